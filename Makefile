@@ -1,0 +1,90 @@
+# `make` builds; `make demo` and `make test` first install what is missing. V=1 shows the commands.
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(shell scripts/find-bpftool)
+CFLAGS ?= -O2 -g
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-7s %s\n' $(1) $(2))
+MAKEFLAGS += --no-print-directory --no-builtin-rules
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
+BPF_ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,x86)
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla $(if $(WERROR),-Werror)
+C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(BUILD)/bpf \
+	$(WARNINGS)
+BPF_FLAGS := -target bpf -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
+	-idirafter /usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
+LIBS := -lbpf -lelf -ljson-c -lm
+
+# The probe library names no C library and uses nothing that only one of them has, so that one build loads under
+# glibc and musl. It binds at load, so a missing symbol fails the load and not, later, the process.
+PROBE_FLAGS := -fPIC -fvisibility=hidden -fno-omit-frame-pointer -U_FORTIFY_SOURCE \
+	$(if $(filter arm64,$(BPF_ARCH)),-mno-outline-atomics)
+PROBE_LDFLAGS := -shared -nostdlib -Wl,-z,nodelete,-z,now,-z,noexecstack
+
+PROBE_SOURCES := $(wildcard user/probe/*.c) user/clr/pairing.c user/clr/names.c
+CLI_SOURCES := $(wildcard user/cli/*.c)
+CORE_SOURCES := $(filter-out user/probe/% user/cli/%,$(wildcard user/*/*.c))
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
+objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
+
+.PHONY: all install uninstall clean demo
+all: $(BUILD)/gctrace $(BUILD)/libgctrace-probe.so
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c Makefile
+	$(call say,BPF,$@)
+	$(Q)mkdir -p $(@D) && $(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+# Linking through bpftool drops the DWARF and keeps the BTF.
+$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	$(call say,SKEL,$@)
+	$(Q)$(BPFTOOL) gen object $(<:.o=.linked.o) $< && $(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf > $@
+
+$(BUILD)/obj/%.o: %.c Makefile | $(SKELETONS)
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(BUILD)/probe/%.o: %.c Makefile
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PROBE_FLAGS) -MD -MP -c $< -o $@
+
+$(BUILD)/libcore.a: $(call objects,obj,$(CORE_SOURCES))
+	$(call say,AR,$@)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/gctrace: $(call objects,obj,$(CLI_SOURCES)) $(BUILD)/libcore.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# Processes may have the old file mapped, so it is replaced and never written over.
+$(BUILD)/libgctrace-probe.so: $(call objects,probe,$(PROBE_SOURCES))
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(PROBE_LDFLAGS) $^ -o $@.new && chmod 755 $@.new && mv $@.new $@
+
+install: all
+	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
+	$(Q)install -D -m 755 $(BUILD)/gctrace $(DESTDIR)$(PREFIX)/bin/gctrace
+	$(Q)install -D -m 755 $(BUILD)/libgctrace-probe.so $(DESTDIR)$(PREFIX)/lib/gctrace/libgctrace-probe.so
+	$(Q)install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gctrace/bpftrace bpf/bpftrace/*.bt
+	$(Q)install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/gctrace README.md LICENSE docs/*.*
+
+uninstall:
+	$(Q)rm -rf $(addprefix $(DESTDIR)$(PREFIX)/,bin/gctrace lib/gctrace share/gctrace share/doc/gctrace)
+
+clean:
+	$(Q)rm -rf $(BUILD)
+
+demo:
+	$(Q)scripts/setup demo
+	$(Q)$(MAKE) all $(WORKLOAD)
+	$(SUDO) $(BUILD)/gctrace run -- "$$(scripts/find-dotnet)" $(WORKLOAD) demo
+
+include tests/tests.mk
+
+-include $(shell find $(BUILD)/bpf $(BUILD)/obj $(BUILD)/probe -name '*.d' 2>/dev/null)

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Takes batches from the probe library, filters them by provider state, and copies them into the rings.
+ * Every event of a target ends in exactly one of its three counters. */
+#include <linux/bpf.h>
+#include <linux/ptrace.h>
+
+#include "gctrace/maps.h"
+#include "task.bpf.h"
+
+#include <bpf/bpf_tracing.h>
+#include <bpf/usdt.bpf.h>
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* A target may hold this many times the space that is still free in a ring. Alone it can fill three
+ * quarters; however many flood, room remains for one that holds little. */
+#define BUDGET_FACTOR 3
+/* The loader looks at the rings on a timer, which spares the target the cost of waking it. It is woken only
+ * when a ring is fuller than one part in this many. */
+#define WAKE_DIVISOR 8
+
+const volatile struct trace_owner self;
+__u64 lost_notices;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, STATE_ENTRIES);
+    __type(key, struct state_key);
+    __type(value, struct provider_state);
+} state SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_TARGETS);
+    __type(key, __u32);   /* pid */
+    __type(value, __u32); /* index in `slots` */
+} targets SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, MAX_TARGETS);
+    __type(key, __u32);
+    __type(value, struct target_slot);
+} slots SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct trace_owner);
+} owner SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} gc_ring SEC(".maps"), bulk_ring SEC(".maps");
+
+static __always_inline __u32 current_pid(void)
+{
+    return process_id_in(bpf_get_current_task_btf(), self.pid_namespace);
+}
+
+static __always_inline bool passes(__u32 pid, const struct batch *batch)
+{
+    struct state_key key = {.pid = pid, .provider = batch->provider};
+    const struct provider_state *wanted = bpf_map_lookup_elem(&state, &key);
+
+    if (!wanted) {
+        key.pid = 0;
+        wanted = bpf_map_lookup_elem(&state, &key);
+    }
+    return wanted && provider_passes(wanted, batch->keywords, batch->level);
+}
+
+static __always_inline void take_mark(struct target_slot *slot, const struct batch_mark *mark)
+{
+    /* Marks from two threads can overtake each other. */
+    if (mark->counts.sent > slot->staging.sent)
+        slot->staging.sent = mark->counts.sent;
+    if (mark->counts.dropped > slot->staging.dropped)
+        slot->staging.dropped = mark->counts.dropped;
+    if (mark->watermark_ns > slot->watermark_ns)
+        slot->watermark_ns = mark->watermark_ns;
+    slot->mark_flags |= mark->flags;
+}
+
+struct delivery {
+    struct target_slot *slot;
+    const void *batch; /* in the target's memory */
+    __u32 batch_size;
+    __u32 pid;
+    __u32 slot_index;
+};
+
+static __always_inline bool copy_to_ring(void *ring, const enum ring which, const struct delivery *delivery,
+                                         const __u32 capacity)
+{
+    const __u64 size = sizeof(struct ring_header) + capacity;
+    struct target_slot *slot = delivery->slot;
+    __u64 ring_size = bpf_ringbuf_query(ring, BPF_RB_RING_SIZE);
+    __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    __u64 batch_size = delivery->batch_size;
+    struct ring_header *header;
+
+    if ((__s64)(slot->produced_bytes[which] - slot->consumed_bytes[which]) >
+        (__s64)((ring_size - used) * BUDGET_FACTOR))
+        return false;
+    barrier_var(batch_size); /* the verifier must see the bound on the very register that is used */
+    if (batch_size > capacity)
+        return false;
+    header = bpf_ringbuf_reserve(ring, size, 0);
+    if (!header)
+        return false;
+    if (bpf_probe_read_user(header + 1, batch_size, delivery->batch)) {
+        bpf_ringbuf_discard(header, BPF_RB_NO_WAKEUP);
+        return false;
+    }
+    /* The target could have changed the size since it was checked, to expose stale ring memory. */
+    ((struct batch *)(header + 1))->size = batch_size;
+    header->kind = RING_BATCH;
+    header->pid = delivery->pid;
+    header->slot = delivery->slot_index;
+    header->size = size;
+    header->watermark_ns = *(volatile __u64 *)&slot->watermark_ns;
+    header->other_batches = *(volatile __u64 *)&slot->batches[!which];
+    __sync_fetch_and_add(&slot->produced_bytes[which], size);
+    bpf_ringbuf_submit(header, used > ring_size / WAKE_DIVISOR ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    __sync_fetch_and_add(&slot->batches[which], 1);
+    return true;
+}
+
+/* A reservation's size must be a constant, so a batch takes the least class that holds it. */
+static __always_inline bool deliver(void *ring, const enum ring which, const struct delivery *delivery)
+{
+#define SIZE_CLASS(bytes)                \
+    if (delivery->batch_size <= (bytes)) \
+    return copy_to_ring(ring, which, delivery, bytes)
+    SIZE_CLASS(256);
+    SIZE_CLASS(768);
+    SIZE_CLASS(1536);
+    SIZE_CLASS(2048);
+    SIZE_CLASS(3072);
+    SIZE_CLASS(5 * 1024);
+    SIZE_CLASS(8 * 1024);
+    SIZE_CLASS(12 * 1024);
+    SIZE_CLASS(18 * 1024);
+    SIZE_CLASS(26 * 1024);
+    SIZE_CLASS(36 * 1024);
+    SIZE_CLASS(52 * 1024);
+    SIZE_CLASS(BATCH_MAX_BYTES);
+    return false;
+}
+
+/* What collections are made from has a ring of its own, so that no flood of other events costs a GC. */
+static __always_inline bool is_gc_batch(const struct batch *batch)
+{
+    return batch->provider == PROVIDER_RUNTIME && provider_passes(&GC_STATE, batch->keywords, batch->level);
+}
+
+SEC("usdt")
+int BPF_USDT(on_batch, const void *address)
+{
+    struct delivery delivery = {.batch = address, .pid = current_pid()};
+    const __u32 *index = bpf_map_lookup_elem(&targets, &delivery.pid);
+    struct target_slot *slot = index ? bpf_map_lookup_elem(&slots, index) : NULL;
+    union {
+        struct batch batch;
+        struct batch_mark mark;
+    } head;
+    bool delivered;
+
+    /* A header that cannot be read leaves the counters short of the next mark's, which shows as loss. */
+    if (!slot || bpf_probe_read_user(&head, sizeof(head), address))
+        return 0;
+    if (head.mark.kind == BATCH_MARK)
+        take_mark(slot, &head.mark);
+    if (head.batch.kind != BATCH_EVENTS || (head.batch.consumer && head.batch.consumer != self.token))
+        return 0;
+    if (!passes(delivery.pid, &head.batch)) {
+        __sync_fetch_and_add(&slot->filtered, head.batch.count);
+        return 0;
+    }
+    delivery.slot = slot;
+    delivery.slot_index = *index;
+    delivery.batch_size = head.batch.size;
+    delivered = is_gc_batch(&head.batch) ? deliver(&gc_ring, RING_GC, &delivery)
+                                         : deliver(&bulk_ring, RING_BULK, &delivery);
+    __sync_fetch_and_add(delivered ? &slot->passed : &slot->lost, head.batch.count);
+    return 0;
+}
+
+static __always_inline void notify(enum ring_kind kind, __u32 pid, __u64 token)
+{
+    struct ring_header notice = {.kind = kind, .pid = pid, .size = sizeof(notice)};
+
+    notice.token = token;
+    if (pid && bpf_ringbuf_output(&gc_ring, &notice, sizeof(notice), BPF_RB_FORCE_WAKEUP))
+        __sync_fetch_and_add(&lost_notices, 1);
+}
+
+SEC("usdt")
+int BPF_USDT(on_announce, __u64 token)
+{
+    notify(RING_ANNOUNCED, current_pid(), token);
+    return 0;
+}
+
+/* Every runtime names its finalizer thread once, early, when its diagnostics socket is already there. */
+SEC("tp_btf/task_rename")
+int BPF_PROG(on_rename, struct task_struct *task, const char *name)
+{
+    static const char finalizer[] = ".NET Finalizer";
+    char given[sizeof(finalizer)];
+
+    if (bpf_probe_read_kernel(given, sizeof(given), name))
+        return 0;
+    for (__u32 i = 0; i < sizeof(finalizer); i++)
+        if (given[i] != finalizer[i])
+            return 0;
+    notify(RING_STARTED, process_id_in(task, self.pid_namespace), 0);
+    return 0;
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/* The control protocol between a loader and the probe library. Old libraries meet new loaders, so a message
+ * only ever grows at its end: a receiver zeroes what is missing, and ignores types that it does not know. */
+#pragma once
+
+#include "gctrace/batch.h"
+#include "gctrace/providers.h"
+
+#define CONTROL_VERSION 1
+
+/* The library is loaded as two profilers, whose class ids differ in the last byte: the instance's number. */
+enum instance {
+    INSTANCE_BASE,
+    INSTANCE_EXTRA,
+    INSTANCE_COUNT,
+};
+#define PROBE_CLSID_TEXT "{67637472-6163-4565-8070-726F6265000%d}"
+#define PROBE_CLSID(instance)                                                                                \
+    {                                                                                                        \
+        0x72, 0x74, 0x63, 0x67, 0x63, 0x61, 0x65, 0x45, 0x80, 0x70, 0x72, 0x6f, 0x62, 0x65, 0x00, (instance) \
+    }
+#define HRESULT_ALREADY_LOADED 0x80131375U /* CORPROF_E_PROFILER_CANCEL_ACTIVATION */
+
+/* The library shows itself in /proc/PID/maps as an empty memfd of this name, whatever became of its own
+ * file's name: protocol version, the door's descriptor, and an address inside the library. */
+#define DOOR_SIGN_PREFIX "gctrace-probe:"
+#define DOOR_SIGN_FORMAT DOOR_SIGN_PREFIX "v%u:fd%d:%lx"
+
+/* Names the trace that launched a process, in hexadecimal. The process waits for that trace at start-up. */
+#define TOKEN_VARIABLE "GCTRACE_TOKEN"
+
+#define MAX_CONSUMERS 16
+
+enum control_type {
+    /* To the door, with the library's end of the new control channel attached. */
+    CONTROL_KNOCK = 1,
+    /* From a loader. */
+    CONTROL_STATE = 2,
+    CONTROL_FLUSH = 3,
+    /* From the library. */
+    CONTROL_HELLO = 64,
+    CONTROL_FULL = 65,    /* there are MAX_CONSUMERS already */
+    CONTROL_APPLIED = 66, /* the runtime has the state with this serial, or refused it with this HRESULT */
+    CONTROL_FLUSHED = 67,
+    CONTROL_GAP = 68, /* the extra session was restarted, and nobody saw its events for this long */
+};
+
+#define STATE_STACKS 0x1 /* walk the stack for the events that have a caller worth knowing */
+
+struct control_message {
+    __u32 type;
+    __u32 version;
+    union {
+        struct {
+            __u64 token;
+        } knock;
+        struct {
+            __u32 serial;
+            __u32 flags;
+            struct provider_state providers[PROVIDER_COUNT];
+        } state;
+        struct {
+            struct staging_counts counts;
+            __u16 runtime_version[3];
+        } hello;
+        struct {
+            __u32 serial;
+            __u32 hresult;
+        } applied;
+        struct {
+            __u64 duration_ns;
+        } gap;
+    };
+};
+
+/* The base session gives the runtime provider's GC_STATE, and is never restarted while anyone wants it. */
+static inline bool needs_base_session(const struct provider_state providers[PROVIDER_COUNT])
+{
+    return provider_passes(&providers[PROVIDER_RUNTIME], KEYWORD_GC, LEVEL_INFORMATIONAL);
+}
+
+/* The part of one provider's state that the extra session must give. */
+static inline struct provider_state extra_session_share(const struct provider_state providers[PROVIDER_COUNT],
+                                                        enum provider provider)
+{
+    struct provider_state share = providers[provider];
+
+    if (provider == PROVIDER_RUNTIME && needs_base_session(providers) &&
+        provider_level(&share) == LEVEL_INFORMATIONAL) {
+        share.keywords &= ~KEYWORD_GC;
+        share.enabled = share.keywords != 0;
+    }
+    /* The runtime sends no rundown to a profiler's session. */
+    if (provider == PROVIDER_RUNDOWN)
+        share.enabled = 0;
+    return share;
+}

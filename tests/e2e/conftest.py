@@ -1,0 +1,41 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import DOTNET, GCTRACE, LIBRARY, Child
+
+
+def pytest_sessionstart(session):
+    if os.geteuid() != 0 or not os.path.exists("/sys/kernel/btf/vmlinux"):
+        pytest.exit("THE END-TO-END TESTS CANNOT RUN: they need root, and a kernel with BTF", returncode=1)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip fails in CI: {report.longrepr}"
+
+
+@pytest.fixture(autouse=True)
+def no_process_outlives_its_test():
+    yield
+    Child.kill_all()
+
+
+@pytest.fixture(scope="session")
+def public():
+    """Copies of gctrace, .NET 10 and the workload that any user can read, wherever the source tree is."""
+    folder = Path(tempfile.mkdtemp(prefix="gctrace-test-"))
+    shutil.copytree(DOTNET / "10", folder / "dotnet", ignore=shutil.ignore_patterns("Microsoft.AspNetCore.App"))
+    shutil.copytree(DOTNET / "Workload", folder / "Workload")
+    shutil.copy(GCTRACE, folder)
+    shutil.copy(LIBRARY, folder)
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(0o755)
+    yield folder
+    shutil.rmtree(folder)

@@ -1,0 +1,209 @@
+"""Real .NET processes and real gctrace processes, for the end-to-end tests and the benchmarks."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+from typing import IO, Any, Callable, Sequence, TypeVar
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GCTRACE_BUILD", ROOT / "build"))
+DOTNET = ROOT / "build/dotnet"
+GCTRACE = BUILD / "gctrace"
+LIBRARY = BUILD / "libgctrace-probe.so"
+WORKLOAD = DOTNET / "Workload/Workload.dll"
+SDK = Path(os.environ.get("GCTRACE_SDK", "/usr/bin/dotnet")).resolve()
+BPFTOOL = os.environ.get("GCTRACE_BPFTOOL", "bpftool")
+RUNTIMES = (8, 9, 10)
+PATIENCE = 60  # seconds; only a failing test waits this long
+
+# A small gen0 makes GCs frequent on any machine. DATAS ignores it.
+GC_MODES = {
+    "workstation": {"DOTNET_gcServer": "0", "DOTNET_GCgen0size": "1000000"},
+    "server": {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "0", "DOTNET_GCgen0size": "1000000"},
+    "datas": {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "1"},
+}
+
+Line = dict[str, Any]
+Env = dict[str, str]
+Words = Sequence[object]
+T = TypeVar("T")
+
+
+def environment(extra: Env | None = None) -> Env:
+    """Without the variables by which gctrace would take the person who ran `make test` for its user."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
+    return {**inherited, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", "DOTNET_GCgen0size": "1000000", **(extra or {})}
+
+
+def dotnet(runtime: int = 10) -> Path:
+    return DOTNET / str(runtime) / "dotnet"
+
+
+def workload(*commands: str, runtime: int = 10) -> list[object]:
+    return [dotnet(runtime), WORKLOAD, *commands]
+
+
+def dotnet_trace(*arguments: object) -> list[object]:
+    return [dotnet(8), DOTNET / "tools/dotnet-trace/dotnet-trace.dll", *arguments]
+
+
+def compiler(output: Path) -> list[object]:
+    """The SDK's C# compiler, on a source file large enough to make it collect."""
+    source = output / "big.cs"
+    source.write_text("using System.Linq;\n" + "".join(
+        f"public class C{i} {{ public int M(int[] a) => a.Where(x => x > {i}).Select(x => x * 2).Sum(); }}\n"
+        for i in range(1500)))
+    csc = max(SDK.parent.glob("sdk/*/Roslyn/bincore/csc.dll"), key=lambda path: int(path.parts[-4].split(".")[0]))
+    framework = next((DOTNET / "10/shared/Microsoft.NETCore.App").iterdir())
+    references = [f"-r:{framework / name}.dll" for name in ("System.Private.CoreLib", "System.Runtime", "System.Linq")]
+    return [dotnet(10), csc, "-nologo", "-t:library", f"-out:{output / 'big.dll'}", *references, source]
+
+
+def run(words: Words, env: Env | None = None, **options: Any) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([str(word) for word in words], env=environment(env), capture_output=True, text=True,
+                          timeout=5 * PATIENCE, **options)
+
+
+def gctrace(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
+    return run([GCTRACE, *arguments], **options)
+
+
+def succeed(*arguments: object, **options: Any) -> str:
+    result = gctrace(*arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def parse(text: str) -> list[Line]:
+    return [json.loads(line) for line in text.split("\n") if line.startswith("{")]
+
+
+def of_type(lines: Sequence[Line], kind: str, **fields: object) -> list[Line]:
+    return [line for line in lines if line["type"] == kind and all(line[key] == fields[key] for key in fields)]
+
+
+def only(lines: Sequence[Line], kind: str, **fields: object) -> Line:
+    (line,) = of_type(lines, kind, **fields)
+    return line
+
+
+def collection_counts(gcs: Sequence[Line]) -> list[int]:
+    """As GC.CollectionCount counts: a GC also counts for each younger generation."""
+    return [sum(gc["generation"] >= generation for gc in gcs) for generation in range(3)]
+
+
+def counted_between(before: Line, after: Line) -> list[int]:
+    return [later - earlier for earlier, later in zip(before["counts"], after["counts"])]
+
+
+def eventually(condition: Callable[[], T | None], interval: float = 0.02) -> T:
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came to hold"
+        time.sleep(interval)
+    return result
+
+
+class Child:
+    """A process whose output is gathered as it comes. `Child.kill_all` ends every one, with its descendants."""
+
+    living: list[Child] = []
+
+    def __init__(self, words: Words, env: Env | None = None, **options: Any) -> None:
+        self.process = subprocess.Popen([str(word) for word in words], env=environment(env), text=True,
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                                        start_new_session=True, **options)
+        self.pid = self.process.pid
+        self.output: list[str] = []
+        self.errors: list[str] = []
+        self.lines: list[Line] = []
+        self._readers = [threading.Thread(target=self._read, args=pair, daemon=True)
+                         for pair in ((self.process.stdout, self.output), (self.process.stderr, self.errors))]
+        for reader in self._readers:
+            reader.start()
+        Child.living.append(self)
+
+    def _read(self, stream: IO[str], into: list[str]) -> None:
+        for text in stream:
+            into.append(text)
+            if text.startswith('{"type"') and text.endswith("\n"):
+                self.lines.append(json.loads(text))
+
+    def wait_for(self, kind: str, index: int = 0, **fields: object) -> Line:
+        def found() -> list[Line]:
+            ended = not self._readers[0].is_alive()
+            matches = of_type(self.lines, kind, **fields)[index:]
+            assert matches or not ended, f"no {kind} line before the end; errors: {''.join(self.errors)}"
+            return matches
+        return eventually(found, 0.002)[0]
+
+    def send(self, text: str) -> None:
+        assert self.process.stdin
+        self.process.stdin.write(text + "\n")
+        self.process.stdin.flush()
+
+    def do(self, command: str) -> Line:
+        """For a workload that reads its input: has it carry out a command, and returns its counters."""
+        answered = len(of_type(self.lines, "counters"))
+        self.send(command)
+        return self.wait_for("counters", answered)
+
+    def signal(self, number: int) -> None:
+        self.process.send_signal(number)
+
+    def wait(self) -> int:
+        assert self.process.stdin
+        self.process.stdin.close()
+        status = self.process.wait(PATIENCE)
+        for reader in self._readers:
+            reader.join(PATIENCE)
+        return status
+
+    def interrupt(self) -> list[Line]:
+        self.signal(signal.SIGINT)
+        assert self.wait() == 0, "".join(self.errors)
+        return self.lines
+
+    @classmethod
+    def kill_all(cls) -> None:
+        while cls.living:
+            child = cls.living.pop()
+            try:
+                os.killpg(child.pid, signal.SIGKILL)
+            except ProcessLookupError:
+                pass
+            child.process.wait()
+
+
+def start_target(runtime: int = 10, env: Env | None = None, prefix: Words = ()) -> Child:
+    target = Child([*prefix, *workload("stdin", runtime=runtime)], env)
+    target.do("nothing")
+    return target
+
+
+def start_trace(target: Child, *options: object) -> Child:
+    """Returns once the runtime has the trace's state."""
+    trace = Child([GCTRACE, "run", "--json", "-p", target.pid, *options])
+    trace.wait_for("process")
+    return trace
+
+
+def start_web(runtime: int = 10, env: Env | None = None, prefix: Words = ()) -> tuple[Child, str]:
+    service = Child([*prefix, dotnet(runtime), DOTNET / "Web/Web.dll"], env)
+    return service, eventually(lambda: [line for line in service.output if line.startswith("http://")])[0].strip()
+
+
+def status_of(trace: Child) -> list[Line]:
+    lines = parse(succeed("status", "--json"))
+    trace_id = only(lines, "trace", loader_pid=trace.pid)["trace"]
+    return [line for line in lines if line["trace"] == trace_id]
+
+
+def trace_id(trace: Child) -> int:
+    return int(status_of(trace)[0]["trace"])

@@ -1,0 +1,133 @@
+"""Every one-liner in the docs and every script, under real bpftrace with no gctrace running."""
+
+import re
+import shutil
+import signal
+from collections import Counter
+
+import pytest
+
+from harness import (GC_MODES, GCTRACE, LIBRARY, ROOT, Child, counted_between, eventually, of_type, parse, run,
+                     start_target, succeed)
+
+PAGE = (ROOT / "docs/bpftrace.md").read_text()
+ONE_LINERS = dict(re.findall(r"^(.+):\n\n```sh\nsudo (bpftrace .*)\n```", PAGE, re.M))
+SCRIPTS = {path.name: f"bpftrace -p $PID {path} 0" if "MS" in path.read_text() else f"bpftrace -p $PID {path}"
+           for path in (ROOT / "bpf/bpftrace").glob("*.bt")}
+
+
+class Observed:
+    """What a command printed while the workload made 2 full, 5 gen1 and 7 gen0 GCs, and some by allocating."""
+
+    def __init__(self, command, folder, runtime=10, mode="workstation"):
+        for file in (GCTRACE, LIBRARY):  # a copy, so that attaching by path reaches only this test's process
+            shutil.copy(file, folder)
+        self.target = start_target(runtime, {**GC_MODES[mode], "DOTNET_gcConcurrent": "0"})
+        assert run([folder / "gctrace", "load", "-p", self.target.pid]).returncode == 0
+        assert not self.target.do("sleep 200")["events_on"]
+        tool = Child(["bash", "-c", f"exec {command}"], {"PID": str(self.target.pid), "LIB": f"{folder}/{LIBRARY.name}"})
+        eventually(lambda: tool.process.poll() is not None or self.target.do("nothing")["events_on"])
+        self.before = self.target.do("sleep 500")
+        for work in ("allocate 200", "collect 0 7", "collect 1 5", "collect 2 2"):
+            self.after = self.target.do(work)
+        self.target.do("sleep 200")
+        tool.signal(signal.SIGINT)
+        assert tool.wait() == 0, "".join(tool.errors)
+        eventually(lambda: not self.target.do("nothing")["events_on"])
+        self.text = "".join(tool.output)
+        self.maps = {key: int(value) for key, value in re.findall(r"^(@.*): (\d+)$", self.text, re.M)}
+        self.counts = counted_between(self.before, self.after)
+        self.by_generation = [self.counts[0] - self.counts[1], self.counts[1] - self.counts[2], self.counts[2]]
+        self.numbers = list(range(self.before["counts"][0] + 1, self.after["counts"][0] + 1))
+        self.pause_ns = self.after["pause_ns"] - self.before["pause_ns"]
+
+    def histogram_total(self, name):
+        table = self.text.split(name + ": \n")[1].split("\n\n")[0]
+        return sum(int(count) for count in re.findall(r"(\d+) \|", table))
+
+    def assert_paused(self, total_ns):
+        """The runtime's counter stops at the start of each restart, so it is the lesser by those."""
+        assert 0.98 * self.pause_ns - 100_000 * self.counts[0] <= total_ns <= 2 * self.pause_ns + 50_000_000
+
+
+def by_generation(seen):
+    assert [seen.maps[f"@gen[{generation}]"] for generation in range(3)] == seen.by_generation
+
+
+def by_reason(seen):
+    assert seen.maps == {"@[Induced, blocking]": 14, "@[AllocSmall, blocking]": seen.counts[0] - 14}
+
+
+def histogram(seen):
+    assert seen.histogram_total("@us") == seen.counts[0]
+
+
+def total(seen):
+    assert seen.maps["@pauses"] == seen.counts[0]
+    seen.assert_paused(seen.maps["@paused_ns"])
+
+
+def heap_size(seen):
+    rows = [list(map(int, row)) for row in re.findall(r"GC (\d+): heap (\d+), promoted (\d+)", seen.text)]
+    assert len(rows) == seen.counts[2] and rows[-1][:2] == [seen.numbers[-1], seen.after["heap"]]
+    assert rows[-1][2] == pytest.approx(seen.after["promoted"], abs=20_000)  # the counter includes the pinned heap
+
+
+def every_process(seen):
+    assert seen.maps == {f"@gcs[{seen.target.pid}]": seen.counts[0]}
+
+
+def gcs_script(seen):
+    rows = [line.split() for line in seen.text.splitlines() if re.match(r"\d\d:", line)]
+    rows.sort(key=lambda row: int(row[1]))
+    assert [int(row[1]) for row in rows] == seen.numbers
+    assert rows[-1][2:5] == ["2", "blocking", "Induced"] and int(rows[-1][6]) == seen.after["heap"] // 1000
+
+
+def pauses_script(seen):
+    assert [seen.histogram_total(f"@pause_us_by_generation[{g}]") for g in range(3)] == seen.by_generation
+    seen.assert_paused(seen.maps["@total_pause_us"] * 1000)
+
+
+def slow_pauses_script(seen):
+    rows = re.findall(r"GC (\d+) \(gen(\d)\) paused (\d+) us", seen.text)
+    assert sorted(int(row[0]) for row in rows) == seen.numbers
+    assert Counter(int(row[1]) for row in rows) == dict(enumerate(seen.by_generation))
+
+
+CHECKS = {
+    "Count GCs by generation": by_generation,
+    "Count GCs by reason and kind": by_reason,
+    "Show a histogram of pauses": histogram,
+    "Sum the time paused": total,
+    "Print the heap's size after each full GC": heap_size,
+    "Count GCs in every process that has the library": every_process,
+    "gcs.bt": gcs_script,
+    "pauses.bt": pauses_script,
+    "slow-pauses.bt": slow_pauses_script,
+}
+
+
+@pytest.mark.parametrize("title", [*ONE_LINERS, *SCRIPTS])
+def test_documented(title, tmp_path):
+    CHECKS[title](Observed({**ONE_LINERS, **SCRIPTS}[title], tmp_path))
+
+
+@pytest.mark.parametrize("runtime, mode", [(8, "server"), (9, "workstation")])
+def test_other_runtimes(runtime, mode, tmp_path):
+    gcs_script(Observed(SCRIPTS["gcs.bt"], tmp_path, runtime, mode))
+
+
+def test_no_one_liner_goes_untested():
+    assert len(ONE_LINERS) == len(re.findall(r"^sudo bpftrace", PAGE, re.M)) and set(CHECKS) == {*ONE_LINERS, *SCRIPTS}
+    assert set(re.findall(r"^sudo (bpftrace .*)", (ROOT / "README.md").read_text(), re.M)) <= set(ONE_LINERS.values())
+
+
+def test_probes_lists_what_the_library_has():
+    notes = re.findall(r"Provider: (\w+)\s+Name: (\w+)\s+Location.*\s+Arguments: (.*)", run(["readelf", "-n", LIBRARY]).stdout)
+    listed = of_type(parse(succeed("probes", "--json")), "probe", library=str(LIBRARY))
+
+    assert sorted((f"dotnet:{name}", len(arguments.split())) for provider, name, arguments in notes if provider == "dotnet") == \
+           sorted((probe["name"], len(probe["arguments"].split(","))) for probe in listed)
+    assert all(re.fullmatch(r"(8@%?\w+ ?)+", arguments) for _, _, arguments in notes)
+    assert all(f"`{probe['name']}`" in PAGE for probe in listed)

@@ -1,0 +1,62 @@
+"""Programs that were not written for gctrace, against their own counters."""
+
+import urllib.request
+
+from harness import (DOTNET, GC_MODES, SDK, WORKLOAD, collection_counts, compiler, counted_between, dotnet, gctrace,
+                     of_type, only, parse, run, start_trace, start_web)
+
+
+def assert_traced_whole(command):
+    result = gctrace("run", "--json", "--", *command, env={"DOTNET_STARTUP_HOOKS": str(WORKLOAD)})
+    lines, counters = parse(result.stdout), only(parse(result.stderr), "counters")
+
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert counters["counts"][0] > 2 and collection_counts(of_type(lines, "gc")) == counters["counts"]
+    assert only(lines, "summary", pid=counters["pid"])["complete"]
+    return result
+
+
+def test_the_csharp_compiler(tmp_path):
+    assert_traced_whole(compiler(tmp_path))
+    assert (tmp_path / "big.dll").exists()
+
+
+def test_powershell():
+    script = "(1..100000 | ForEach-Object { 'x' * ($_ % 50) } | Measure-Object).Count"
+    result = assert_traced_whole(["env", "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off", dotnet(),
+                                  DOTNET / "tools/powershell/pwsh.dll", "-NoProfile", "-Command", script])
+    assert "100000" in result.stdout.splitlines()
+
+
+def test_kestrel_under_load():
+    service, address = start_web(env=GC_MODES["datas"])
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def counters():
+        return only(parse(opener.open(address + "/counters").read().decode()), "counters")
+
+    before = counters()
+    trace = start_trace(service)
+    load = run(["wrk", "-t1", "-c16", "-d3s", address + "/orders"])
+    after = counters()
+    lines = trace.interrupt()
+
+    assert "Requests/sec" in load.stdout and "errors" not in load.stdout and "Non-2xx" not in load.stdout
+    assert after["counts"][0] - before["counts"][0] > 5
+    assert collection_counts(of_type(lines, "gc")) == counted_between(before, after)
+
+
+def test_dotnet_run_is_followed_into_the_application(tmp_path):
+    (tmp_path / "app.csproj").write_text(
+        '<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup><OutputType>Exe</OutputType><UseAppHost>false</UseAppHost>'
+        "<TargetFramework>net$(BundledNETCoreAppTargetFrameworkVersion)</TargetFramework>"
+        "<NuGetAudit>false</NuGetAudit></PropertyGroup></Project>")
+    (tmp_path / "app.cs").write_text(
+        "for (int i = 0; i < 7; i++) System.GC.Collect(); System.Console.WriteLine(System.Environment.ProcessId);")
+    result = gctrace("run", "--json", "--log", tmp_path / "log", "--", SDK, "run", "--disable-build-servers",
+                     cwd=tmp_path)
+    lines = parse((tmp_path / "log").read_text())
+
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert only(lines, "summary", pid=int(result.stdout.split()[-1]))["gen2"] == 7
+    assert len(of_type(lines, "summary")) == len(of_type(lines, "process")) > 1

@@ -1,0 +1,112 @@
+"""Finding and reaching processes: all of them, young ones, other users', and those in other namespaces."""
+
+import os
+import shlex
+import shutil
+from datetime import datetime, timezone
+
+from harness import (GCTRACE, LIBRARY, Child, dotnet, of_type, only, parse, run, start_target, start_trace, succeed,
+                     workload)
+
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def test_bare_run_takes_present_and_future_processes(tmp_path):
+    """In a pid namespace of its own, where the only .NET processes are this test's."""
+    def app(runtime, collections):
+        commands = workload("nothing", "stdin", f"collect 2 {collections}", "counters", runtime=runtime)
+        wait = f"until grep -q 'collect 2 {collections}' {tmp_path}/log 2>/dev/null; do sleep 0.05; done"
+        return f"({wait}) | {shlex.join(map(str, commands))}"
+
+    outside = start_target()
+    script = f"""
+        {app(8, 3)} & present=$!
+        sleep 0.5
+        {GCTRACE} run --json --log {tmp_path}/log & trace=$!
+        wait $present
+        {app(10, 5)}
+        DOTNET_EnableDiagnostics=0 {shlex.join(map(str, workload("sleep 500")))}
+        kill -INT $trace; wait $trace"""
+    result = run(["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", script])
+    lines = parse((tmp_path / "log").read_text())
+
+    assert result.returncode == 0 and "DOTNET_EnableDiagnostics=0" in result.stderr
+    assert [(s["pid"], s["gcs"]) for s in of_type(lines, "summary")] == \
+           [(c["pid"], c["counts"][2]) for c in parse(result.stdout)]
+    assert [s["gcs"] for s in of_type(lines, "summary")] == [3, 5]
+    assert "gctrace" not in open(f"/proc/{outside.pid}/maps").read().replace(str(dotnet().parents[3]), "")
+
+
+def test_attach_right_after_the_process_starts():
+    target = Child(["sh", "-c", 'sleep 0.2; exec "$@"', "sh", *workload("stdin")])
+    trace = start_trace(target)
+    target.do("collect 0 2")
+
+    assert only(trace.interrupt(), "summary")["gcs"] == 2
+
+
+def test_another_user_who_cannot_read_the_librarys_folder(public, tmp_path):
+    private, temp = tmp_path / "private", public / "temp"
+    private.mkdir(mode=0o700)
+    temp.mkdir()
+    temp.chmod(0o1777)
+    for file in (GCTRACE, LIBRARY):
+        shutil.copy(file, private)
+    target = Child([*AS_NOBODY, public / "dotnet/dotnet", public / "Workload/Workload.dll", "stdin"],
+                   {"TMPDIR": str(temp)})
+    target.do("nothing")
+    files = set(os.listdir(temp))
+    trace = Child([private / "gctrace", "run", "--json", "-p", target.pid])
+    trace.wait_for("process")
+    target.do("collect 0 2")
+
+    assert only(trace.interrupt(), "summary")["gcs"] == 2
+    assert set(os.listdir(temp)) == files and str(temp) not in open("/proc/self/mountinfo").read()
+
+
+def test_a_process_in_its_own_pid_mount_and_time_namespaces(public):
+    script = f"mount -t tmpfs -o noexec none {public}/Workload/empty && TMPDIR={public}/Workload/empty exec \"$@\""
+    (public / "Workload/empty").mkdir(exist_ok=True)
+    outer = start_target(prefix=["unshare", "--pid", "--fork", "--mount-proc", "--time", "--monotonic=100000",
+                                 "--boottime=100000", "sh", "-c", script, "sh"])
+    pid = int(open(f"/proc/{outer.pid}/task/{outer.pid}/children").read())
+    trace = Child([GCTRACE, "run", "--json", "-p", pid])
+    trace.wait_for("process")
+    earliest = datetime.now(timezone.utc)
+    assert outer.do("collect 0 1")["pid"] == 1
+    gc = only(trace.interrupt(), "gc")
+
+    assert gc["pid"] == pid
+    assert earliest <= datetime.fromisoformat(gc["time"][:26] + "+00:00") <= datetime.now(timezone.utc)
+
+
+def test_a_library_that_is_mapped_is_reused_even_when_its_file_is_gone(tmp_path):
+    for file in (GCTRACE, LIBRARY):
+        shutil.copy(file, tmp_path)
+    target = start_target()
+    assert run([tmp_path / "gctrace", "load", "-p", target.pid]).returncode == 0
+    (tmp_path / LIBRARY.name).unlink()
+    succeed("load", "-p", target.pid)
+    trace = start_trace(target)
+    target.do("collect 0 2")
+
+    assert only(trace.interrupt(), "summary")["gcs"] == 2
+    assert str(LIBRARY) not in open(f"/proc/{target.pid}/maps").read()
+
+
+def test_traces_that_start_together_share_one_library():
+    target = start_target()
+    traces = [Child([GCTRACE, "run", "--json", "-p", target.pid]) for _ in range(4)]
+    for trace in traces:
+        trace.wait_for("process")
+    target.do("collect 0 3")
+
+    assert [only(trace.interrupt(), "summary")["gcs"] for trace in traces] == [3] * 4
+
+
+def test_the_installed_program_finds_its_library(tmp_path):
+    assert run(["make", "-C", GCTRACE.parents[1], "install", f"DESTDIR={tmp_path}", "PREFIX=/usr"]).returncode == 0
+    result = run([tmp_path / "usr/bin/gctrace", "run", "--json", "--", *workload("collect 0 1")])
+
+    assert only(parse(result.stdout), "summary")["gcs"] == 1
+    assert f"{tmp_path}/usr/lib/gctrace/" in run([tmp_path / "usr/bin/gctrace", "probes"]).stdout

@@ -1,0 +1,81 @@
+# Tests, benchmarks and linters. Included by the Makefile.
+
+# The distribution's, which has the packages that scripts/setup installs.
+PYTHON ?= /usr/bin/python3
+DOTNET_DIR := build/dotnet
+# The SDK needs neither ICU nor a resident compiler server here.
+DOTNET = DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 "$$(scripts/find-dotnet)"
+DOTNET_FLAGS := --disable-build-servers --nologo -v quiet
+
+WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
+DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Aot/Aot
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen
+E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS)
+AS_TESTER = $(SUDO) env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
+	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI)
+
+.PHONY: test test-unit test-e2e bench lint format
+test:
+	$(Q)scripts/setup test
+	$(Q)$(MAKE) test-unit test-e2e
+
+test-unit: $(UNIT_TESTS)
+	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+# TESTS chooses some, as in TESTS='-k bpftrace'.
+test-e2e: $(E2E_NEEDS)
+	$(Q)$(AS_TESTER) $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5 tests/e2e $(TESTS)
+
+# BENCH chooses some, as in BENCH=control.
+bench:
+	$(Q)scripts/setup test
+	$(Q)$(MAKE) $(E2E_NEEDS)
+	$(Q)$(AS_TESTER) $(PYTHON) tests/bench/main.py $(BENCH)
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/obj/user/probe/staging.o $(BUILD)/libcore.a
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -pthread -o $@
+
+$(BUILD)/tests/main-profiler.so: tests/e2e/main_profiler.c user/probe/corprof.h
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fPIC -shared $< -o $@
+
+$(BUILD)/tests/musl-dlopen: tests/e2e/dlopen.c
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && musl-gcc $(WARNINGS) $< -o $@
+
+.SECONDEXPANSION:
+$(DOTNET_DIR)/%.dll: $$(wildcard tests/workloads/$$(*D)/*) tests/workloads/Directory.Build.props
+	$(call say,DOTNET,$@)
+	$(Q)$(DOTNET) publish tests/workloads/$(*D) -c Release -o $(@D) $(DOTNET_FLAGS) && touch $@
+
+$(DOTNET_DIR)/Aot/Aot: $(wildcard tests/workloads/Aot/*)
+	$(call say,DOTNET,$@)
+	$(Q)$(DOTNET) publish tests/workloads/Aot --use-current-runtime -o $(@D) $(DOTNET_FLAGS) && touch $@
+
+$(DOTNET_DIR)/unpacked: tests/workloads/Packages/Packages.csproj scripts/unpack-dotnet
+	$(call say,DOTNET,$@)
+	$(Q)rm -rf $(DOTNET_DIR)/packages
+	$(Q)$(DOTNET) restore $< --packages $(DOTNET_DIR)/packages $(DOTNET_FLAGS)
+	$(Q)scripts/unpack-dotnet $(DOTNET_DIR)/packages $(DOTNET_DIR) && touch $@
+
+C_FILES := $(wildcard bpf/*.[ch] vmlinux/*.h include/*.h include/*/*.h user/*/*.[ch] tests/*/*.[ch])
+TIDY_TARGETS := $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
+
+lint: $(TIDY_TARGETS)
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)shellcheck .ci/run scripts/*
+	$(Q)$(PYTHON) -m flake8 --max-line-length 120 tests
+	$(Q)MYPYPATH=tests/e2e $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/bench
+	$(Q)$(DOTNET) format whitespace --folder tests/workloads --verify-no-changes
+
+tidy/bpf/%: bpf/%
+	$(Q)clang-tidy --quiet $< -- $(BPF_FLAGS) -fno-caret-diagnostics
+
+tidy/%: % | $(SKELETONS)
+	$(Q)clang-tidy --quiet $< -- $(C_FLAGS) -fno-caret-diagnostics
+
+format:
+	$(Q)clang-format -i $(C_FILES)
+	$(Q)$(DOTNET) format whitespace --folder tests/workloads

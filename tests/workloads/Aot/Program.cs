@@ -1,0 +1,3 @@
+// A NativeAOT program, which gctrace must recognise and refuse.
+Console.WriteLine("ready");
+Console.ReadLine();

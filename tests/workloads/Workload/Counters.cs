@@ -1,0 +1,19 @@
+using System.Diagnostics.Tracing;
+
+namespace Workloads;
+
+/// <summary>The runtime's own account of its GCs, which tests compare gctrace's with.</summary>
+internal static class Counters
+{
+    private static bool EventsAreOn() =>
+        EventSource.GetSources().Any(source => source.Name == "Microsoft-Windows-DotNETRuntime" && source.IsEnabled());
+
+    // By hand, since a serializer's start-up would allocate enough to cause the next GC.
+    public static string AsJson() =>
+        $"{{\"type\":\"counters\",\"pid\":{Environment.ProcessId},\"runtime\":\"{Environment.Version}\"," +
+        $"\"events_on\":{(EventsAreOn() ? "true" : "false")}," +
+        $"\"server\":{(System.Runtime.GCSettings.IsServerGC ? "true" : "false")}," +
+        $"\"counts\":[{GC.CollectionCount(0)},{GC.CollectionCount(1)},{GC.CollectionCount(2)}]," +
+        $"\"pause_ns\":{GC.GetTotalPauseDuration().Ticks * 100},\"allocated\":{GC.GetTotalAllocatedBytes(true)}," +
+        $"\"heap\":{GC.GetGCMemoryInfo().HeapSizeBytes},\"promoted\":{GC.GetGCMemoryInfo().PromotedBytes}}}";
+}

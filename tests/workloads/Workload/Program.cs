@@ -1,0 +1,93 @@
+using System.Diagnostics;
+using System.Globalization;
+using System.Runtime.InteropServices;
+
+namespace Workloads;
+
+/// <summary>
+/// Carries out its arguments in order, each a command such as "collect 2 10". The command "stdin" goes on with
+/// the lines of standard input, and answers each with the runtime's counters.
+/// </summary>
+internal static class Program
+{
+    private static readonly List<PosixSignalRegistration> Handlers = new();
+
+    private static void Main(string[] commands)
+    {
+        foreach (string command in commands)
+        {
+            Run(command.Split(' '));
+        }
+    }
+
+    private static void Run(string[] words)
+    {
+        int Number(int index) => int.Parse(words[index], CultureInfo.InvariantCulture);
+
+        Action action = words[0] switch
+        {
+            "stdin" => Converse,
+            "counters" => () => Console.WriteLine(Counters.AsJson()),
+            "nothing" => () => { }
+            ,
+            "demo" => Heap.Demo,
+            "allocate" => () => Heap.Allocate(megabytes: Number(1)),
+            "collect" => () => Repeat(Number(2), () => GC.Collect(Number(1))),
+            "mixed" => () => Heap.Mixed(rounds: Number(1), threads: Number(2)),
+            "churn" => () => Heap.StartChurn(sleepMs: Number(1)),
+            "calm" => Heap.StopChurn,
+            "handles" => () => Repeat(Number(1), () => GCHandle.Alloc(words).Free()),
+            "pressure" => () => Repeat(Number(1), () => { GC.AddMemoryPressure(1); GC.RemoveMemoryPressure(1); }),
+            "throw" => () => Throw(words[1]),
+            "variety" => Variety.Run,
+            "sleep" => () => Thread.Sleep(Number(1)),
+            "trap" => () => Trap(Enum.Parse<PosixSignal>(words[1]), exitCode: Number(2)),
+            "spawn" => () => Spawn(words[1..]),
+            "error" => () => Console.Error.WriteLine(words[1]),
+            "exit" => () => Environment.Exit(Number(1)),
+            "crash" => () => Environment.FailFast(null),
+            _ => throw new ArgumentException($"unknown command {words[0]}"),
+        };
+        action();
+    }
+
+    private static void Converse()
+    {
+        while (Console.ReadLine() is string line)
+        {
+            Run(line.Split(' '));
+            Console.WriteLine(Counters.AsJson());
+        }
+    }
+
+    private static void Repeat(int count, Action action)
+    {
+        for (int i = 0; i < count; i++)
+        {
+            action();
+        }
+    }
+
+    private static void Throw(string escapedMessage)
+    {
+        try
+        {
+            throw new InvalidOperationException(System.Text.RegularExpressions.Regex.Unescape(escapedMessage));
+        }
+        catch (InvalidOperationException)
+        {
+        }
+    }
+
+    private static void Trap(PosixSignal signal, int exitCode) =>
+        Handlers.Add(PosixSignalRegistration.Create(signal, _ => Environment.Exit(exitCode)));
+
+    /// <summary>Runs this program as a child, with commands in which underscores stand for spaces.</summary>
+    private static void Spawn(string[] commands)
+    {
+        using Process child = Process.Start(
+            Environment.ProcessPath!,
+            commands.Select(command => command.Replace('_', ' ')).Prepend(typeof(Program).Assembly.Location));
+        child.WaitForExit();
+    }
+}

@@ -1,0 +1,27 @@
+/* The sink for any source's events. It keeps each process's analysis, and tells observers what comes of it. */
+#pragma once
+
+#include "analysis/process.h"
+
+/* Each callback may be NULL, and returns 0 or a negative errno that stops the source. A process's `started`
+ * comes first and its `ended` last. */
+struct observer {
+    int (*started)(void *context, const struct process *process);
+    int (*event)(void *context, const struct process *process, const struct event *event);
+    int (*collection)(void *context, const struct process *process, const struct collection *collection);
+    int (*ended)(void *context, const struct process *process);
+    void *context;
+    struct observer *next;
+};
+
+struct analysis {
+    struct observer *observers;
+    struct tracked_process *processes;
+    struct tracked_process *latest; /* events come in runs from one process */
+    uint64_t processes_seen;
+};
+
+/* A zeroed analysis is ready. Observers are told in the order in which they were added. */
+void analysis_observe(struct analysis *analysis, struct observer *observer);
+struct event_sink analysis_sink(struct analysis *analysis);
+void analysis_free(struct analysis *analysis);

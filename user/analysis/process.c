@@ -1,0 +1,103 @@
+#include "analysis/process.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "base/util.h"
+
+static void replace_text(char **text, struct utf16 value)
+{
+    free(*text);
+    *text = value.units ? text_from_utf16(value) : NULL;
+}
+
+static void note_description(struct process *process, struct clr_Process description)
+{
+    replace_text(&process->command, description.Command);
+    replace_text(&process->runtime_version, description.RuntimeVersion);
+    process->mode = description.GCMode <= GC_MODE_SERVER ? description.GCMode : GC_MODE_UNKNOWN;
+    process->server_heaps = description.ServerHeaps;
+}
+
+void process_note(struct process *process, const struct event *event)
+{
+    struct payload payload = event->payload;
+
+    if (!process->first_ns)
+        process->first_ns = event->time_ns;
+    process->last_ns = max_u64(process->last_ns, event->time_ns);
+    process->events += event_provider(event->type) != PROVIDER_GCTRACE;
+    switch (event->type->key) {
+    case EVENT_Process:
+        note_description(process, clr_read_Process(&payload));
+        break;
+    case EVENT_Lost:
+        process->lost += clr_read_Lost(&payload).Count;
+        break;
+    case EVENT_Gaps: {
+        struct clr_Gaps gaps = clr_read_Gaps(&payload);
+
+        process->gaps += gaps.Count;
+        process->gaps_ns += gaps.DurationNs;
+        break;
+    }
+    case EVENT_End: {
+        struct clr_End end = clr_read_End(&payload);
+
+        process->filtered = end.Filtered;
+        process->tail = end.Tail;
+        break;
+    }
+    default:
+        break;
+    }
+}
+
+void process_count(struct process *process, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+    struct gc_totals *totals = &process->totals;
+
+    totals->count++;
+    totals->by_generation[gc->generation]++;
+    totals->background += gc->kind == GC_BACKGROUND;
+    totals->pause_ns += gc->pause_ns;
+    totals->restart_ns += gc->restart_ns;
+    totals->setup_ns += gc->setup_ns;
+    histogram_add(&totals->pauses, gc->pause_ns);
+    if (collection->knows_allocation) {
+        totals->allocated_bytes += collection->allocated_bytes;
+        totals->allocation_span_ns += excess(gc->time_ns, max_u64(totals->last_gc_ns, process->first_ns));
+    }
+    totals->last_gc_ns = max_u64(totals->last_gc_ns, gc->time_ns);
+    if (collection->heaps && (!totals->fewest_heaps || collection->heaps < totals->fewest_heaps))
+        totals->fewest_heaps = collection->heaps;
+    if (collection->heaps > totals->most_heaps)
+        totals->most_heaps = collection->heaps;
+}
+
+void process_free(struct process *process)
+{
+    free(process->command);
+    free(process->runtime_version);
+}
+
+bool process_is_complete(const struct process *process)
+{
+    return !process->lost && !process->gaps && process->tail == TAIL_COMPLETE;
+}
+
+double process_paused_percent(const struct process *process)
+{
+    uint64_t span_ns = excess(process->last_ns, process->first_ns);
+
+    return span_ns ? 100.0 * (double)process->totals.pause_ns / (double)span_ns : 0;
+}
+
+uint64_t process_allocation_rate(const struct process *process)
+{
+    const struct gc_totals *totals = &process->totals;
+    double rate = (double)totals->allocated_bytes * NS_PER_S / (double)max_u64(totals->allocation_span_ns, 1);
+
+    return rate < 0x1p63 ? (uint64_t)rate : 0;
+}

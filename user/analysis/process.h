@@ -1,0 +1,53 @@
+/* What is known of one process: what it is, totals of its collections, and how whole its events are. */
+#pragma once
+
+#include "analysis/collections.h"
+#include "analysis/histogram.h"
+
+struct gc_totals {
+    uint64_t count;
+    uint64_t by_generation[GEN2 + 1];
+    uint64_t background;
+    uint64_t pause_ns;
+    uint64_t restart_ns;
+    uint64_t setup_ns;
+    struct histogram pauses;
+    /* Stops in which no collection worked, as when DATAS changes the heap count. */
+    uint64_t other_pauses;
+    uint64_t other_pause_ns;
+    /* Allocation is known from one collection to the next, so the rate has a span of its own. */
+    uint64_t allocated_bytes;
+    uint64_t allocation_span_ns;
+    uint64_t last_gc_ns;
+    uint32_t fewest_heaps;
+    uint32_t most_heaps;
+};
+
+struct process {
+    uint32_t pid;
+    char *command;         /* NULL if unknown, like the next */
+    char *runtime_version;
+    enum gc_mode mode;
+    uint32_t server_heaps; /* the most that Server GC may use; 0 if unknown */
+
+    uint64_t first_ns;
+    uint64_t last_ns;
+    uint64_t events;
+    uint64_t filtered;
+    uint64_t lost;
+    uint64_t gaps;
+    uint64_t gaps_ns;
+    enum tail tail;
+
+    struct gc_totals totals;
+    struct collections collections;
+};
+
+/* Takes note of what an event says about the process as a whole. */
+void process_note(struct process *process, const struct event *event);
+void process_count(struct process *process, const struct collection *collection);
+void process_free(struct process *process);
+
+bool process_is_complete(const struct process *process);
+double process_paused_percent(const struct process *process);
+uint64_t process_allocation_rate(const struct process *process); /* bytes a second */

@@ -1,0 +1,83 @@
+#include "base/buffer.h"
+
+#include <iconv.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+bool array_grow(void *array, size_t *capacity, size_t needed, size_t item_size)
+{
+    size_t wanted = max_u64(max_u64(needed, 16), *capacity + *capacity / 2);
+    void *items;
+
+    memcpy(&items, array, sizeof(items));
+    items = reallocarray(items, wanted, item_size);
+    if (!items)
+        return false;
+    memcpy(array, &items, sizeof(items));
+    *capacity = wanted;
+    return true;
+}
+
+static bool make_room(struct buffer *buffer, size_t size)
+{
+    if (!buffer->failed && !array_reserve(buffer->bytes, buffer->capacity, buffer->size + size))
+        buffer->failed = true;
+    return !buffer->failed;
+}
+
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (size && make_room(buffer, size)) {
+        memcpy(buffer->bytes + buffer->size, bytes, size);
+        buffer->size += size;
+    }
+}
+
+void buffer_u8(struct buffer *buffer, uint8_t value)
+{
+    buffer_add(buffer, &value, sizeof(value));
+}
+
+void buffer_u16(struct buffer *buffer, uint16_t value)
+{
+    buffer_add(buffer, &value, sizeof(value));
+}
+
+void buffer_u32(struct buffer *buffer, uint32_t value)
+{
+    buffer_add(buffer, &value, sizeof(value));
+}
+
+void buffer_u64(struct buffer *buffer, uint64_t value)
+{
+    buffer_add(buffer, &value, sizeof(value));
+}
+
+void buffer_utf16(struct buffer *buffer, const char *text)
+{
+    size_t size = strlen(text);
+    size_t room = 2 * size;
+    iconv_t converter = iconv_open("UTF-16LE//IGNORE", "UTF-8");
+
+    if ((intptr_t)converter == -1) {
+        buffer->failed = true;
+        return;
+    }
+    if (size && make_room(buffer, room)) {
+        char *in = (char *)text;
+        char *out = (char *)buffer->bytes + buffer->size;
+
+        iconv(converter, &in, &size, &out, &room);
+        buffer->size = (size_t)((uint8_t *)out - buffer->bytes);
+    }
+    iconv_close(converter);
+    buffer_u16(buffer, 0);
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->bytes);
+    *buffer = (struct buffer){0};
+}

@@ -1,0 +1,107 @@
+/* The one bounds-checked way to read bytes from outside. A read past the end yields zeroes and sets `failed`,
+ * which stays set, so a parser checks once after a run of reads. Little-endian; needs only memcpy. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+struct cursor {
+    const uint8_t *at;
+    size_t left;
+    bool failed;
+};
+
+/* UTF-16LE text in someone else's buffer: unaligned, and without its terminator. */
+struct utf16 {
+    const uint8_t *bytes;
+    size_t units;
+};
+
+static inline struct cursor cursor_over(const void *bytes, size_t size)
+{
+    return (struct cursor){.at = bytes, .left = size};
+}
+
+/* Steps over `size` bytes and returns where they start, or NULL if they are not all there. */
+static inline const uint8_t *cursor_take(struct cursor *cursor, size_t size)
+{
+    const uint8_t *start = cursor->at;
+
+    if (__builtin_expect(cursor->failed || size > cursor->left, 0)) {
+        cursor->failed = true;
+        cursor->left = 0;
+        return NULL;
+    }
+    if (size) {
+        cursor->at += size;
+        cursor->left -= size;
+    }
+    return start;
+}
+
+/* Steps over `size` bytes and returns a cursor over just them. */
+static inline struct cursor cursor_slice(struct cursor *cursor, size_t size)
+{
+    const uint8_t *start = cursor_take(cursor, size);
+
+    return (struct cursor){.at = start, .left = cursor->failed ? 0 : size, .failed = cursor->failed};
+}
+
+static inline void cursor_copy(struct cursor *cursor, void *out, size_t size)
+{
+    const uint8_t *start = cursor_take(cursor, size);
+
+    if (start)
+        memcpy(out, start, size);
+    else
+        memset(out, 0, size);
+}
+
+#define CURSOR_READER(name, type)                           \
+    static inline type cursor_##name(struct cursor *cursor) \
+    {                                                       \
+        type value;                                         \
+        cursor_copy(cursor, &value, sizeof(value));         \
+        return value;                                       \
+    }
+CURSOR_READER(u8, uint8_t)
+CURSOR_READER(u16, uint16_t)
+CURSOR_READER(u32, uint32_t)
+CURSOR_READER(u64, uint64_t)
+CURSOR_READER(f32, float)
+CURSOR_READER(f64, double)
+
+static inline uint64_t cursor_pointer(struct cursor *cursor, unsigned pointer_size)
+{
+    return pointer_size == 4 ? cursor_u32(cursor) : cursor_u64(cursor);
+}
+
+/* Reads bytes that end with a zero, and returns them without it. */
+static inline struct cursor cursor_string(struct cursor *cursor)
+{
+    struct cursor text = cursor_over(cursor->at, 0);
+
+    while (cursor_u8(cursor))
+        text.left++;
+    return text;
+}
+
+/* Reads text that ends with a zero unit. */
+static inline struct utf16 cursor_utf16(struct cursor *cursor)
+{
+    struct utf16 text = {.bytes = cursor->at};
+
+    while (cursor_u16(cursor))
+        text.units++;
+    return text;
+}
+
+static inline bool utf16_is(struct utf16 text, const char *ascii)
+{
+    for (size_t i = 0; i < text.units; i++)
+        if (!ascii[i] || text.bytes[2 * i] != (uint8_t)ascii[i] || text.bytes[2 * i + 1])
+            return false;
+    return !ascii[text.units];
+}

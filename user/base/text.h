@@ -1,0 +1,16 @@
+/* Text from outside: turning it into valid UTF-8, and showing it so that it stays text. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/cursor.h"
+
+/* Both return valid UTF-8 for the caller to free, or NULL without memory. Invalid sequences are left out. */
+char *text_from_utf16(struct utf16 text);
+char *text_from_bytes(const void *bytes, size_t size);
+
+/* Writes UTF-8 for a terminal: control and text-direction characters appear as escapes. */
+void text_show(FILE *out, const char *text);
+
+/* Cuts white space from both ends, in place. */
+char *text_trim(char *text);

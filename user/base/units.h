@@ -1,0 +1,24 @@
+/* Durations, sizes and times: as people type them, and as they like to read them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* 500ms, 30s, 1.5 min, 1h30m, a bare number of seconds, hh:mm:ss or dd:hh:mm:ss. */
+int parse_duration(const char *text, uint64_t *duration_ns, struct error *error);
+/* 256K, 8 MiB, a bare number of bytes. The multiples are powers of 1024. */
+int parse_size(const char *text, uint64_t *bytes, struct error *error);
+
+/* Short text that is returned by value, so that it can stand in a printf call: show_bytes(n).text. */
+struct shown {
+    char text[48];
+};
+
+struct shown show_duration(uint64_t duration_ns);
+/* In powers of 1000, as PerfView counts. */
+struct shown show_bytes(uint64_t bytes);
+/* RFC 3339 in UTC, with nanoseconds. */
+struct shown show_timestamp(uint64_t unix_ns);
+/* The local time of day, with milliseconds. */
+struct shown show_time_of_day(uint64_t unix_ns);

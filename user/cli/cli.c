@@ -1,0 +1,100 @@
+#include "cli/cli.h"
+
+#include <stdarg.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "base/units.h"
+
+static void say_as(const char *speaker, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
+
+static void say_as(const char *speaker, const char *format, va_list arguments)
+{
+    char text[2 * sizeof(struct error)];
+
+    vsnprintf(text, sizeof(text), format, arguments);
+    fprintf(stderr, "%s: ", speaker);
+    text_show(stderr, text);
+    putc('\n', stderr);
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say_as("gctrace", format, arguments);
+    va_end(arguments);
+}
+
+int failed(const struct error *error)
+{
+    say("%s", error->text);
+    return STATUS_FAILED;
+}
+
+int finish_output(FILE *out)
+{
+    if ((!fflush(out) && !ferror(out)) || errno == EPIPE)
+        return STATUS_OK;
+    say("cannot write the results: %m");
+    return STATUS_FAILED;
+}
+
+void parse_arguments(const struct argp *parser, int argc, char **argv, void *input)
+{
+    argp_err_exit_status = STATUS_WRONG_CALL;
+    if (argp_parse(parser, argc, argv, ARGP_IN_ORDER, NULL, input))
+        exit(STATUS_WRONG_CALL);
+}
+
+void wrong_call(const struct argp_state *state, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    say_as(state->name, format, arguments);
+    va_end(arguments);
+    exit(STATUS_WRONG_CALL);
+}
+
+uint64_t duration_argument(const struct argp_state *state, const char *option, const char *text)
+{
+    uint64_t duration_ns;
+    struct error error;
+
+    if (parse_duration(text, &duration_ns, &error))
+        wrong_call(state, "%s: %s", option, error.text);
+    return duration_ns;
+}
+
+uint32_t id_argument(const struct argp_state *state, const char *what, const char *text)
+{
+    char *end;
+    long long id = strtoll(text, &end, 10);
+
+    if (id < 1 || id > INT32_MAX || end[strspn(end, " \t\r\n")])
+        wrong_call(state, "'%s' is not a %s id: give one positive number", text, what);
+    return (uint32_t)id;
+}
+
+#define OPTION_JSON 0x100
+
+static error_t note_json_flag(int key, char *argument, struct argp_state *state)
+{
+    if (key == ARGP_KEY_ARG)
+        wrong_call(state, "unexpected argument '%s': this command takes none", argument);
+    if (key != OPTION_JSON)
+        return ARGP_ERR_UNKNOWN;
+    *(bool *)state->input = true;
+    return 0;
+}
+
+bool parse_json_flag(const char *purpose, int argc, char **argv)
+{
+    const struct argp_option options[] = {{"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0}, {0}};
+    bool json = false;
+
+    parse_arguments(&(struct argp){.options = options, .parser = note_json_flag, .doc = purpose}, argc, argv, &json);
+    return json;
+}

@@ -1,0 +1,74 @@
+#include "cli/invoker.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <stdbool.h>
+#include <sys/fsuid.h>
+
+#include "base/scope.h"
+
+struct invoker {
+    uid_t uid;
+    gid_t gid;
+    const struct passwd *account; /* NULL for a user that has none */
+};
+
+static bool find_invoker(struct invoker *invoker)
+{
+    const char *uid = getenv("SUDO_UID");
+    const char *gid = getenv("SUDO_GID");
+
+    if (geteuid() || !uid || !gid)
+        return false;
+    invoker->uid = (uid_t)strtoul(uid, NULL, 10);
+    invoker->gid = (gid_t)strtoul(gid, NULL, 10);
+    invoker->account = getpwuid(invoker->uid);
+    return invoker->uid != 0;
+}
+
+static int take_groups(const struct invoker *invoker)
+{
+    return invoker->account ? initgroups(invoker->account->pw_name, invoker->gid) : setgroups(0, NULL);
+}
+
+int invoker_become(struct error *error)
+{
+    struct invoker invoker;
+
+    if (!find_invoker(&invoker))
+        return 0;
+    if (take_groups(&invoker) || setgid(invoker.gid) || setuid(invoker.uid))
+        return fail(error, errno, "cannot become user %u, who ran sudo: %m", invoker.uid);
+    if (invoker.account) {
+        setenv("HOME", invoker.account->pw_dir, 1);
+        setenv("USER", invoker.account->pw_name, 1);
+        setenv("LOGNAME", invoker.account->pw_name, 1);
+    }
+    return 0;
+}
+
+int invoker_open(const char *path, int flags)
+{
+    static gid_t groups[NGROUPS_MAX];
+    struct invoker invoker;
+    int group_count;
+    int saved;
+    int fd;
+
+    if (!find_invoker(&invoker))
+        return open(path, flags | O_CLOEXEC, 0666);
+    group_count = getgroups(NGROUPS_MAX, groups);
+    if (group_count < 0 || take_groups(&invoker))
+        return -1;
+    setfsgid(invoker.gid);
+    setfsuid(invoker.uid);
+    fd = open(path, flags | O_CLOEXEC, 0666);
+    saved = errno;
+    setfsuid(geteuid());
+    setfsgid(getegid());
+    setgroups((size_t)group_count, groups);
+    errno = saved;
+    return fd;
+}

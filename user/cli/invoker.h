@@ -1,0 +1,11 @@
+/* The user who ran `sudo gctrace`. Launched commands run as that user, and output files are opened as that
+ * user, so that root's rights serve only for tracing. Without sudo these change nothing. */
+#pragma once
+
+#include "base/error.h"
+
+/* Gives up root for good, and restores the variables that name the user. For a child before exec. */
+int invoker_become(struct error *error);
+
+/* open(), with the user's rights and ownership. Returns a descriptor, or -1 with errno set. */
+int invoker_open(const char *path, int flags);

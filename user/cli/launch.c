@@ -1,0 +1,74 @@
+#include "cli/launch.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/scope.h"
+#include "cli/cli.h"
+#include "cli/invoker.h"
+#include "target/library.h"
+
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+#define STATUS_SIGNAL_BASE 128
+
+void launch_exec(char **command, const char *library, uint64_t token)
+{
+    struct error error;
+
+    if (invoker_become(&error) || library_set_environment(library, token, &error))
+        _exit(failed(&error));
+    if (access(library, R_OK)) {
+        say("the command's user cannot read %s: %m; make it readable, or run `sudo make install`", library);
+        _exit(STATUS_FAILED);
+    }
+    execvp(command[0], command);
+    if (errno == ENOENT) {
+        say("%s: command not found; give its full path%s", command[0],
+            getenv("SUDO_UID") ? ", since sudo has a PATH of its own" : "");
+        _exit(STATUS_NOT_FOUND);
+    }
+    say("cannot run %s: %m; a .dll is run as `dotnet NAME.dll`", command[0]);
+    _exit(STATUS_CANNOT_RUN);
+}
+
+pid_t launch(char **command, const char *library, uint64_t token, const struct inheritance *inheritance,
+             struct error *error)
+{
+    pid_t child = fork();
+
+    if (child < 0)
+        return fail(error, errno, "cannot start %s: %m", command[0]);
+    if (child)
+        return child;
+    setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
+    sigaction(SIGCHLD, &inheritance->child_action, NULL);
+    sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
+    launch_exec(command, library, token);
+}
+
+void launch_forward(pid_t child, const struct signalfd_siginfo *signal)
+{
+    bool from_terminal = signal->ssi_code == SI_KERNEL && getpgid(child) == getpgrp();
+    /* A terminal that hangs up tells only the leader of its session. */
+    bool leader_only = signal->ssi_signo == SIGHUP && getsid(0) == getpid();
+
+    if ((!from_terminal || leader_only) && (pid_t)signal->ssi_pid != child)
+        kill(child, (int)signal->ssi_signo);
+}
+
+int launch_mirror(int wait_status)
+{
+    int number = WTERMSIG(wait_status);
+    sigset_t set;
+
+    if (WIFEXITED(wait_status))
+        return WEXITSTATUS(wait_status);
+    prctl(PR_SET_DUMPABLE, 0); /* the command's core is the one to look at */
+    signal(number, SIG_DFL);
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(number);
+    return STATUS_SIGNAL_BASE + number;
+}

@@ -1,0 +1,254 @@
+#include "cli/live.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+
+#include "base/scope.h"
+#include "base/units.h"
+#include "base/util.h"
+#include "cli/cli.h"
+#include "cli/invoker.h"
+#include "cli/launch.h"
+#include "session/kernel.h"
+#include "target/library.h"
+
+enum {
+    OPTION_RING_SIZE = 0x100,
+    OPTION_LOG,
+};
+
+static uint32_t ring_size_argument(const struct argp_state *state, const char *text)
+{
+    uint32_t size = MIN_RING_BYTES;
+    uint64_t bytes;
+    struct error error;
+
+    if (parse_size(text, &bytes, &error))
+        wrong_call(state, "--ring-size: %s", error.text);
+    if (bytes < MIN_RING_BYTES || bytes > MAX_RING_BYTES)
+        wrong_call(state, "--ring-size: '%s' is out of range: give 128K, which holds the largest event, up to 1G", text);
+    while (size < bytes)
+        size *= 2;
+    return size;
+}
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+    struct live *live = state->input;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &live->targets;
+        live->ring_bytes = DEFAULT_RING_BYTES;
+        return 0;
+    case 'd':
+        live->duration_ns = duration_argument(state, "--duration", argument);
+        if (!live->duration_ns)
+            wrong_call(state, "--duration: '%s' is no time at all: leave the option out to trace until Ctrl-C", argument);
+        return 0;
+    case OPTION_RING_SIZE:
+        live->ring_bytes = ring_size_argument(state, argument);
+        return 0;
+    case OPTION_LOG:
+        live->log_path = argument;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_option live_options[] = {
+    {"duration", 'd', "T", 0, "Stop tracing after this long, such as 30s or 00:05:00; a launched command runs on", 0},
+    {"ring-size", OPTION_RING_SIZE, "SIZE", 0, "Kernel buffer for events, 128K to 1G (default 8M)", 0},
+    {"log", OPTION_LOG, "FILE", 0, "Write the results to FILE, apart from a launched command's output", 0},
+    {0},
+};
+
+const struct argp live_parser = {
+    .options = live_options, .parser = parse, .children = (const struct argp_child[]){{.argp = &targets_parser}, {0}}};
+
+int live_open_output(struct live *live, struct error *error)
+{
+    int fd = live->log_path ? invoker_open(live->log_path, O_WRONLY | O_CREAT | O_TRUNC) : -1;
+
+    live->out = live->log_path ? fdopen(fd, "w") : stdout;
+    if (!live->out)
+        return fail(error, fd < 0 ? EIO : errno, "cannot write %s: %m; choose a path that your own user may write",
+                    live->log_path);
+    setvbuf(live->out, NULL, _IOLBF, (size_t)64 * 1024);
+    return 0;
+}
+
+struct run {
+    struct live *live;
+    struct session *session;
+    int signals;
+    pid_t child; /* 0 if none runs */
+    int child_status;
+    bool interrupted;
+    unsigned refusals;
+};
+
+static void complain(void *context, pid_t pid, const struct error *error)
+{
+    struct run *run = context;
+
+    say("%s", error->text);
+    run->refusals += pid != 0;
+}
+
+/* Signals come through a descriptor. SIGPIPE and SIGXFSZ are only blocked, so that a write fails instead. */
+static int take_over_signals(const struct live *live, struct inheritance *inheritance)
+{
+    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int only_forwarded[] = {SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD};
+    sigset_t taken;
+    sigset_t blocked;
+
+    sigemptyset(&taken);
+    for (size_t i = 0; i < ARRAY_SIZE(stopping); i++) {
+        struct sigaction action;
+
+        /* SIGHUP stays ignored under nohup. SIGINT does not, as a shell ignores it for every background job. */
+        if (stopping[i] != SIGHUP || (!sigaction(SIGHUP, NULL, &action) && action.sa_handler != SIG_IGN))
+            sigaddset(&taken, stopping[i]);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(only_forwarded) && live->targets.command; i++)
+        sigaddset(&taken, only_forwarded[i]);
+    blocked = taken;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &blocked, &inheritance->signal_mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->child_action);
+    return signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Each target takes a few descriptors. */
+static void raise_open_files(struct inheritance *inheritance)
+{
+    getrlimit(RLIMIT_NOFILE, &inheritance->open_files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){inheritance->open_files.rlim_max, inheritance->open_files.rlim_max});
+}
+
+static void read_signals(struct run *run)
+{
+    struct signalfd_siginfo signal;
+
+    while (read(run->signals, &signal, sizeof(signal)) == sizeof(signal)) {
+        if (!run->child)
+            run->interrupted = true;
+        else if (signal.ssi_signo != SIGCHLD)
+            launch_forward(run->child, &signal);
+        else if (waitpid(run->child, &run->child_status, WNOHANG) == run->child)
+            run->child = 0;
+    }
+}
+
+static bool goes_on(const struct run *run)
+{
+    const struct targets *targets = &run->live->targets;
+
+    if (targets->command)
+        return run->child != 0;
+    return !run->interrupted && (!targets->pid_count || session_targets(run->session));
+}
+
+/* Returns the first failure to write. */
+static int trace(struct run *run)
+{
+    struct pollfd fds[] = {{.fd = session_fd(run->session), .events = POLLIN}, {.fd = run->signals, .events = POLLIN}};
+    uint64_t deadline_ns = UINT64_MAX;
+    int result = 0;
+
+    while (!result && goes_on(run) && monotonic_ns() < deadline_ns) {
+        /* The time counts from when tracing is under way, so that a short duration is not spent on attaching. */
+        if (run->live->duration_ns && deadline_ns == UINT64_MAX &&
+            (run->live->analysis.processes_seen || !session_starting(run->session)))
+            deadline_ns = monotonic_ns() + run->live->duration_ns;
+        poll(fds, ARRAY_SIZE(fds), ms_until(deadline_ns));
+        if (fds[1].revents)
+            read_signals(run);
+        result = session_process(run->session);
+    }
+    return result ? result : session_finish(run->session);
+}
+
+static int begin(struct run *run, const char *library, const struct inheritance *inheritance, struct error *error)
+{
+    struct live *live = run->live;
+    const struct targets *targets = &live->targets;
+    struct session_options options = {
+        .library = library,
+        .stacks = live->stacks,
+        .ring_bytes = live->ring_bytes,
+        .follow = targets->pid_count ? FOLLOW_NONE : FOLLOW_ALL,
+        .sink = analysis_sink(&live->analysis),
+        .complain = complain,
+        .complain_context = run,
+    };
+    int result;
+
+    if (targets->command)
+        options.follow = FOLLOW_CHILDREN;
+    memcpy(options.providers, live->providers, sizeof(options.providers));
+    result = session_open(&run->session, &options, error);
+    if (result)
+        return result;
+    if (options.follow == FOLLOW_ALL)
+        say("tracing every .NET process, present and future; Ctrl-C ends it");
+    for (size_t i = 0; i < targets->pid_count; i++)
+        session_add(run->session, targets->pids[i]);
+    if (targets->command)
+        result = run->child = launch(targets->command, library, session_token(run->session), inheritance, error);
+    if (result < 0)
+        session_close(run->session);
+    return result < 0 ? result : 0;
+}
+
+static int conclude(struct run *run, int write_result)
+{
+    const struct live *live = run->live;
+    bool unwritten = write_result && write_result != -EPIPE;
+
+    if (unwritten)
+        say("the trace has stopped, since its results cannot be written: %s", strerror(-write_result));
+    if (live->targets.command && run->child)
+        say("tracing has ended; waiting for the command");
+    while (run->child) {
+        poll(&(struct pollfd){.fd = run->signals, .events = POLLIN}, 1, -1);
+        read_signals(run);
+    }
+    if (!live->analysis.processes_seen && !run->refusals && !live->targets.pid_count && !run->child_status)
+        say("no .NET process was seen%s", live->targets.command ? ": the command started none, or left that to a "
+                                                                  "service; trace that one with -p" : "");
+    if (live->targets.command)
+        return launch_mirror(run->child_status);
+    return unwritten || (live->targets.pid_count && run->refusals) ? STATUS_FAILED : STATUS_OK;
+}
+
+int live_run(struct live *live)
+{
+    struct inheritance inheritance;
+    struct run run = {.live = live, .signals = take_over_signals(live, &inheritance)};
+    char library[PATH_MAX];
+    struct error error;
+    int status;
+
+    raise_open_files(&inheritance);
+    if (run.signals < 0) {
+        say("cannot watch for signals: %m");
+        status = STATUS_FAILED;
+    } else if (library_locate(library, &error) || begin(&run, library, &inheritance, &error)) {
+        status = failed(&error);
+    } else {
+        int write_result = trace(&run);
+
+        session_close(run.session);
+        status = conclude(&run, write_result);
+    }
+    close_fd(&run.signals);
+    analysis_free(&live->analysis);
+    targets_free(&live->targets);
+    return status;
+}

@@ -1,0 +1,32 @@
+/* Runs a live trace for a command: opens the session, finds or launches the targets, and goes on until they
+ * end, the time is up, or a signal says to stop. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/analysis.h"
+#include "cli/targets.h"
+#include "session/session.h"
+
+struct live {
+    /* From the command line. */
+    struct targets targets;
+    uint64_t duration_ns; /* 0 for no limit */
+    uint32_t ring_bytes;
+    const char *log_path;
+
+    /* Set by the command. */
+    struct provider_state providers[PROVIDER_COUNT];
+    bool stacks;
+    struct analysis analysis;
+    FILE *out;
+};
+
+/* A child parser for TARGET, --duration, --ring-size and --log, whose input is a struct live. */
+extern const struct argp live_parser;
+
+/* Sets `out` to the log, or to standard output. */
+int live_open_output(struct live *live, struct error *error);
+
+/* Returns the exit status, and frees what `live` holds. */
+int live_run(struct live *live);

@@ -1,0 +1,91 @@
+/* gctrace run: a line for each GC, live. */
+#include "cli/cli.h"
+#include "cli/live.h"
+#include "clr/spec.h"
+#include "gctrace/control.h"
+#include "output/lines.h"
+
+struct arguments {
+    struct live live;
+    struct lines lines;
+    bool has_providers;
+    bool json;
+};
+
+enum {
+    OPTION_PROVIDERS = 0x200,
+    OPTION_MIN_PAUSE,
+    OPTION_EVENTS,
+    OPTION_JSON,
+};
+
+static const struct argp_option options[] = {
+    {"providers", OPTION_PROVIDERS, "SPEC", 0,
+     "Name[:Keywords[:Level]], comma-separated, as for dotnet-trace (default runtime:gc:informational)", 0},
+    {"min-pause", OPTION_MIN_PAUSE, "T", 0, "Show only the GCs that paused this long; the summary counts all", 0},
+    {"events", OPTION_EVENTS, NULL, 0, "Also show each event, with its fields", 0},
+    {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
+    {0},
+};
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    struct error error;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->live;
+        return 0;
+    case OPTION_PROVIDERS:
+        if (spec_parse(argument, arguments->live.providers, &error))
+            wrong_call(state, "--providers: %s", error.text);
+        arguments->has_providers = true;
+        return 0;
+    case OPTION_MIN_PAUSE:
+        arguments->lines.min_pause_ns = duration_argument(state, "--min-pause", argument);
+        return 0;
+    case OPTION_EVENTS:
+        arguments->lines.events = true;
+        return 0;
+    case OPTION_JSON:
+        arguments->json = true;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse,
+    .args_doc = "\n-p PID[,PID...]\n-- COMMAND...",
+    .doc = "Shows each garbage collection as it happens, and a summary at the end. With no target it traces every "
+           ".NET process, present and future."
+           "\vExamples:\n"
+           "  sudo gctrace run\n"
+           "  sudo gctrace run -p 4242 --min-pause 10ms --duration 5m\n"
+           "  sudo gctrace run --json --log gcs.jsonl -- dotnet app.dll\n"
+           "  sudo gctrace run -p 4242 --events --providers runtime:gc+loader:verbose",
+    .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
+};
+
+int command_run(int argc, char **argv)
+{
+    struct arguments arguments = {0};
+    struct live *live = &arguments.live;
+    struct observer lines;
+    struct error error;
+
+    parse_arguments(&parser, argc, argv, &arguments);
+    if (!arguments.has_providers)
+        live->providers[PROVIDER_RUNTIME] = GC_STATE;
+    if (!needs_base_session(live->providers) && !arguments.lines.events)
+        say("these providers give no GC lines: add runtime:gc to them, or show their events with --events");
+    if (live_open_output(live, &error))
+        return failed(&error);
+    arguments.lines.out = live->out;
+    lines = arguments.json ? lines_as_json(&arguments.lines) : lines_as_text(&arguments.lines);
+    analysis_observe(&live->analysis, &lines);
+    return live_run(live);
+}

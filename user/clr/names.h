@@ -1,0 +1,56 @@
+/* The values that enumerated event fields take, and their names, which are PerfView's where it has them. */
+#pragma once
+
+#include <stdint.h>
+
+enum gc_kind {
+    GC_BLOCKING,
+    GC_BACKGROUND,
+    GC_FOREGROUND, /* a blocking GC during a background one */
+};
+
+enum gc_reason {
+    REASON_ALLOC_SMALL = 0,
+    REASON_INDUCED = 1,
+    REASON_ALLOC_LARGE = 4,
+    REASON_OUT_OF_SPACE_LOH = 6,
+    REASON_INDUCED_NOT_FORCED = 7,
+    REASON_INDUCED_COMPACTING = 10,
+    REASON_INDUCED_AGGRESSIVE = 17,
+    REASON_COUNT = 18,
+};
+
+enum suspend_reason {
+    SUSPEND_FOR_GC = 1,
+    SUSPEND_FOR_GC_PREP = 6,
+};
+
+enum gc_mode {
+    GC_MODE_UNKNOWN,
+    GC_MODE_WORKSTATION,
+    GC_MODE_SERVER,
+};
+
+/* How the events of a process end. */
+enum tail {
+    TAIL_COMPLETE,
+    TAIL_KILLED,     /* it died without running its exit handlers */
+    TAIL_UNANSWERED, /* it did not hand over its last events in time */
+    TAIL_CUT,        /* the file stops early */
+};
+
+#define MARK_ROOT_COUNT 10
+
+struct names {
+    const char *const *name;
+    uint32_t count;
+};
+
+extern const struct names gc_reason_names, gc_type_names, gc_kind_names, suspend_reason_names, mark_root_names,
+    pause_mode_names, allocation_kind_names, handle_kind_names, gc_mode_names, tail_names;
+
+/* "unknown" for a value that a newer runtime has added. */
+static inline const char *name_of(const struct names *names, uint32_t value)
+{
+    return value < names->count ? names->name[value] : "unknown";
+}

@@ -1,0 +1,59 @@
+#include "clr/remarks.h"
+
+#include <errno.h>
+
+#include "base/buffer.h"
+
+/* Sends the payload, and frees it. */
+static int send_remark(struct remark remark, enum event_key key, struct buffer *payload)
+{
+    struct event_type type = event_type_of(PROVIDER_GCTRACE, (uint16_t)key, 0, LEVEL_INFORMATIONAL, 0);
+    struct event event = {
+        .type = &type,
+        .pid = remark.pid,
+        .time_ns = remark.time_ns,
+        .payload = {cursor_over(payload->bytes, payload->size), sizeof(void *)},
+    };
+    int result = payload->failed ? -ENOMEM : remark.sink->take(remark.sink->context, &event);
+
+    buffer_free(payload);
+    return result;
+}
+
+int remark_process(struct remark remark, const char *command, const char *runtime_version, enum gc_mode mode,
+                   uint32_t server_heaps)
+{
+    struct buffer payload = {0};
+
+    buffer_utf16(&payload, command);
+    buffer_utf16(&payload, runtime_version);
+    buffer_u32(&payload, mode);
+    buffer_u32(&payload, server_heaps);
+    return send_remark(remark, EVENT_Process, &payload);
+}
+
+int remark_lost(struct remark remark, uint64_t count)
+{
+    struct buffer payload = {0};
+
+    buffer_u64(&payload, count);
+    return send_remark(remark, EVENT_Lost, &payload);
+}
+
+int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns)
+{
+    struct buffer payload = {0};
+
+    buffer_u64(&payload, count);
+    buffer_u64(&payload, duration_ns);
+    return send_remark(remark, EVENT_Gaps, &payload);
+}
+
+int remark_end(struct remark remark, uint64_t filtered, enum tail tail)
+{
+    struct buffer payload = {0};
+
+    buffer_u64(&payload, filtered);
+    buffer_u32(&payload, tail);
+    return send_remark(remark, EVENT_End, &payload);
+}

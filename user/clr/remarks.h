@@ -1,0 +1,19 @@
+/* The events of the GCTrace provider: how a source tells the analysis about a process and about loss. Being
+ * events, they reach a capture and come back from it like any other. */
+#pragma once
+
+#include "clr/event.h"
+#include "clr/names.h"
+
+/* Where a remark goes, and what it is about. */
+struct remark {
+    const struct event_sink *sink;
+    uint32_t pid;
+    uint64_t time_ns;
+};
+
+int remark_process(struct remark remark, const char *command, const char *runtime_version, enum gc_mode mode,
+                   uint32_t server_heaps);
+int remark_lost(struct remark remark, uint64_t count);
+int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns);
+int remark_end(struct remark remark, uint64_t filtered, enum tail tail);

@@ -1,0 +1,57 @@
+#include "output/json.h"
+
+#include <errno.h>
+
+#include "output/stream.h"
+
+struct json_object *json_line(const char *type)
+{
+    struct json_object *object = json_object_new_object();
+
+    json_put_text(object, "type", type);
+    return object;
+}
+
+void json_put(struct json_object *object, const char *key, struct json_object *value)
+{
+    if (!object || json_object_object_add_ex(object, key, value, JSON_C_OBJECT_KEY_IS_CONSTANT))
+        json_object_put(value);
+}
+
+void json_put_count(struct json_object *object, const char *key, uint64_t value)
+{
+    json_put(object, key, json_object_new_uint64(value));
+}
+
+void json_put_text(struct json_object *object, const char *key, const char *text)
+{
+    json_put(object, key, text ? json_object_new_string(text) : NULL);
+}
+
+void json_put_flag(struct json_object *object, const char *key, bool value)
+{
+    json_put(object, key, json_object_new_boolean(value));
+}
+
+void json_put_real(struct json_object *object, const char *key, double value)
+{
+    char text[32];
+
+    snprintf(text, sizeof(text), "%.3f", value);
+    json_put(object, key, json_object_new_double_s(value, text));
+}
+
+const char *json_text(struct json_object *object)
+{
+    return json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+int json_write(FILE *out, struct json_object *object)
+{
+    const char *text = object ? json_text(object) : NULL;
+
+    if (text)
+        fprintf(out, "%s\n", text);
+    json_object_put(object);
+    return text ? stream_result(out) : -ENOMEM;
+}

@@ -1,0 +1,24 @@
+/* Building and writing JSON Lines with json-c. */
+#pragma once
+
+#include <json-c/json.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* An object whose first member is "type". */
+struct json_object *json_line(const char *type);
+
+/* Keys must be literals or otherwise outlive the object. A NULL value or text is JSON's null. */
+void json_put(struct json_object *object, const char *key, struct json_object *value);
+void json_put_count(struct json_object *object, const char *key, uint64_t value);
+void json_put_text(struct json_object *object, const char *key, const char *text);
+void json_put_flag(struct json_object *object, const char *key, bool value);
+/* With three decimals. */
+void json_put_real(struct json_object *object, const char *key, double value);
+
+/* The object as one line of text, which lives as long as the object does. */
+const char *json_text(struct json_object *object);
+
+/* Writes the object as a line, and frees it. Returns 0 or -errno. */
+int json_write(FILE *out, struct json_object *object);

@@ -1,0 +1,132 @@
+/* The JSON form of lines.h. Its fields are a public interface, described in docs/json.md. */
+#include "base/units.h"
+#include "base/util.h"
+#include "output/fields.h"
+#include "output/lines.h"
+
+static struct json_object *line_of(const char *type, const struct process *process)
+{
+    struct json_object *line = json_line(type);
+
+    json_put_count(line, "pid", process->pid);
+    return line;
+}
+
+static void put_if_known(struct json_object *line, const char *key, bool known, uint64_t value)
+{
+    json_put(line, key, known ? json_object_new_uint64(value) : NULL);
+}
+
+static int write_process(void *context, const struct process *process)
+{
+    const struct lines *lines = context;
+    struct json_object *line = line_of("process", process);
+
+    json_put_text(line, "runtime", process->runtime_version);
+    json_put_text(line, "command", process->command);
+    json_put(line, "container", NULL);
+    json_put_flag(line, "traceable", true);
+    json_put(line, "why_not", NULL);
+    json_put_text(line, "gc_mode", name_of(&gc_mode_names, process->mode));
+    put_if_known(line, "server_heaps", process->server_heaps, process->server_heaps);
+    return json_write(lines->out, line);
+}
+
+static int write_loss(const struct lines *lines, const struct process *process, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct json_object *line = line_of("lost", process);
+
+    json_put_text(line, "time", show_timestamp(event->time_ns).text);
+    json_put_count(line, "count", clr_read_Lost(&payload).Count);
+    return json_write(lines->out, line);
+}
+
+static int write_event(void *context, const struct process *process, const struct event *event)
+{
+    const struct lines *lines = context;
+    const struct event_type *type = event->type;
+    struct json_object *line;
+
+    if (type->key == EVENT_Lost)
+        return write_loss(lines, process, event);
+    if (!lines->events || event_provider(type) == PROVIDER_GCTRACE)
+        return 0;
+    line = line_of("event", process);
+    json_put_count(line, "tid", event->tid);
+    json_put_text(line, "time", show_timestamp(event->time_ns).text);
+    json_put_text(line, "provider", type->provider_name);
+    json_put_count(line, "id", type->id);
+    json_put_text(line, "name", type->name);
+    json_put_count(line, "version", type->version);
+    json_put_count(line, "level", type->level);
+    json_put_count(line, "keywords", type->keywords);
+    json_put(line, "fields", fields_decode(event, FIELDS_AS_NUMBERS));
+    return json_write(lines->out, line);
+}
+
+static int write_collection(void *context, const struct process *process, const struct collection *collection)
+{
+    const struct lines *lines = context;
+    const struct paired_gc *gc = &collection->gc;
+    struct json_object *line;
+
+    if (gc->pause_ns < lines->min_pause_ns)
+        return 0;
+    line = line_of("gc", process);
+    json_put_text(line, "time", show_timestamp(gc->time_ns).text);
+    json_put_count(line, "number", gc->number);
+    json_put_count(line, "generation", gc->generation);
+    json_put_text(line, "kind", name_of(&gc_kind_names, gc->kind));
+    json_put_text(line, "reason", name_of(&gc_reason_names, gc->reason));
+    json_put_count(line, "pause_ns", gc->pause_ns);
+    json_put_count(line, "suspend_ns", gc->suspend_ns);
+    json_put_count(line, "restart_ns", gc->restart_ns);
+    put_if_known(line, "before_bytes", collection_has_history(collection), collection->before_bytes);
+    json_put_count(line, "after_bytes", sum_generations(gc->after_bytes));
+    json_put_count(line, "promoted_bytes", sum_generations(gc->promoted_bytes));
+    put_if_known(line, "allocated_bytes", collection->knows_allocation, collection->allocated_bytes);
+    json_put_count(line, "duration_ns", excess(gc->end_ns, gc->start_ns));
+    json_put_count(line, "pauses", gc->pauses);
+    json_put_count(line, "setup_ns", gc->setup_ns);
+    put_if_known(line, "heaps", collection->heaps, collection->heaps);
+    return json_write(lines->out, line);
+}
+
+static int write_summary(void *context, const struct process *process)
+{
+    const struct lines *lines = context;
+    const struct gc_totals *totals = &process->totals;
+    struct json_object *line = line_of("summary", process);
+
+    json_put_count(line, "gcs", totals->count);
+    json_put_count(line, "gen0", totals->by_generation[GEN0]);
+    json_put_count(line, "gen1", totals->by_generation[GEN1]);
+    json_put_count(line, "gen2", totals->by_generation[GEN2]);
+    json_put_count(line, "background", totals->background);
+    json_put_count(line, "pause_ns", totals->pause_ns);
+    json_put_count(line, "restart_ns", totals->restart_ns);
+    json_put_count(line, "setup_ns", totals->setup_ns);
+    json_put_count(line, "pause_p50_ns", histogram_percentile(&totals->pauses, 50));
+    json_put_count(line, "pause_p99_ns", histogram_percentile(&totals->pauses, 99));
+    json_put_count(line, "pause_max_ns", totals->pauses.max);
+    json_put_count(line, "other_pauses", totals->other_pauses);
+    json_put_count(line, "other_pause_ns", totals->other_pause_ns);
+    json_put_count(line, "duration_ns", excess(process->last_ns, process->first_ns));
+    json_put_real(line, "paused_percent", process_paused_percent(process));
+    json_put_count(line, "allocated_bytes", totals->allocated_bytes);
+    json_put_count(line, "allocated_bytes_per_second", process_allocation_rate(process));
+    json_put_count(line, "events", process->events);
+    json_put_count(line, "filtered", process->filtered);
+    json_put_count(line, "lost", process->lost);
+    json_put_count(line, "gaps", process->gaps);
+    json_put_count(line, "gap_ns", process->gaps_ns);
+    json_put_text(line, "tail", name_of(&tail_names, process->tail));
+    json_put_flag(line, "complete", process_is_complete(process));
+    return json_write(lines->out, line);
+}
+
+struct observer lines_as_json(struct lines *lines)
+{
+    return (struct observer){write_process, write_event, write_collection, write_summary, lines, NULL};
+}

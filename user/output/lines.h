@@ -1,0 +1,16 @@
+/* The line-by-line output of a trace: a header for each process, a line for each GC or event, and a summary. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/analysis.h"
+
+struct lines {
+    FILE *out;
+    bool events;
+    uint64_t min_pause_ns;
+    bool heading_written;
+};
+
+struct observer lines_as_text(struct lines *lines);
+struct observer lines_as_json(struct lines *lines);

@@ -1,0 +1,72 @@
+#include "output/summary.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "base/util.h"
+
+void summary_write_header(FILE *out, const struct process *process)
+{
+    fprintf(out, "Process %u: .NET", process->pid);
+    if (process->runtime_version) {
+        putc(' ', out);
+        text_show(out, process->runtime_version);
+    }
+    if (process->mode != GC_MODE_UNKNOWN)
+        fputs(process->mode == GC_MODE_SERVER ? ", Server GC" : ", workstation GC", out);
+    if (process->server_heaps)
+        fprintf(out, " with up to %u heap%s", process->server_heaps, plural(process->server_heaps));
+    if (process->command) {
+        fputs(": ", out);
+        text_show(out, process->command);
+    }
+    putc('\n', out);
+}
+
+void summary_write_totals(FILE *out, const struct process *process)
+{
+    const struct gc_totals *totals = &process->totals;
+
+    fprintf(out, "\nSummary of process %u, over %s\n", process->pid,
+            show_duration(excess(process->last_ns, process->first_ns)).text);
+    fprintf(out, "  GCs         %" PRIu64 ": %" PRIu64 " gen0, %" PRIu64 " gen1, %" PRIu64 " gen2 (%" PRIu64 " background)\n",
+            totals->count, totals->by_generation[GEN0], totals->by_generation[GEN1], totals->by_generation[GEN2],
+            totals->background);
+    if (totals->count)
+        fprintf(out, "  Pauses      p50 %s, p99 %s, max %s; %s in all, %.2f%% of the time\n",
+                show_duration(histogram_percentile(&totals->pauses, 50)).text,
+                show_duration(histogram_percentile(&totals->pauses, 99)).text, show_duration(totals->pauses.max).text,
+                show_duration(totals->pause_ns).text, process_paused_percent(process));
+    if (totals->setup_ns)
+        fprintf(out, "  Also paused %s to set up background GCs\n", show_duration(totals->setup_ns).text);
+    if (totals->other_pauses)
+        fprintf(out, "  Also paused %s in %" PRIu64 " stop%s outside any GC, as when DATAS changes the heap count\n",
+                show_duration(totals->other_pause_ns).text, totals->other_pauses, plural(totals->other_pauses));
+    if (totals->fewest_heaps != totals->most_heaps)
+        fprintf(out, "  Heaps       %u to %u, as DATAS adapted their number\n", totals->fewest_heaps, totals->most_heaps);
+    if (totals->allocation_span_ns)
+        fprintf(out, "  Allocation  %s/s; %s up to the last GC\n", show_bytes(process_allocation_rate(process)).text,
+                show_bytes(totals->allocated_bytes).text);
+}
+
+void summary_write_losses(FILE *out, const struct process *process)
+{
+    static const char *const tails[] = {
+        [TAIL_KILLED] = "the process was killed or crashed, so the events of its last 100 ms are unknown",
+        [TAIL_UNANSWERED] = "the process did not answer at the end, so its last events are unknown",
+        [TAIL_CUT] = "the file stops early, so what followed its last whole block is unknown",
+    };
+
+    fprintf(out, "  Events      %" PRIu64 " delivered, %" PRIu64 " filtered, %" PRIu64 " lost\n", process->events,
+            process->filtered, process->lost);
+    if (process->lost)
+        fputs("  Incomplete  events were lost; record fewer keywords, or raise the buffer (--ring-size)\n", out);
+    if (process->gaps)
+        fprintf(out,
+                "  Incomplete  keywords other than gc:informational were off for %s in %" PRIu64
+                " gap%s, while provider state changed\n",
+                show_duration(process->gaps_ns).text, process->gaps, plural(process->gaps));
+    if (process->tail != TAIL_COMPLETE)
+        fprintf(out, "  Incomplete  %s\n", process->tail < ARRAY_SIZE(tails) ? tails[process->tail] : "its end is unknown");
+}

@@ -1,0 +1,17 @@
+/* A process in words: the line that introduces it, and the summary of its trace. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/process.h"
+
+void summary_write_header(FILE *out, const struct process *process);
+void summary_write_totals(FILE *out, const struct process *process);
+
+/* What was delivered, filtered and lost, and anything else that makes the trace less than whole. */
+void summary_write_losses(FILE *out, const struct process *process);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

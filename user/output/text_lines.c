@@ -1,0 +1,105 @@
+/* The form of lines.h that is for people. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "base/util.h"
+#include "clr/spec.h"
+#include "output/fields.h"
+#include "output/lines.h"
+#include "output/stream.h"
+#include "output/summary.h"
+
+static int write_header(void *context, const struct process *process)
+{
+    struct lines *lines = context;
+
+    summary_write_header(lines->out, process);
+    return stream_result(lines->out);
+}
+
+static void write_field(FILE *out, const char *name, struct json_object *value)
+{
+    const char *text = json_object_is_type(value, json_type_string) ? json_object_get_string(value) : NULL;
+
+    putc(' ', out);
+    text_show(out, name);
+    putc('=', out);
+    if (!text || !*text || strpbrk(text, " \"="))
+        text = json_text(value);
+    text_show(out, text ? text : "");
+}
+
+static void write_event_name(FILE *out, const struct event_type *type)
+{
+    enum provider provider = event_provider(type);
+
+    text_show(out, provider < PROVIDER_COUNT ? spec_short_name(provider) : type->provider_name);
+    putc('/', out);
+    if (type->name)
+        text_show(out, type->name);
+    else
+        fprintf(out, "Event%u", type->id);
+}
+
+static int write_event(void *context, const struct process *process, const struct event *event)
+{
+    const struct lines *lines = context;
+    struct payload payload = event->payload;
+    struct json_object *fields;
+
+    if (event->type->key == EVENT_Lost)
+        fprintf(lines->out, "%s %7u lost %" PRIu64 " events\n", show_time_of_day(event->time_ns).text, process->pid,
+                clr_read_Lost(&payload).Count);
+    if (!lines->events || event_provider(event->type) == PROVIDER_GCTRACE)
+        return stream_result(lines->out);
+    fields = fields_decode(event, FIELDS_AS_WORDS);
+    if (!fields)
+        return -ENOMEM;
+    fprintf(lines->out, "%s %7u/%-7" PRIu64 " ", show_time_of_day(event->time_ns).text, process->pid, event->tid);
+    write_event_name(lines->out, event->type);
+    json_object_object_foreach (fields, name, value)
+        write_field(lines->out, name, value);
+    putc('\n', lines->out);
+    json_object_put(fields);
+    return stream_result(lines->out);
+}
+
+static double milliseconds(uint64_t duration_ns)
+{
+    return (double)duration_ns / NS_PER_MS;
+}
+
+static int write_collection(void *context, const struct process *process, const struct collection *collection)
+{
+    struct lines *lines = context;
+    const struct paired_gc *gc = &collection->gc;
+
+    if (gc->pause_ns < lines->min_pause_ns)
+        return 0;
+    if (!lines->heading_written)
+        fprintf(lines->out, "%-12s %7s %6s %3s %-10s %-17s %9s %8s %8s %8s %8s\n", "TIME", "PID", "GC", "GEN", "KIND",
+                "REASON", "PAUSE(ms)", "SUSP(ms)", "BEFORE", "AFTER", "PROMOTED");
+    lines->heading_written = true;
+    fprintf(lines->out, "%s %7u %6u %3u %-10s %-17s %9.3f %8.3f %8s %8s %8s\n", show_time_of_day(gc->time_ns).text,
+            process->pid, gc->number, gc->generation, name_of(&gc_kind_names, gc->kind),
+            name_of(&gc_reason_names, gc->reason), milliseconds(gc->pause_ns), milliseconds(gc->suspend_ns),
+            collection_has_history(collection) ? show_bytes(collection->before_bytes).text : "?",
+            show_bytes(sum_generations(gc->after_bytes)).text, show_bytes(sum_generations(gc->promoted_bytes)).text);
+    return stream_result(lines->out);
+}
+
+static int write_summary(void *context, const struct process *process)
+{
+    struct lines *lines = context;
+
+    summary_write_totals(lines->out, process);
+    summary_write_losses(lines->out, process);
+    lines->heading_written = false;
+    return stream_result(lines->out);
+}
+
+struct observer lines_as_text(struct lines *lines)
+{
+    return (struct observer){write_header, write_event, write_collection, write_summary, lines, NULL};
+}

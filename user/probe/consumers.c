@@ -1,0 +1,104 @@
+#include "probe/consumers.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/util.h"
+
+void consumer_send(int fd, struct control_message message)
+{
+    message.version = CONTROL_VERSION;
+    send(fd, &message, sizeof(message), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool consumers_open_door(struct consumers *consumers)
+{
+    void *sign = MAP_FAILED;
+    char name[64];
+    int fd;
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, consumers->door))
+        return false;
+    snprintf(name, sizeof(name), DOOR_SIGN_FORMAT, CONTROL_VERSION, consumers->door[1],
+             (unsigned long)consumers_open_door);
+    fd = memfd_create(name, MFD_CLOEXEC);
+    if (fd >= 0) {
+        sign = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+        close(fd);
+    }
+    if (sign == MAP_FAILED) {
+        close(consumers->door[0]);
+        close(consumers->door[1]);
+    }
+    return sign != MAP_FAILED;
+}
+
+static bool try_again(void)
+{
+    return errno == EAGAIN || errno == EINTR;
+}
+
+bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
+{
+    struct control_message knock = {0};
+    struct control_message reply = {.type = CONTROL_FULL};
+    struct iovec data = {.iov_base = &knock, .iov_len = sizeof(knock)};
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } rights = {0};
+    struct msghdr message = {
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = CMSG_LEN(sizeof(int))};
+    ssize_t size = recvmsg(consumers->door[0], &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    int fd;
+
+    if (size <= 0)
+        return size < 0 && try_again();
+    if (!message.msg_controllen || rights.header.cmsg_type != SCM_RIGHTS)
+        return true;
+    memcpy(&fd, CMSG_DATA(&rights.header), sizeof(fd));
+    pthread_mutex_lock(&consumers->lock);
+    for (int i = 0; i < MAX_CONSUMERS && knock.type == CONTROL_KNOCK && reply.type == CONTROL_FULL; i++) {
+        if (!consumers->list[i].connected) {
+            consumers->list[i] = (struct consumer){.connected = true, .fd = fd, .token = knock.knock.token};
+            reply.type = CONTROL_HELLO;
+        }
+    }
+    if (!consumers->first_knock_ns)
+        consumers->first_knock_ns = monotonic_ns();
+    reply.hello.counts = counts;
+    memcpy(reply.hello.runtime_version, consumers->runtime_version, sizeof(reply.hello.runtime_version));
+    consumer_send(fd, reply);
+    pthread_mutex_unlock(&consumers->lock);
+    if (reply.type == CONTROL_FULL)
+        close(fd);
+    return true;
+}
+
+uint32_t consumers_receive(struct consumers *consumers, struct consumer *consumer)
+{
+    struct control_message message = {0};
+    ssize_t size = recv(consumer->fd, &message, sizeof(message), MSG_DONTWAIT);
+    /* If the application has closed the descriptor, the number may be its own by now. */
+    bool still_ours = size >= 0 || (errno != EBADF && errno != ENOTSOCK);
+
+    if (size < 0 && try_again())
+        return 0;
+    pthread_mutex_lock(&consumers->lock);
+    if (size <= 0) {
+        if (still_ours)
+            close(consumer->fd);
+        *consumer = (struct consumer){0};
+        message.type = CONTROL_STATE;
+    } else if (message.type == CONTROL_STATE) {
+        consumer->serial = message.state.serial;
+        consumer->flags = message.state.flags;
+        memcpy(consumer->providers, message.state.providers, sizeof(consumer->providers));
+    }
+    pthread_mutex_unlock(&consumers->lock);
+    return message.type;
+}

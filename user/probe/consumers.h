@@ -1,0 +1,40 @@
+/* The loaders that are connected, and what each wants. Both of the library's threads use this, under its
+ * lock; the event callback never does. */
+#pragma once
+
+#include <pthread.h>
+#include <stdint.h>
+
+#include "gctrace/control.h"
+
+struct consumer {
+    bool connected;
+    int fd;
+    uint64_t token;
+    uint32_t flags;
+    struct provider_state providers[PROVIDER_COUNT];
+    uint32_t serial;    /* of its last state; 0 before the first */
+    uint32_t planned;   /* the serial that the runtime is being given */
+    uint32_t confirmed; /* the serial that the runtime has been given */
+};
+
+struct consumers {
+    pthread_mutex_t lock;
+    struct consumer list[MAX_CONSUMERS];
+    int door[2];            /* the library reads [0]; a loader takes a copy of [1] */
+    uint64_t first_knock_ns;
+    uint16_t runtime_version[3];
+};
+
+/* Never blocks and never raises SIGPIPE: a loader that does not read misses the message. */
+void consumer_send(int fd, struct control_message message);
+
+/* Makes the door, and the sign in /proc/PID/maps that leads a loader to it. */
+bool consumers_open_door(struct consumers *consumers);
+
+/* Reads one knock and admits its loader. Returns false if the door has stopped working. */
+bool consumers_admit(struct consumers *consumers, struct staging_counts counts);
+
+/* Reads one message and stores a new state. Returns the message's type, or 0 for none. A loader that has gone
+ * is forgotten, and shows as CONTROL_STATE. */
+uint32_t consumers_receive(struct consumers *consumers, struct consumer *consumer);

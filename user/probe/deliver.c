@@ -1,0 +1,112 @@
+#include "probe/deliver.h"
+
+#include "base/util.h"
+
+#define PROVIDER_BITS 7
+
+static bool flag(atomic_bool *value)
+{
+    return atomic_load_explicit(value, memory_order_relaxed);
+}
+
+/* Only providers that a session names ever deliver, so the table stays small. */
+static enum provider provider_of(struct probe *probe, uintptr_t handle)
+{
+    for (int i = 0; i < MAX_PROVIDER_HANDLES; i++) {
+        uintptr_t entry = atomic_load_explicit(&probe->provider_handles[i], memory_order_relaxed);
+
+        if (!entry) {
+            enum provider provider = sessions_identify(&probe->sessions, handle);
+
+            atomic_compare_exchange_strong(&probe->provider_handles[i], &entry, handle | provider);
+            return provider;
+        }
+        if ((entry & ~(uintptr_t)PROVIDER_BITS) == handle)
+            return entry & PROVIDER_BITS;
+    }
+    return sessions_identify(&probe->sessions, handle);
+}
+
+/* The events that managed code causes directly. The others come from the runtime's own threads or from inside
+ * a pause, where a stack says nothing and would cost the most. */
+static bool has_caller(uint32_t key)
+{
+    switch (key) {
+    case EVENT_GCAllocationTick:
+    case EVENT_AllocationSampled:
+    case EVENT_GCSampledObjectAllocationHigh:
+    case EVENT_GCSampledObjectAllocationLow:
+    case EVENT_GCTriggered:
+    case EVENT_SetGCHandle:
+    case EVENT_DestroyGCHandle:
+    case EVENT_IncreaseMemoryPressure:
+    case EVENT_DecreaseMemoryPressure:
+    case EVENT_ExceptionThrown:
+    case EVENT_ContentionStart:
+    case EVENT_MethodJittingStarted:
+    case EVENT_ModuleLoad:
+    case EVENT_AssemblyLoad:
+    case EVENT_ThreadCreating:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Apart from its caller, so that only an event with a stack takes this much of the thread's own. */
+__attribute__((noinline)) static void stage_with_stack(struct probe *probe, struct staging_key key,
+                                                       struct record *record, const void *payload)
+{
+    uint64_t frames[RECORD_MAX_FRAMES];
+
+    record->frames = (uint16_t)threads_walk_stack(&probe->threads, frames, RECORD_MAX_FRAMES);
+    staging_add(&probe->staging, key, record, frames, payload);
+}
+
+/* Flushing waits for the end of a pause, so that the pause is not made longer by it. */
+static void flush_at_boundary(struct probe *probe, uint32_t event_key)
+{
+    if (event_key == EVENT_GCSuspendEEEnd || event_key == EVENT_GCRestartEEEnd)
+        atomic_store(&probe->paused, event_key == EVENT_GCSuspendEEEnd);
+    if (flag(&probe->exiting))
+        staging_flush(&probe->staging, MARK_EXITING);
+    else if (event_key == EVENT_GCRestartEEEnd || (event_key == EVENT_GCHeapStats && !flag(&probe->paused)))
+        staging_flush(&probe->staging, 0);
+}
+
+void deliver(struct probe *probe, enum instance instance, const struct runtime_event *event)
+{
+    struct staging_key key = {.provider = provider_of(probe, event->provider_handle)};
+    uint32_t event_key = EVENT_KEY(key.provider, event->id);
+    struct cursor metadata = event->metadata;
+    bool staged = flag(&probe->has_loaders);
+    struct record record;
+
+    if (key.provider >= PROVIDER_COUNT)
+        return;
+    cursor_u32(&metadata); /* id */
+    cursor_utf16(&metadata); /* name */
+    key.keywords = cursor_u64(&metadata);
+    cursor_u32(&metadata); /* version */
+    key.level = (uint8_t)cursor_u32(&metadata);
+    /* Where the two sessions overlap, the runtime delivers to both. */
+    if (instance == INSTANCE_EXTRA && key.provider == PROVIDER_RUNTIME &&
+        provider_passes(&GC_STATE, key.keywords, key.level) && flag(&probe->sessions.base_running))
+        return;
+
+    record = (struct record){
+        .tid = threads_current_id(&probe->threads),
+        .payload_size = (uint32_t)event->payload.left,
+        .id = (uint16_t)event->id,
+        .version = (uint8_t)event->version,
+    };
+    if (staged && flag(&probe->wants_stacks) && has_caller(event_key))
+        stage_with_stack(probe, key, &record, event->payload.at);
+    else if (staged)
+        staging_add(&probe->staging, key, &record, NULL, event->payload.at);
+    if (named_wants(&probe->named, event_key))
+        named_fire(&probe->named, event_key, record.tid, staged ? record.time_ns : monotonic_ns(),
+                   (struct payload){event->payload, sizeof(void *)});
+    if (staged)
+        flush_at_boundary(probe, event_key);
+}

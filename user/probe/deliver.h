@@ -1,0 +1,14 @@
+/* The hot path: what happens to an event, on the thread that fired it and under whatever locks that holds. */
+#pragma once
+
+#include "probe/probe.h"
+
+struct runtime_event {
+    uintptr_t provider_handle;
+    uint32_t id;
+    uint32_t version;
+    struct cursor metadata;
+    struct cursor payload;
+};
+
+void deliver(struct probe *probe, enum instance instance, const struct runtime_event *event);

@@ -1,0 +1,27 @@
+/* The public `dotnet:*` probes: which of them someone is attached to, and firing them. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "clr/pairing.h"
+
+struct named_probes {
+    atomic_bool following_gcs;
+    pthread_mutex_t lock; /* held only around pairing_feed, never across a probe */
+    struct pairing pairing;
+};
+
+/* A bit for each probe that something is attached to. */
+uint32_t named_attached(void);
+
+/* Readies the probes in that set, and gives the state that they need of the runtime's providers. */
+void named_prepare(struct named_probes *named, uint32_t attached, struct provider_state providers[PROVIDER_COUNT]);
+
+/* Fires the probes that this event brings about. */
+void named_fire(struct named_probes *named, uint32_t key, uint32_t tid, uint64_t time_ns, struct payload payload);
+
+static inline bool named_wants(struct named_probes *named, uint32_t key)
+{
+    return pairing_wants(key) && atomic_load_explicit(&named->following_gcs, memory_order_relaxed);
+}

@@ -1,0 +1,31 @@
+/* The whole state of the probe library. There is one per process, and it is never torn down. */
+#pragma once
+
+#include "probe/consumers.h"
+#include "probe/named.h"
+#include "probe/sessions.h"
+#include "probe/staging.h"
+#include "probe/threads.h"
+
+#define MAX_PROVIDER_HANDLES 32
+
+struct probe {
+    struct sessions sessions;
+    struct consumers consumers;
+    struct staging staging;
+    struct named_probes named;
+    struct threads threads;
+
+    /* The runtime names a provider by a pointer. Each entry is one, with an `enum provider` in its low bits. */
+    _Atomic uintptr_t provider_handles[MAX_PROVIDER_HANDLES];
+
+    /* What the event callback reads. */
+    atomic_bool has_loaders;
+    atomic_bool wants_stacks;
+    atomic_bool paused;
+    atomic_bool exiting;
+
+    /* Futexes: requests to bring the runtime in line with the consumers, and the last one carried out. */
+    _Atomic uint32_t steer_requested;
+    _Atomic uint32_t steer_done;
+};

@@ -1,0 +1,52 @@
+/* Gathers records into batches, so that one trap into the kernel carries many events. Any thread may add or
+ * flush at any time, and none ever waits for another: the last one to leave a sealed buffer sends it. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "gctrace/batch.h"
+
+#define STAGING_BUFFERS 64
+
+/* What the records of a batch have in common. */
+struct staging_key {
+    uint64_t keywords;
+    uint8_t provider;
+    uint8_t level;
+};
+
+struct staging_buffer {
+    _Alignas(64) _Atomic uint64_t state;
+    _Atomic uint64_t keywords;
+    _Atomic uint32_t provider_and_level;
+    _Atomic uint64_t opened_ns; /* no record in it is older */
+};
+
+struct staging {
+    struct staging_buffer buffers[STAGING_BUFFERS];
+    _Atomic uint32_t buffers_used; /* those from here on have never been taken */
+    uint8_t *memory;
+    void (*send)(const void *batch);
+    _Atomic uint64_t sent;
+    _Atomic uint64_t dropped;
+    _Atomic uint64_t settled; /* sent plus dropped, as of the last mark that left nothing staged */
+    _Atomic uint32_t filled;
+};
+
+/* Pages are touched only as buffers fill. `send` is given each batch and each mark. */
+bool staging_init(struct staging *staging, void (*send)(const void *batch));
+
+/* Stamps the record with the time, and stages it with its frames and payload, or counts it as dropped. */
+void staging_add(struct staging *staging, struct staging_key key, struct record *record, const uint64_t *frames,
+                 const void *payload);
+
+/* Sends what is staged, then a mark with these flags; or nothing, if there is no news and no flag. Returns
+ * false if a thread is still writing something older. */
+bool staging_flush(struct staging *staging, uint8_t mark_flags);
+
+struct staging_counts staging_counts(struct staging *staging);
+
+/* Gives the pages of idle buffers back to the system. */
+void staging_trim(struct staging *staging);

@@ -1,0 +1,121 @@
+#include "probe/steering.h"
+
+#include "probe/futex.h"
+
+#define FIRST_STATE_WAIT_NS NS_PER_S
+/* Every loader knocks, if only to hang up. One that has not knocked this long after another is not there. */
+#define OTHER_LOADERS_WAIT_NS (200 * NS_PER_MS)
+
+void steering_request(struct probe *probe)
+{
+    atomic_fetch_add(&probe->steer_requested, 1);
+    futex_wake(&probe->steer_requested);
+}
+
+static void gather(struct probe *probe, struct plan *plan)
+{
+    struct provider_state for_probes[PROVIDER_COUNT] = {0};
+    bool has_loaders = false;
+    uint32_t flags = 0;
+
+    named_prepare(&probe->named, named_attached(), for_probes);
+    plan_include(plan, for_probes);
+    pthread_mutex_lock(&probe->consumers.lock);
+    for (int i = 0; i < MAX_CONSUMERS; i++) {
+        struct consumer *consumer = &probe->consumers.list[i];
+
+        plan_include(plan, consumer->providers);
+        consumer->planned = consumer->serial;
+        has_loaders |= consumer->serial != 0;
+        flags |= consumer->flags;
+    }
+    pthread_mutex_unlock(&probe->consumers.lock);
+    atomic_store(&probe->wants_stacks, (flags & STATE_STACKS) != 0);
+    atomic_store(&probe->has_loaders, has_loaders);
+}
+
+static void confirm(struct consumers *consumers, hresult result, uint64_t gap_ns)
+{
+    pthread_mutex_lock(&consumers->lock);
+    for (int i = 0; i < MAX_CONSUMERS; i++) {
+        struct consumer *consumer = &consumers->list[i];
+
+        if (consumer->confirmed && gap_ns)
+            consumer_send(consumer->fd, (struct control_message){.type = CONTROL_GAP, .gap = {gap_ns}});
+        if (consumer->planned != consumer->confirmed || (consumer->planned && result != S_OK))
+            consumer_send(consumer->fd, (struct control_message){.type = CONTROL_APPLIED,
+                                                                 .applied = {consumer->planned, (uint32_t)result}});
+        consumer->confirmed = consumer->planned;
+    }
+    pthread_mutex_unlock(&consumers->lock);
+}
+
+static void steer(struct probe *probe)
+{
+    struct plan plan = {0};
+    uint64_t gap_ns;
+    hresult result;
+
+    gather(probe, &plan);
+    result = sessions_apply(&probe->sessions, &plan, &gap_ns);
+    confirm(&probe->consumers, result, gap_ns);
+    if (!atomic_load(&probe->has_loaders)) {
+        staging_flush(&probe->staging, 0);
+        staging_trim(&probe->staging);
+    }
+}
+
+void *steering_thread(void *context)
+{
+    struct probe *probe = context;
+
+    while (!atomic_load(&probe->exiting)) {
+        uint32_t requested = atomic_load(&probe->steer_requested);
+
+        if (requested == atomic_load(&probe->steer_done)) {
+            futex_wait(&probe->steer_requested, requested, NO_DEADLINE);
+            continue;
+        }
+        steer(probe);
+        atomic_store(&probe->steer_done, requested);
+        futex_wake(&probe->steer_done);
+    }
+    /* The runtime may know this thread, and is in no state to be told that it has ended. */
+    for (;;)
+        pause();
+}
+
+/* How long to go on waiting for the trace with this token: not at all once its state is in force. */
+static uint64_t wait_deadline(struct consumers *consumers, uint64_t token, uint64_t latest_ns)
+{
+    uint64_t deadline_ns = latest_ns;
+
+    pthread_mutex_lock(&consumers->lock);
+    if (consumers->first_knock_ns)
+        deadline_ns = min_u64(latest_ns, consumers->first_knock_ns + OTHER_LOADERS_WAIT_NS);
+    for (int i = 0; i < MAX_CONSUMERS && deadline_ns; i++) {
+        const struct consumer *consumer = &consumers->list[i];
+
+        if (consumer->connected && (!token || consumer->token == token))
+            deadline_ns = consumer->confirmed ? 0 : latest_ns;
+    }
+    pthread_mutex_unlock(&consumers->lock);
+    return deadline_ns;
+}
+
+void steering_await_first_state(struct probe *probe, bool announced, uint64_t token)
+{
+    uint64_t latest_ns = monotonic_ns() + FIRST_STATE_WAIT_NS;
+
+    steering_request(probe);
+    for (;;) {
+        uint32_t done = atomic_load(&probe->steer_done);
+        uint64_t deadline_ns = latest_ns;
+
+        if (done)
+            deadline_ns = announced ? wait_deadline(&probe->consumers, token, latest_ns) : 0;
+        if (monotonic_ns() >= deadline_ns)
+            return;
+        futex_wait(&probe->steer_done, done, deadline_ns);
+    }
+}

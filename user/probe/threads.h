@@ -1,0 +1,29 @@
+/* What the library needs to know of the thread that fires an event: its id and its stack. Both are remembered
+ * under pthread keys, since `__thread` would tie the library to one C library's loader. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct code_range {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+struct threads {
+    pthread_key_t tid;
+    pthread_key_t stack_low;
+    pthread_key_t stack_high;
+    struct code_range runtime_code;
+    struct code_range own_code;
+};
+
+/* `runtime_function` is any address in the runtime's native code. */
+bool threads_init(struct threads *threads, const void *runtime_function);
+
+uint32_t threads_current_id(struct threads *threads);
+
+/* Follows frame pointers, reading only the calling thread's own stack. Frames of the runtime's native code and
+ * of this library are left out. Returns how many return addresses it stored. */
+unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned max_frames);

@@ -1,0 +1,65 @@
+#include "probe/watcher.h"
+
+#include <poll.h>
+
+#include "base/util.h"
+#include "probe/steering.h"
+
+#define TICK_NS (100 * NS_PER_MS)
+#define FLUSH_ATTEMPTS 50
+
+void watcher_flush_all(struct probe *probe, uint8_t mark_flags)
+{
+    for (int attempt = 0; attempt < FLUSH_ATTEMPTS && !staging_flush(&probe->staging, mark_flags); attempt++)
+        sleep_ms(1);
+}
+
+static void serve(struct probe *probe, struct consumer *consumer)
+{
+    switch (consumers_receive(&probe->consumers, consumer)) {
+    case CONTROL_STATE:
+        steering_request(probe);
+        break;
+    case CONTROL_FLUSH:
+        watcher_flush_all(probe, 0);
+        consumer_send(consumer->fd, (struct control_message){.type = CONTROL_FLUSHED});
+        break;
+    default:
+        break;
+    }
+}
+
+void *watcher_thread(void *context)
+{
+    struct probe *probe = context;
+    struct consumer *list = probe->consumers.list; /* only this thread connects and forgets them */
+    struct pollfd fds[MAX_CONSUMERS + 1];
+    struct pollfd *door = &fds[MAX_CONSUMERS];
+    uint64_t tick_ns = 0;
+    uint32_t attached = 0;
+
+    *door = (struct pollfd){.fd = probe->consumers.door[0], .events = POLLIN};
+    for (;;) {
+        for (int i = 0; i < MAX_CONSUMERS; i++)
+            fds[i] = (struct pollfd){.fd = list[i].connected ? list[i].fd : -1, .events = POLLIN};
+        door->revents = 0;
+        if (poll(fds, ARRAY_SIZE(fds), ms_until(tick_ns)) < 0)
+            sleep_ms(TICK_NS / NS_PER_MS);
+        for (int i = 0; i < MAX_CONSUMERS; i++)
+            if (fds[i].revents)
+                serve(probe, &list[i]);
+        if (door->revents && !consumers_admit(&probe->consumers, staging_counts(&probe->staging)))
+            door->fd = -1;
+        if (monotonic_ns() >= tick_ns) {
+            uint32_t was_attached = attached;
+
+            tick_ns = monotonic_ns() + TICK_NS;
+            attached = named_attached();
+            if (attached != was_attached)
+                steering_request(probe);
+            if (atomic_load(&probe->has_loaders))
+                staging_flush(&probe->staging, 0);
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,154 @@
+#include "session/kernel.h"
+
+#include <bpf/bpf.h>
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/scope.h"
+#include "base/util.h"
+#include "trace.skel.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define SLOTS_BYTES (MAX_TARGETS * sizeof(struct target_slot))
+/* GC records are few beside the others. */
+#define GC_RING_DIVISOR 4
+
+int kernel_check_rights(struct error *error)
+{
+    const uint32_t needed = CAP_TO_MASK(CAP_SYS_ADMIN) | CAP_TO_MASK(CAP_SYS_PTRACE);
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    syscall(SYS_capget, &header, sets);
+    if ((sets[0].effective & needed) == needed)
+        return 0;
+    if (geteuid())
+        return fail(error, EPERM, "only root can use BPF: run gctrace with sudo");
+    return fail(error, EPERM,
+                "this root lacks CAP_SYS_ADMIN or CAP_SYS_PTRACE, as in an ordinary container: run gctrace on the "
+                "host, or in a privileged container");
+}
+
+static int load_programs(struct kernel *kernel, struct error *error)
+{
+    const struct kernel_options *options = &kernel->options;
+    struct trace_owner *owner = &kernel->maps.owner;
+    struct trace_bpf *skeleton = kernel->skeleton = trace_bpf__open();
+
+    if (!skeleton)
+        return fail(error, errno, "cannot open the BPF programs: %m");
+    if (getrandom(&owner->token, sizeof(owner->token), 0) != sizeof(owner->token))
+        return fail(error, errno, "cannot get random bytes: %m");
+    owner->pid = (uint32_t)getpid();
+    owner->pid_namespace = own_pid_namespace();
+    memcpy((void *)&skeleton->rodata->self, owner, sizeof(*owner));
+    bpf_map__set_max_entries(skeleton->maps.bulk_ring, options->ring_bytes);
+    bpf_map__set_max_entries(skeleton->maps.gc_ring,
+                             (uint32_t)max_u64(options->ring_bytes / GC_RING_DIVISOR, MIN_RING_BYTES));
+    bpf_program__set_autoload(skeleton->progs.on_announce, options->follow);
+    bpf_program__set_autoload(skeleton->progs.on_rename, options->follow);
+    if (trace_bpf__load(skeleton))
+        return fail(error, errno,
+                    "the kernel refused the BPF programs: %m; gctrace needs Linux 5.15 or later, not locked down for "
+                    "confidentiality, and GCTRACE_DEBUG=1 shows the kernel's reasons");
+    return 0;
+}
+
+int kernel_open(struct kernel *kernel, const struct kernel_options *options, struct error *error)
+{
+    struct trace_bpf *skeleton;
+    void *slots;
+    int result;
+
+    *kernel = (struct kernel){.options = *options};
+    if (access(KERNEL_BTF, R_OK))
+        return fail(error, ENOTSUP,
+                    "this kernel has no BTF (" KERNEL_BTF " is missing): boot one built with CONFIG_DEBUG_INFO_BTF=y, "
+                    "as those of Debian 12 and Ubuntu 22.04 on are, or in a container mount the host's /sys");
+    result = load_programs(kernel, error);
+    if (result)
+        return result;
+    skeleton = kernel->skeleton;
+    kernel->maps.fds[MAP_STATE] = bpf_map__fd(skeleton->maps.state);
+    kernel->maps.fds[MAP_TARGETS] = bpf_map__fd(skeleton->maps.targets);
+    kernel->maps.fds[MAP_SLOTS] = bpf_map__fd(skeleton->maps.slots);
+    kernel->maps.fds[MAP_OWNER] = bpf_map__fd(skeleton->maps.owner);
+    kernel->ring_fds[RING_GC] = bpf_map__fd(skeleton->maps.gc_ring);
+    kernel->ring_fds[RING_BULK] = bpf_map__fd(skeleton->maps.bulk_ring);
+    slots = mmap(NULL, SLOTS_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, kernel->maps.fds[MAP_SLOTS], 0);
+    kernel->slots = slots == MAP_FAILED ? NULL : slots;
+    if (!kernel->slots || bpf_map_update_elem(kernel->maps.fds[MAP_OWNER], &(uint32_t){0}, &kernel->maps.owner, 0))
+        return fail(error, errno, "cannot set up the BPF maps: %m");
+    if (options->follow && !(skeleton->links.on_rename = bpf_program__attach(skeleton->progs.on_rename)))
+        return fail(error, errno, "cannot watch for new processes through the task_rename tracepoint: %m; use -p");
+    return 0;
+}
+
+void kernel_close(struct kernel *kernel)
+{
+    for (unsigned i = 0; i < kernel->library_count; i++) {
+        bpf_link__destroy(kernel->libraries[i].announce);
+        bpf_link__destroy(kernel->libraries[i].batch);
+    }
+    if (kernel->slots)
+        munmap(kernel->slots, SLOTS_BYTES);
+    trace_bpf__destroy(kernel->skeleton);
+}
+
+int kernel_attach_library(struct kernel *kernel, int fd, struct error *error)
+{
+    __typeof__(kernel->libraries[0]) library = {0};
+    struct fd_path path = path_of_fd(fd);
+    struct stat file;
+    int result;
+
+    if (fstat(fd, &file))
+        return fail(error, errno, "cannot examine the probe library: %m");
+    for (unsigned i = 0; i < kernel->library_count; i++)
+        if (kernel->libraries[i].device == file.st_dev && kernel->libraries[i].inode == file.st_ino)
+            return 0;
+    if (file.st_uid && file.st_uid != kernel->options.trusted_uid)
+        return fail(error, EPERM,
+                    "its probe library belongs to user %u, and gctrace as root reads only root's or its own: chown "
+                    "that file to root, or restart the process",
+                    file.st_uid);
+    if (kernel->library_count == MAX_LIBRARY_FILES)
+        return fail(error, EMFILE, "one trace attaches to at most %d copies of the probe library: start another",
+                    MAX_LIBRARY_FILES);
+    library.device = file.st_dev;
+    library.inode = file.st_ino;
+    library.batch = bpf_program__attach_usdt(kernel->skeleton->progs.on_batch, -1, path.text, "gctrace", "batch", NULL);
+    if (library.batch && kernel->options.follow)
+        library.announce =
+            bpf_program__attach_usdt(kernel->skeleton->progs.on_announce, -1, path.text, "gctrace", "announce", NULL);
+    if (library.batch && (library.announce || !kernel->options.follow)) {
+        kernel->libraries[kernel->library_count++] = library;
+        return 0;
+    }
+    result = fail(error, errno,
+                  "cannot attach to the probe library: %m; the kernel needs CONFIG_UPROBE_EVENTS, and the library a "
+                  "file system that supports uprobes");
+    bpf_link__destroy(library.batch);
+    return result;
+}
+
+int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct error *error)
+{
+    kernel->slots[slot] = (struct target_slot){0};
+    if (bpf_map_update_elem(kernel->maps.fds[MAP_TARGETS], &pid, &slot, BPF_ANY))
+        return fail(error, errno, "cannot add process %u to the BPF map of targets: %m", pid);
+    return 0;
+}
+
+void kernel_remove_target(struct kernel *kernel, uint32_t pid)
+{
+    bpf_map_delete_elem(kernel->maps.fds[MAP_TARGETS], &pid);
+}
+
+uint64_t kernel_lost_notices(const struct kernel *kernel)
+{
+    return __atomic_load_n(&kernel->skeleton->bss->lost_notices, __ATOMIC_RELAXED);
+}

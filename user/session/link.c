@@ -1,0 +1,253 @@
+#include "session/link.h"
+
+#include <sys/socket.h>
+
+#include "base/scope.h"
+#include "base/util.h"
+#include "clr/remarks.h"
+
+/* A runtime that is caught at start-up shows its GC's mode only a little later. This is the longest wait. */
+#define DESCRIBE_WAIT_NS (2 * NS_PER_S)
+#define MESSAGES_PER_TURN 64
+
+#define SHARED(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
+
+static int attach_to_its_library(struct link *link, const struct door *door, struct error *error)
+{
+    SCOPED_FD int file = proc_open_mapping(&link->proc, door->library_start, door->library_end);
+    struct error reason;
+    int result = file < 0 ? fail(&reason, -file, "cannot open its probe library: %s", strerror(-file))
+                          : kernel_attach_library(link->kernel, file, &reason);
+
+    return result ? fail(error, -result, "process %d: %.900s", link->proc.pid, reason.text) : 0;
+}
+
+int link_open(struct link *link, struct proc *proc, const struct door *door, const struct link_options *options,
+              struct error *error)
+{
+    uint64_t lead_ns = (uint64_t)proc_clock_lead_ns(proc);
+    uint64_t now_ns = monotonic_ns();
+    int result;
+
+    *link = (struct link){
+        .kernel = options->kernel,
+        .proc = *proc,
+        .fd = -1,
+        .slot = &options->kernel->slots[options->slot],
+        .order = {.sink = options->sink,
+                  .pid = (uint32_t)proc->pid,
+                  .clock_shift_ns = options->unix_shift_ns - lead_ns,
+                  .start_ns = now_ns + lead_ns,
+                  .released_ns = now_ns + lead_ns},
+        .command = proc_command(proc),
+        .flags = options->flags,
+        .opened_ns = now_ns,
+    };
+    proc->dir = -1;
+    if (!link->command)
+        return fail(error, ENOMEM, "out of memory");
+    result = attach_to_its_library(link, door, error);
+    if (!result)
+        result = kernel_add_target(link->kernel, link->order.pid, options->slot, error);
+    if (!result)
+        result = link->fd = door_knock(door, &link->proc, link->kernel->maps.owner.token, error);
+    return result < 0 ? result : 0;
+}
+
+void link_free(struct link *link)
+{
+    close_fd(&link->fd);
+    proc_close(&link->proc);
+    order_free(&link->order);
+    free(link->command);
+}
+
+static bool send_message(const struct link *link, struct control_message *message)
+{
+    message->version = CONTROL_VERSION;
+    return send(link->fd, message, sizeof(*message), MSG_NOSIGNAL) > 0;
+}
+
+void link_steer(struct link *link, const struct provider_state providers[PROVIDER_COUNT])
+{
+    struct control_message message = {.type = CONTROL_STATE, .state = {link->serial + 1, link->flags}};
+
+    if (link->serial && !memcmp(link->sent, providers, sizeof(link->sent)))
+        return;
+    memcpy(message.state.providers, providers, sizeof(link->sent));
+    if (send_message(link, &message)) {
+        link->serial++;
+        memcpy(link->sent, providers, sizeof(link->sent));
+    }
+}
+
+void link_request_flush(struct link *link)
+{
+    link->flushed = false;
+    send_message(link, &(struct control_message){.type = CONTROL_FLUSH});
+}
+
+static struct remark remark_now(const struct link *link)
+{
+    return (struct remark){link->order.sink, link->order.pid, link->order.released_ns + link->order.clock_shift_ns};
+}
+
+static bool uses_extra_session(const struct provider_state providers[PROVIDER_COUNT])
+{
+    bool used = false;
+
+    for (int provider = 0; provider < PROVIDER_COUNT; provider++)
+        used |= extra_session_share(providers, provider).enabled != 0;
+    return used;
+}
+
+static int take_message(struct link *link, const struct control_message *message, struct error *error)
+{
+    switch (message->type) {
+    case CONTROL_HELLO:
+        link->greeted = true;
+        link->baseline = message->hello.counts;
+        memcpy(link->runtime_version, message->hello.runtime_version, sizeof(link->runtime_version));
+        break;
+    case CONTROL_FULL:
+        return fail(error, EBUSY, "process %d already has %d traces, which is the limit: end one of them",
+                    link->proc.pid, MAX_CONSUMERS);
+    case CONTROL_APPLIED:
+        if (message->applied.hresult)
+            return fail(error, EIO,
+                        "the runtime in process %d would not start an event session (error 0x%08X): it allows 64, so "
+                        "end some other tools' sessions",
+                        link->proc.pid, message->applied.hresult);
+        link->confirmed = true;
+        if (message->applied.serial == link->serial)
+            memcpy(link->slot->applied, link->sent, sizeof(link->sent));
+        break;
+    case CONTROL_GAP:
+        if (uses_extra_session(link->slot->applied) && uses_extra_session(link->sent)) {
+            link->gaps++;
+            link->gaps_ns += message->gap.duration_ns;
+        }
+        break;
+    case CONTROL_FLUSHED:
+        link->flushed = true;
+        break;
+    default:
+        break;
+    }
+    return 0;
+}
+
+int link_receive(struct link *link, struct error *error)
+{
+    int result = 0;
+
+    for (int i = 0; i < MESSAGES_PER_TURN && !result; i++) {
+        struct control_message message = {0};
+        ssize_t size = recv(link->fd, &message, sizeof(message), 0);
+
+        /* The reset comes first when the library leaves a message of ours unread; its own may still wait. */
+        if (size < 0 && errno == ECONNRESET)
+            continue;
+        if (size <= 0) {
+            link->hung_up = size == 0 || errno != EAGAIN;
+            break;
+        }
+        result = take_message(link, &message, error);
+    }
+    return result;
+}
+
+static int describe(struct link *link, bool at_once)
+{
+    struct runtime_threads threads;
+    enum gc_mode mode;
+    char version[24];
+
+    if (link->described || !(link->confirmed || at_once))
+        return 0;
+    threads = proc_runtime_threads(&link->proc);
+    if (!threads.finalizer && !at_once && monotonic_ns() < link->opened_ns + DESCRIBE_WAIT_NS)
+        return 0;
+    mode = threads.server_gc ? GC_MODE_SERVER : GC_MODE_WORKSTATION;
+    snprintf(version, sizeof(version), "%u.%u.%u", link->runtime_version[0], link->runtime_version[1],
+             link->runtime_version[2]);
+    link->described = true;
+    return remark_process(remark_now(link), link->command, version, threads.finalizer ? mode : GC_MODE_UNKNOWN,
+                          threads.server_gc);
+}
+
+int link_take_batch(struct link *link, enum ring ring, const struct ring_header *header, struct cursor batch)
+{
+    int result = describe(link, true);
+
+    link->received[ring]++;
+    __atomic_store_n(&link->slot->consumed_bytes[ring], link->slot->consumed_bytes[ring] + header->size,
+                     __ATOMIC_RELEASE);
+    if (!result)
+        result = order_add(&link->order, batch);
+    if (!result && link->received[!ring] >= header->other_batches)
+        result = order_release(&link->order, header->watermark_ns);
+    return result;
+}
+
+static int report_loss(struct link *link)
+{
+    struct target_slot *slot = link->slot;
+    /* In this order: the library counts a batch as sent only after BPF has counted it. */
+    uint64_t sent = excess(SHARED(slot->staging.sent), link->baseline.sent);
+    uint64_t ring_lost = SHARED(slot->lost);
+    uint64_t seen = SHARED(slot->passed) + SHARED(slot->filtered) + ring_lost;
+    uint64_t dropped = excess(SHARED(slot->staging.dropped), link->baseline.dropped);
+    uint64_t news;
+    int result = 0;
+
+    if (link->greeted)
+        slot->lost_elsewhere = max_u64(slot->lost_elsewhere, excess(sent, seen) + dropped + link->order.unusable);
+    news = excess(ring_lost + slot->lost_elsewhere, link->lost_reported);
+    link->lost_reported += news;
+    if (news)
+        result = remark_lost(remark_now(link), news);
+    if (!result && link->gaps)
+        result = remark_gaps(remark_now(link), link->gaps, link->gaps_ns);
+    link->gaps = link->gaps_ns = 0;
+    return result;
+}
+
+bool link_has_all_batches(const struct link *link)
+{
+    return link->received[RING_GC] >= SHARED(link->slot->batches[RING_GC]) &&
+           link->received[RING_BULK] >= SHARED(link->slot->batches[RING_BULK]);
+}
+
+int link_advance(struct link *link)
+{
+    /* In this order too: the counts that are read then cover the watermark. */
+    uint64_t watermark_ns = SHARED(link->slot->watermark_ns);
+    bool arrived = link_has_all_batches(link);
+    int result = describe(link, false);
+
+    if (result || !link->described)
+        return result;
+    if (arrived)
+        result = order_release(&link->order, watermark_ns);
+    return result ? result : report_loss(link);
+}
+
+int link_finish(struct link *link)
+{
+    struct remark last;
+    enum tail tail = link->hung_up ? TAIL_KILLED : TAIL_UNANSWERED;
+    int result = describe(link, true);
+
+    if (!result)
+        result = order_release(&link->order, UINT64_MAX);
+    if (!result)
+        result = report_loss(link);
+    if (result)
+        return result;
+    if (link->flushed || (SHARED(link->slot->mark_flags) & MARK_EXITING))
+        tail = TAIL_COMPLETE;
+    last = remark_now(link);
+    last.time_ns = max_u64(last.time_ns, link->order.start_ns + link->order.clock_shift_ns + monotonic_ns() - link->opened_ns);
+    return remark_end(last, SHARED(link->slot->filtered) + link->order.too_early, tail);
+}

@@ -1,0 +1,70 @@
+/* A trace's link to the probe library in one process: the control channel, the counters that BPF keeps for the
+ * process, and its records on their way to the sink. */
+#pragma once
+
+#include "clr/names.h"
+#include "gctrace/control.h"
+#include "session/kernel.h"
+#include "session/order.h"
+#include "target/door.h"
+
+struct link {
+    struct kernel *kernel;
+    struct proc proc;
+    int fd;
+    struct target_slot *slot;
+    struct order order;
+    char *command;
+
+    uint32_t flags;
+    uint32_t serial; /* of the state that was sent last */
+    struct provider_state sent[PROVIDER_COUNT];
+    uint16_t runtime_version[3];
+    struct staging_counts baseline; /* the library's counts when it said hello */
+    uint64_t received[RING_COUNT];  /* batches */
+    uint64_t lost_reported;
+    uint64_t gaps; /* not reported yet */
+    uint64_t gaps_ns;
+    uint64_t opened_ns;
+
+    bool greeted;
+    bool confirmed; /* the runtime has had a state of ours */
+    bool described; /* the sink has been told of the process; no event goes before that */
+    bool flushed;
+    bool hung_up;
+};
+
+struct link_options {
+    struct kernel *kernel;
+    const struct event_sink *sink;
+    uint32_t slot;
+    uint32_t flags;         /* STATE_* */
+    uint64_t unix_shift_ns; /* from this process's monotonic clock to Unix time */
+};
+
+/* Takes over `proc`. After a failure too, call link_free. */
+int link_open(struct link *link, struct proc *proc, const struct door *door, const struct link_options *options,
+              struct error *error);
+void link_free(struct link *link);
+
+/* Sends the state to the library, if it is news. */
+void link_steer(struct link *link, const struct provider_state providers[PROVIDER_COUNT]);
+
+/* Asks for what is staged; `flushed` is set once all of it is in the rings. */
+void link_request_flush(struct link *link);
+
+/* Reads the control channel. Fails, with a message, if the library or the runtime refuses the trace. */
+int link_receive(struct link *link, struct error *error);
+
+/* Whether every batch that BPF has put in the rings so far has been taken. */
+bool link_has_all_batches(const struct link *link);
+
+/* The rest return what the sink does. */
+
+int link_take_batch(struct link *link, enum ring ring, const struct ring_header *header, struct cursor batch);
+
+/* Sends on what has become ready: the description of the process, ordered events, and counts of loss. */
+int link_advance(struct link *link);
+
+/* For when BPF has let go of the process and the rings are drained: sends on all that is left, and the end. */
+int link_finish(struct link *link);

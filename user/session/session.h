@@ -1,0 +1,52 @@
+/* A live trace: the source that turns running processes into events. It never blocks for long and never prints:
+ * poll its descriptor, and call session_process when that is readable. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "clr/event.h"
+
+#define DEFAULT_RING_BYTES (8U * 1024 * 1024)
+
+enum follow {
+    FOLLOW_NONE,     /* only the processes that are added */
+    FOLLOW_CHILDREN, /* also the descendants of this process that start with the session's token */
+    FOLLOW_ALL,      /* every .NET process, present and future */
+};
+
+struct session_options {
+    const char *library;
+    struct provider_state providers[PROVIDER_COUNT];
+    bool stacks;
+    uint32_t ring_bytes;
+    enum follow follow;
+    struct event_sink sink;
+    /* Told of each process that cannot be traced, or with pid 0 of a trouble that the trace survives. */
+    void (*complain)(void *context, pid_t pid, const struct error *error);
+    void *complain_context;
+};
+
+struct session;
+
+int session_open(struct session **session, const struct session_options *options, struct error *error);
+
+/* Stops tracing. Processes that were not ended by session_finish get no last event. */
+void session_close(struct session *session);
+
+uint32_t session_id(const struct session *session);
+uint64_t session_token(const struct session *session);
+int session_fd(const struct session *session);
+
+/* Begins to trace a process. The outcome comes later: as its first event, or as a complaint. */
+void session_add(struct session *session, pid_t pid);
+
+/* Does what is due. Returns 0, or the first failure of the sink. */
+int session_process(struct session *session);
+
+/* Processes that are traced or about to be; and of those, the ones that are not traced yet. */
+size_t session_targets(const struct session *session);
+size_t session_starting(const struct session *session);
+
+/* Collects what the targets still hold, waiting half a second at most, and ends each one's events. */
+int session_finish(struct session *session);

@@ -1,0 +1,218 @@
+#include "session/tracees.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <utlist.h>
+
+#include "target/inspect.h"
+
+#define MAX_LOADS_AT_ONCE 8
+#define ANSWER_WAIT_NS (10 * NS_PER_S)
+
+struct tracee *tracees_find(const struct tracees *tracees, pid_t pid)
+{
+    struct tracee *tracee;
+
+    DL_FOREACH (tracees->list, tracee)
+        if (tracee->pid == pid && tracee->stage != TRACEE_LEAVING)
+            break;
+    return tracee;
+}
+
+static void watch(struct tracees *tracees, struct tracee *tracee, int operation, int fd)
+{
+    epoll_ctl(tracees->epoll, operation, fd, &(struct epoll_event){.events = EPOLLIN, .data.ptr = tracee});
+}
+
+static void complain(const struct tracees *tracees, pid_t pid, const struct error *error)
+{
+    tracees->options->complain(tracees->options->complain_context, pid, error);
+}
+
+void tracees_remove(struct tracees *tracees, struct tracee *tracee)
+{
+    if (tracee->stage == TRACEE_LEAVING)
+        link_free(&tracee->link);
+    tracees->by_slot[tracee->slot] = NULL;
+    tracees->count--;
+    DL_DELETE(tracees->list, tracee);
+    free(tracee);
+}
+
+static void stop_loading(struct tracees *tracees, struct tracee *tracee)
+{
+    watch(tracees, tracee, EPOLL_CTL_DEL, tracee->job.fd);
+    tracees->loading--;
+    tracee->stage = TRACEE_QUEUED;
+}
+
+void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
+{
+    if (tracee->stage == TRACEE_LOADING) {
+        stop_loading(tracees, tracee);
+        load_abandon(&tracee->job);
+    }
+    if (tracee->stage == TRACEE_QUEUED) {
+        tracees_remove(tracees, tracee);
+    } else if (tracee->stage == TRACEE_LINKED) {
+        watch(tracees, tracee, EPOLL_CTL_DEL, tracee->link.fd);
+        kernel_remove_target(tracees->kernel, (uint32_t)tracee->pid);
+        state_forget(&tracees->kernel->maps, (uint32_t)tracee->pid);
+        tracee->stage = TRACEE_LEAVING;
+    }
+}
+
+static void give_up(struct tracees *tracees, struct tracee *tracee, int result, const struct error *error)
+{
+    if (tracee->asked_for || result != -ESRCH)
+        complain(tracees, tracee->pid, error);
+    tracees_dismiss(tracees, tracee);
+}
+
+static void steer(struct tracees *tracees, struct tracee *tracee)
+{
+    struct provider_state providers[PROVIDER_COUNT];
+
+    state_of_target(&tracees->state, (uint32_t)tracee->pid, providers);
+    link_steer(&tracee->link, providers);
+}
+
+/* Returns 1 if the library is not in the process. */
+static int connect_tracee(struct tracees *tracees, struct tracee *tracee, struct error *error)
+{
+    struct link_options options = {
+        .kernel = tracees->kernel,
+        .sink = &tracees->options->sink,
+        .slot = tracee->slot,
+        .flags = tracees->options->stacks ? STATE_STACKS : 0,
+        .unix_shift_ns = tracees->unix_shift_ns,
+    };
+    SCOPED_PROC struct proc proc;
+    struct door door;
+    int result = proc_open(&proc, tracee->pid, error);
+
+    if (result)
+        return result;
+    if (!door_find(&door, &proc))
+        return 1;
+    result = inspect_running(&proc, error);
+    if (result)
+        return result;
+    tracee->stage = TRACEE_LINKED;
+    result = link_open(&tracee->link, &proc, &door, &options, error);
+    if (result)
+        return result;
+    watch(tracees, tracee, EPOLL_CTL_ADD, tracee->link.fd);
+    steer(tracees, tracee);
+    return 0;
+}
+
+static void start_loading(struct tracees *tracees, struct tracee *tracee)
+{
+    struct error error;
+    int result = load_start(&tracee->job, tracee->pid, tracees->options->library, &error);
+
+    if (result) {
+        give_up(tracees, tracee, result, &error);
+        return;
+    }
+    tracee->stage = TRACEE_LOADING;
+    tracees->loading++;
+    watch(tracees, tracee, EPOLL_CTL_ADD, tracee->job.fd);
+}
+
+static void finish_loading(struct tracees *tracees, struct tracee *tracee)
+{
+    struct error error;
+    int result;
+
+    stop_loading(tracees, tracee);
+    result = load_finish(&tracee->job, &error);
+    if (!result)
+        result = connect_tracee(tracees, tracee, &error);
+    if (result > 0)
+        result = fail(&error, ESRCH, "process %d exited before it could be traced", tracee->pid);
+    if (result)
+        give_up(tracees, tracee, result, &error);
+}
+
+void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for)
+{
+    struct tracee *tracee;
+    struct error error;
+    int result;
+
+    if (tracees_find(tracees, pid))
+        return;
+    tracee = tracees->count < MAX_TARGETS ? calloc(1, sizeof(*tracee)) : NULL;
+    if (!tracee) {
+        error_format(&error, "process %d is left out: one trace takes %d processes at most, memory permitting", pid,
+                     MAX_TARGETS);
+        complain(tracees, pid, &error);
+        return;
+    }
+    /* Slots go round, so that a record or a count that is late for one process does not meet the next. */
+    while (tracees->by_slot[tracees->next_slot])
+        tracees->next_slot = (tracees->next_slot + 1) % MAX_TARGETS;
+    *tracee = (struct tracee){.pid = pid, .slot = tracees->next_slot, .asked_for = asked_for};
+    tracees->next_slot = (tracees->next_slot + 1) % MAX_TARGETS;
+    tracees->by_slot[tracee->slot] = tracee;
+    tracees->count++;
+    DL_APPEND(tracees->list, tracee);
+    result = connect_tracee(tracees, tracee, &error);
+    if (result < 0)
+        give_up(tracees, tracee, result, &error);
+    else if (result && tracees->loading < MAX_LOADS_AT_ONCE)
+        start_loading(tracees, tracee);
+}
+
+static void read_link(struct tracees *tracees, struct tracee *tracee)
+{
+    struct error error;
+    int result = link_receive(&tracee->link, &error);
+
+    if (!result && tracee->link.hung_up && !tracee->link.confirmed)
+        result = fail(&error, ESRCH, "process %d exited before it could be traced", tracee->pid);
+    if (result)
+        give_up(tracees, tracee, result, &error);
+    else if (tracee->link.hung_up || tracee->link.flushed)
+        tracees_dismiss(tracees, tracee);
+}
+
+void tracees_serve(struct tracees *tracees, struct tracee *tracee)
+{
+    if (tracee->stage == TRACEE_LOADING)
+        finish_loading(tracees, tracee);
+    else if (tracee->stage == TRACEE_LINKED)
+        read_link(tracees, tracee);
+}
+
+static void tend_link(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns)
+{
+    struct error error;
+
+    steer(tracees, tracee);
+    if (tracee->link.confirmed || now_ns < tracee->link.opened_ns + ANSWER_WAIT_NS)
+        return;
+    error_format(&error, "process %d does not answer: it is frozen, or its runtime hangs; try again when it runs",
+                 tracee->pid);
+    give_up(tracees, tracee, -ETIMEDOUT, &error);
+}
+
+void tracees_tend(struct tracees *tracees)
+{
+    uint64_t now_ns = monotonic_ns();
+    bool has_state = state_read(&tracees->kernel->maps, &tracees->state);
+    struct tracee *tracee;
+    struct tracee *next;
+
+    DL_FOREACH_SAFE (tracees->list, tracee, next) {
+        if (tracee->stage == TRACEE_QUEUED && tracees->loading < MAX_LOADS_AT_ONCE)
+            start_loading(tracees, tracee);
+        else if (tracee->stage == TRACEE_LOADING && now_ns > tracee->job.deadline_ns)
+            finish_loading(tracees, tracee);
+        else if (tracee->stage == TRACEE_LINKED && has_state)
+            tend_link(tracees, tracee, now_ns);
+    }
+}

@@ -1,0 +1,46 @@
+/* The processes of a trace, each on its way from being named, through the loading of the library, to a link. */
+#pragma once
+
+#include "session/link.h"
+#include "session/session.h"
+#include "session/state.h"
+#include "target/load.h"
+
+struct tracee {
+    pid_t pid;
+    uint32_t slot;
+    bool asked_for; /* by name; one that was merely found may exit without a word being said */
+    enum { TRACEE_QUEUED, TRACEE_LOADING, TRACEE_LINKED, TRACEE_LEAVING } stage;
+    struct load_job job;
+    struct link link;
+    struct tracee *prev, *next;
+};
+
+struct tracees {
+    const struct session_options *options;
+    struct kernel *kernel;
+    int epoll; /* where their descriptors are watched, each with its struct tracee as data */
+    uint64_t unix_shift_ns;
+    struct state_snapshot state;
+    struct tracee *list;
+    struct tracee *by_slot[MAX_TARGETS];
+    uint32_t next_slot;
+    size_t count;
+    unsigned loading;
+};
+
+struct tracee *tracees_find(const struct tracees *tracees, pid_t pid);
+
+/* Does nothing for a process that is among them already. */
+void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for);
+
+/* For when a tracee's descriptor is readable. */
+void tracees_serve(struct tracees *tracees, struct tracee *tracee);
+
+/* Starts queued loads, gives up on those who are overdue, and forwards the provider state. */
+void tracees_tend(struct tracees *tracees);
+
+/* Makes BPF let go of a tracee, or forgets at once one that has no link yet. */
+void tracees_dismiss(struct tracees *tracees, struct tracee *tracee);
+
+void tracees_remove(struct tracees *tracees, struct tracee *tracee);

@@ -1,0 +1,16 @@
+/* Finding the probe library in a process, and opening a control channel to it. */
+#pragma once
+
+#include "target/proc.h"
+
+struct door {
+    int fd; /* a descriptor of the target's */
+    uint64_t library_start; /* a mapping of the library's file */
+    uint64_t library_end;
+};
+
+/* False if the library is not in the process. */
+bool door_find(struct door *door, const struct proc *proc);
+
+/* Returns the loader's end of a new control channel, which does not block, or -errno. */
+int door_knock(const struct door *door, const struct proc *proc, uint64_t token, struct error *error);

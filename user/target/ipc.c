@@ -1,0 +1,125 @@
+#include "target/ipc.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/buffer.h"
+#include "base/scope.h"
+#include "base/util.h"
+#include "target/ipc_message.h"
+
+#define ATTACH_TIMEOUT_MS 5000
+
+int temp_folder_open(struct temp_folder *folder, const struct proc *proc, struct error *error)
+{
+    folder->dir = -1;
+    folder->path = proc_getenv(proc, "TMPDIR");
+    if (!folder->path || !*folder->path) {
+        free(folder->path);
+        folder->path = strdup("/tmp");
+    }
+    if (!folder->path)
+        return fail(error, ENOMEM, "out of memory");
+    folder->dir = proc_open_path(proc, folder->path, O_RDONLY | O_DIRECTORY);
+    if (folder->dir < 0)
+        return fail(error, -folder->dir,
+                    "cannot open the temp folder of process %d, where its diagnostics socket would be: %s; restart "
+                    "it with a TMPDIR that exists, or under `gctrace run --`",
+                    proc->pid, strerror(-folder->dir));
+    return 0;
+}
+
+void temp_folder_close(struct temp_folder *folder)
+{
+    close_fd(&folder->dir);
+    free(folder->path);
+}
+
+/* Connects only to a socket of the target's user, and keeps the connection only if the target listens on it. */
+static int connect_to(const struct proc *proc, int dir, const char *name, uint64_t deadline_ns)
+{
+    SCOPED_FD int node = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    SCOPED_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int wait_ms = ms_until(deadline_ns) + 1;
+    struct timeval timeout = {.tv_sec = wait_ms / 1000, .tv_usec = wait_ms % 1000 * 1000L};
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct ucred peer;
+    socklen_t peer_size = sizeof(peer);
+    struct stat file;
+
+    if (node < 0 || fd < 0 || fstat(node, &file) || !S_ISSOCK(file.st_mode) || file.st_uid != proc->uid)
+        return -1;
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", path_of_fd(node).text);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+    if (connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) || peer.pid != proc->pid)
+        return -1;
+    return take_fd(&fd);
+}
+
+static int connect_to_runtime(const struct proc *proc, int dir, uint64_t deadline_ns)
+{
+    char name[96];
+    size_t prefix_length = (size_t)snprintf(name, sizeof(name), "dotnet-diagnostic-%d-", proc->own_pid);
+    SCOPED_DIR DIR *entries = NULL;
+    int fd;
+
+    snprintf(name + prefix_length, sizeof(name) - prefix_length, "%" PRIu64 "-socket", proc->start_ticks);
+    fd = connect_to(proc, dir, name, deadline_ns);
+    /* The key is the start time as the target sees it, which differs in another time namespace. */
+    if (fd < 0)
+        entries = opendir(path_of_fd(dir).text);
+    for (struct dirent *entry; fd < 0 && entries && monotonic_ns() < deadline_ns && (entry = readdir(entries));)
+        if (!strncmp(entry->d_name, name, prefix_length))
+            fd = connect_to(proc, dir, entry->d_name, deadline_ns);
+    return fd;
+}
+
+static void write_attach_request(struct buffer *request, const uint8_t class_id[16], const char *path)
+{
+    struct buffer wide_path = {0};
+    struct ipc_header header = {IPC_MAGIC, 0, IPC_SET_PROFILER, IPC_ATTACH_PROFILER, 0};
+
+    buffer_utf16(&wide_path, path);
+    header.size = (uint16_t)(sizeof(header) + 4 + 16 + 4 + wide_path.size + 4);
+    request->failed = wide_path.failed;
+    buffer_add(request, &header, sizeof(header));
+    buffer_u32(request, ATTACH_TIMEOUT_MS);
+    buffer_add(request, class_id, 16);
+    buffer_u32(request, (uint32_t)(wide_path.size / 2));
+    buffer_add(request, wide_path.bytes, wide_path.size);
+    buffer_u32(request, 0); /* no client data */
+    buffer_free(&wide_path);
+}
+
+int ipc_attach_profiler(const struct proc *proc, const struct temp_folder *folder, const uint8_t class_id[16],
+                        const char *path, uint64_t deadline_ns, uint32_t *hresult, struct error *error)
+{
+    SCOPED_FD int fd = connect_to_runtime(proc, folder->dir, deadline_ns);
+    __attribute__((cleanup(buffer_free))) struct buffer request = {0};
+    uint8_t bytes[sizeof(struct ipc_header) + sizeof(*hresult)];
+    struct cursor reply = cursor_over(bytes, sizeof(bytes));
+    bool succeeded;
+
+    if (fd < 0)
+        return fail(error, EAGAIN,
+                    "process %d has no diagnostics socket in its temp folder: diagnostics are disabled in its "
+                    "runtimeconfig.json, the folder is read-only or its path too long, or a cleaner removed the "
+                    "socket; restart the process, under `gctrace run --` if the folder cannot be mended",
+                    proc->pid);
+    write_attach_request(&request, class_id, path);
+    if (request.failed)
+        return fail(error, ENOMEM, "out of memory");
+    if (send(fd, request.bytes, request.size, MSG_NOSIGNAL) < 0 ||
+        recv(fd, bytes, sizeof(bytes), MSG_WAITALL) != sizeof(bytes) || !ipc_read_reply(&reply, &succeeded))
+        return fail(error, ETIMEDOUT,
+                    "process %d does not answer on its diagnostics socket: it is frozen, exiting, or busy with "
+                    "another tool such as a dump; try again when it runs",
+                    proc->pid);
+    *hresult = cursor_u32(&reply);
+    return 0;
+}

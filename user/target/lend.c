@@ -1,0 +1,68 @@
+#include "target/lend.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/fsuid.h>
+#include <sys/mount.h>
+
+#include "base/scope.h"
+#include "base/util.h"
+
+/* As the target's user, who may be the only one that the folder's file system can name. */
+static int create_mount_point(const struct proc *proc, int dir, const char *name)
+{
+    int own_gid = setfsgid(proc->gid);
+    int own_uid = setfsuid(proc->uid);
+    int fd = openat(dir, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    int saved = errno;
+
+    setfsuid((uid_t)own_uid);
+    setfsgid((gid_t)own_gid);
+    errno = saved;
+    return fd;
+}
+
+static int clone_read_only(const char *library)
+{
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, .propagation = MS_PRIVATE};
+    SCOPED_FD int tree = open_tree(AT_FDCWD, library, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof(attributes)))
+        return -1;
+    return take_fd(&tree);
+}
+
+int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_folder *folder, const char *library,
+               struct error *error)
+{
+    SCOPED_FD int tree = -1;
+    SCOPED_FD int point = -1;
+    int result;
+
+    snprintf(loan->name, sizeof(loan->name), "libgctrace-probe.so.%" PRIx64, monotonic_ns());
+    if ((loan->own_namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) >= 0 &&
+        (loan->their_namespace = openat(proc->dir, "ns/mnt", O_RDONLY | O_CLOEXEC)) >= 0 &&
+        (tree = clone_read_only(library)) >= 0 && (point = create_mount_point(proc, folder->dir, loan->name)) >= 0 &&
+        !setns(loan->their_namespace, CLONE_NEWNS) &&
+        !move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) &&
+        !setns(loan->own_namespace, CLONE_NEWNS))
+        return 0;
+    result = fail(error, errno,
+                  "process %d cannot read %s, and mounting it into the process's temp folder failed: %m; run "
+                  "gctrace with sudo, or install it where the process can read it",
+                  proc->pid, library);
+    if (point >= 0)
+        loan_end(loan, folder);
+    return result;
+}
+
+void loan_end(struct loan *loan, const struct temp_folder *folder)
+{
+    if (!setns(loan->their_namespace, CLONE_NEWNS) && !fchdir(folder->dir))
+        umount2(loan->name, MNT_DETACH | UMOUNT_NOFOLLOW);
+    unlinkat(folder->dir, loan->name, 0);
+    setns(loan->own_namespace, CLONE_NEWNS);
+    close_fd(&loan->own_namespace);
+    close_fd(&loan->their_namespace);
+}

@@ -1,0 +1,18 @@
+/* Lends the host's probe library to a process that cannot reach it by its path, as a read-only bind mount in
+ * the process's temp folder. The inode stays the host's, so one attachment still serves every process. This
+ * changes the caller's mount namespace on the way, so it is for a child process only. */
+#pragma once
+
+#include "target/ipc.h"
+
+struct loan {
+    char name[64]; /* in the temp folder */
+    int own_namespace;
+    int their_namespace;
+};
+
+int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_folder *folder, const char *library,
+               struct error *error);
+
+/* Leaves no file or mount behind. What the process has mapped stays mapped. */
+void loan_end(struct loan *loan, const struct temp_folder *folder);

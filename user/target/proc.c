@@ -1,0 +1,277 @@
+#include "target/proc.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "base/util.h"
+
+#define MAX_COMMAND_BYTES 4096
+#define MAX_ANCESTORS 256
+#define STAT_START_TIME_FIELD 22
+
+static FILE *open_in(int dir, const char *name)
+{
+    SCOPED_FD int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+
+    if (file)
+        take_fd(&fd);
+    return file;
+}
+
+/* Reads the start of a small file as a string, and returns its length. */
+static size_t read_in(int dir, const char *name, char *text, size_t capacity)
+{
+    SCOPED_FD int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, text, capacity - 1);
+    size_t length = size < 0 ? 0 : (size_t)size;
+
+    text[length] = '\0';
+    return length;
+}
+
+static const char *after(const char *line, const char *label)
+{
+    return strncmp(line, label, strlen(label)) ? NULL : line + strlen(label);
+}
+
+/* Returns the id of the thread group, or 0 if the process has gone. */
+static pid_t read_status(struct proc *proc)
+{
+    SCOPED_FILE FILE *status = open_in(proc->dir, "status");
+    SCOPED_MEMORY char *line = NULL;
+    size_t capacity = 0;
+    pid_t group = 0;
+
+    while (status && getline(&line, &capacity, status) > 0) {
+        const char *last = strrchr(line, '\t');
+        long value = last ? strtol(last, NULL, 10) : 0;
+
+        if (after(line, "State:\t"))
+            proc->state = *after(line, "State:\t");
+        else if (after(line, "Tgid:"))
+            group = proc->own_pid = (pid_t)value;
+        else if (after(line, "NStgid:"))
+            proc->own_pid = (pid_t)value;
+        else if (after(line, "PPid:"))
+            proc->parent = (pid_t)value;
+        else if (after(line, "Uid:"))
+            proc->uid = (uid_t)value;
+        else if (after(line, "Gid:"))
+            proc->gid = (gid_t)value;
+    }
+    return group;
+}
+
+static uint64_t read_start_ticks(int dir)
+{
+    char text[1024];
+    const char *at;
+
+    read_in(dir, "stat", text, sizeof(text));
+    at = strrchr(text, ')'); /* the end of the second field, which may itself hold anything */
+    for (int field = 2; at && field < STAT_START_TIME_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+int proc_open(struct proc *proc, pid_t pid, struct error *error)
+{
+    char path[32];
+    pid_t group;
+
+    snprintf(path, sizeof(path), "/proc/%d", pid);
+    *proc = (struct proc){.pid = pid, .dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (proc->dir < 0 && errno != ENOENT)
+        return fail(error, errno, "cannot open %s: %m", path);
+    group = proc->dir < 0 ? 0 : read_status(proc);
+    if (group != pid || proc->state == 'Z')
+        proc_close(proc);
+    if (!group)
+        return fail(error, ESRCH,
+                    "there is no process %d: check the id, which for a process in a container is the one that "
+                    "`ps` shows on the host",
+                    pid);
+    if (group != pid)
+        return fail(error, EINVAL, "%d is a thread of process %d: use -p %d", pid, group, group);
+    if (proc->state == 'Z')
+        return fail(error, ESRCH, "process %d has exited: start it again, under `gctrace run --` if it is short", pid);
+    proc->start_ticks = read_start_ticks(proc->dir);
+    return 0;
+}
+
+void proc_close(struct proc *proc)
+{
+    close_fd(&proc->dir);
+}
+
+bool proc_is_stopped(const struct proc *proc)
+{
+    return proc->state == 'T' || proc->state == 't';
+}
+
+uint64_t proc_age_ns(const struct proc *proc)
+{
+    return excess(clock_ns(CLOCK_BOOTTIME), proc->start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)));
+}
+
+bool proc_descends_from(pid_t pid, pid_t ancestor)
+{
+    for (int step = 0; step < MAX_ANCESTORS; step++) {
+        SCOPED_PROC struct proc proc;
+        struct error ignored;
+
+        if (proc_open(&proc, pid, &ignored))
+            return false;
+        if (proc.parent == ancestor)
+            return true;
+        pid = proc.parent;
+    }
+    return false;
+}
+
+char *proc_command(const struct proc *proc)
+{
+    char text[MAX_COMMAND_BYTES];
+    size_t length = read_in(proc->dir, "cmdline", text, sizeof(text));
+
+    while (length && !text[length - 1])
+        length--;
+    for (size_t i = 0; i < length; i++)
+        if (!text[i])
+            text[i] = ' ';
+    return text_from_bytes(text, length);
+}
+
+char *proc_getenv(const struct proc *proc, const char *name)
+{
+    SCOPED_FILE FILE *environment = open_in(proc->dir, "environ");
+    SCOPED_MEMORY char *entry = NULL;
+    size_t capacity = 0;
+
+    while (environment && getdelim(&entry, &capacity, '\0', environment) > 0) {
+        const char *rest = after(entry, name);
+
+        if (rest && *rest == '=')
+            return strdup(rest + 1);
+    }
+    return NULL;
+}
+
+static int64_t monotonic_offset_ns(int dir, const char *name)
+{
+    char text[128];
+    char *rest;
+    int64_t seconds;
+
+    read_in(dir, name, text, sizeof(text));
+    if (!after(text, "monotonic"))
+        return 0;
+    seconds = strtoll(after(text, "monotonic"), &rest, 10);
+    return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
+}
+
+int64_t proc_clock_lead_ns(const struct proc *proc)
+{
+    return monotonic_offset_ns(proc->dir, "timens_offsets") -
+           monotonic_offset_ns(AT_FDCWD, "/proc/self/timens_offsets");
+}
+
+static struct runtime_threads runtime_threads_in(int dir, const char *tasks_path)
+{
+    int fd = openat(dir, tasks_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_DIR DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
+    struct runtime_threads threads = {0};
+
+    if (!tasks)
+        close_fd(&fd);
+    for (struct dirent *task; tasks && (task = readdir(tasks));) {
+        char path[sizeof(task->d_name) + sizeof("/comm")];
+        char name[32];
+
+        if (task->d_name[0] == '.')
+            continue;
+        snprintf(path, sizeof(path), "%s/comm", task->d_name);
+        read_in(fd, path, name, sizeof(name));
+        threads.finalizer |= !strcmp(name, ".NET Finalizer\n");
+        threads.server_gc += !strcmp(name, ".NET Server GC\n");
+    }
+    return threads;
+}
+
+struct runtime_threads proc_runtime_threads(const struct proc *proc)
+{
+    return runtime_threads_in(proc->dir, "task");
+}
+
+int proc_open_path(const struct proc *proc, const char *path, int flags)
+{
+    struct open_how how = {.flags = (uint64_t)flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    SCOPED_FD int root = openat(proc->dir, *path == '/' ? "root" : "cwd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    long fd = root < 0 ? -1 : syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+    return fd < 0 ? -errno : (int)fd;
+}
+
+int proc_each_mapping(const struct proc *proc, bool (*visit)(void *context, const struct mapping *mapping),
+                      void *context)
+{
+    SCOPED_FILE FILE *maps = open_in(proc->dir, "maps");
+    SCOPED_MEMORY char *line = NULL;
+    size_t capacity = 0;
+
+    if (!maps)
+        return -errno;
+    while (getline(&line, &capacity, maps) > 0) {
+        struct mapping mapping;
+        char *rest;
+        int path_offset = 0;
+
+        line[strcspn(line, "\n")] = '\0';
+        mapping.start = strtoull(line, &rest, 16);
+        mapping.end = strtoull(rest + 1, &rest, 16);
+        sscanf(rest, "%*s %*s %*s %*s %n", &path_offset);
+        mapping.path = rest + path_offset;
+        if (visit(context, &mapping))
+            break;
+    }
+    return 0;
+}
+
+int proc_open_mapping(const struct proc *proc, uint64_t start, uint64_t end)
+{
+    char path[64];
+    struct stat file;
+    SCOPED_FD int handle = -1;
+    int fd;
+
+    /* Opening a device could have an effect, so look before opening. */
+    snprintf(path, sizeof(path), "map_files/%" PRIx64 "-%" PRIx64, start, end);
+    handle = openat(proc->dir, path, O_PATH | O_CLOEXEC);
+    if (handle < 0 || fstat(handle, &file))
+        return -errno;
+    if (!S_ISREG(file.st_mode))
+        return -EINVAL;
+    fd = open(path_of_fd(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? -errno : fd;
+}
+
+void proc_each_runtime(void (*visit)(void *context, pid_t pid), void *context)
+{
+    SCOPED_DIR DIR *all = opendir("/proc");
+
+    for (struct dirent *entry; all && (entry = readdir(all));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        char tasks_path[32];
+
+        snprintf(tasks_path, sizeof(tasks_path), "%d/task", pid);
+        if (pid > 0 && runtime_threads_in(dirfd(all), tasks_path).finalizer)
+            visit(context, pid);
+    }
+}

@@ -1,0 +1,63 @@
+/* What /proc says about a process. All of it is the process's own say, and is bounded and checked as such. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct proc {
+    pid_t pid;
+    int dir; /* /proc/PID, which stays this process's even if the number is reused */
+    pid_t own_pid; /* in its own pid namespace */
+    pid_t parent;
+    uid_t uid;
+    gid_t gid;
+    char state;
+    uint64_t start_ticks;
+};
+
+int proc_open(struct proc *proc, pid_t pid, struct error *error);
+void proc_close(struct proc *proc);
+
+#define SCOPED_PROC __attribute__((cleanup(proc_close)))
+
+bool proc_is_stopped(const struct proc *proc);
+uint64_t proc_age_ns(const struct proc *proc);
+bool proc_descends_from(pid_t pid, pid_t ancestor);
+
+/* The command line as valid UTF-8, with spaces between the arguments. The caller frees it. */
+char *proc_command(const struct proc *proc);
+
+/* A variable of the environment that the process started with, or NULL. The caller frees it. */
+char *proc_getenv(const struct proc *proc, const char *name);
+
+/* How far its CLOCK_MONOTONIC is ahead of this process's. */
+int64_t proc_clock_lead_ns(const struct proc *proc);
+
+struct runtime_threads {
+    bool finalizer; /* every .NET runtime that has started has one */
+    unsigned server_gc;
+};
+
+struct runtime_threads proc_runtime_threads(const struct proc *proc);
+
+/* Opens a path as the process would resolve it, unable to leave its root. Returns a descriptor or -errno. */
+int proc_open_path(const struct proc *proc, const char *path, int flags);
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    const char *path; /* empty for anonymous memory */
+};
+
+/* Calls `visit` for each mapping until it returns true. Returns 0 or -errno. */
+int proc_each_mapping(const struct proc *proc, bool (*visit)(void *context, const struct mapping *mapping),
+                      void *context);
+
+/* Opens the file behind a mapping, whatever has become of its name. Returns a descriptor or -errno. */
+int proc_open_mapping(const struct proc *proc, uint64_t start, uint64_t end);
+
+/* Calls `visit` for each process in which a .NET runtime has started. */
+void proc_each_runtime(void (*visit)(void *context, pid_t pid), void *context);
