@@ -44,7 +44,8 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c Makefile
 # Linking through bpftool drops the DWARF and keeps the BTF.
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(call say,SKEL,$@)
-	$(Q)$(BPFTOOL) gen object $(<:.o=.linked.o) $< && $(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf > $@
+	$(Q)$(BPFTOOL) gen object $(<:.o=.linked.o) $<
+	$(Q)(echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf && echo '// NOLINTEND') > $@
 
 $(BUILD)/obj/%.o: %.c Makefile | $(SKELETONS)
 	$(call say,CC,$@)

@@ -66,7 +66,8 @@ TIDY_TARGETS := $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 lint: $(TIDY_TARGETS)
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck .ci/run scripts/*
-	$(Q)$(PYTHON) -m flake8 --max-line-length 120 tests
+	$(Q)$(PYTHON) -m black -q -l 120 --check --diff tests
+	$(Q)$(PYTHON) -m flake8 --max-line-length 120 --extend-ignore E203 tests
 	$(Q)MYPYPATH=tests/e2e $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/bench
 	$(Q)$(DOTNET) format whitespace --folder tests/workloads --verify-no-changes
 
@@ -78,4 +79,5 @@ tidy/%: % | $(SKELETONS)
 
 format:
 	$(Q)clang-format -i $(C_FILES)
+	$(Q)$(PYTHON) -m black -q -l 120 tests
 	$(Q)$(DOTNET) format whitespace --folder tests/workloads

@@ -19,12 +19,11 @@ enum provider {
     PROVIDER_FOREIGN,
 };
 
-#define PROVIDER_NAMES(prefix)                                                       \
-    {                                                                                \
-        prefix##"Microsoft-Windows-DotNETRuntime",                                   \
-        prefix##"Microsoft-Windows-DotNETRuntimeRundown",                            \
-        prefix##"Microsoft-Windows-DotNETRuntimeStress",                             \
-        prefix##"Microsoft-Windows-DotNETRuntimePrivate", prefix##"GCTrace",         \
+#define PROVIDER_NAMES(prefix)                                                                       \
+    {                                                                                                \
+        prefix##"Microsoft-Windows-DotNETRuntime", prefix##"Microsoft-Windows-DotNETRuntimeRundown", \
+            prefix##"Microsoft-Windows-DotNETRuntimeStress",                                         \
+            prefix##"Microsoft-Windows-DotNETRuntimePrivate", prefix##"GCTrace",                     \
     }
 
 enum {

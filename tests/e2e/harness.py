@@ -29,6 +29,10 @@ GC_MODES = {
     "datas": {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "1"},
 }
 
+# A background job ignores these, and its children would too. A handler is not inherited.
+for ignored in (signal.SIGINT, signal.SIGQUIT):
+    signal.signal(ignored, signal.default_int_handler)
+
 Line = dict[str, Any]
 Env = dict[str, str]
 Words = Sequence[object]
@@ -56,18 +60,28 @@ def dotnet_trace(*arguments: object) -> list[object]:
 def compiler(output: Path) -> list[object]:
     """The SDK's C# compiler, on a source file large enough to make it collect."""
     source = output / "big.cs"
-    source.write_text("using System.Linq;\n" + "".join(
-        f"public class C{i} {{ public int M(int[] a) => a.Where(x => x > {i}).Select(x => x * 2).Sum(); }}\n"
-        for i in range(1500)))
+    source.write_text(
+        "using System.Linq;\n"
+        + "".join(
+            f"public class C{i} {{ public int M(int[] a) => a.Where(x => x > {i}).Select(x => x * 2).Sum(); }}\n"
+            for i in range(1500)
+        )
+    )
     csc = max(SDK.parent.glob("sdk/*/Roslyn/bincore/csc.dll"), key=lambda path: int(path.parts[-4].split(".")[0]))
     framework = next((DOTNET / "10/shared/Microsoft.NETCore.App").iterdir())
     references = [f"-r:{framework / name}.dll" for name in ("System.Private.CoreLib", "System.Runtime", "System.Linq")]
-    return [dotnet(10), csc, "-nologo", "-t:library", f"-out:{output / 'big.dll'}", *references, source]
+    return [SDK, csc, "-nologo", "-t:library", f"-out:{output / 'big.dll'}", *references, source]
 
 
 def run(words: Words, env: Env | None = None, **options: Any) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([str(word) for word in words], env=environment(env), capture_output=True, text=True,
-                          timeout=5 * PATIENCE, **options)
+    return subprocess.run(
+        [str(word) for word in words],
+        env=environment(env),
+        capture_output=True,
+        text=True,
+        timeout=5 * PATIENCE,
+        **options,
+    )
 
 
 def gctrace(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
@@ -84,11 +98,11 @@ def parse(text: str) -> list[Line]:
     return [json.loads(line) for line in text.split("\n") if line.startswith("{")]
 
 
-def of_type(lines: Sequence[Line], kind: str, **fields: object) -> list[Line]:
+def of_type(lines: Sequence[Line], kind: str, /, **fields: object) -> list[Line]:
     return [line for line in lines if line["type"] == kind and all(line[key] == fields[key] for key in fields)]
 
 
-def only(lines: Sequence[Line], kind: str, **fields: object) -> Line:
+def only(lines: Sequence[Line], kind: str, /, **fields: object) -> Line:
     (line,) = of_type(lines, kind, **fields)
     return line
 
@@ -116,15 +130,24 @@ class Child:
     living: list[Child] = []
 
     def __init__(self, words: Words, env: Env | None = None, **options: Any) -> None:
-        self.process = subprocess.Popen([str(word) for word in words], env=environment(env), text=True,
-                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                                        start_new_session=True, **options)
+        self.process = subprocess.Popen(
+            [str(word) for word in words],
+            env=environment(env),
+            text=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            **options,
+        )
         self.pid = self.process.pid
         self.output: list[str] = []
         self.errors: list[str] = []
         self.lines: list[Line] = []
-        self._readers = [threading.Thread(target=self._read, args=pair, daemon=True)
-                         for pair in ((self.process.stdout, self.output), (self.process.stderr, self.errors))]
+        self._readers = [
+            threading.Thread(target=self._read, args=pair, daemon=True)
+            for pair in ((self.process.stdout, self.output), (self.process.stderr, self.errors))
+        ]
         for reader in self._readers:
             reader.start()
         Child.living.append(self)
@@ -135,12 +158,13 @@ class Child:
             if text.startswith('{"type"') and text.endswith("\n"):
                 self.lines.append(json.loads(text))
 
-    def wait_for(self, kind: str, index: int = 0, **fields: object) -> Line:
+    def wait_for(self, kind: str, index: int = 0, /, **fields: object) -> Line:
         def found() -> list[Line]:
             ended = not self._readers[0].is_alive()
             matches = of_type(self.lines, kind, **fields)[index:]
             assert matches or not ended, f"no {kind} line before the end; errors: {''.join(self.errors)}"
             return matches
+
         return eventually(found, 0.002)[0]
 
     def send(self, text: str) -> None:

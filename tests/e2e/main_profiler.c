@@ -1,4 +1,5 @@
-/* A main profiler, such as an APM agent is. It counts the GCs that it is told of, and prints the count at exit. */
+/* A main profiler, such as an APM agent is. It counts the GCs that it is told of, and prints the count at
+ * exit. */
 #include <stdio.h>
 
 #include "probe/corprof.h"
@@ -40,8 +41,14 @@ static hresult collection_started(void)
     return S_OK;
 }
 
-static const void *const profiler_methods[] = {
-    query, ignore, ignore, initialize, shut_down, [5 ... 72] = ignore, collection_started, [74 ... 94] = ignore};
+static const void *const profiler_methods[] = {query,
+                                               ignore,
+                                               ignore,
+                                               initialize,
+                                               shut_down,
+                                               [5 ... 72] = ignore,
+                                               collection_started,
+                                               [74 ... 94] = ignore};
 static struct com_object profiler = {profiler_methods};
 
 static hresult create_instance(void *self, void *outer, const struct guid *id, void **out)

@@ -7,13 +7,27 @@ from collections import Counter
 
 import pytest
 
-from harness import (GC_MODES, GCTRACE, LIBRARY, ROOT, Child, counted_between, eventually, of_type, parse, run,
-                     start_target, succeed)
+from harness import (
+    GC_MODES,
+    GCTRACE,
+    LIBRARY,
+    ROOT,
+    Child,
+    counted_between,
+    eventually,
+    of_type,
+    parse,
+    run,
+    start_target,
+    succeed,
+)
 
 PAGE = (ROOT / "docs/bpftrace.md").read_text()
 ONE_LINERS = dict(re.findall(r"^(.+):\n\n```sh\nsudo (bpftrace .*)\n```", PAGE, re.M))
-SCRIPTS = {path.name: f"bpftrace -p $PID {path} 0" if "MS" in path.read_text() else f"bpftrace -p $PID {path}"
-           for path in (ROOT / "bpf/bpftrace").glob("*.bt")}
+SCRIPTS = {
+    path.name: f"bpftrace -p $PID {path} 0" if "MS" in path.read_text() else f"bpftrace -p $PID {path}"
+    for path in (ROOT / "bpf/bpftrace").glob("*.bt")
+}
 
 
 class Observed:
@@ -25,7 +39,9 @@ class Observed:
         self.target = start_target(runtime, {**GC_MODES[mode], "DOTNET_gcConcurrent": "0"})
         assert run([folder / "gctrace", "load", "-p", self.target.pid]).returncode == 0
         assert not self.target.do("sleep 200")["events_on"]
-        tool = Child(["bash", "-c", f"exec {command}"], {"PID": str(self.target.pid), "LIB": f"{folder}/{LIBRARY.name}"})
+        tool = Child(
+            ["bash", "-c", f"exec {command}"], {"PID": str(self.target.pid), "LIB": f"{folder}/{LIBRARY.name}"}
+        )
         eventually(lambda: tool.process.poll() is not None or self.target.do("nothing")["events_on"])
         self.before = self.target.do("sleep 500")
         for work in ("allocate 200", "collect 0 7", "collect 1 5", "collect 2 2"):
@@ -124,10 +140,13 @@ def test_no_one_liner_goes_untested():
 
 
 def test_probes_lists_what_the_library_has():
-    notes = re.findall(r"Provider: (\w+)\s+Name: (\w+)\s+Location.*\s+Arguments: (.*)", run(["readelf", "-n", LIBRARY]).stdout)
+    notes = re.findall(
+        r"Provider: (\w+)\s+Name: (\w+)\s+Location.*\s+Arguments: (.*)", run(["readelf", "-n", LIBRARY]).stdout
+    )
     listed = of_type(parse(succeed("probes", "--json")), "probe", library=str(LIBRARY))
 
-    assert sorted((f"dotnet:{name}", len(arguments.split())) for provider, name, arguments in notes if provider == "dotnet") == \
-           sorted((probe["name"], len(probe["arguments"].split(","))) for probe in listed)
+    assert sorted(
+        (f"dotnet:{name}", len(arguments.split())) for provider, name, arguments in notes if provider == "dotnet"
+    ) == sorted((probe["name"], len(probe["arguments"].split(","))) for probe in listed)
     assert all(re.fullmatch(r"(8@%?\w+ ?)+", arguments) for _, _, arguments in notes)
     assert all(f"`{probe['name']}`" in PAGE for probe in listed)

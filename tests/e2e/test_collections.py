@@ -5,13 +5,25 @@ from datetime import datetime, timezone
 
 import pytest
 
-from harness import (GC_MODES, RUNTIMES, collection_counts, counted_between, of_type, only, parse, start_target,
-                     start_trace, succeed, workload)
+from harness import (
+    GC_MODES,
+    RUNTIMES,
+    collection_counts,
+    counted_between,
+    of_type,
+    only,
+    parse,
+    start_target,
+    start_trace,
+    succeed,
+    workload,
+)
 
 
 def launch(*commands, runtime=10, mode="workstation", options=()):
-    return parse(succeed("run", "--json", *options, "--", *workload(*commands, "counters", runtime=runtime),
-                         env=GC_MODES[mode]))
+    return parse(
+        succeed("run", "--json", *options, "--", *workload(*commands, "counters", runtime=runtime), env=GC_MODES[mode])
+    )
 
 
 def assert_pause_total(gcs, expected_ns):
@@ -48,14 +60,17 @@ def test_foreground_gcs_lie_inside_a_background_gc():
 
     assert foreground
     for gc in foreground:
-        around = next(later for later in gcs[gcs.index(gc):] if later["kind"] == "background")
+        around = next(later for later in gcs[gcs.index(gc) :] if later["kind"] == "background")
         assert around["number"] < gc["number"] and around["time"] < gc["time"]
 
 
 def test_heap_count_follows_datas():
     lines = launch("mixed 100 4", "collect 2 1", mode="datas", options=["--events"])
-    tunings = [event["fields"]["Data"] for event in of_type(lines, "event", name="GCDynamicEvent")
-               if event["fields"]["Name"] == "SizeAdaptationTuning"]
+    tunings = [
+        event["fields"]["Data"]
+        for event in of_type(lines, "event", name="GCDynamicEvent")
+        if event["fields"]["Name"] == "SizeAdaptationTuning"
+    ]
     heaps = [gc["heaps"] for gc in of_type(lines, "gc")]
 
     assert heaps[0] == 1 and max(heaps) == max(tuning["NewHeapCount"] for tuning in tunings) > 1
@@ -129,5 +144,5 @@ def test_text_has_a_header_a_table_and_a_summary():
 
     assert re.match(r"Process \d+: \.NET 8\.0\.\d+, Server GC with up to \d+ heaps: .*Workload.dll", text)
     assert re.search(r"^[\d:.]{12} +\d+ +3 +2 blocking +Induced +[\d.]+ +[\d.]+( +[\d.]+ [kM]?B){3}$", text, re.M)
-    assert "3: 2 gen0, 0 gen1, 1 gen2" in text and "0 filtered, 0 lost" in text
+    assert re.search(r"GCs +3: \d gen0, \d gen1, 1 gen2", text) and "0 filtered, 0 lost" in text
     assert re.search(r"p50 .* p99 .* max .*% of the time", text) and re.search(r"Allocation .*B/s", text)

@@ -49,8 +49,15 @@ def test_native_aot():
     assert_says(gctrace("run", "-p", program.pid), 1, "NativeAOT", "PublishAot")
 
 
-@pytest.mark.parametrize("variable", ["DOTNET_EnableDiagnostics", "DOTNET_EnableDiagnostics_IPC",
-                                      "DOTNET_EnableDiagnostics_Profiler", "COMPlus_EnableDiagnostics"])
+@pytest.mark.parametrize(
+    "variable",
+    [
+        "DOTNET_EnableDiagnostics",
+        "DOTNET_EnableDiagnostics_IPC",
+        "DOTNET_EnableDiagnostics_Profiler",
+        "COMPlus_EnableDiagnostics",
+    ],
+)
 def test_diagnostics_disabled(variable):
     target = start_target(env={variable: "0"})
 
@@ -88,26 +95,29 @@ def test_one_trace_more_than_the_limit():
     assert_says(gctrace("run", "-p", target.pid), 1, "16 traces", "end one")
 
 
-@pytest.mark.parametrize("arguments, phrases", [
-    (["run", "--providers", "runtim"], ["unknown provider 'runtim'", "runtime, rundown, stress and private"]),
-    (["run", "--providers", "runtime:gc,loader"], ["'loader' is a keyword", "runtime:loader"]),
-    (["run", "--providers", "runtime:gcc"], ["unknown keyword 'gcc'", "gc gchandle"]),
-    (["enable", "runtime:gc:loud"], ["unknown level 'loud'", "verbose"]),
-    (["disable", "runtime:gc"], ["more than a provider's name", "enable"]),
-    (["run", "--duration", "5 parsecs"], ["not a duration", "hh:mm:ss"]),
-    (["run", "--duration", "1:30"], ["hh:mm or mm:ss"]),
-    (["run", "--min-pause", "-1ms"], ["--min-pause", "not a duration"]),
-    (["run", "--ring-size", "1K"], ["out of range", "128K"]),
-    (["run", "-p", "12x"], ["not a process id"]),
-    (["run", "-p", ""], ["no process id"]),
-    (["run", "1234"], ["-p 1234"]),
-    (["run", "dotnet", "app.dll"], ["gctrace run -- dotnet"]),
-    (["run", "--"], ["no command follows"]),
-    (["run", "-p", "1", "--", "true"], ["not both"]),
-    (["run", "--bogus"], ["--bogus", "--help"]),
-    (["load"], ["-p PID"]),
-    (["trace"], ["unknown command 'trace'", "run"]),
-    ([], ["Usage"]),
-])
+@pytest.mark.parametrize(
+    "arguments, phrases",
+    [
+        (["run", "--providers", "runtim"], ["unknown provider 'runtim'", "runtime, rundown, stress and private"]),
+        (["run", "--providers", "runtime:gc,loader"], ["'loader' is a keyword", "runtime:loader"]),
+        (["run", "--providers", "runtime:gcc"], ["unknown keyword 'gcc'", "gc gchandle"]),
+        (["enable", "runtime:gc:loud"], ["unknown level 'loud'", "verbose"]),
+        (["disable", "runtime:gc"], ["more than a provider's name", "enable"]),
+        (["run", "--duration", "5 parsecs"], ["not a duration", "hh:mm:ss"]),
+        (["run", "--duration", "1:30"], ["hh:mm or mm:ss"]),
+        (["run", "--min-pause", "-1ms"], ["--min-pause", "not a duration"]),
+        (["run", "--ring-size", "1K"], ["out of range", "128K"]),
+        (["run", "-p", "12x"], ["not a process id"]),
+        (["run", "-p", ""], ["no process id"]),
+        (["run", "1234"], ["-p 1234"]),
+        (["run", "dotnet", "app.dll"], ["gctrace run -- dotnet"]),
+        (["run", "--"], ["no command follows"]),
+        (["run", "-p", "1", "--", "true"], ["not both"]),
+        (["run", "--bogus"], ["--bogus", "--help"]),
+        (["load"], ["-p PID"]),
+        (["trace"], ["unknown command 'trace'", "run"]),
+        ([], ["Usage"]),
+    ],
+)
 def test_a_wrong_call(arguments, phrases):
     assert_says(gctrace(*arguments), 2, *phrases)

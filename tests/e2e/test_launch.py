@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import (GCTRACE, Child, environment, eventually, gctrace, of_type, only, parse, run, succeed, workload)
+from harness import GCTRACE, Child, environment, eventually, gctrace, of_type, only, parse, run, succeed, workload
 
 
 def launched(*commands, options=()):
@@ -17,8 +17,9 @@ def launched(*commands, options=()):
 
 
 def test_exit_status_and_streams(tmp_path):
-    result = gctrace("run", "--json", "--log", tmp_path / "log", "--", *workload("stdin"),
-                     input="error oops\ncollect 0 1\nexit 42\n")
+    result = gctrace(
+        "run", "--json", "--log", tmp_path / "log", "--", *workload("stdin"), input="error oops\ncollect 0 1\nexit 42\n"
+    )
 
     assert (result.returncode, result.stderr) == (42, "oops\n")
     assert [line["type"] for line in parse(result.stdout)] == ["counters", "counters"]
@@ -55,7 +56,9 @@ def test_the_command_inherits_nothing_of_gctraces_own():
     script = "grep -E 'SigBlk|SigIgn' /proc/self/status; ulimit -Sn; ls /proc/self/fd"
     limited = ["sh", "-c", 'ulimit -Sn 300; exec "$@"', "sh"]
 
-    assert run([*limited, GCTRACE, "run", "--", "sh", "-c", script]).stdout == run([*limited, "sh", "-c", script]).stdout
+    assert (
+        run([*limited, GCTRACE, "run", "--", "sh", "-c", script]).stdout == run([*limited, "sh", "-c", script]).stdout
+    )
 
 
 def test_children_are_followed_from_their_first_gc():

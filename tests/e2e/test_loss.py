@@ -6,8 +6,20 @@ import time
 
 import pytest
 
-from harness import (GCTRACE, RUNTIMES, Child, collection_counts, counted_between, eventually, of_type, only,
-                     start_target, start_trace, status_of, succeed)
+from harness import (
+    GCTRACE,
+    RUNTIMES,
+    Child,
+    collection_counts,
+    counted_between,
+    eventually,
+    of_type,
+    only,
+    start_target,
+    start_trace,
+    status_of,
+    succeed,
+)
 
 
 def test_a_stopped_loader_costs_events_that_are_all_counted():
@@ -60,8 +72,19 @@ def test_the_count_is_exact_for_events_that_only_the_workload_fires():
 
 def test_a_flood_costs_neither_its_own_gcs_nor_another_targets_events():
     flooder, quiet = start_target(), start_target()
-    trace = Child([GCTRACE, "run", "--json", "--providers", "runtime:gc+gchandle", "--ring-size", "1M",
-                   "-p", f"{flooder.pid},{quiet.pid}"])
+    trace = Child(
+        [
+            GCTRACE,
+            "run",
+            "--json",
+            "--providers",
+            "runtime:gc+gchandle",
+            "--ring-size",
+            "1M",
+            "-p",
+            f"{flooder.pid},{quiet.pid}",
+        ]
+    )
     trace.wait_for("process", 1)
     trace.signal(signal.SIGSTOP)
     before = flooder.do("handles 500000")

@@ -4,11 +4,30 @@ import signal
 
 import pytest
 
-from harness import (BUILD, LIBRARY, RUNTIMES, Child, collection_counts, counted_between, dotnet_trace, eventually,
-                     of_type, only, parse, run, start_target, start_trace, succeed, workload)
+from harness import (
+    BUILD,
+    LIBRARY,
+    RUNTIMES,
+    Child,
+    collection_counts,
+    counted_between,
+    dotnet_trace,
+    eventually,
+    of_type,
+    only,
+    parse,
+    run,
+    start_target,
+    start_trace,
+    succeed,
+    workload,
+)
 
-MAIN_PROFILER = {"CORECLR_ENABLE_PROFILING": "1", "CORECLR_PROFILER": "{11111111-2222-3333-4444-555555555555}",
-                 "CORECLR_PROFILER_PATH": str(BUILD / "tests/main-profiler.so")}
+MAIN_PROFILER = {
+    "CORECLR_ENABLE_PROFILING": "1",
+    "CORECLR_PROFILER": "{11111111-2222-3333-4444-555555555555}",
+    "CORECLR_PROFILER_PATH": str(BUILD / "tests/main-profiler.so"),
+}
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
@@ -31,8 +50,17 @@ def test_attach_beside_a_main_profiler(runtime):
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_beside_dotnet_trace_with_its_sampling_suspensions(runtime, tmp_path):
     target = start_target(runtime)
-    other = Child(dotnet_trace("collect", "-p", target.pid, "-o", tmp_path / "theirs.nettrace", "--providers",
-                               "Microsoft-Windows-DotNETRuntime:1:5,Microsoft-DotNETCore-SampleProfiler"))
+    other = Child(
+        dotnet_trace(
+            "collect",
+            "-p",
+            target.pid,
+            "-o",
+            tmp_path / "theirs.nettrace",
+            "--providers",
+            "Microsoft-Windows-DotNETRuntime:1:5,Microsoft-DotNETCore-SampleProfiler",
+        )
+    )
     eventually(lambda: target.do("nothing")["events_on"])
     before = target.do("collect 2 1")
     trace = start_trace(target, "--events")

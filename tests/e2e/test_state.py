@@ -4,8 +4,25 @@ import struct
 
 import pytest
 
-from harness import (BPFTOOL, GC_MODES, GCTRACE, RUNTIMES, Child, collection_counts, counted_between, eventually,
-                     gctrace, of_type, only, run, start_target, start_trace, status_of, succeed, trace_id)
+from harness import (
+    BPFTOOL,
+    GC_MODES,
+    GCTRACE,
+    RUNTIMES,
+    Child,
+    collection_counts,
+    counted_between,
+    eventually,
+    gctrace,
+    of_type,
+    only,
+    run,
+    start_target,
+    start_trace,
+    status_of,
+    succeed,
+    trace_id,
+)
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
 
@@ -24,12 +41,15 @@ def test_two_traces_each_get_their_own_level():
     verbose_lines, plain_lines = verbose.interrupt(), plain.interrupt()
     level_5 = of_type(verbose_lines, "event", level=5)
 
-    assert len(of_type(level_5, "event", name="IncreaseMemoryPressure")) == 1000
+    assert sum(event["fields"].get("BytesAllocated") == 1 for event in level_5) == 1000
     assert not of_type(plain_lines, "event", level=5)
     assert only(plain_lines, "summary")["filtered"] == len(level_5)
     assert only(verbose_lines, "summary")["filtered"] == 0
-    assert [(gc["number"], gc["pause_ns"]) for gc in of_type(plain_lines, "gc")] == \
-           [(gc["number"], gc["pause_ns"]) for gc in of_type(verbose_lines, "gc")] != []
+    assert (
+        [(gc["number"], gc["pause_ns"]) for gc in of_type(plain_lines, "gc")]
+        == [(gc["number"], gc["pause_ns"]) for gc in of_type(verbose_lines, "gc")]
+        != []
+    )
 
 
 @pytest.mark.parametrize("runtime, mode", [(8, "server"), (9, "datas"), (10, "workstation")])

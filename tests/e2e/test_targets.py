@@ -5,14 +5,27 @@ import shlex
 import shutil
 from datetime import datetime, timezone
 
-from harness import (GCTRACE, LIBRARY, Child, dotnet, of_type, only, parse, run, start_target, start_trace, succeed,
-                     workload)
+from harness import (
+    GCTRACE,
+    LIBRARY,
+    Child,
+    dotnet,
+    of_type,
+    only,
+    parse,
+    run,
+    start_target,
+    start_trace,
+    succeed,
+    workload,
+)
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def test_bare_run_takes_present_and_future_processes(tmp_path):
     """In a pid namespace of its own, where the only .NET processes are this test's."""
+
     def app(runtime, collections):
         commands = workload("nothing", "stdin", f"collect 2 {collections}", "counters", runtime=runtime)
         wait = f"until grep -q 'collect 2 {collections}' {tmp_path}/log 2>/dev/null; do sleep 0.05; done"
@@ -31,8 +44,9 @@ def test_bare_run_takes_present_and_future_processes(tmp_path):
     lines = parse((tmp_path / "log").read_text())
 
     assert result.returncode == 0 and "DOTNET_EnableDiagnostics=0" in result.stderr
-    assert [(s["pid"], s["gcs"]) for s in of_type(lines, "summary")] == \
-           [(c["pid"], c["counts"][2]) for c in parse(result.stdout)]
+    assert [(s["pid"], s["gcs"]) for s in of_type(lines, "summary")] == [
+        (c["pid"], c["counts"][2]) for c in parse(result.stdout)
+    ]
     assert [s["gcs"] for s in of_type(lines, "summary")] == [3, 5]
     assert "gctrace" not in open(f"/proc/{outside.pid}/maps").read().replace(str(dotnet().parents[3]), "")
 
@@ -52,8 +66,9 @@ def test_another_user_who_cannot_read_the_librarys_folder(public, tmp_path):
     temp.chmod(0o1777)
     for file in (GCTRACE, LIBRARY):
         shutil.copy(file, private)
-    target = Child([*AS_NOBODY, public / "dotnet/dotnet", public / "Workload/Workload.dll", "stdin"],
-                   {"TMPDIR": str(temp)})
+    target = Child(
+        [*AS_NOBODY, public / "dotnet/dotnet", public / "Workload/Workload.dll", "stdin"], {"TMPDIR": str(temp)}
+    )
     target.do("nothing")
     files = set(os.listdir(temp))
     trace = Child([private / "gctrace", "run", "--json", "-p", target.pid])
@@ -65,10 +80,23 @@ def test_another_user_who_cannot_read_the_librarys_folder(public, tmp_path):
 
 
 def test_a_process_in_its_own_pid_mount_and_time_namespaces(public):
-    script = f"mount -t tmpfs -o noexec none {public}/Workload/empty && TMPDIR={public}/Workload/empty exec \"$@\""
+    script = f'mount -t tmpfs -o noexec none {public}/Workload/empty && TMPDIR={public}/Workload/empty exec "$@"'
     (public / "Workload/empty").mkdir(exist_ok=True)
-    outer = start_target(prefix=["unshare", "--pid", "--fork", "--mount-proc", "--time", "--monotonic=100000",
-                                 "--boottime=100000", "sh", "-c", script, "sh"])
+    outer = start_target(
+        prefix=[
+            "unshare",
+            "--pid",
+            "--fork",
+            "--mount-proc",
+            "--time",
+            "--monotonic=100000",
+            "--boottime=100000",
+            "sh",
+            "-c",
+            script,
+            "sh",
+        ]
+    )
     pid = int(open(f"/proc/{outer.pid}/task/{outer.pid}/children").read())
     trace = Child([GCTRACE, "run", "--json", "-p", pid])
     trace.wait_for("process")

@@ -13,13 +13,14 @@ struct tracked_process {
     struct process process;
 };
 
-#define NOTIFY(tracked, callback, ...)                                                                       \
-    ({                                                                                                       \
-        int notify_result = 0;                                                                               \
-        for (const struct observer *each = (tracked)->analysis->observers; each && !notify_result;           \
-             each = each->next)                                                                              \
-            notify_result = each->callback ? each->callback(each->context, &(tracked)->process, ##__VA_ARGS__) : 0; \
-        notify_result;                                                                                       \
+#define NOTIFY(tracked, callback, ...)                                                                  \
+    ({                                                                                                  \
+        int notify_result = 0;                                                                          \
+        for (const struct observer *each = (tracked)->analysis->observers; each && !notify_result;      \
+             each = each->next)                                                                         \
+            notify_result =                                                                             \
+                each->callback ? each->callback(each->context, &(tracked)->process, ##__VA_ARGS__) : 0; \
+        notify_result;                                                                                  \
     })
 
 void analysis_observe(struct analysis *analysis, struct observer *observer)

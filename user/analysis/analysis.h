@@ -1,4 +1,5 @@
-/* The sink for any source's events. It keeps each process's analysis, and tells observers what comes of it. */
+/* The sink for any source's events. It keeps each process's analysis, and tells observers what comes of it.
+ */
 #pragma once
 
 #include "analysis/process.h"

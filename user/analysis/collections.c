@@ -9,7 +9,8 @@ static uint64_t growth(const struct collections *collections, const struct colle
 }
 
 /* What the program allocated is what the generations that it allocates into have grown by between two GCs. A
- * background GC's sizes are from its start but come last, when GCs nested in it may have counted past them. */
+ * background GC's sizes are from its start but come last, when GCs nested in it may have counted past them.
+ */
 static void count_allocation(struct collections *collections, struct collection *collection)
 {
     const struct generation_history *generations = collection->generations;
@@ -24,12 +25,14 @@ static void count_allocation(struct collections *collections, struct collection 
     for (enum generation index = GEN_LARGE; index <= GEN_PINNED; index++) {
         if (collection->knows_allocation && !collection->had_nested)
             collection->allocated_bytes += growth(collections, collection, index);
-        collections->objects_bytes[index] = collection->gc.generation == GEN2 ? generations[index].objects_after_bytes
-                                                                              : generations[index].objects_before_bytes;
+        collections->objects_bytes[index] = collection->gc.generation == GEN2
+                                                ? generations[index].objects_after_bytes
+                                                : generations[index].objects_before_bytes;
     }
 }
 
-static int emit(struct collections *collections, struct collection *collection, const struct collection_sink *sink)
+static int emit(struct collections *collections, struct collection *collection,
+                const struct collection_sink *sink)
 {
     count_allocation(collections, collection);
     return sink->collection(sink->context, collection);
@@ -116,12 +119,14 @@ static void take_heap_history(struct collections *collections, const struct even
 
         collection->before_bytes += sizes.SizeBefore;
         generation->before_bytes += sizes.SizeBefore;
-        generation->objects_before_bytes += excess(sizes.SizeBefore, sizes.FreeListBefore + sizes.FreeObjBefore);
+        generation->objects_before_bytes +=
+            excess(sizes.SizeBefore, sizes.FreeListBefore + sizes.FreeObjBefore);
         generation->objects_after_bytes += excess(sizes.SizeAfter, sizes.FreeListAfter + sizes.FreeObjAfter);
     }
 }
 
-int collections_take(struct collections *collections, const struct event *event, const struct collection_sink *sink)
+int collections_take(struct collections *collections, const struct event *event,
+                     const struct collection_sink *sink)
 {
     uint32_t key = event->type->key;
     int result = 0;

@@ -23,8 +23,8 @@ struct collection {
     uint32_t mechanisms;
     struct generation_history generations[GENERATION_COUNT];
     uint64_t before_bytes;
-    bool had_nested;         /* for a background GC: others ran during it */
-    bool gen0_collected;     /* and one before its final pause, in which it would have swept gen0 itself */
+    bool had_nested;     /* for a background GC: others ran during it */
+    bool gen0_collected; /* and one before its final pause, in which it would have swept gen0 itself */
     bool knows_allocation;
     uint64_t allocated_bytes; /* since the collection before */
 };
@@ -45,7 +45,8 @@ struct collections {
 };
 
 /* A zeroed struct is ready. These return what the sink does. */
-int collections_take(struct collections *collections, const struct event *event, const struct collection_sink *sink);
+int collections_take(struct collections *collections, const struct event *event,
+                     const struct collection_sink *sink);
 int collections_finish(struct collections *collections, const struct collection_sink *sink);
 
 static inline bool collection_has_history(const struct collection *collection)

@@ -25,7 +25,7 @@ struct gc_totals {
 
 struct process {
     uint32_t pid;
-    char *command;         /* NULL if unknown, like the next */
+    char *command; /* NULL if unknown, like the next */
     char *runtime_version;
     enum gc_mode mode;
     uint32_t server_heaps; /* the most that Server GC may use; 0 if unknown */

@@ -11,7 +11,7 @@ void error_format(struct error *error, const char *format, ...) __attribute__((f
 /* Sets the message, in which %m stands for errno's text, and yields -code. */
 #define fail(error, code, ...)              \
     ({                                      \
-        int fail_code = (code);             \
+        int fail_result = -(code);          \
         error_format((error), __VA_ARGS__); \
-        fail_code > 0 ? -fail_code : -1;    \
+        fail_result < 0 ? fail_result : -1; \
     })

@@ -1,4 +1,5 @@
-/* Variables that release what they hold when they go out of scope, so that a function has one clean-up path. */
+/* Variables that release what they hold when they go out of scope, so that a function has one clean-up path.
+ */
 #pragma once
 
 #include <dirent.h>

@@ -7,12 +7,12 @@
 #define table_added(item) ((item)->hh.tbl != NULL)
 
 /* Empties a table, and passes each item to `release`. */
-#define table_free(head, release)                                        \
-    do {                                                                 \
-        __typeof__(head) table_item = (head);                            \
-        HASH_CLEAR(hh, head);                                            \
-        for (void *table_next; table_item; table_item = table_next) {    \
-            table_next = table_item->hh.next;                            \
-            release(table_item);                                         \
-        }                                                                \
+#define table_free(head, release)                                     \
+    do {                                                              \
+        __typeof__(head) table_item = (head);                         \
+        HASH_CLEAR(hh, head);                                         \
+        for (void *table_next; table_item; table_item = table_next) { \
+            table_next = table_item->hh.next;                         \
+            release(table_item);                                      \
+        }                                                             \
     } while (0)

@@ -120,7 +120,8 @@ int parse_duration(const char *text, uint64_t *duration_ns, struct error *error)
                     text);
     if (!clock_parts && !read_quantity(text, time_units, 1e9, &total_ns))
         return fail(error, EINVAL,
-                    "'%s' is not a duration: write 500ms, 1.5s, 5m, 2h, a number of seconds or hh:mm:ss", text);
+                    "'%s' is not a duration: write 500ms, 1.5s, 5m, 2h, a number of seconds or hh:mm:ss",
+                    text);
     if (total_ns > MAX_DURATION_NS)
         return fail(error, ERANGE, "the duration '%s' is over ten years: give a shorter one", text);
     *duration_ns = (uint64_t)(total_ns + 0.5);

@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
-static void say_as(const char *speaker, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
+static void say_as(const char *speaker, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 static void say_as(const char *speaker, const char *format, va_list arguments)
 {
@@ -95,6 +96,7 @@ bool parse_json_flag(const char *purpose, int argc, char **argv)
     const struct argp_option options[] = {{"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0}, {0}};
     bool json = false;
 
-    parse_arguments(&(struct argp){.options = options, .parser = note_json_flag, .doc = purpose}, argc, argv, &json);
+    parse_arguments(&(struct argp){.options = options, .parser = note_json_flag, .doc = purpose}, argc, argv,
+                    &json);
     return json;
 }

@@ -38,6 +38,7 @@ void parse_arguments(const struct argp *parser, int argc, char **argv, void *inp
 bool parse_json_flag(const char *purpose, int argc, char **argv);
 
 /* These end the program with STATUS_WRONG_CALL when the text is bad. */
-_Noreturn void wrong_call(const struct argp_state *state, const char *format, ...) __attribute__((format(printf, 2, 3)));
+_Noreturn void wrong_call(const struct argp_state *state, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 uint64_t duration_argument(const struct argp_state *state, const char *option, const char *text);
 uint32_t id_argument(const struct argp_state *state, const char *what, const char *text);

@@ -1,5 +1,5 @@
-/* Runs a command with the probe library loaded from its start. To whoever started gctrace, the command keeps its
- * standard streams, its signals and its exit status. */
+/* Runs a command with the probe library loaded from its start. To whoever started gctrace, the command keeps
+ * its standard streams, its signals and its exit status. */
 #pragma once
 
 #include <signal.h>

@@ -27,7 +27,9 @@ static uint32_t ring_size_argument(const struct argp_state *state, const char *t
     if (parse_size(text, &bytes, &error))
         wrong_call(state, "--ring-size: %s", error.text);
     if (bytes < MIN_RING_BYTES || bytes > MAX_RING_BYTES)
-        wrong_call(state, "--ring-size: '%s' is out of range: give 128K, which holds the largest event, up to 1G", text);
+        wrong_call(state,
+                   "--ring-size: '%s' is out of range: give 128K, which holds the largest event, up to 1G",
+                   text);
     while (size < bytes)
         size *= 2;
     return size;
@@ -45,7 +47,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     case 'd':
         live->duration_ns = duration_argument(state, "--duration", argument);
         if (!live->duration_ns)
-            wrong_call(state, "--duration: '%s' is no time at all: leave the option out to trace until Ctrl-C", argument);
+            wrong_call(state,
+                       "--duration: '%s' is no time at all: leave the option out to trace until Ctrl-C",
+                       argument);
         return 0;
     case OPTION_RING_SIZE:
         live->ring_bytes = ring_size_argument(state, argument);
@@ -59,22 +63,24 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_option live_options[] = {
-    {"duration", 'd', "T", 0, "Stop tracing after this long, such as 30s or 00:05:00; a launched command runs on", 0},
+    {"duration", 'd', "T", 0,
+     "Stop tracing after this long, such as 30s or 00:05:00; a launched command runs on", 0},
     {"ring-size", OPTION_RING_SIZE, "SIZE", 0, "Kernel buffer for events, 128K to 1G (default 8M)", 0},
     {"log", OPTION_LOG, "FILE", 0, "Write the results to FILE, apart from a launched command's output", 0},
     {0},
 };
 
-const struct argp live_parser = {
-    .options = live_options, .parser = parse, .children = (const struct argp_child[]){{.argp = &targets_parser}, {0}}};
+const struct argp live_parser = {.options = live_options,
+                                 .parser = parse,
+                                 .children = (const struct argp_child[]){{.argp = &targets_parser}, {0}}};
 
 int live_open_output(struct live *live, struct error *error)
 {
     int fd = live->log_path ? invoker_open(live->log_path, O_WRONLY | O_CREAT | O_TRUNC) : -1;
 
-    live->out = live->log_path ? fdopen(fd, "w") : stdout;
-    if (!live->out)
-        return fail(error, fd < 0 ? EIO : errno, "cannot write %s: %m; choose a path that your own user may write",
+    live->out = fd >= 0 ? fdopen(fd, "w") : stdout;
+    if (!live->out || (live->log_path && fd < 0))
+        return fail(error, errno, "cannot write %s: %m; choose a path that your own user may write",
                     live->log_path);
     setvbuf(live->out, NULL, _IOLBF, (size_t)64 * 1024);
     return 0;
@@ -110,7 +116,8 @@ static int take_over_signals(const struct live *live, struct inheritance *inheri
     for (size_t i = 0; i < ARRAY_SIZE(stopping); i++) {
         struct sigaction action;
 
-        /* SIGHUP stays ignored under nohup. SIGINT does not, as a shell ignores it for every background job. */
+        /* SIGHUP stays ignored under nohup. SIGINT does not, as a shell ignores it for every background job.
+         */
         if (stopping[i] != SIGHUP || (!sigaction(SIGHUP, NULL, &action) && action.sa_handler != SIG_IGN))
             sigaddset(&taken, stopping[i]);
     }
@@ -128,7 +135,8 @@ static int take_over_signals(const struct live *live, struct inheritance *inheri
 static void raise_open_files(struct inheritance *inheritance)
 {
     getrlimit(RLIMIT_NOFILE, &inheritance->open_files);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){inheritance->open_files.rlim_max, inheritance->open_files.rlim_max});
+    setrlimit(RLIMIT_NOFILE,
+              &(struct rlimit){inheritance->open_files.rlim_max, inheritance->open_files.rlim_max});
 }
 
 static void read_signals(struct run *run)
@@ -157,12 +165,14 @@ static bool goes_on(const struct run *run)
 /* Returns the first failure to write. */
 static int trace(struct run *run)
 {
-    struct pollfd fds[] = {{.fd = session_fd(run->session), .events = POLLIN}, {.fd = run->signals, .events = POLLIN}};
+    struct pollfd fds[] = {{.fd = session_fd(run->session), .events = POLLIN},
+                           {.fd = run->signals, .events = POLLIN}};
     uint64_t deadline_ns = UINT64_MAX;
     int result = 0;
 
     while (!result && goes_on(run) && monotonic_ns() < deadline_ns) {
-        /* The time counts from when tracing is under way, so that a short duration is not spent on attaching. */
+        /* The time counts from when tracing is under way, so that a short duration is not spent on attaching.
+         */
         if (run->live->duration_ns && deadline_ns == UINT64_MAX &&
             (run->live->analysis.processes_seen || !session_starting(run->session)))
             deadline_ns = monotonic_ns() + run->live->duration_ns;
@@ -174,7 +184,8 @@ static int trace(struct run *run)
     return result ? result : session_finish(run->session);
 }
 
-static int begin(struct run *run, const char *library, const struct inheritance *inheritance, struct error *error)
+static int begin(struct run *run, const char *library, const struct inheritance *inheritance,
+                 struct error *error)
 {
     struct live *live = run->live;
     const struct targets *targets = &live->targets;
@@ -200,7 +211,8 @@ static int begin(struct run *run, const char *library, const struct inheritance 
     for (size_t i = 0; i < targets->pid_count; i++)
         session_add(run->session, targets->pids[i]);
     if (targets->command)
-        result = run->child = launch(targets->command, library, session_token(run->session), inheritance, error);
+        result = run->child =
+            launch(targets->command, library, session_token(run->session), inheritance, error);
     if (result < 0)
         session_close(run->session);
     return result < 0 ? result : 0;
@@ -220,8 +232,10 @@ static int conclude(struct run *run, int write_result)
         read_signals(run);
     }
     if (!live->analysis.processes_seen && !run->refusals && !live->targets.pid_count && !run->child_status)
-        say("no .NET process was seen%s", live->targets.command ? ": the command started none, or left that to a "
-                                                                  "service; trace that one with -p" : "");
+        say("no .NET process was seen%s", live->targets.command
+                                              ? ": the command started none, or left that to a "
+                                                "service; trace that one with -p"
+                                              : "");
     if (live->targets.command)
         return launch_mirror(run->child_status);
     return unwritten || (live->targets.pid_count && run->refusals) ? STATUS_FAILED : STATUS_OK;

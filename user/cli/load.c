@@ -10,12 +10,14 @@
 
 static const struct argp parser = {
     .args_doc = "-p PID[,PID...]\n-- COMMAND...",
-    .doc = "Puts the probe library in a .NET process and exits; given a command, it becomes that command. The "
-           "library stays until the process ends, and asks the runtime for events only while something is attached "
-           "to a probe."
-           "\vExamples:\n"
-           "  sudo gctrace load -p 4242\n"
-           "  gctrace load -- dotnet app.dll",
+    .doc =
+        "Puts the probe library in a .NET process and exits; given a command, it becomes that command. The "
+        "library stays until the process ends, and asks the runtime for events only while something is "
+        "attached "
+        "to a probe."
+        "\vExamples:\n"
+        "  sudo gctrace load -p 4242\n"
+        "  gctrace load -- dotnet app.dll",
     .children = (const struct argp_child[]){{.argp = &targets_parser}, {0}},
 };
 
@@ -40,7 +42,8 @@ int command_load(int argc, char **argv)
             if (load_now(targets.pids[i], library, &error))
                 status = failed(&error);
             else
-                say("process %d has the probe library; `gctrace probes` lists what to attach to", targets.pids[i]);
+                say("process %d has the probe library; `gctrace probes` lists what to attach to",
+                    targets.pids[i]);
     targets_free(&targets);
     return status;
 }

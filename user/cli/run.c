@@ -22,7 +22,8 @@ enum {
 static const struct argp_option options[] = {
     {"providers", OPTION_PROVIDERS, "SPEC", 0,
      "Name[:Keywords[:Level]], comma-separated, as for dotnet-trace (default runtime:gc:informational)", 0},
-    {"min-pause", OPTION_MIN_PAUSE, "T", 0, "Show only the GCs that paused this long; the summary counts all", 0},
+    {"min-pause", OPTION_MIN_PAUSE, "T", 0, "Show only the GCs that paused this long; the summary counts all",
+     0},
     {"events", OPTION_EVENTS, NULL, 0, "Also show each event, with its fields", 0},
     {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
     {0},
@@ -60,7 +61,8 @@ static const struct argp parser = {
     .options = options,
     .parser = parse,
     .args_doc = "\n-p PID[,PID...]\n-- COMMAND...",
-    .doc = "Shows each garbage collection as it happens, and a summary at the end. With no target it traces every "
+    .doc = "Shows each garbage collection as it happens, and a summary at the end. With no target it traces "
+           "every "
            ".NET process, present and future."
            "\vExamples:\n"
            "  sudo gctrace run\n"

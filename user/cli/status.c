@@ -42,7 +42,8 @@ static void print_target(const struct target_status *target)
 {
     const struct target_slot *slot = &target->slot;
 
-    printf("  %7u %12llu %12llu %12llu  ", target->pid, slot->passed, slot->filtered, slot->lost + slot->lost_elsewhere);
+    printf("  %7u %12llu %12llu %12llu  ", target->pid, slot->passed, slot->filtered,
+           slot->lost + slot->lost_elsewhere);
     print_providers(target->providers);
     puts(target->applied ? "" : " (not confirmed yet)");
 }
@@ -117,9 +118,10 @@ static void show_trace(const struct trace_maps *trace, bool json)
 
 int command_status(int argc, char **argv)
 {
-    bool json = parse_json_flag("Lists the running traces: each one's provider state, and for each of its processes "
-                                "how many events the kernel has passed, filtered and lost.",
-                                argc, argv);
+    bool json =
+        parse_json_flag("Lists the running traces: each one's provider state, and for each of its processes "
+                        "how many events the kernel has passed, filtered and lost.",
+                        argc, argv);
     struct trace_list list;
     struct error error;
 

@@ -12,7 +12,8 @@
 static void add_pids(struct argp_state *state, struct targets *targets, char *list)
 {
     if (!list[strspn(list, PID_SEPARATORS)])
-        wrong_call(state, "-p was given no process id: if a command such as pgrep was to supply it, it found none");
+        wrong_call(state,
+                   "-p was given no process id: if a command such as pgrep was to supply it, it found none");
     for (char *item; (item = strsep(&list, PID_SEPARATORS));) {
         if (!*item)
             continue;
@@ -36,8 +37,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
             wrong_call(state, "'%s' is not an option: for a process, write -p %s", argument, argument);
         add_pids(state, targets, argument); /* as in -p $(pidof dotnet) */
     } else if (key == ARGP_KEY_ARG) {
-        wrong_call(state, "'%s' is not an option: put -- before a command to launch, as in `%s -- %s`", argument,
-                   state->name, argument);
+        wrong_call(state, "'%s' is not an option: put -- before a command to launch, as in `%s -- %s`",
+                   argument, state->name, argument);
     } else if (key == ARGP_KEY_END) {
         if (state->quoted && !targets->command)
             wrong_call(state, "no command follows --: give one, or leave out the --");

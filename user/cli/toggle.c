@@ -71,8 +71,8 @@ static const struct trace_maps *choose_trace(const struct trace_list *list, cons
         if (!fits(&list->traces[i], change))
             continue;
         if (chosen) {
-            say("several traces fit, among them %u and %u: choose one from `gctrace status` with --trace", chosen->id,
-                list->traces[i].id);
+            say("several traces fit, among them %u and %u: choose one from `gctrace status` with --trace",
+                chosen->id, list->traces[i].id);
             return NULL;
         }
         chosen = &list->traces[i];
@@ -116,12 +116,14 @@ static int apply(const struct trace_maps *trace, const struct change *change)
     uint32_t pid;
 
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)
-        if (change->named[provider] && state_write(trace, change->pid, provider, &change->providers[provider], &error))
+        if (change->named[provider] &&
+            state_write(trace, change->pid, provider, &change->providers[provider], &error))
             return failed(&error);
     while ((pid = find_unconfirmed(trace, change->pid)) && monotonic_ns() < deadline_ns)
         sleep_ms(CONFIRM_POLL_MS);
     if (pid)
-        say("the kernel has the new state, but process %u has not confirmed it: it will once both it and the trace "
+        say("the kernel has the new state, but process %u has not confirmed it: it will once both it and the "
+            "trace "
             "(process %u) run",
             pid, trace->owner.pid);
     return pid ? STATUS_FAILED : STATUS_OK;
@@ -150,7 +152,8 @@ int command_enable(int argc, char **argv)
         .options = options,
         .parser = parse,
         .args_doc = "SPEC",
-        .doc = "Replaces the keywords and level of the providers in SPEC, in a running trace, and returns when the "
+        .doc = "Replaces the keywords and level of the providers in SPEC, in a running trace, and returns "
+               "when the "
                "runtime has them. SPEC is Name[:Keywords[:Level]], comma-separated."
                "\vExamples:\n"
                "  sudo gctrace enable runtime:gc:verbose\n"
@@ -166,7 +169,8 @@ int command_disable(int argc, char **argv)
         .options = options,
         .parser = parse,
         .args_doc = "PROVIDER",
-        .doc = "Turns a provider (runtime, rundown, stress or private) off in a running trace. The runtime stops "
+        .doc = "Turns a provider (runtime, rundown, stress or private) off in a running trace. The runtime "
+               "stops "
                "producing its events unless someone else wants them."
                "\vExample:\n"
                "  sudo gctrace disable private -p 4242",

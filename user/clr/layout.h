@@ -1,10 +1,11 @@
-/* Payload layouts as data, for code that handles any event: from the event table, or from a file's metadata. */
+/* Payload layouts as data, for code that handles any event: from the event table, or from a file's metadata.
+ */
 #pragma once
 
 #include <stddef.h>
 
-#include "clr/names.h"
 #include "base/cursor.h"
+#include "clr/names.h"
 
 enum field_kind {
     FIELD_U8,

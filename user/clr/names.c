@@ -6,9 +6,10 @@
     static const char *const set##_list[] = {__VA_ARGS__}; \
     const struct names set##_names = {set##_list, ARRAY_SIZE(set##_list)}
 
-NAMES(gc_reason, "AllocSmall", "Induced", "LowMemory", "Empty", "AllocLarge", "OutOfSpaceSOH", "OutOfSpaceLOH",
-      "InducedNotForced", "Internal", "InducedLowMemory", "InducedCompacting", "LowMemoryHost", "PMFullGC",
-      "LowMemoryHostBlocking", "BgcTuningSOH", "BgcTuningLOH", "BgcStepping", "InducedAggressive");
+NAMES(gc_reason, "AllocSmall", "Induced", "LowMemory", "Empty", "AllocLarge", "OutOfSpaceSOH",
+      "OutOfSpaceLOH", "InducedNotForced", "Internal", "InducedLowMemory", "InducedCompacting",
+      "LowMemoryHost", "PMFullGC", "LowMemoryHostBlocking", "BgcTuningSOH", "BgcTuningLOH", "BgcStepping",
+      "InducedAggressive");
 NAMES(gc_type, "NonConcurrentGC", "BackgroundGC", "ForegroundGC");
 NAMES(gc_kind, "blocking", "background", "foreground");
 NAMES(suspend_reason, "SuspendOther", "SuspendForGC", "SuspendForAppDomainShutdown", "SuspendForCodePitching",

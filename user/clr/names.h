@@ -46,8 +46,8 @@ struct names {
     uint32_t count;
 };
 
-extern const struct names gc_reason_names, gc_type_names, gc_kind_names, suspend_reason_names, mark_root_names,
-    pause_mode_names, allocation_kind_names, handle_kind_names, gc_mode_names, tail_names;
+extern const struct names gc_reason_names, gc_type_names, gc_kind_names, suspend_reason_names,
+    mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, gc_mode_names, tail_names;
 
 /* "unknown" for a value that a newer runtime has added. */
 static inline const char *name_of(const struct names *names, uint32_t value)

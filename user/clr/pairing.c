@@ -162,8 +162,8 @@ static void end_pause(struct pairing *pairing, struct paired_pause *pause, uint6
     close_pause(pairing, pause);
 }
 
-void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t time_ns, struct payload payload,
-                  struct pairing_news *news)
+void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t time_ns,
+                  struct payload payload, struct pairing_news *news)
 {
     struct paired_pause *pause = pause_of(pairing, tid);
 

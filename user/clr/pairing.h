@@ -15,7 +15,12 @@ enum generation {
 };
 
 struct paired_gc {
-    enum { GC_ABSENT, GC_RUNNING, GC_ENDED, GC_MEASURED } stage;
+    enum {
+        GC_ABSENT,
+        GC_RUNNING,
+        GC_ENDED,
+        GC_MEASURED
+    } stage;
     uint32_t number;
     uint32_t generation;
     uint32_t reason;
@@ -28,8 +33,8 @@ struct paired_gc {
     uint64_t suspend_ns;
     uint64_t restart_ns;
     uint32_t pauses;
-    /* For a background GC that opens with a young one: the time between the suspension and that GC. Threads are
-     * stopped then, but PerfView counts it in neither pause, and so it is not in pause_ns. */
+    /* For a background GC that opens with a young one: the time between the suspension and that GC. Threads
+     * are stopped then, but PerfView counts it in neither pause, and so it is not in pause_ns. */
     uint64_t setup_ns;
     /* From GC_MEASURED on. */
     uint64_t after_bytes[GENERATION_COUNT];
@@ -84,8 +89,8 @@ static inline bool pairing_wants(uint32_t key)
 
 /* Takes the events of one runtime in order of time. A zeroed `struct pairing` is ready. It may start anywhere
  * and survive any loss: a collection whose boundaries were not all seen is left out. */
-void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t time_ns, struct payload payload,
-                  struct pairing_news *news);
+void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t time_ns,
+                  struct payload payload, struct pairing_news *news);
 
 static inline uint64_t sum_generations(const uint64_t bytes[GENERATION_COUNT])
 {

@@ -1,5 +1,5 @@
-/* Typed readers for the payloads in the event table. For a layout L there is `struct clr_L`, with a member per
- * field, and `clr_read_L()`. Fields that an older version lacks read as zero. Nothing here allocates. */
+/* Typed readers for the payloads in the event table. For a layout L there is `struct clr_L`, with a member
+ * per field, and `clr_read_L()`. Fields that an older version lacks read as zero. Nothing here allocates. */
 #pragma once
 
 #include "base/cursor.h"

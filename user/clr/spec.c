@@ -15,40 +15,91 @@ struct word {
 
 /* Of two names for one value, the first is the one that is printed. */
 static const struct word runtime_keywords[] = {
-    {"gc", 0x1}, {"gchandle", 0x2}, {"assemblyloader", 0x4}, {"fusion", 0x4}, {"binder", 0x4}, {"loader", 0x8},
-    {"jit", 0x10}, {"ngen", 0x20}, {"startenumeration", 0x40}, {"endenumeration", 0x80}, {"security", 0x400},
-    {"appdomainresourcemanagement", 0x800}, {"jittracing", 0x1000}, {"interop", 0x2000}, {"contention", 0x4000},
-    {"exception", 0x8000}, {"threading", 0x10000}, {"jittedmethodiltonativemap", 0x20000},
-    {"overrideandsuppressngenevents", 0x40000}, {"type", 0x80000}, {"gcheapdump", 0x100000},
-    {"gcsampledobjectallocationhigh", 0x200000}, {"gcheapsurvivalandmovement", 0x400000},
-    {"gcheapcollect", 0x800000}, {"managedheapcollect", 0x800000}, {"gcheapandtypenames", 0x1000000},
-    {"gcsampledobjectallocationlow", 0x2000000}, {"perftrack", 0x20000000}, {"stack", 0x40000000},
-    {"threadtransfer", 0x80000000}, {"debugger", 0x100000000}, {"monitoring", 0x200000000},
-    {"codesymbols", 0x400000000}, {"eventsource", 0x800000000}, {"compilation", 0x1000000000},
-    {"compilationdiagnostic", 0x2000000000}, {"methoddiagnostic", 0x4000000000},
-    {"typediagnostic", 0x8000000000}, {"jitinstrumentationdata", 0x10000000000}, {"profiler", 0x20000000000},
-    {"waithandle", 0x40000000000}, {"allocationsampling", 0x80000000000}, {0},
+    {"gc", 0x1},
+    {"gchandle", 0x2},
+    {"assemblyloader", 0x4},
+    {"fusion", 0x4},
+    {"binder", 0x4},
+    {"loader", 0x8},
+    {"jit", 0x10},
+    {"ngen", 0x20},
+    {"startenumeration", 0x40},
+    {"endenumeration", 0x80},
+    {"security", 0x400},
+    {"appdomainresourcemanagement", 0x800},
+    {"jittracing", 0x1000},
+    {"interop", 0x2000},
+    {"contention", 0x4000},
+    {"exception", 0x8000},
+    {"threading", 0x10000},
+    {"jittedmethodiltonativemap", 0x20000},
+    {"overrideandsuppressngenevents", 0x40000},
+    {"type", 0x80000},
+    {"gcheapdump", 0x100000},
+    {"gcsampledobjectallocationhigh", 0x200000},
+    {"gcheapsurvivalandmovement", 0x400000},
+    {"gcheapcollect", 0x800000},
+    {"managedheapcollect", 0x800000},
+    {"gcheapandtypenames", 0x1000000},
+    {"gcsampledobjectallocationlow", 0x2000000},
+    {"perftrack", 0x20000000},
+    {"stack", 0x40000000},
+    {"threadtransfer", 0x80000000},
+    {"debugger", 0x100000000},
+    {"monitoring", 0x200000000},
+    {"codesymbols", 0x400000000},
+    {"eventsource", 0x800000000},
+    {"compilation", 0x1000000000},
+    {"compilationdiagnostic", 0x2000000000},
+    {"methoddiagnostic", 0x4000000000},
+    {"typediagnostic", 0x8000000000},
+    {"jitinstrumentationdata", 0x10000000000},
+    {"profiler", 0x20000000000},
+    {"waithandle", 0x40000000000},
+    {"allocationsampling", 0x80000000000},
+    {0},
 };
 
 static const struct word rundown_keywords[] = {
-    {"gc", 0x1}, {"loader", 0x8}, {"jit", 0x10}, {"ngen", 0x20}, {"start", 0x40}, {"end", 0x100},
-    {"appdomainresourcemanagement", 0x800}, {"threading", 0x10000}, {"jittedmethodiltonativemap", 0x20000},
-    {"overrideandsuppressngenevents", 0x40000}, {"perftrack", 0x20000000}, {"stack", 0x40000000},
-    {"compilation", 0x1000000000}, {0},
+    {"gc", 0x1},
+    {"loader", 0x8},
+    {"jit", 0x10},
+    {"ngen", 0x20},
+    {"start", 0x40},
+    {"end", 0x100},
+    {"appdomainresourcemanagement", 0x800},
+    {"threading", 0x10000},
+    {"jittedmethodiltonativemap", 0x20000},
+    {"overrideandsuppressngenevents", 0x40000},
+    {"perftrack", 0x20000000},
+    {"stack", 0x40000000},
+    {"compilation", 0x1000000000},
+    {0},
 };
 
 static const struct word stress_keywords[] = {{"stack", 0x40000000}, {0}};
 
 static const struct word private_keywords[] = {
-    {"gc", 0x1}, {"gcprivate", 0x1}, {"binding", 0x2}, {"ngenforcerestore", 0x4}, {"fusion", 0x8},
-    {"loaderheap", 0x10}, {"dynamictypeusage", 0x20}, {"security", 0x400}, {"interop", 0x2000},
-    {"gchandle", 0x4000}, {"multicorejit", 0x20000}, {"perftrack", 0x20000000}, {"stack", 0x40000000},
-    {"startup", 0x80000000}, {0},
+    {"gc", 0x1},
+    {"gcprivate", 0x1},
+    {"binding", 0x2},
+    {"ngenforcerestore", 0x4},
+    {"fusion", 0x8},
+    {"loaderheap", 0x10},
+    {"dynamictypeusage", 0x20},
+    {"security", 0x400},
+    {"interop", 0x2000},
+    {"gchandle", 0x4000},
+    {"multicorejit", 0x20000},
+    {"perftrack", 0x20000000},
+    {"stack", 0x40000000},
+    {"startup", 0x80000000},
+    {0},
 };
 
 static const struct word levels[] = {
-    {"critical", 1}, {"error", 2}, {"warning", 3}, {"informational", 4}, {"verbose", 5},
-    {"logalways", 0}, {"warn", 3}, {"information", 4}, {"info", 4}, {0},
+    {"critical", 1},  {"error", 2}, {"warning", 3},     {"informational", 4}, {"verbose", 5},
+    {"logalways", 0}, {"warn", 3},  {"information", 4}, {"info", 4},          {0},
 };
 
 static const struct {
@@ -92,12 +143,14 @@ static int parse_provider(const char *name, struct error *error)
         if (!strcasecmp(name, spec_short_name(provider)) || !strcasecmp(name, provider_name(provider)))
             return provider;
     if (find_word(runtime_keywords, name))
-        return fail(error, EINVAL, "'%s' is a keyword, not a provider: write runtime:%s, and join keywords with +",
-                    name, name);
-    return fail(error, EINVAL,
-                "unknown provider '%s': gctrace traces runtime, rundown, stress and private, or by their full "
-                "names %s and so on; for any other provider use dotnet-trace",
-                name, provider_name(PROVIDER_RUNTIME));
+        return fail(error, EINVAL,
+                    "'%s' is a keyword, not a provider: write runtime:%s, and join keywords with +", name,
+                    name);
+    return fail(
+        error, EINVAL,
+        "unknown provider '%s': gctrace traces runtime, rundown, stress and private, or by their full "
+        "names %s and so on; for any other provider use dotnet-trace",
+        name, provider_name(PROVIDER_RUNTIME));
 }
 
 static int unknown_keyword(enum provider provider, const char *text, struct error *error)
@@ -111,7 +164,8 @@ static int unknown_keyword(enum provider provider, const char *text, struct erro
             length += (size_t)snprintf(names + length, sizeof(names) - length, " %s", word->name);
         previous = word->value;
     }
-    return fail(error, EINVAL, "unknown keyword '%s' for provider %s: give a hexadecimal mask, or join with + any of%s",
+    return fail(error, EINVAL,
+                "unknown keyword '%s' for provider %s: give a hexadecimal mask, or join with + any of%s",
                 text, spec_short_name(provider), names);
 }
 
@@ -152,7 +206,8 @@ static int parse_level(const char *text, __u32 *level, struct error *error)
         *level = (__u32)min_u64(strtoull(text, NULL, 10), LEVEL_VERBOSE);
     else
         return fail(error, EINVAL,
-                    "unknown level '%s': give 1 to 5, or critical, error, warning, informational or verbose", text);
+                    "unknown level '%s': give 1 to 5, or critical, error, warning, informational or verbose",
+                    text);
     return 0;
 }
 
@@ -172,8 +227,8 @@ static int parse_item(char *item, struct provider_state providers[PROVIDER_COUNT
     if (provider < 0)
         return provider;
     if (item && *text_trim(item))
-        return fail(error, EINVAL, "provider %s takes no arguments, so leave out ':%s'", spec_short_name(provider),
-                    item);
+        return fail(error, EINVAL, "provider %s takes no arguments, so leave out ':%s'",
+                    spec_short_name(provider), item);
     mask = providers_known[provider].default_keywords;
     if ((*keywords && parse_keywords(provider, keywords, &mask, error)) ||
         (*level && parse_level(level, &state.level, error)))
@@ -205,10 +260,11 @@ int spec_parse_names(const char *text, bool named[PROVIDER_COUNT], struct error 
     struct provider_state providers[PROVIDER_COUNT] = {0};
 
     if (strchr(text, ':'))
-        return fail(error, EINVAL,
-                    "'%s' is more than a provider's name: to turn off only some keywords, enable those that are "
-                    "to stay on",
-                    text);
+        return fail(
+            error, EINVAL,
+            "'%s' is more than a provider's name: to turn off only some keywords, enable those that are "
+            "to stay on",
+            text);
     if (spec_parse(text, providers, error))
         return -EINVAL;
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)

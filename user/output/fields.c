@@ -52,7 +52,8 @@ static struct json_object *identifier(const struct decoder *decoder, uint64_t va
     return json_object_new_string(text);
 }
 
-static struct json_object *enumerated(const struct decoder *decoder, const struct names *names, uint32_t value)
+static struct json_object *enumerated(const struct decoder *decoder, const struct names *names,
+                                      uint32_t value)
 {
     if (decoder->style == FIELDS_AS_WORDS && names && value < names->count)
         return json_object_new_string(name_of(names, value));
@@ -146,7 +147,8 @@ static struct json_object *decode_struct(struct decoder *decoder, const struct l
         const struct field *field = &layout->fields[i];
         struct cursor before = decoder->payload.bytes;
         struct json_object *value =
-            field->count ? decode_array(decoder, field, json_object_get_uint64(json_object_object_get(object, field->count)))
+            field->count ? decode_array(decoder, field,
+                                        json_object_get_uint64(json_object_object_get(object, field->count)))
                          : decode_value(decoder, field);
 
         if (decoder->payload.bytes.failed) {
@@ -159,7 +161,8 @@ static struct json_object *decode_struct(struct decoder *decoder, const struct l
     return object;
 }
 
-static struct json_object *decode_whole(struct payload payload, const struct layout *layout, enum field_style style)
+static struct json_object *decode_whole(struct payload payload, const struct layout *layout,
+                                        enum field_style style)
 {
     struct decoder decoder = {payload, style};
     struct json_object *object = decode_struct(&decoder, layout);

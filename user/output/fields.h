@@ -9,6 +9,6 @@ enum field_style {
     FIELDS_AS_WORDS,   /* for people: addresses and flags in hexadecimal, enumerations by name */
 };
 
-/* An object with a member for each field that the payload holds. Bytes that the layout does not explain, as of
- * an unknown event or a newer version, are in a last member, "RemainingBytes", in hexadecimal. */
+/* An object with a member for each field that the payload holds. Bytes that the layout does not explain, as
+ * of an unknown event or a newer version, are in a last member, "RemainingBytes", in hexadecimal. */
 struct json_object *fields_decode(const struct event *event, enum field_style style);

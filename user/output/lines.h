@@ -1,4 +1,5 @@
-/* The line-by-line output of a trace: a header for each process, a line for each GC or event, and a summary. */
+/* The line-by-line output of a trace: a header for each process, a line for each GC or event, and a summary.
+ */
 #pragma once
 
 #include <stdio.h>

@@ -30,24 +30,30 @@ void summary_write_totals(FILE *out, const struct process *process)
 
     fprintf(out, "\nSummary of process %u, over %s\n", process->pid,
             show_duration(excess(process->last_ns, process->first_ns)).text);
-    fprintf(out, "  GCs         %" PRIu64 ": %" PRIu64 " gen0, %" PRIu64 " gen1, %" PRIu64 " gen2 (%" PRIu64 " background)\n",
-            totals->count, totals->by_generation[GEN0], totals->by_generation[GEN1], totals->by_generation[GEN2],
-            totals->background);
+    fprintf(out,
+            "  GCs         %" PRIu64 ": %" PRIu64 " gen0, %" PRIu64 " gen1, %" PRIu64 " gen2 (%" PRIu64
+            " background)\n",
+            totals->count, totals->by_generation[GEN0], totals->by_generation[GEN1],
+            totals->by_generation[GEN2], totals->background);
     if (totals->count)
         fprintf(out, "  Pauses      p50 %s, p99 %s, max %s; %s in all, %.2f%% of the time\n",
                 show_duration(histogram_percentile(&totals->pauses, 50)).text,
-                show_duration(histogram_percentile(&totals->pauses, 99)).text, show_duration(totals->pauses.max).text,
-                show_duration(totals->pause_ns).text, process_paused_percent(process));
+                show_duration(histogram_percentile(&totals->pauses, 99)).text,
+                show_duration(totals->pauses.max).text, show_duration(totals->pause_ns).text,
+                process_paused_percent(process));
     if (totals->setup_ns)
         fprintf(out, "  Also paused %s to set up background GCs\n", show_duration(totals->setup_ns).text);
     if (totals->other_pauses)
-        fprintf(out, "  Also paused %s in %" PRIu64 " stop%s outside any GC, as when DATAS changes the heap count\n",
-                show_duration(totals->other_pause_ns).text, totals->other_pauses, plural(totals->other_pauses));
+        fprintf(
+            out,
+            "  Also paused %s in %" PRIu64 " stop%s outside any GC, as when DATAS changes the heap count\n",
+            show_duration(totals->other_pause_ns).text, totals->other_pauses, plural(totals->other_pauses));
     if (totals->fewest_heaps != totals->most_heaps)
-        fprintf(out, "  Heaps       %u to %u, as DATAS adapted their number\n", totals->fewest_heaps, totals->most_heaps);
+        fprintf(out, "  Heaps       %u to %u, as DATAS adapted their number\n", totals->fewest_heaps,
+                totals->most_heaps);
     if (totals->allocation_span_ns)
-        fprintf(out, "  Allocation  %s/s; %s up to the last GC\n", show_bytes(process_allocation_rate(process)).text,
-                show_bytes(totals->allocated_bytes).text);
+        fprintf(out, "  Allocation  %s/s; %s up to the last GC\n",
+                show_bytes(process_allocation_rate(process)).text, show_bytes(totals->allocated_bytes).text);
 }
 
 void summary_write_losses(FILE *out, const struct process *process)
@@ -58,15 +64,17 @@ void summary_write_losses(FILE *out, const struct process *process)
         [TAIL_CUT] = "the file stops early, so what followed its last whole block is unknown",
     };
 
-    fprintf(out, "  Events      %" PRIu64 " delivered, %" PRIu64 " filtered, %" PRIu64 " lost\n", process->events,
-            process->filtered, process->lost);
+    fprintf(out, "  Events      %" PRIu64 " delivered, %" PRIu64 " filtered, %" PRIu64 " lost\n",
+            process->events, process->filtered, process->lost);
     if (process->lost)
-        fputs("  Incomplete  events were lost; record fewer keywords, or raise the buffer (--ring-size)\n", out);
+        fputs("  Incomplete  events were lost; record fewer keywords, or raise the buffer (--ring-size)\n",
+              out);
     if (process->gaps)
         fprintf(out,
                 "  Incomplete  keywords other than gc:informational were off for %s in %" PRIu64
                 " gap%s, while provider state changed\n",
                 show_duration(process->gaps_ns).text, process->gaps, plural(process->gaps));
     if (process->tail != TAIL_COMPLETE)
-        fprintf(out, "  Incomplete  %s\n", process->tail < ARRAY_SIZE(tails) ? tails[process->tail] : "its end is unknown");
+        fprintf(out, "  Incomplete  %s\n",
+                process->tail < ARRAY_SIZE(tails) ? tails[process->tail] : "its end is unknown");
 }

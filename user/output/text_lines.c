@@ -49,14 +49,15 @@ static int write_event(void *context, const struct process *process, const struc
     struct json_object *fields;
 
     if (event->type->key == EVENT_Lost)
-        fprintf(lines->out, "%s %7u lost %" PRIu64 " events\n", show_time_of_day(event->time_ns).text, process->pid,
-                clr_read_Lost(&payload).Count);
+        fprintf(lines->out, "%s %7u lost %" PRIu64 " events\n", show_time_of_day(event->time_ns).text,
+                process->pid, clr_read_Lost(&payload).Count);
     if (!lines->events || event_provider(event->type) == PROVIDER_GCTRACE)
         return stream_result(lines->out);
     fields = fields_decode(event, FIELDS_AS_WORDS);
     if (!fields)
         return -ENOMEM;
-    fprintf(lines->out, "%s %7u/%-7" PRIu64 " ", show_time_of_day(event->time_ns).text, process->pid, event->tid);
+    fprintf(lines->out, "%s %7u/%-7" PRIu64 " ", show_time_of_day(event->time_ns).text, process->pid,
+            event->tid);
     write_event_name(lines->out, event->type);
     json_object_object_foreach (fields, name, value)
         write_field(lines->out, name, value);
@@ -78,14 +79,16 @@ static int write_collection(void *context, const struct process *process, const 
     if (gc->pause_ns < lines->min_pause_ns)
         return 0;
     if (!lines->heading_written)
-        fprintf(lines->out, "%-12s %7s %6s %3s %-10s %-17s %9s %8s %8s %8s %8s\n", "TIME", "PID", "GC", "GEN", "KIND",
-                "REASON", "PAUSE(ms)", "SUSP(ms)", "BEFORE", "AFTER", "PROMOTED");
+        fprintf(lines->out, "%-12s %7s %6s %3s %-10s %-17s %9s %8s %8s %8s %8s\n", "TIME", "PID", "GC", "GEN",
+                "KIND", "REASON", "PAUSE(ms)", "SUSP(ms)", "BEFORE", "AFTER", "PROMOTED");
     lines->heading_written = true;
-    fprintf(lines->out, "%s %7u %6u %3u %-10s %-17s %9.3f %8.3f %8s %8s %8s\n", show_time_of_day(gc->time_ns).text,
-            process->pid, gc->number, gc->generation, name_of(&gc_kind_names, gc->kind),
-            name_of(&gc_reason_names, gc->reason), milliseconds(gc->pause_ns), milliseconds(gc->suspend_ns),
+    fprintf(lines->out, "%s %7u %6u %3u %-10s %-17s %9.3f %8.3f %8s %8s %8s\n",
+            show_time_of_day(gc->time_ns).text, process->pid, gc->number, gc->generation,
+            name_of(&gc_kind_names, gc->kind), name_of(&gc_reason_names, gc->reason),
+            milliseconds(gc->pause_ns), milliseconds(gc->suspend_ns),
             collection_has_history(collection) ? show_bytes(collection->before_bytes).text : "?",
-            show_bytes(sum_generations(gc->after_bytes)).text, show_bytes(sum_generations(gc->promoted_bytes)).text);
+            show_bytes(sum_generations(gc->after_bytes)).text,
+            show_bytes(sum_generations(gc->promoted_bytes)).text);
     return stream_result(lines->out);
 }
 

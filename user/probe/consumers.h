@@ -21,7 +21,7 @@ struct consumer {
 struct consumers {
     pthread_mutex_t lock;
     struct consumer list[MAX_CONSUMERS];
-    int door[2];            /* the library reads [0]; a loader takes a copy of [1] */
+    int door[2]; /* the library reads [0]; a loader takes a copy of [1] */
     uint64_t first_knock_ns;
     uint16_t runtime_version[3];
 };

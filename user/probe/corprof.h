@@ -32,7 +32,8 @@ struct provider_config {
 
 #define COM_METHOD(object, slot, ...) ((hresult(*)(struct com_object *, __VA_ARGS__))(object)->methods[slot])
 
-static inline hresult query_interface(struct com_object *object, const struct guid *id, struct com_object **out)
+static inline hresult query_interface(struct com_object *object, const struct guid *id,
+                                      struct com_object **out)
 {
     return COM_METHOD(object, 0, const struct guid *, struct com_object **)(object, id, out);
 }
@@ -50,11 +51,11 @@ static inline hresult monitor_event_pipe(struct com_object *info)
     return COM_METHOD(info, 82, uint32_t, uint32_t)(info, 0, 0x80);
 }
 
-static inline hresult start_session(struct com_object *info, uint32_t count, const struct provider_config *configs,
-                                    uint64_t *session)
+static inline hresult start_session(struct com_object *info, uint32_t count,
+                                    const struct provider_config *configs, uint64_t *session)
 {
-    return COM_METHOD(info, 101, uint32_t, const struct provider_config *, int32_t, uint64_t *)(info, count, configs,
-                                                                                                0, session);
+    return COM_METHOD(info, 101, uint32_t, const struct provider_config *, int32_t,
+                      uint64_t *)(info, count, configs, 0, session);
 }
 
 static inline hresult stop_session(struct com_object *info, uint64_t session)
@@ -67,6 +68,6 @@ static inline hresult get_provider_name(struct com_object *info, uintptr_t provi
 {
     uint32_t length;
 
-    return COM_METHOD(info, 105, uintptr_t, uint32_t, uint32_t *, char16_t *)(info, provider, capacity, &length,
-                                                                              name);
+    return COM_METHOD(info, 105, uintptr_t, uint32_t, uint32_t *, char16_t *)(info, provider, capacity,
+                                                                              &length, name);
 }

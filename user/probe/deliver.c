@@ -84,7 +84,7 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
 
     if (key.provider >= PROVIDER_COUNT)
         return;
-    cursor_u32(&metadata); /* id */
+    cursor_u32(&metadata);   /* id */
     cursor_utf16(&metadata); /* name */
     key.keywords = cursor_u64(&metadata);
     cursor_u32(&metadata); /* version */

@@ -86,7 +86,8 @@ static bool start(struct probe *probe)
            consumers_open_door(&probe->consumers) && spawn_watcher(probe);
 }
 
-hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct com_object *info, bool at_startup)
+hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct com_object *info,
+                             bool at_startup)
 {
     struct com_object **infos = probe->sessions.info;
     hresult result;
@@ -100,7 +101,8 @@ hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct
     infos[instance] = info;
     if (!infos[INSTANCE_BASE] || !infos[INSTANCE_EXTRA])
         return S_OK;
-    /* After a failure the runtime frees `info`. Nothing uses it without a door, and no load is tried again. */
+    /* After a failure the runtime frees `info`. Nothing uses it without a door, and no load is tried again.
+     */
     if (!start(probe))
         return E_FAIL;
     if (at_startup) {

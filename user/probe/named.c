@@ -23,7 +23,8 @@ uint32_t named_attached(void)
     return attached;
 }
 
-void named_prepare(struct named_probes *named, uint32_t attached, struct provider_state providers[PROVIDER_COUNT])
+void named_prepare(struct named_probes *named, uint32_t attached,
+                   struct provider_state providers[PROVIDER_COUNT])
 {
     bool follow;
 
@@ -57,17 +58,20 @@ PROBE_SITE static void fire_gc_start(const struct paired_gc *gc)
 
 PROBE_SITE static void fire_gc_end(const struct paired_gc *gc)
 {
-    STAP_PROBE5(dotnet, gc_end, (uint64_t)gc->number, (uint64_t)gc->generation, excess(gc->end_ns, gc->start_ns),
-                sum_generations(gc->after_bytes), sum_generations(gc->promoted_bytes));
+    STAP_PROBE5(dotnet, gc_end, (uint64_t)gc->number, (uint64_t)gc->generation,
+                excess(gc->end_ns, gc->start_ns), sum_generations(gc->after_bytes),
+                sum_generations(gc->promoted_bytes));
 }
 
 PROBE_SITE static void fire_pause_end(const struct paired_pause *pause)
 {
     STAP_PROBE4(dotnet, pause_end, excess(pause->end_ns, pause->begin_ns),
-                excess(pause->suspended_ns, pause->begin_ns), (uint64_t)pause->generation, (uint64_t)pause->number);
+                excess(pause->suspended_ns, pause->begin_ns), (uint64_t)pause->generation,
+                (uint64_t)pause->number);
 }
 
-void named_fire(struct named_probes *named, uint32_t key, uint32_t tid, uint64_t time_ns, struct payload payload)
+void named_fire(struct named_probes *named, uint32_t key, uint32_t tid, uint64_t time_ns,
+                struct payload payload)
 {
     struct pairing_news news;
     struct paired_gc gc;

@@ -16,10 +16,12 @@ struct named_probes {
 uint32_t named_attached(void);
 
 /* Readies the probes in that set, and gives the state that they need of the runtime's providers. */
-void named_prepare(struct named_probes *named, uint32_t attached, struct provider_state providers[PROVIDER_COUNT]);
+void named_prepare(struct named_probes *named, uint32_t attached,
+                   struct provider_state providers[PROVIDER_COUNT]);
 
 /* Fires the probes that this event brings about. */
-void named_fire(struct named_probes *named, uint32_t key, uint32_t tid, uint64_t time_ns, struct payload payload);
+void named_fire(struct named_probes *named, uint32_t key, uint32_t tid, uint64_t time_ns,
+                struct payload payload);
 
 static inline bool named_wants(struct named_probes *named, uint32_t key)
 {

@@ -16,7 +16,8 @@ struct probe {
     struct named_probes named;
     struct threads threads;
 
-    /* The runtime names a provider by a pointer. Each entry is one, with an `enum provider` in its low bits. */
+    /* The runtime names a provider by a pointer. Each entry is one, with an `enum provider` in its low bits.
+     */
     _Atomic uintptr_t provider_handles[MAX_PROVIDER_HANDLES];
 
     /* What the event callback reads. */

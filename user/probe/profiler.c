@@ -1,5 +1,5 @@
-/* What the runtime loads: a COM class factory and a notification-only profiler, for each of the two instances.
- * The objects are static, so reference counts mean nothing. */
+/* What the runtime loads: a COM class factory and a notification-only profiler, for each of the two
+ * instances. The objects are static, so reference counts mean nothing. */
 #include <errno.h>
 
 #include "base/util.h"
@@ -25,7 +25,10 @@ static const struct guid profiler_interfaces[] = {
     {0x5bed9b15, 0xc079, 0x4d47, {0xbf, 0xe2, 0x21, 0x5a, 0x14, 0x0c, 0x07, 0xe0}},
     {0x27583ec3, 0xc8f5, 0x482f, {0x80, 0x52, 0x19, 0x4b, 0x8c, 0xe4, 0x70, 0x5a}},
     {0xcec5b60e, 0xc69c, 0x495f, {0x87, 0xf6, 0x84, 0xd2, 0x8e, 0xe1, 0x6f, 0xfb}},
-    {0x42350846, 0xaaed, 0x47f7, {0xb1, 0x28, 0xfd, 0x0c, 0x98, 0x88, 0x1c, 0xde}}, /* ICorProfilerCallback11 */
+    {0x42350846,
+     0xaaed,
+     0x47f7,
+     {0xb1, 0x28, 0xfd, 0x0c, 0x98, 0x88, 0x1c, 0xde}}, /* ICorProfilerCallback11 */
 };
 
 static const struct guid profiler_info12 = {
@@ -81,9 +84,9 @@ __attribute__((destructor)) static void at_exit(void)
 }
 
 /* The runtime passes more arguments, which are of no use here. */
-static hresult event_delivered(struct instance_object *self, uintptr_t provider, uint32_t id, uint32_t version,
-                               uint32_t metadata_size, const void *metadata, uint32_t payload_size,
-                               const void *payload)
+static hresult event_delivered(struct instance_object *self, uintptr_t provider, uint32_t id,
+                               uint32_t version, uint32_t metadata_size, const void *metadata,
+                               uint32_t payload_size, const void *payload)
 {
     struct runtime_event event = {provider, id, version, cursor_over(metadata, metadata_size),
                                   cursor_over(payload, payload_size)};
@@ -102,19 +105,13 @@ static hresult load_as_notification_only(struct instance_object *self, int32_t *
 }
 
 static const void *const profiler_methods[] = {
-    [0] = query_profiler,
-    [1 ... 2] = count_reference,
-    [3] = initialize,
-    [4] = shut_down,
-    [5 ... 79] = ignore,
-    [80] = initialize_for_attach,
-    [81 ... 94] = ignore,
-    [95] = event_delivered,
-    [96] = ignore,
-    [97] = load_as_notification_only,
+    [0] = query_profiler, [1 ... 2] = count_reference,      [3] = initialize,     [4] = shut_down,
+    [5 ... 79] = ignore,  [80] = initialize_for_attach,     [81 ... 94] = ignore, [95] = event_delivered,
+    [96] = ignore,        [97] = load_as_notification_only,
 };
 
-static struct instance_object profilers[] = {{profiler_methods, INSTANCE_BASE}, {profiler_methods, INSTANCE_EXTRA}};
+static struct instance_object profilers[] = {{profiler_methods, INSTANCE_BASE},
+                                             {profiler_methods, INSTANCE_EXTRA}};
 
 static hresult query_factory(struct instance_object *self, const struct guid *id, void **out)
 {
@@ -129,9 +126,11 @@ static hresult create_instance(struct instance_object *self, void *outer, const 
     return query_profiler(&profilers[self->instance], id, out);
 }
 
-static const void *const factory_methods[] = {query_factory, count_reference, count_reference, create_instance, ignore};
+static const void *const factory_methods[] = {query_factory, count_reference, count_reference,
+                                              create_instance, ignore};
 
-static struct instance_object factories[] = {{factory_methods, INSTANCE_BASE}, {factory_methods, INSTANCE_EXTRA}};
+static struct instance_object factories[] = {{factory_methods, INSTANCE_BASE},
+                                             {factory_methods, INSTANCE_EXTRA}};
 
 __attribute__((visibility("default"))) hresult DllGetClassObject(const struct guid *class_id,
                                                                  const struct guid *interface_id, void **out);

@@ -42,8 +42,8 @@ static bool stop(struct sessions *sessions, enum instance instance)
     return id != 0;
 }
 
-/* While any session lives, the runtime leaves a stopped one's keywords on, and pays for them. It works them out
- * anew when a session starts, so one that asks for nothing clears them. */
+/* While any session lives, the runtime leaves a stopped one's keywords on, and pays for them. It works them
+ * out anew when a session starts, so one that asks for nothing clears them. */
 static void clear_stale_keywords(struct sessions *sessions, enum instance idle)
 {
     const struct provider_state nothing = {.level = LEVEL_CRITICAL, .enabled = 1};
@@ -70,7 +70,8 @@ static hresult apply_extra(struct sessions *sessions, const struct plan *plan, u
         clear_stale_keywords(sessions, INSTANCE_EXTRA);
     result = start(sessions, INSTANCE_EXTRA, plan->extra);
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)
-        sessions->current.extra[provider] = result == S_OK ? plan->extra[provider] : (struct provider_state){0};
+        sessions->current.extra[provider] =
+            result == S_OK ? plan->extra[provider] : (struct provider_state){0};
     if (was_running && sessions->id[INSTANCE_EXTRA])
         *gap_ns = monotonic_ns() - stopped_ns;
     return result;

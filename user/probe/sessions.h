@@ -1,5 +1,5 @@
-/* The two EventPipe sessions. The base session carries the GC's own events and is never restarted while anyone
- * wants them, because a restart loses events. The extra session carries everything else. */
+/* The two EventPipe sessions. The base session carries the GC's own events and is never restarted while
+ * anyone wants them, because a restart loses events. The extra session carries everything else. */
 #pragma once
 
 #include <stdatomic.h>

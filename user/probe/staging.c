@@ -103,7 +103,8 @@ static bool reserve_in_open(struct staging *staging, struct staging_key key, uin
                 reservation->flush_due |= atomic_fetch_add(&staging->filled, 1) % BUFFERS_PER_MARK == 0;
                 break;
             }
-            if (atomic_compare_exchange_weak(&buffer->state, &state, state + size + ONE_RECORD + ONE_WRITER)) {
+            if (atomic_compare_exchange_weak(&buffer->state, &state,
+                                             state + size + ONE_RECORD + ONE_WRITER)) {
                 reservation->buffer = buffer;
                 reservation->offset = state & BYTES_MASK;
                 return true;
@@ -134,7 +135,8 @@ static bool reserve_in_new(struct staging *staging, struct staging_key key, uint
         atomic_store(&buffer->keywords, key.keywords);
         atomic_store(&buffer->provider_and_level, (uint32_t)key.provider << 8 | key.level);
         atomic_store(&buffer->opened_ns, monotonic_ns());
-        atomic_store(&buffer->state, (state | TAKEN | OPEN) + sizeof(struct batch) + size + ONE_RECORD + ONE_WRITER);
+        atomic_store(&buffer->state,
+                     (state | TAKEN | OPEN) + sizeof(struct batch) + size + ONE_RECORD + ONE_WRITER);
         reservation->buffer = buffer;
         reservation->offset = sizeof(struct batch);
         return true;
@@ -142,8 +144,8 @@ static bool reserve_in_new(struct staging *staging, struct staging_key key, uint
     return false;
 }
 
-void staging_add(struct staging *staging, struct staging_key key, struct record *record, const uint64_t *frames,
-                 const void *payload)
+void staging_add(struct staging *staging, struct staging_key key, struct record *record,
+                 const uint64_t *frames, const void *payload)
 {
     uint64_t size = record_size(record->frames, record->payload_size);
     size_t frames_size = record->frames * sizeof(*frames);
@@ -175,7 +177,8 @@ void staging_add(struct staging *staging, struct staging_key key, struct record 
 
 struct staging_counts staging_counts(struct staging *staging)
 {
-    return (struct staging_counts){.sent = atomic_load(&staging->sent), .dropped = atomic_load(&staging->dropped)};
+    return (struct staging_counts){.sent = atomic_load(&staging->sent),
+                                   .dropped = atomic_load(&staging->dropped)};
 }
 
 bool staging_flush(struct staging *staging, uint8_t mark_flags)

@@ -39,8 +39,8 @@ struct staging {
 bool staging_init(struct staging *staging, void (*send)(const void *batch));
 
 /* Stamps the record with the time, and stages it with its frames and payload, or counts it as dropped. */
-void staging_add(struct staging *staging, struct staging_key key, struct record *record, const uint64_t *frames,
-                 const void *payload);
+void staging_add(struct staging *staging, struct staging_key key, struct record *record,
+                 const uint64_t *frames, const void *payload);
 
 /* Sends what is staged, then a mark with these flags; or nothing, if there is no news and no flag. Returns
  * false if a thread is still writing something older. */

@@ -43,8 +43,9 @@ static void confirm(struct consumers *consumers, hresult result, uint64_t gap_ns
         if (consumer->confirmed && gap_ns)
             consumer_send(consumer->fd, (struct control_message){.type = CONTROL_GAP, .gap = {gap_ns}});
         if (consumer->planned != consumer->confirmed || (consumer->planned && result != S_OK))
-            consumer_send(consumer->fd, (struct control_message){.type = CONTROL_APPLIED,
-                                                                 .applied = {consumer->planned, (uint32_t)result}});
+            consumer_send(consumer->fd,
+                          (struct control_message){.type = CONTROL_APPLIED,
+                                                   .applied = {consumer->planned, (uint32_t)result}});
         consumer->confirmed = consumer->planned;
     }
     pthread_mutex_unlock(&consumers->lock);

@@ -4,7 +4,7 @@
 
 #include "probe/probe.h"
 
-void *steering_thread(void *probe);
+void *steering_thread(void *context /* struct probe */);
 
 /* Asks the thread to look at what is wanted now. Returns at once. */
 void steering_request(struct probe *probe);

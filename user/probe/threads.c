@@ -104,7 +104,8 @@ __attribute__((no_sanitize("address"))) unsigned threads_walk_stack(struct threa
         else
             frames[count++] = frame->return_address;
         /* Each step goes up and stays on this stack, so all that is read is mapped, and the walk ends. */
-        if (caller <= frame || (uintptr_t)caller % sizeof(void *) || (uintptr_t)caller > stack.end - sizeof(*caller))
+        if (caller <= frame || (uintptr_t)caller % sizeof(void *) ||
+            (uintptr_t)caller > stack.end - sizeof(*caller))
             break;
         frame = caller;
     }

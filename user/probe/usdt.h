@@ -1,5 +1,5 @@
-/* How this library uses <sys/sdt.h>: every probe has a semaphore, and its arguments are in registers, the only
- * operand form that libbpf and every bpftrace read alike. */
+/* How this library uses <sys/sdt.h>: every probe has a semaphore, and its arguments are in registers, the
+ * only operand form that libbpf and every bpftrace read alike. */
 #pragma once
 
 #define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier): the header's own switch */

@@ -27,9 +27,10 @@ int kernel_check_rights(struct error *error)
         return 0;
     if (geteuid())
         return fail(error, EPERM, "only root can use BPF: run gctrace with sudo");
-    return fail(error, EPERM,
-                "this root lacks CAP_SYS_ADMIN or CAP_SYS_PTRACE, as in an ordinary container: run gctrace on the "
-                "host, or in a privileged container");
+    return fail(
+        error, EPERM,
+        "this root lacks CAP_SYS_ADMIN or CAP_SYS_PTRACE, as in an ordinary container: run gctrace on the "
+        "host, or in a privileged container");
 }
 
 static int load_programs(struct kernel *kernel, struct error *error)
@@ -51,9 +52,10 @@ static int load_programs(struct kernel *kernel, struct error *error)
     bpf_program__set_autoload(skeleton->progs.on_announce, options->follow);
     bpf_program__set_autoload(skeleton->progs.on_rename, options->follow);
     if (trace_bpf__load(skeleton))
-        return fail(error, errno,
-                    "the kernel refused the BPF programs: %m; gctrace needs Linux 5.15 or later, not locked down for "
-                    "confidentiality, and GCTRACE_DEBUG=1 shows the kernel's reasons");
+        return fail(
+            error, errno,
+            "the kernel refused the BPF programs: %m; gctrace needs Linux 5.15 or later, not locked down for "
+            "confidentiality, and GCTRACE_DEBUG=1 shows the kernel's reasons");
     return 0;
 }
 
@@ -66,7 +68,8 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
     *kernel = (struct kernel){.options = *options};
     if (access(KERNEL_BTF, R_OK))
         return fail(error, ENOTSUP,
-                    "this kernel has no BTF (" KERNEL_BTF " is missing): boot one built with CONFIG_DEBUG_INFO_BTF=y, "
+                    "this kernel has no BTF (" KERNEL_BTF
+                    " is missing): boot one built with CONFIG_DEBUG_INFO_BTF=y, "
                     "as those of Debian 12 and Ubuntu 22.04 on are, or in a container mount the host's /sys");
     result = load_programs(kernel, error);
     if (result)
@@ -80,10 +83,12 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
     kernel->ring_fds[RING_BULK] = bpf_map__fd(skeleton->maps.bulk_ring);
     slots = mmap(NULL, SLOTS_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, kernel->maps.fds[MAP_SLOTS], 0);
     kernel->slots = slots == MAP_FAILED ? NULL : slots;
-    if (!kernel->slots || bpf_map_update_elem(kernel->maps.fds[MAP_OWNER], &(uint32_t){0}, &kernel->maps.owner, 0))
+    if (!kernel->slots ||
+        bpf_map_update_elem(kernel->maps.fds[MAP_OWNER], &(uint32_t){0}, &kernel->maps.owner, 0))
         return fail(error, errno, "cannot set up the BPF maps: %m");
     if (options->follow && !(skeleton->links.on_rename = bpf_program__attach(skeleton->progs.on_rename)))
-        return fail(error, errno, "cannot watch for new processes through the task_rename tracepoint: %m; use -p");
+        return fail(error, errno,
+                    "cannot watch for new processes through the task_rename tracepoint: %m; use -p");
     return 0;
 }
 
@@ -111,26 +116,30 @@ int kernel_attach_library(struct kernel *kernel, int fd, struct error *error)
         if (kernel->libraries[i].device == file.st_dev && kernel->libraries[i].inode == file.st_ino)
             return 0;
     if (file.st_uid && file.st_uid != kernel->options.trusted_uid)
-        return fail(error, EPERM,
-                    "its probe library belongs to user %u, and gctrace as root reads only root's or its own: chown "
-                    "that file to root, or restart the process",
-                    file.st_uid);
+        return fail(
+            error, EPERM,
+            "its probe library belongs to user %u, and gctrace as root reads only root's or its own: chown "
+            "that file to root, or restart the process",
+            file.st_uid);
     if (kernel->library_count == MAX_LIBRARY_FILES)
-        return fail(error, EMFILE, "one trace attaches to at most %d copies of the probe library: start another",
+        return fail(error, EMFILE,
+                    "one trace attaches to at most %d copies of the probe library: start another",
                     MAX_LIBRARY_FILES);
     library.device = file.st_dev;
     library.inode = file.st_ino;
-    library.batch = bpf_program__attach_usdt(kernel->skeleton->progs.on_batch, -1, path.text, "gctrace", "batch", NULL);
+    library.batch =
+        bpf_program__attach_usdt(kernel->skeleton->progs.on_batch, -1, path.text, "gctrace", "batch", NULL);
     if (library.batch && kernel->options.follow)
-        library.announce =
-            bpf_program__attach_usdt(kernel->skeleton->progs.on_announce, -1, path.text, "gctrace", "announce", NULL);
+        library.announce = bpf_program__attach_usdt(kernel->skeleton->progs.on_announce, -1, path.text,
+                                                    "gctrace", "announce", NULL);
     if (library.batch && (library.announce || !kernel->options.follow)) {
         kernel->libraries[kernel->library_count++] = library;
         return 0;
     }
-    result = fail(error, errno,
-                  "cannot attach to the probe library: %m; the kernel needs CONFIG_UPROBE_EVENTS, and the library a "
-                  "file system that supports uprobes");
+    result = fail(
+        error, errno,
+        "cannot attach to the probe library: %m; the kernel needs CONFIG_UPROBE_EVENTS, and the library a "
+        "file system that supports uprobes");
     bpf_link__destroy(library.batch);
     return result;
 }

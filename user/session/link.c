@@ -22,8 +22,8 @@ static int attach_to_its_library(struct link *link, const struct door *door, str
     return result ? fail(error, -result, "process %d: %.900s", link->proc.pid, reason.text) : 0;
 }
 
-int link_open(struct link *link, struct proc *proc, const struct door *door, const struct link_options *options,
-              struct error *error)
+int link_open(struct link *link, struct proc *proc, const struct door *door,
+              const struct link_options *options, struct error *error)
 {
     uint64_t lead_ns = (uint64_t)proc_clock_lead_ns(proc);
     uint64_t now_ns = monotonic_ns();
@@ -89,7 +89,8 @@ void link_request_flush(struct link *link)
 
 static struct remark remark_now(const struct link *link)
 {
-    return (struct remark){link->order.sink, link->order.pid, link->order.released_ns + link->order.clock_shift_ns};
+    return (struct remark){link->order.sink, link->order.pid,
+                           link->order.released_ns + link->order.clock_shift_ns};
 }
 
 static bool uses_extra_session(const struct provider_state providers[PROVIDER_COUNT])
@@ -114,10 +115,11 @@ static int take_message(struct link *link, const struct control_message *message
                     link->proc.pid, MAX_CONSUMERS);
     case CONTROL_APPLIED:
         if (message->applied.hresult)
-            return fail(error, EIO,
-                        "the runtime in process %d would not start an event session (error 0x%08X): it allows 64, so "
-                        "end some other tools' sessions",
-                        link->proc.pid, message->applied.hresult);
+            return fail(
+                error, EIO,
+                "the runtime in process %d would not start an event session (error 0x%08X): it allows 64, so "
+                "end some other tools' sessions",
+                link->proc.pid, message->applied.hresult);
         link->confirmed = true;
         if (message->applied.serial == link->serial)
             memcpy(link->slot->applied, link->sent, sizeof(link->sent));
@@ -172,8 +174,8 @@ static int describe(struct link *link, bool at_once)
     snprintf(version, sizeof(version), "%u.%u.%u", link->runtime_version[0], link->runtime_version[1],
              link->runtime_version[2]);
     link->described = true;
-    return remark_process(remark_now(link), link->command, version, threads.finalizer ? mode : GC_MODE_UNKNOWN,
-                          threads.server_gc);
+    return remark_process(remark_now(link), link->command, version,
+                          threads.finalizer ? mode : GC_MODE_UNKNOWN, threads.server_gc);
 }
 
 int link_take_batch(struct link *link, enum ring ring, const struct ring_header *header, struct cursor batch)
@@ -202,7 +204,8 @@ static int report_loss(struct link *link)
     int result = 0;
 
     if (link->greeted)
-        slot->lost_elsewhere = max_u64(slot->lost_elsewhere, excess(sent, seen) + dropped + link->order.unusable);
+        slot->lost_elsewhere =
+            max_u64(slot->lost_elsewhere, excess(sent, seen) + dropped + link->order.unusable);
     news = excess(ring_lost + slot->lost_elsewhere, link->lost_reported);
     link->lost_reported += news;
     if (news)
@@ -248,6 +251,7 @@ int link_finish(struct link *link)
     if (link->flushed || (SHARED(link->slot->mark_flags) & MARK_EXITING))
         tail = TAIL_COMPLETE;
     last = remark_now(link);
-    last.time_ns = max_u64(last.time_ns, link->order.start_ns + link->order.clock_shift_ns + monotonic_ns() - link->opened_ns);
+    last.time_ns = max_u64(last.time_ns, link->order.start_ns + link->order.clock_shift_ns + monotonic_ns() -
+                                             link->opened_ns);
     return remark_end(last, SHARED(link->slot->filtered) + link->order.too_early, tail);
 }

@@ -1,5 +1,5 @@
-/* A trace's link to the probe library in one process: the control channel, the counters that BPF keeps for the
- * process, and its records on their way to the sink. */
+/* A trace's link to the probe library in one process: the control channel, the counters that BPF keeps for
+ * the process, and its records on their way to the sink. */
 #pragma once
 
 #include "clr/names.h"
@@ -43,8 +43,8 @@ struct link_options {
 };
 
 /* Takes over `proc`. After a failure too, call link_free. */
-int link_open(struct link *link, struct proc *proc, const struct door *door, const struct link_options *options,
-              struct error *error);
+int link_open(struct link *link, struct proc *proc, const struct door *door,
+              const struct link_options *options, struct error *error);
 void link_free(struct link *link);
 
 /* Sends the state to the library, if it is news. */
@@ -66,5 +66,6 @@ int link_take_batch(struct link *link, enum ring ring, const struct ring_header 
 /* Sends on what has become ready: the description of the process, ordered events, and counts of loss. */
 int link_advance(struct link *link);
 
-/* For when BPF has let go of the process and the rings are drained: sends on all that is left, and the end. */
+/* For when BPF has let go of the process and the rings are drained: sends on all that is left, and the end.
+ */
 int link_finish(struct link *link);

@@ -62,8 +62,10 @@ static int release_oldest(struct order *order)
 {
     struct held_record held = pop(order);
     const struct record *record = held.record;
-    const struct batch *header = &held.batch->header;
-    struct event_type type = event_type_of(header->provider, record->id, record->version, header->level, header->keywords);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a batch is freed only with its last record */
+    struct batch header = held.batch->header;
+    struct event_type type =
+        event_type_of(header.provider, record->id, record->version, header.level, header.keywords);
     struct cursor body = cursor_over(record + 1, record->frames * sizeof(uint64_t) + record->payload_size);
     struct event event = {.type = &type, .pid = order->pid, .tid = record->tid};
     int result;

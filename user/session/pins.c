@@ -109,7 +109,9 @@ int pins_create(struct trace_maps *maps, struct error *error)
     int result;
 
     if (!bpf_obj_get_info_by_fd(maps->fds[MAP_STATE], &info, &info_size) && mount_bpf_fs() &&
-        (!mkdir(PINS_ROOT, 0700) || errno == EEXIST) && (root = lock_folder(PINS_ROOT, LOCK_EX)) >= 0) {
+        (!mkdir(PINS_ROOT, 0700) || errno == EEXIST))
+        root = lock_folder(PINS_ROOT, LOCK_EX);
+    if (root >= 0) {
         sweep(NULL);
         if (!mkdir(pin_path(info.id, "").text, 0700))
             lock = lock_folder(pin_path(info.id, "").text, LOCK_EX);
@@ -121,7 +123,8 @@ int pins_create(struct trace_maps *maps, struct error *error)
     if (lock >= 0)
         return take_fd(&lock);
     result = fail(error, errno,
-                  "cannot pin the trace's maps in " PINS_ROOT ": %m; enable, disable and status will not find this "
+                  "cannot pin the trace's maps in " PINS_ROOT
+                  ": %m; enable, disable and status will not find this "
                   "trace unless a BPF file system is mounted at " BPF_FS);
     unpin(maps->id);
     return result;

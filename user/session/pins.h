@@ -1,5 +1,5 @@
-/* The maps of a running trace are pinned in /sys/fs/bpf/gctrace/ID, where other commands and bpftool find them.
- * The trace holds a lock on that folder, so one that was killed is known by its lock being free. */
+/* The maps of a running trace are pinned in /sys/fs/bpf/gctrace/ID, where other commands and bpftool find
+ * them. The trace holds a lock on that folder, so one that was killed is known by its lock being free. */
 #pragma once
 
 #include <stddef.h>

@@ -59,7 +59,8 @@ static void take_notice(struct session *session, const struct ring_header *notic
     pid_t pid = (pid_t)notice->pid;
     bool launched = notice->kind == RING_ANNOUNCED && notice->token == session_token(session);
 
-    if (!session->finishing && (session->options.follow == FOLLOW_ALL || launched || proc_descends_from(pid, getpid())))
+    if (!session->finishing &&
+        (session->options.follow == FOLLOW_ALL || launched || proc_descends_from(pid, getpid())))
         tracees_add(&session->tracees, pid, false);
     else if (notice->kind == RING_ANNOUNCED)
         decline(pid);
@@ -74,9 +75,10 @@ static int take_record(void *context, void *data, size_t size)
 
     if (header->kind != RING_BATCH)
         take_notice(session, header);
-    else if (tracee && tracee->pid == (pid_t)header->pid && tracee->stage >= TRACEE_LINKED && !session->failure)
-        session->failure =
-            link_take_batch(&tracee->link, reader->ring, header, cursor_over(header + 1, size - sizeof(*header)));
+    else if (tracee && tracee->pid == (pid_t)header->pid && tracee->stage >= TRACEE_LINKED &&
+             !session->failure)
+        session->failure = link_take_batch(&tracee->link, reader->ring, header,
+                                           cursor_over(header + 1, size - sizeof(*header)));
     reader->allowance = excess(reader->allowance, size);
     return reader->allowance ? 0 : -EAGAIN;
 }
@@ -117,7 +119,8 @@ static void make_up_for_lost_notices(struct session *session)
 
     if (lost == session->lost_notices || session->finishing)
         return;
-    error_format(&error, "the start of %llu processes went unnoticed because the ring was full: raise --ring-size",
+    error_format(&error,
+                 "the start of %llu processes went unnoticed because the ring was full: raise --ring-size",
                  (unsigned long long)(lost - session->lost_notices));
     session->options.complain(session->options.complain_context, 0, &error);
     session->lost_notices = lost;
@@ -183,7 +186,8 @@ static int open_descriptors(struct session *session, struct error *error)
 static int open_kernel(struct session *session, struct error *error)
 {
     const struct session_options *options = &session->options;
-    struct kernel_options kernel = {.ring_bytes = options->ring_bytes, .follow = options->follow != FOLLOW_NONE};
+    struct kernel_options kernel = {.ring_bytes = options->ring_bytes,
+                                    .follow = options->follow != FOLLOW_NONE};
     SCOPED_FD int library = -1;
     struct stat file;
     int result = kernel_check_rights(error);

@@ -1,5 +1,5 @@
-/* A live trace: the source that turns running processes into events. It never blocks for long and never prints:
- * poll its descriptor, and call session_process when that is readable. */
+/* A live trace: the source that turns running processes into events. It never blocks for long and never
+ * prints: poll its descriptor, and call session_process when that is readable. */
 #pragma once
 
 #include <sys/types.h>
@@ -29,7 +29,7 @@ struct session_options {
 
 struct session;
 
-int session_open(struct session **session, const struct session_options *options, struct error *error);
+int session_open(struct session **opened, const struct session_options *options, struct error *error);
 
 /* Stops tracing. Processes that were not ended by session_finish get no last event. */
 void session_close(struct session *session);

@@ -45,10 +45,11 @@ int state_write(const struct trace_maps *maps, uint32_t pid, enum provider provi
 
     if (bpf_map_update_elem(maps->fds[MAP_STATE], &key, state, BPF_ANY)) {
         if (errno == E2BIG)
-            return fail(error, E2BIG,
-                        "trace %u holds %d provider states, which is the limit: set one for all its targets by "
-                        "leaving out -p",
-                        maps->id, STATE_ENTRIES);
+            return fail(
+                error, E2BIG,
+                "trace %u holds %d provider states, which is the limit: set one for all its targets by "
+                "leaving out -p",
+                maps->id, STATE_ENTRIES);
         return fail(error, errno, "cannot write the provider state of trace %u: %m", maps->id);
     }
     if (pid || !state_read(maps, &snapshot))

@@ -147,7 +147,8 @@ void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for)
         return;
     tracee = tracees->count < MAX_TARGETS ? calloc(1, sizeof(*tracee)) : NULL;
     if (!tracee) {
-        error_format(&error, "process %d is left out: one trace takes %d processes at most, memory permitting", pid,
+        error_format(&error,
+                     "process %d is left out: one trace takes %d processes at most, memory permitting", pid,
                      MAX_TARGETS);
         complain(tracees, pid, &error);
         return;
@@ -195,7 +196,8 @@ static void tend_link(struct tracees *tracees, struct tracee *tracee, uint64_t n
     steer(tracees, tracee);
     if (tracee->link.confirmed || now_ns < tracee->link.opened_ns + ANSWER_WAIT_NS)
         return;
-    error_format(&error, "process %d does not answer: it is frozen, or its runtime hangs; try again when it runs",
+    error_format(&error,
+                 "process %d does not answer: it is frozen, or its runtime hangs; try again when it runs",
                  tracee->pid);
     give_up(tracees, tracee, -ETIMEDOUT, &error);
 }

@@ -1,4 +1,5 @@
-/* The processes of a trace, each on its way from being named, through the loading of the library, to a link. */
+/* The processes of a trace, each on its way from being named, through the loading of the library, to a link.
+ */
 #pragma once
 
 #include "session/link.h"
@@ -10,7 +11,12 @@ struct tracee {
     pid_t pid;
     uint32_t slot;
     bool asked_for; /* by name; one that was merely found may exit without a word being said */
-    enum { TRACEE_QUEUED, TRACEE_LOADING, TRACEE_LINKED, TRACEE_LEAVING } stage;
+    enum {
+        TRACEE_QUEUED,
+        TRACEE_LOADING,
+        TRACEE_LINKED,
+        TRACEE_LEAVING
+    } stage;
     struct load_job job;
     struct link link;
     struct tracee *prev, *next;

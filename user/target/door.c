@@ -18,7 +18,8 @@ static bool read_sign(void *context, const struct mapping *mapping)
     unsigned version;
 
     /* NOLINTNEXTLINE(cert-err34-c): a number out of range leads to no door */
-    return sscanf(mapping->path, "/memfd:" DOOR_SIGN_FORMAT, &version, &search->door->fd, &search->address) == 3;
+    return sscanf(mapping->path, "/memfd:" DOOR_SIGN_FORMAT, &version, &search->door->fd, &search->address) ==
+           3;
 }
 
 static bool find_library(void *context, const struct mapping *mapping)

@@ -4,7 +4,7 @@
 #include "target/proc.h"
 
 struct door {
-    int fd; /* a descriptor of the target's */
+    int fd;                 /* a descriptor of the target's */
     uint64_t library_start; /* a mapping of the library's file */
     uint64_t library_end;
 };

@@ -57,8 +57,8 @@ static void note_executable(const struct proc *proc, struct evidence *evidence)
         const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
 
         evidence->native_aot |= name && !strcmp(name, "__managedcode");
-        evidence->coreclr |= name && header.sh_type == SHT_DYNSYM &&
-                             has_symbol(elf, section, &header, "DotNetRuntimeInfo");
+        evidence->coreclr |=
+            name && header.sh_type == SHT_DYNSYM && has_symbol(elf, section, &header, "DotNetRuntimeInfo");
     }
     elf_end(elf);
 }
@@ -74,8 +74,10 @@ static int check_switches(const struct proc *proc, struct error *error)
         SCOPED_MEMORY char *value = proc_getenv(proc, switches[i]);
 
         if (value && !strcmp(value, "0"))
-            return fail(error, EPERM, "process %d has diagnostics disabled by %s=0: restart it without that variable%s",
-                        proc->pid, switches[i], strstr(switches[i], "IPC") ? ", or under `gctrace run --`" : "");
+            return fail(error, EPERM,
+                        "process %d has diagnostics disabled by %s=0: restart it without that variable%s",
+                        proc->pid, switches[i],
+                        strstr(switches[i], "IPC") ? ", or under `gctrace run --`" : "");
     }
     return 0;
 }
@@ -87,31 +89,35 @@ int inspect_runtime(const struct proc *proc, struct error *error)
     bool young = proc_age_ns(proc) < (evidence.host ? YOUNG_HOST_NS : YOUNG_PROCESS_NS);
 
     if (result)
-        return fail(error, -result, "cannot read the memory map of process %d: %s; run gctrace with sudo", proc->pid,
-                    strerror(-result));
+        return fail(error, -result, "cannot read the memory map of process %d: %s; run gctrace with sudo",
+                    proc->pid, strerror(-result));
     if (!evidence.coreclr)
         note_executable(proc, &evidence);
     if (evidence.native_aot)
-        return fail(error, ENOTSUP,
-                    "process %d is a NativeAOT program, whose runtime has no profiler interface: publish it without "
-                    "PublishAot, or with EventSourceSupport and use dotnet-trace",
-                    proc->pid);
+        return fail(
+            error, ENOTSUP,
+            "process %d is a NativeAOT program, whose runtime has no profiler interface: publish it without "
+            "PublishAot, or with EventSourceSupport and use dotnet-trace",
+            proc->pid);
     if (evidence.mono)
-        return fail(error, ENOTSUP, "process %d runs on Mono: gctrace needs .NET 8 or later on CoreCLR", proc->pid);
-    if (!evidence.coreclr)
-        return fail(error, young ? EAGAIN : ENOTSUP,
-                    "process %d is not a .NET process: if it is a script or launcher, give its child's id, or run "
-                    "gctrace without -p to trace every .NET process",
+        return fail(error, ENOTSUP, "process %d runs on Mono: gctrace needs .NET 8 or later on CoreCLR",
                     proc->pid);
+    if (!evidence.coreclr)
+        return fail(
+            error, young ? EAGAIN : ENOTSUP,
+            "process %d is not a .NET process: if it is a script or launcher, give its child's id, or run "
+            "gctrace without -p to trace every .NET process",
+            proc->pid);
     return check_switches(proc, error);
 }
 
 int inspect_running(const struct proc *proc, struct error *error)
 {
     if (proc_is_stopped(proc))
-        return fail(error, EBUSY,
-                    "process %d is stopped, so it cannot answer: resume it with `kill -CONT %d`, or let its debugger "
-                    "continue",
-                    proc->pid, proc->pid);
+        return fail(
+            error, EBUSY,
+            "process %d is stopped, so it cannot answer: resume it with `kill -CONT %d`, or let its debugger "
+            "continue",
+            proc->pid, proc->pid);
     return 0;
 }

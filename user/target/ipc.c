@@ -25,10 +25,11 @@ int temp_folder_open(struct temp_folder *folder, const struct proc *proc, struct
         return fail(error, ENOMEM, "out of memory");
     folder->dir = proc_open_path(proc, folder->path, O_RDONLY | O_DIRECTORY);
     if (folder->dir < 0)
-        return fail(error, -folder->dir,
-                    "cannot open the temp folder of process %d, where its diagnostics socket would be: %s; restart "
-                    "it with a TMPDIR that exists, or under `gctrace run --`",
-                    proc->pid, strerror(-folder->dir));
+        return fail(
+            error, -folder->dir,
+            "cannot open the temp folder of process %d, where its diagnostics socket would be: %s; restart "
+            "it with a TMPDIR that exists, or under `gctrace run --`",
+            proc->pid, strerror(-folder->dir));
     return 0;
 }
 
@@ -38,7 +39,8 @@ void temp_folder_close(struct temp_folder *folder)
     free(folder->path);
 }
 
-/* Connects only to a socket of the target's user, and keeps the connection only if the target listens on it. */
+/* Connects only to a socket of the target's user, and keeps the connection only if the target listens on it.
+ */
 static int connect_to(const struct proc *proc, int dir, const char *name, uint64_t deadline_ns)
 {
     SCOPED_FD int node = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -73,7 +75,8 @@ static int connect_to_runtime(const struct proc *proc, int dir, uint64_t deadlin
     /* The key is the start time as the target sees it, which differs in another time namespace. */
     if (fd < 0)
         entries = opendir(path_of_fd(dir).text);
-    for (struct dirent *entry; fd < 0 && entries && monotonic_ns() < deadline_ns && (entry = readdir(entries));)
+    for (struct dirent *entry;
+         fd < 0 && entries && monotonic_ns() < deadline_ns && (entry = readdir(entries));)
         if (!strncmp(entry->d_name, name, prefix_length))
             fd = connect_to(proc, dir, entry->d_name, deadline_ns);
     return fd;
@@ -106,20 +109,22 @@ int ipc_attach_profiler(const struct proc *proc, const struct temp_folder *folde
     bool succeeded;
 
     if (fd < 0)
-        return fail(error, EAGAIN,
-                    "process %d has no diagnostics socket in its temp folder: diagnostics are disabled in its "
-                    "runtimeconfig.json, the folder is read-only or its path too long, or a cleaner removed the "
-                    "socket; restart the process, under `gctrace run --` if the folder cannot be mended",
-                    proc->pid);
+        return fail(
+            error, EAGAIN,
+            "process %d has no diagnostics socket in its temp folder: diagnostics are disabled in its "
+            "runtimeconfig.json, the folder is read-only or its path too long, or a cleaner removed the "
+            "socket; restart the process, under `gctrace run --` if the folder cannot be mended",
+            proc->pid);
     write_attach_request(&request, class_id, path);
     if (request.failed)
         return fail(error, ENOMEM, "out of memory");
     if (send(fd, request.bytes, request.size, MSG_NOSIGNAL) < 0 ||
         recv(fd, bytes, sizeof(bytes), MSG_WAITALL) != sizeof(bytes) || !ipc_read_reply(&reply, &succeeded))
-        return fail(error, ETIMEDOUT,
-                    "process %d does not answer on its diagnostics socket: it is frozen, exiting, or busy with "
-                    "another tool such as a dump; try again when it runs",
-                    proc->pid);
+        return fail(
+            error, ETIMEDOUT,
+            "process %d does not answer on its diagnostics socket: it is frozen, exiting, or busy with "
+            "another tool such as a dump; try again when it runs",
+            proc->pid);
     *hresult = cursor_u32(&reply);
     return 0;
 }

@@ -25,7 +25,8 @@ static int create_mount_point(const struct proc *proc, int dir, const char *name
 
 static int clone_read_only(const char *library)
 {
-    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, .propagation = MS_PRIVATE};
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID,
+                                    .propagation = MS_PRIVATE};
     SCOPED_FD int tree = open_tree(AT_FDCWD, library, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 
     if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof(attributes)))
@@ -33,8 +34,8 @@ static int clone_read_only(const char *library)
     return take_fd(&tree);
 }
 
-int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_folder *folder, const char *library,
-               struct error *error)
+int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_folder *folder,
+               const char *library, struct error *error)
 {
     SCOPED_FD int tree = -1;
     SCOPED_FD int point = -1;
@@ -43,7 +44,8 @@ int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_fol
     snprintf(loan->name, sizeof(loan->name), "libgctrace-probe.so.%" PRIx64, monotonic_ns());
     if ((loan->own_namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) >= 0 &&
         (loan->their_namespace = openat(proc->dir, "ns/mnt", O_RDONLY | O_CLOEXEC)) >= 0 &&
-        (tree = clone_read_only(library)) >= 0 && (point = create_mount_point(proc, folder->dir, loan->name)) >= 0 &&
+        (tree = clone_read_only(library)) >= 0 &&
+        (point = create_mount_point(proc, folder->dir, loan->name)) >= 0 &&
         !setns(loan->their_namespace, CLONE_NEWNS) &&
         !move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) &&
         !setns(loan->own_namespace, CLONE_NEWNS))

@@ -11,8 +11,8 @@ struct loan {
     int their_namespace;
 };
 
-int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_folder *folder, const char *library,
-               struct error *error);
+int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_folder *folder,
+               const char *library, struct error *error);
 
 /* Leaves no file or mount behind. What the process has mapped stays mapped. */
 void loan_end(struct loan *loan, const struct temp_folder *folder);

@@ -28,7 +28,8 @@ int library_locate(char path[PATH_MAX], struct error *error)
             return 0;
     }
     return fail(error, ENOENT,
-                LIBRARY_NAME " is neither in %s nor in %s/../lib/gctrace: copy it beside gctrace, or run `make install`",
+                LIBRARY_NAME
+                " is neither in %s nor in %s/../lib/gctrace: copy it beside gctrace, or run `make install`",
                 folder, folder);
 }
 
@@ -45,7 +46,8 @@ char *library_profiler_list(const char *path, const char *others)
 
 int library_set_environment(const char *path, uint64_t token, struct error *error)
 {
-    /* The runtime reads the first of these that is set and is for its architecture, so each gets the library. */
+    /* The runtime reads the first of these that is set and is for its architecture, so each gets the library.
+     */
     static const char *const lists[] = {LIST_VARIABLE "_ARM64", LIST_VARIABLE "_64", LIST_VARIABLE};
     const char *enable = getenv(ENABLE_VARIABLE);
     bool others_enabled = enable && strtol(enable, NULL, 16);
@@ -53,8 +55,8 @@ int library_set_environment(const char *path, uint64_t token, struct error *erro
     int failed = 0;
 
     if (strpbrk(path, ";="))
-        return fail(error, EINVAL, "the runtime cannot load %s, whose path has a ';' or '=': move or install gctrace",
-                    path);
+        return fail(error, EINVAL,
+                    "the runtime cannot load %s, whose path has a ';' or '=': move or install gctrace", path);
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
         const char *others = getenv(lists[i]);
         SCOPED_MEMORY char *list = library_profiler_list(path, others && others_enabled ? others : "");

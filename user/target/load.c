@@ -43,7 +43,8 @@ static int attach_instance(const struct attempt *attempt, enum instance instance
     uint32_t hresult = 0;
 
     for (;; sleep_ms(RETRY_MS)) {
-        int result = ipc_attach_profiler(proc, &attempt->folder, class_id, path, attempt->deadline_ns, &hresult, error);
+        int result = ipc_attach_profiler(proc, &attempt->folder, class_id, path, attempt->deadline_ns,
+                                         &hresult, error);
         bool starting = result ? result == -EAGAIN && proc_age_ns(proc) < SOCKET_DUE_NS
                                : hresult == HRESULT_RUNTIME_STARTING;
 
@@ -54,19 +55,22 @@ static int attach_instance(const struct attempt *attempt, enum instance instance
         break;
     }
     if (hresult == HRESULT_RUNTIME_STARTING)
-        return fail(error, EBUSY,
-                    "the runtime in process %d has not finished starting: if it waits for a diagnostic port, resume "
-                    "it and try again",
-                    proc->pid);
+        return fail(
+            error, EBUSY,
+            "the runtime in process %d has not finished starting: if it waits for a diagnostic port, resume "
+            "it and try again",
+            proc->pid);
     if (hresult == HRESULT_LIBRARY_NOT_FOUND)
-        return fail(error, ENOENT,
-                    "process %d cannot load the probe library: make the file readable by all, and check that it is "
-                    "built for the process's architecture and that SELinux or AppArmor lets the process map it",
-                    proc->pid);
-    return fail(error, EIO, "the runtime in process %d refused the probe library with error 0x%08X: %s", proc->pid,
-                hresult,
-                hresult == HRESULT_MAIN_SLOT_TAKEN ? "it has all the profilers that it takes; restart it with fewer"
-                                                   : "gctrace needs .NET 8 or later");
+        return fail(
+            error, ENOENT,
+            "process %d cannot load the probe library: make the file readable by all, and check that it is "
+            "built for the process's architecture and that SELinux or AppArmor lets the process map it",
+            proc->pid);
+    return fail(error, EIO, "the runtime in process %d refused the probe library with error 0x%08X: %s",
+                proc->pid, hresult,
+                hresult == HRESULT_MAIN_SLOT_TAKEN
+                    ? "it has all the profilers that it takes; restart it with fewer"
+                    : "gctrace needs .NET 8 or later");
 }
 
 static int attach(const struct attempt *attempt, const char *path, struct error *error)
@@ -134,12 +138,14 @@ static int load(pid_t pid, const char *library, struct error *error)
     if (result == -ENOENT)
         result = attach_on_loan(&attempt, library, error);
     if (!result && !door_find(&door, &attempt.proc))
-        return fail(error, EIO,
-                    "the probe library did not start in process %d, which may be out of threads or descriptors, or "
-                    "forbidden to call memfd_create: restart it with higher limits",
-                    pid);
+        return fail(
+            error, EIO,
+            "the probe library did not start in process %d, which may be out of threads or descriptors, or "
+            "forbidden to call memfd_create: restart it with higher limits",
+            pid);
     if (result && proc_open(&attempt.proc, pid, &(struct error){0}) == -ESRCH)
-        return fail(error, ESRCH, "process %d exited before it could be traced: launch it with `gctrace run --`", pid);
+        return fail(error, ESRCH,
+                    "process %d exited before it could be traced: launch it with `gctrace run --`", pid);
     return result;
 }
 
@@ -148,7 +154,8 @@ static _Noreturn void run_child(int pipe, pid_t pid, const char *library)
     struct outcome outcome = {0};
     sigset_t all;
 
-    /* Ctrl-C must not come between a mount and its removal, and the trace's descriptors must not outlive it. */
+    /* Ctrl-C must not come between a mount and its removal, and the trace's descriptors must not outlive it.
+     */
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     dup2(pipe, STDIN_FILENO);
@@ -184,9 +191,10 @@ int load_finish(struct load_job *job, struct error *error)
     /* A child that is stuck in a target's file system may not die at once, and is not waited for. */
     waitpid(job->child, NULL, size < 0 ? WNOHANG : 0);
     if (size != sizeof(outcome))
-        return fail(error, ETIMEDOUT,
-                    "loading the probe library into process %d did not finish: check that its file system answers",
-                    job->target);
+        return fail(
+            error, ETIMEDOUT,
+            "loading the probe library into process %d did not finish: check that its file system answers",
+            job->target);
     *error = outcome.error;
     return outcome.result;
 }

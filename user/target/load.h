@@ -1,5 +1,5 @@
-/* Puts the probe library into a running process. The work waits on the target and enters its namespaces, so it
- * is done in a child process, which has a deadline and cleans up even if gctrace is killed meanwhile. */
+/* Puts the probe library into a running process. The work waits on the target and enters its namespaces, so
+ * it is done in a child process, which has a deadline and cleans up even if gctrace is killed meanwhile. */
 #pragma once
 
 #include <sys/types.h>

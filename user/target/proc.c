@@ -94,14 +94,16 @@ int proc_open(struct proc *proc, pid_t pid, struct error *error)
     if (group != pid || proc->state == 'Z')
         proc_close(proc);
     if (!group)
-        return fail(error, ESRCH,
-                    "there is no process %d: check the id, which for a process in a container is the one that "
-                    "`ps` shows on the host",
-                    pid);
+        return fail(
+            error, ESRCH,
+            "there is no process %d: check the id, which for a process in a container is the one that "
+            "`ps` shows on the host",
+            pid);
     if (group != pid)
         return fail(error, EINVAL, "%d is a thread of process %d: use -p %d", pid, group, group);
     if (proc->state == 'Z')
-        return fail(error, ESRCH, "process %d has exited: start it again, under `gctrace run --` if it is short", pid);
+        return fail(error, ESRCH,
+                    "process %d has exited: start it again, under `gctrace run --` if it is short", pid);
     proc->start_ticks = read_start_ticks(proc->dir);
     return 0;
 }
@@ -212,7 +214,8 @@ struct runtime_threads proc_runtime_threads(const struct proc *proc)
 
 int proc_open_path(const struct proc *proc, const char *path, int flags)
 {
-    struct open_how how = {.flags = (uint64_t)flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    struct open_how how = {.flags = (uint64_t)flags | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     SCOPED_FD int root = openat(proc->dir, *path == '/' ? "root" : "cwd", O_PATH | O_DIRECTORY | O_CLOEXEC);
     long fd = root < 0 ? -1 : syscall(SYS_openat2, root, path, &how, sizeof(how));
 

@@ -9,7 +9,7 @@
 
 struct proc {
     pid_t pid;
-    int dir; /* /proc/PID, which stays this process's even if the number is reused */
+    int dir;       /* /proc/PID, which stays this process's even if the number is reused */
     pid_t own_pid; /* in its own pid namespace */
     pid_t parent;
     uid_t uid;

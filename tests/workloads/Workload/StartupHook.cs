@@ -2,8 +2,5 @@
 internal static class StartupHook
 {
     public static void Initialize() => AppDomain.CurrentDomain.ProcessExit += (_, _) =>
-    {
-        GC.Collect();
         Console.Error.WriteLine(Workloads.Counters.AsJson());
-    };
 }

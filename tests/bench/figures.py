@@ -1,0 +1,38 @@
+"""A measured figure, and ways of measuring a process."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Figure:
+    name: str
+    value: float
+    unit: str
+    peer: float | None = None  # the same figure for the peer, from the same run
+    at_most: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        return self.at_most is not None and self.value > self.at_most
+
+    def __str__(self) -> str:
+        text = f"  {self.name:<58} {self.value:9.3f} {self.unit:<3}"
+        if self.peer:
+            text += f"  peer {self.peer:9.3f}, ratio {self.value / self.peer:.3f}"
+        if self.at_most is not None:
+            text += f"  goal at most {self.at_most:g}: {'MISSED' if self.missed else 'met'}"
+        return text
+
+
+def memory_mb(pid: int, field: str = "VmHWM") -> float:
+    line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field))
+    return int(line.split()[1]) * 1024 / 1e6
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

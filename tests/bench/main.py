@@ -1,0 +1,29 @@
+"""Runs the benchmarks named on the command line, or all, and fails if a figure misses its goal."""
+
+import os
+import platform
+import sys
+
+import control
+from figures import Figure
+from harness import Child
+
+BENCHMARKS = {"control": control.measure}
+
+
+def main(names: list[str]) -> int:
+    print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} cores")
+    figures: list[Figure] = []
+    for name in names or BENCHMARKS:
+        print(f"\n{name}")
+        try:
+            for figure in BENCHMARKS[name]():
+                print(figure, flush=True)
+                figures.append(figure)
+        finally:
+            Child.kill_all()
+    return int(any(figure.missed for figure in figures))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
