@@ -55,6 +55,9 @@ $(BUILD)/probe/%.o: %.c Makefile
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PROBE_FLAGS) -MD -MP -c $< -o $@
 
+# The assembler includes these, unseen by the compiler's dependency list.
+$(call objects,obj,$(wildcard user/output/*.c)): $(wildcard user/output/web/*)
+
 $(BUILD)/libcore.a: $(call objects,obj,$(CORE_SOURCES))
 	$(call say,AR,$@)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^

@@ -17,7 +17,7 @@ def ms_until_events(target: Child, on: bool, action: Callable[[], object]) -> fl
     """By the runtime's own word, which the workload gives within a millisecond."""
     started = time.monotonic()
     action()
-    eventually(lambda: target.do("nothing")["events_on"] == on, 0)
+    eventually(lambda: bool(target.do("nothing")["events_on"]) == on, 0)
     return (time.monotonic() - started) * 1000
 
 

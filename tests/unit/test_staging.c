@@ -175,7 +175,7 @@ TEST(a_watermark_that_never_moves_does_not_grow_the_loader)
         order_add(&scene.order, cursor_over(&batch, sizeof(batch)));
         assert_true(scene.order.held_bytes <= ORDER_MAX_HELD_BYTES);
     }
-    assert_int_equal(scene.delivered + scene.order.count, 1000 * 1000);
+    assert_int_equal(scene.delivered + scene.order.heap.count, 1000 * 1000);
 }
 
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, set_scene, clear_scene)

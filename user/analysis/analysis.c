@@ -1,13 +1,12 @@
 #include "analysis/analysis.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <utlist.h>
 
-#include "base/table.h"
 #include "base/util.h"
 
 struct tracked_process {
-    UT_hash_handle hh;
     struct analysis *analysis;
     bool started;
     struct process process;
@@ -28,10 +27,9 @@ void analysis_observe(struct analysis *analysis, struct observer *observer)
     LL_APPEND(analysis->observers, observer);
 }
 
-static void release(struct tracked_process *tracked)
+static void release(void *tracked)
 {
-    process_free(&tracked->process);
-    free(tracked);
+    process_free(&((struct tracked_process *)tracked)->process);
 }
 
 static struct tracked_process *track(struct analysis *analysis, uint32_t pid)
@@ -39,15 +37,10 @@ static struct tracked_process *track(struct analysis *analysis, uint32_t pid)
     struct tracked_process *tracked = analysis->latest;
 
     if (!tracked || tracked->process.pid != pid)
-        HASH_FIND(hh, analysis->processes, &pid, sizeof(pid), tracked);
-    if (!tracked && (tracked = calloc(1, sizeof(*tracked)))) {
+        tracked = map_get(&analysis->processes, pid, sizeof(*tracked));
+    if (tracked && !tracked->analysis) {
         tracked->analysis = analysis;
         tracked->process.pid = pid;
-        HASH_ADD(hh, analysis->processes, process.pid, sizeof(pid), tracked);
-        if (!table_added(tracked)) {
-            release(tracked);
-            return NULL;
-        }
         analysis->processes_seen++;
     }
     return analysis->latest = tracked;
@@ -63,32 +56,54 @@ static int take_collection(void *context, const struct collection *collection)
 
 static int take_pause(void *context, const struct paired_pause *pause)
 {
-    struct gc_totals *totals = &((struct tracked_process *)context)->process.totals;
+    struct tracked_process *tracked = context;
+    struct gc_totals *totals = &tracked->process.totals;
 
     if (!pause->number) {
         totals->other_pauses++;
         totals->other_pause_ns += excess(pause->end_ns, pause->begin_ns);
     }
-    return 0;
+    return NOTIFY(tracked, pause, pause);
 }
 
-static int end_process(struct tracked_process *tracked, const struct collection_sink *sink)
+static int collect(struct tracked_process *tracked, uint16_t instance, const struct event *event)
+{
+    struct collections **instances = tracked->process.instances;
+    int index = 0;
+
+    tracked->process.gc_events++;
+    while (index < MAX_INSTANCES && instances[index] && instances[index]->instance != instance)
+        index++;
+    if (index == MAX_INSTANCES) {
+        tracked->process.lost++;
+        return 0;
+    }
+    if (!instances[index] && !(instances[index] = calloc(1, sizeof(**instances))))
+        return -ENOMEM;
+    instances[index]->instance = instance;
+    return collections_take(instances[index], event, &(struct collection_sink){take_collection, take_pause, tracked});
+}
+
+static int end_process(struct tracked_process *tracked)
 {
     struct analysis *analysis = tracked->analysis;
-    int result = collections_finish(&tracked->process.collections, sink);
+    struct collections **instances = tracked->process.instances;
+    int result = 0;
 
+    for (int i = 0; i < MAX_INSTANCES && instances[i] && !result; i++)
+        result = collections_finish(instances[i], &(struct collection_sink){take_collection, take_pause, tracked});
     if (!result)
         result = NOTIFY(tracked, ended);
-    HASH_DELETE(hh, analysis->processes, tracked);
     analysis->latest = NULL;
     release(tracked);
+    map_remove(&analysis->processes, tracked);
     return result;
 }
 
 static int take_event(void *context, const struct event *event)
 {
     struct tracked_process *tracked = track(context, event->pid);
-    struct collection_sink sink = {take_collection, take_pause, tracked};
+    uint16_t instance;
     int result = 0;
 
     if (!tracked)
@@ -102,8 +117,8 @@ static int take_event(void *context, const struct event *event)
     if (result)
         return result;
     if (event->type->key == EVENT_End)
-        return end_process(tracked, &sink);
-    return collections_take(&tracked->process.collections, event, &sink);
+        return end_process(tracked);
+    return collections_want(event, &instance) ? collect(tracked, instance, event) : 0;
 }
 
 struct event_sink analysis_sink(struct analysis *analysis)
@@ -111,7 +126,16 @@ struct event_sink analysis_sink(struct analysis *analysis)
     return (struct event_sink){take_event, analysis};
 }
 
+int analysis_tick(struct analysis *analysis)
+{
+    int result = 0;
+
+    for (const struct observer *each = analysis->observers; each && !result; each = each->next)
+        result = each->tick ? each->tick(each->context) : 0;
+    return result;
+}
+
 void analysis_free(struct analysis *analysis)
 {
-    table_free(analysis->processes, release);
+    map_clear(&analysis->processes, release);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/process.h"
+#include "base/map.h"
 
 /* Each callback may be NULL, and returns 0 or a negative errno that stops the source. A process's `started`
  * comes first and its `ended` last. */
@@ -10,14 +11,16 @@ struct observer {
     int (*started)(void *context, const struct process *process);
     int (*event)(void *context, const struct process *process, const struct event *event);
     int (*collection)(void *context, const struct process *process, const struct collection *collection);
+    int (*pause)(void *context, const struct process *process, const struct paired_pause *pause);
     int (*ended)(void *context, const struct process *process);
+    int (*tick)(void *context); /* at least twice a second, from a live source only */
     void *context;
     struct observer *next;
 };
 
 struct analysis {
     struct observer *observers;
-    struct tracked_process *processes;
+    struct map processes;
     struct tracked_process *latest; /* events come in runs from one process */
     uint64_t processes_seen;
 };
@@ -25,4 +28,5 @@ struct analysis {
 /* A zeroed analysis is ready. Observers are told in the order in which they were added. */
 void analysis_observe(struct analysis *analysis, struct observer *observer);
 struct event_sink analysis_sink(struct analysis *analysis);
+int analysis_tick(struct analysis *analysis);
 void analysis_free(struct analysis *analysis);

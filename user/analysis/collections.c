@@ -1,5 +1,6 @@
 #include "analysis/collections.h"
 
+#include "analysis/condemned.h"
 #include "base/util.h"
 
 static uint64_t growth(const struct collections *collections, const struct collection *collection,
@@ -24,17 +25,21 @@ static void count_allocation(struct collections *collections, struct collection 
         collections->objects_bytes[GEN0] = generations[GEN0].objects_after_bytes;
     for (enum generation index = GEN_LARGE; index <= GEN_PINNED; index++) {
         if (collection->knows_allocation && !collection->had_nested)
-            collection->allocated_bytes += growth(collections, collection, index);
+            collection->large_allocated_bytes += growth(collections, collection, index);
         collections->objects_bytes[index] = collection->gc.generation == GEN2
                                                 ? generations[index].objects_after_bytes
                                                 : generations[index].objects_before_bytes;
     }
+    collection->allocated_bytes += collection->large_allocated_bytes;
 }
 
 static int emit(struct collections *collections, struct collection *collection,
                 const struct collection_sink *sink)
 {
     count_allocation(collections, collection);
+    collection->instance = collections->instance;
+    collection->peak_bytes = max_u64(collection->peak_bytes, collection->before_bytes);
+    collections->background.peak_bytes = max_u64(collections->background.peak_bytes, collection->before_bytes);
     return sink->collection(sink->context, collection);
 }
 
@@ -46,15 +51,30 @@ int collections_finish(struct collections *collections, const struct collection_
     return emit(collections, &collections->background, sink);
 }
 
-static void start_collection(struct collections *collections, enum gc_kind kind)
+static void start_collection(struct collections *collections, const struct paired_gc *gc)
 {
     /* Also for a background GC, which may turn out to be a blocking one. */
-    collections->blocking = (struct collection){0};
-    if (kind == GC_BACKGROUND) {
-        collections->background = (struct collection){0};
+    collections->blocking = (struct collection){.running_ns = collections->resumed_ns ? excess(gc->time_ns, collections->resumed_ns) : 0};
+    if (gc->kind == GC_BACKGROUND) {
+        collections->background = collections->blocking;
     } else {
         collections->background.had_nested = true;
         collections->background.gen0_collected |= collections->pairing.background.pauses == 1;
+    }
+}
+
+static void note_pause(struct collections *collections, const struct paired_pause *pause)
+{
+    struct collection *background = &collections->background;
+
+    collections->resumed_ns = pause->end_ns;
+    if (collections->pairing.background.stage != GC_RUNNING)
+        return;
+    if (!background->marking_ns) {
+        background->marking_ns = pause->end_ns;
+    } else if (pause->reason == SUSPEND_FOR_GC_PREP) {
+        background->final_pause_ns = pause->begin_ns;
+        background->sweeping_ns = pause->end_ns;
     }
 }
 
@@ -75,7 +95,9 @@ static int take_boundary(struct collections *collections, const struct event *ev
     if (!result && news.started)
         result = collections_finish(collections, sink);
     if (news.started)
-        start_collection(collections, news.started->kind);
+        start_collection(collections, news.started);
+    if (news.has_pause)
+        note_pause(collections, &news.pause);
     return !result && news.has_pause ? sink->pause(sink->context, &news.pause) : result;
 }
 
@@ -91,6 +113,9 @@ static void take_global_history(struct collections *collections, const struct ev
     collection->heaps = (uint32_t)history.NumHeaps;
     collection->history_tid = event->tid;
     collection->mechanisms = history.GlobalMechanisms;
+    collection->pause_mode = history.PauseMode;
+    collection->memory_load_percent = history.MemoryPressure;
+    collection->global_conditions = history.CondemnReasons1;
 }
 
 /* The histories of the heaps follow the global one, on its thread. */
@@ -112,21 +137,83 @@ static void take_heap_history(struct collections *collections, const struct even
 
     if (!collection || payload.bytes.failed)
         return;
-    collection->heaps_seen++;
+    if (!collection->heaps_seen++ || condemned_by_heap(history.CondemnReasons0) > condemned_by_heap(collection->condemned_generations)) {
+        collection->condemned_generations = history.CondemnReasons0;
+        collection->condemned_conditions = history.CondemnReasons1;
+    }
     for (uint32_t index = 0; index < history.Count && index < GENERATION_COUNT; index++) {
         struct clr_GenerationHistory sizes = clr_read_GenerationHistory(&history.Values);
         struct generation_history *generation = &collection->generations[index];
+        uint64_t objects_bytes = excess(sizes.SizeBefore, sizes.FreeListBefore + sizes.FreeObjBefore);
+        uint64_t free_bytes = sizes.FreeListAfter + sizes.FreeObjAfter;
 
         collection->before_bytes += sizes.SizeBefore;
         generation->before_bytes += sizes.SizeBefore;
-        generation->objects_before_bytes +=
-            excess(sizes.SizeBefore, sizes.FreeListBefore + sizes.FreeObjBefore);
-        generation->objects_after_bytes += excess(sizes.SizeAfter, sizes.FreeListAfter + sizes.FreeObjAfter);
+        generation->objects_before_bytes += objects_bytes;
+        generation->objects_after_bytes += excess(sizes.SizeAfter, free_bytes);
+        generation->free_after_bytes += free_bytes;
+        if (objects_bytes)
+            generation->survival_percents += (sizes.PinnedSurv + sizes.NonePinnedSurv) * 100 / objects_bytes;
     }
 }
 
-int collections_take(struct collections *collections, const struct event *event,
-                     const struct collection_sink *sink)
+/* The event comes when a heap has finished with a kind of root, so the time is that since its last one. */
+static void take_marking(struct collections *collections, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_GCMarkWithType mark = clr_read_GCMarkWithType(&payload);
+    const struct pairing *pairing = &collections->pairing;
+    /* A background GC that is still in its first pause may yet turn out to be a blocking one. */
+    bool blocking = pairing->blocking.stage == GC_RUNNING || !collections->background.marking_ns;
+    uint64_t start_ns = max_u64(pairing->blocking.start_ns, pairing->background.start_ns);
+    struct root_marking *root;
+
+    if (mark.HeapNum >= MAX_HEAPS || mark.Type >= MARK_ROOT_COUNT)
+        return;
+    root = &(blocking ? &collections->blocking : &collections->background)->roots[mark.Type];
+    if (pairing->current)
+        start_ns = max_u64(start_ns, pairing->current->suspended_ns);
+    root->duration_ns = max_u64(root->duration_ns, excess(event->time_ns, max_u64(start_ns, collections->marked_ns[mark.HeapNum])));
+    root->promoted_bytes += mark.Bytes;
+    collections->marked_ns[mark.HeapNum] = event->time_ns;
+}
+
+/* One comes before each GC and one after, so the last to come is the one that stays. */
+static void take_dynamic(struct collections *collections, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_GCDynamicEvent dynamic = clr_read_GCDynamicEvent(&payload);
+    struct clr_CommittedUsage usage = clr_read_CommittedUsage(&dynamic.Data);
+
+    if (utf16_is(dynamic.Name, "CommittedUsage"))
+        collections->blocking.committed_bytes = collections->background.committed_bytes =
+            usage.TotalCommittedInUse + usage.TotalCommittedInGlobalDecommit + usage.TotalCommittedInFree +
+            usage.TotalCommittedInGlobalFree + usage.TotalBookkeepingCommitted;
+}
+
+bool collections_want(const struct event *event, uint16_t *instance)
+{
+    struct payload payload = event->payload;
+
+#define FROM(name, layout) case EVENT_##name: *instance = clr_read_##layout(&payload).ClrInstanceID; return true
+    switch (event->type->key) {
+        FROM(GCStart, GCStart);
+        FROM(GCEnd, GCEnd);
+        FROM(GCHeapStats, GCHeapStats);
+        FROM(GCSuspendEEBegin, GCSuspend);
+        FROM(GCGlobalHeapHistory, GCGlobalHeapHistory);
+        FROM(GCPerHeapHistory, GCPerHeapHistory);
+        FROM(GCMarkWithType, GCMarkWithType);
+        FROM(GCDynamicEvent, GCDynamicEvent);
+    case EVENT_GCSuspendEEEnd:
+    case EVENT_GCRestartEEBegin:
+        FROM(GCRestartEEEnd, Instance);
+    default:
+        return false;
+    }
+}
+
+int collections_take(struct collections *collections, const struct event *event, const struct collection_sink *sink)
 {
     uint32_t key = event->type->key;
     int result = 0;
@@ -137,6 +224,10 @@ int collections_take(struct collections *collections, const struct event *event,
         take_global_history(collections, event);
     else if (key == EVENT_GCPerHeapHistory)
         take_heap_history(collections, event);
+    else if (key == EVENT_GCMarkWithType)
+        take_marking(collections, event);
+    else if (key == EVENT_GCDynamicEvent)
+        take_dynamic(collections, event);
     if (!result && collections->awaiting_history && collection_has_history(&collections->background))
         result = collections_finish(collections, sink);
     return result;

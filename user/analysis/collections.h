@@ -7,26 +7,51 @@
 
 #define MECHANISM_CONCURRENT 0x1
 #define MECHANISM_COMPACTION 0x2
+#define MAX_HEAPS 1024
 
 /* Summed over the heaps. */
 struct generation_history {
     uint64_t before_bytes;
     uint64_t objects_before_bytes; /* without free space */
     uint64_t objects_after_bytes;
+    uint64_t free_after_bytes;
+    uint64_t survival_percents; /* each heap's, in whole percent */
+};
+
+struct root_marking {
+    uint64_t duration_ns; /* on the heap that took longest */
+    uint64_t promoted_bytes;
 };
 
 struct collection {
     struct paired_gc gc;
+    uint16_t instance;   /* of the runtime, where a process has several */
     uint32_t heaps;      /* how many the GC had; 0 if its history was not seen */
     uint32_t heaps_seen; /* of those, the ones whose history has come */
     uint64_t history_tid;
     uint32_t mechanisms;
+    uint32_t pause_mode;
+    uint32_t memory_load_percent;
+    /* The GC's account of its choice of generation, from the heap that chose the oldest. See condemned.h. */
+    uint32_t condemned_generations;
+    uint32_t condemned_conditions;
+    uint32_t global_conditions;
     struct generation_history generations[GENERATION_COUNT];
+    struct root_marking roots[MARK_ROOT_COUNT];
     uint64_t before_bytes;
-    bool had_nested;     /* for a background GC: others ran during it */
-    bool gen0_collected; /* and one before its final pause, in which it would have swept gen0 itself */
+    uint64_t peak_bytes;
+    uint64_t committed_bytes; /* after it; 0 if the runtime does not say */
+    uint64_t running_ns;      /* for which the program had run since the pause before */
     bool knows_allocation;
     uint64_t allocated_bytes; /* since the collection before */
+    uint64_t large_allocated_bytes; /* of those, on the large and pinned heaps */
+
+    /* Only for a background GC. */
+    bool had_nested;         /* others ran during it */
+    bool gen0_collected;     /* one did before its final pause, in which it would have swept gen0 itself */
+    uint64_t marking_ns;     /* when it began to mark beside the program */
+    uint64_t final_pause_ns; /* when that ended, and its final pause began */
+    uint64_t sweeping_ns;    /* when that ended, and it began to sweep */
 };
 
 struct collection_sink {
@@ -36,20 +61,33 @@ struct collection_sink {
 };
 
 struct collections {
+    uint16_t instance;
     struct pairing pairing;
     struct collection blocking;
     struct collection background;
     bool awaiting_history; /* under Server GC a background GC's history comes after its end */
     bool knows_objects;
     uint64_t objects_bytes[GENERATION_COUNT]; /* what the last collection left */
+    uint64_t resumed_ns;                      /* when the last pause ended */
+    uint64_t marked_ns[MAX_HEAPS];            /* when each heap last finished with a kind of root */
 };
 
+/* Whether an event is one that collections are made from; and if so, which runtime of its process it is from. */
+bool collections_want(const struct event *event, uint16_t *instance);
+
 /* A zeroed struct is ready. These return what the sink does. */
-int collections_take(struct collections *collections, const struct event *event,
-                     const struct collection_sink *sink);
+int collections_take(struct collections *collections, const struct event *event, const struct collection_sink *sink);
 int collections_finish(struct collections *collections, const struct collection_sink *sink);
 
 static inline bool collection_has_history(const struct collection *collection)
 {
     return collection->heaps && collection->heaps_seen == collection->heaps;
+}
+
+/* As in PerfView: the mean over the heaps. Negative for a generation that was not collected. */
+static inline int64_t collection_survival_percent(const struct collection *collection, enum generation generation)
+{
+    if (!collection_has_history(collection) || (generation > collection->gc.generation && collection->gc.generation != GEN2))
+        return -1;
+    return (int64_t)(collection->generations[generation].survival_percents / collection->heaps);
 }

@@ -1,9 +1,12 @@
 #include "analysis/process.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "base/util.h"
+
+#define STARTUP_SERVER_GC 0x1000
 
 static void replace_text(char **text, struct utf16 value)
 {
@@ -17,6 +20,25 @@ static void note_description(struct process *process, struct clr_Process descrip
     replace_text(&process->runtime_version, description.RuntimeVersion);
     process->mode = description.GCMode <= GC_MODE_SERVER ? description.GCMode : GC_MODE_UNKNOWN;
     process->server_heaps = description.ServerHeaps;
+    process->described = process->runtime_version != NULL;
+}
+
+/* In a capture, gctrace has described the process already, and knows better. */
+static void note_runtime(struct process *process, struct clr_RuntimeInformation runtime)
+{
+    if (!process->runtime_version && runtime.VMMajorVersion > 4 &&
+        asprintf(&process->runtime_version, "%u.%u.%u", runtime.VMMajorVersion, runtime.VMMinorVersion, runtime.VMBuildNumber) < 0)
+        process->runtime_version = NULL;
+    if (process->mode == GC_MODE_UNKNOWN && runtime.StartupFlags)
+        process->mode = runtime.StartupFlags & STARTUP_SERVER_GC ? GC_MODE_SERVER : GC_MODE_WORKSTATION;
+}
+
+static void note_foreign(struct process *process, const struct event *event)
+{
+    struct cursor bytes = event->payload.bytes;
+
+    if (!process->command && !strcmp(event->type->provider_name, "Microsoft-DotNETCore-EventPipe"))
+        replace_text(&process->command, cursor_utf16(&bytes));
 }
 
 void process_note(struct process *process, const struct event *event)
@@ -30,6 +52,21 @@ void process_note(struct process *process, const struct event *event)
     switch (event->type->key) {
     case EVENT_Process:
         note_description(process, clr_read_Process(&payload));
+        break;
+    case EVENT_RuntimeInformationStart:
+    case EVENT_RuntimeInformationDCStart:
+        note_runtime(process, clr_read_RuntimeInformation(&payload));
+        break;
+    case EVENT_KEY(PROVIDER_FOREIGN, 1): /* the id of EventPipe's ProcessInfo */
+        note_foreign(process, event);
+        break;
+    case EVENT_GCSettingsRundown:
+        process->settings = clr_read_GCSettingsRundown(&payload);
+        process->has_settings = true;
+        break;
+    case EVENT_BGCAllocWaitBegin:
+    case EVENT_BGCAllocWaitEnd:
+        profile_note_wait(&process->profile, event);
         break;
     case EVENT_Lost:
         process->lost += clr_read_Lost(&payload).Count;
@@ -58,6 +95,9 @@ void process_count(struct process *process, const struct collection *collection)
     const struct paired_gc *gc = &collection->gc;
     struct gc_totals *totals = &process->totals;
 
+    profile_count(&process->profile, collection);
+    if (collection->heaps > 1)
+        process->mode = GC_MODE_SERVER;
     totals->count++;
     totals->by_generation[gc->generation]++;
     totals->background += gc->kind == GC_BACKGROUND;
@@ -80,6 +120,8 @@ void process_free(struct process *process)
 {
     free(process->command);
     free(process->runtime_version);
+    for (int i = 0; i < MAX_INSTANCES; i++)
+        free(process->instances[i]);
 }
 
 bool process_is_complete(const struct process *process)

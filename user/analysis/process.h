@@ -3,6 +3,10 @@
 
 #include "analysis/collections.h"
 #include "analysis/histogram.h"
+#include "analysis/profile.h"
+
+/* Runtimes in one process, as a Windows trace can have. The collections of any more are left out. */
+#define MAX_INSTANCES 8
 
 struct gc_totals {
     uint64_t count;
@@ -27,12 +31,17 @@ struct process {
     uint32_t pid;
     char *command; /* NULL if unknown, like the next */
     char *runtime_version;
+    bool described; /* by gctrace, at its start */
     enum gc_mode mode;
     uint32_t server_heaps; /* the most that Server GC may use; 0 if unknown */
+
+    bool has_settings;
+    struct clr_GCSettingsRundown settings;
 
     uint64_t first_ns;
     uint64_t last_ns;
     uint64_t events;
+    uint64_t gc_events; /* of those, the ones that collections are made from */
     uint64_t filtered;
     uint64_t lost;
     uint64_t gaps;
@@ -40,7 +49,8 @@ struct process {
     enum tail tail;
 
     struct gc_totals totals;
-    struct collections collections;
+    struct gc_profile profile;
+    struct collections *instances[MAX_INSTANCES];
 };
 
 /* Takes note of what an event says about the process as a whole. */

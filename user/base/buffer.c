@@ -55,6 +55,17 @@ void buffer_u64(struct buffer *buffer, uint64_t value)
     buffer_add(buffer, &value, sizeof(value));
 }
 
+void buffer_varint(struct buffer *buffer, uint64_t value)
+{
+    uint8_t bytes[10];
+    size_t size = 0;
+
+    for (; value >= 0x80; value >>= 7)
+        bytes[size++] = (uint8_t)value | 0x80;
+    bytes[size++] = (uint8_t)value;
+    buffer_add(buffer, bytes, size);
+}
+
 void buffer_utf16(struct buffer *buffer, const char *text)
 {
     size_t size = strlen(text);

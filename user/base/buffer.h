@@ -23,6 +23,7 @@ void buffer_u8(struct buffer *buffer, uint8_t value);
 void buffer_u16(struct buffer *buffer, uint16_t value);
 void buffer_u32(struct buffer *buffer, uint32_t value);
 void buffer_u64(struct buffer *buffer, uint64_t value);
+void buffer_varint(struct buffer *buffer, uint64_t value);
 /* Writes UTF-8 text as UTF-16 with a terminator. */
 void buffer_utf16(struct buffer *buffer, const char *text);
 void buffer_free(struct buffer *buffer);

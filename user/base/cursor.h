@@ -78,6 +78,22 @@ static inline uint64_t cursor_pointer(struct cursor *cursor, unsigned pointer_si
     return pointer_size == 4 ? cursor_u32(cursor) : cursor_u64(cursor);
 }
 
+/* Seven bits to a byte, least significant first. */
+static inline uint64_t cursor_varint(struct cursor *cursor)
+{
+    uint64_t value = 0;
+
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = cursor_u8(cursor);
+
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (!(byte & 0x80))
+            return value;
+    }
+    cursor_take(cursor, SIZE_MAX);
+    return 0;
+}
+
 /* Reads bytes that end with a zero, and returns them without it. */
 static inline struct cursor cursor_string(struct cursor *cursor)
 {

@@ -154,6 +154,22 @@ static struct shown show_scaled(uint64_t value, const char *const *units)
     return shown;
 }
 
+struct shown show_count(uint64_t count)
+{
+    struct shown shown;
+
+    snprintf(shown.text, sizeof(shown.text), "%llu", (unsigned long long)count);
+    return shown;
+}
+
+struct shown show_percent(uint64_t percent)
+{
+    struct shown shown;
+
+    snprintf(shown.text, sizeof(shown.text), "%llu%%", (unsigned long long)percent);
+    return shown;
+}
+
 struct shown show_duration(uint64_t duration_ns)
 {
     return show_scaled(duration_ns, (const char *const[]){"ns", "us", "ms", "s", NULL});

@@ -15,6 +15,8 @@ struct shown {
     char text[48];
 };
 
+struct shown show_count(uint64_t count);
+struct shown show_percent(uint64_t percent);
 struct shown show_duration(uint64_t duration_ns);
 /* In powers of 1000, as PerfView counts. */
 struct shown show_bytes(uint64_t bytes);

@@ -42,6 +42,17 @@ int finish_output(FILE *out)
     return STATUS_FAILED;
 }
 
+void raise_open_files(struct rlimit *previous)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (previous)
+        *previous = limit;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 void parse_arguments(const struct argp *parser, int argc, char **argv, void *input)
 {
     argp_err_exit_status = STATUS_WRONG_CALL;

@@ -4,6 +4,7 @@
 #include <argp.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -19,6 +20,7 @@ int command_run(int argc, char **argv);
 int command_enable(int argc, char **argv);
 int command_disable(int argc, char **argv);
 int command_status(int argc, char **argv);
+int command_report(int argc, char **argv);
 int command_load(int argc, char **argv);
 int command_probes(int argc, char **argv);
 
@@ -30,6 +32,9 @@ int failed(const struct error *error);
 
 /* For a command that has written its results: its status, which is a failure if they could not be written. */
 int finish_output(FILE *out);
+
+/* Each process takes a few descriptors. `previous` may be NULL. */
+void raise_open_files(struct rlimit *previous);
 
 /* Parses a command's arguments in order, and exits on a wrong call. */
 void parse_arguments(const struct argp *parser, int argc, char **argv, void *input);

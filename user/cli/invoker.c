@@ -49,26 +49,47 @@ int invoker_become(struct error *error)
     return 0;
 }
 
-int invoker_open(const char *path, int flags)
+/* Calls a file operation with the user's rights, and returns its result with errno kept. */
+static int as_invoker(int (*operation)(const char *path, int flags), const char *path, int flags)
 {
     static gid_t groups[NGROUPS_MAX];
     struct invoker invoker;
     int group_count;
+    int result;
     int saved;
-    int fd;
 
     if (!find_invoker(&invoker))
-        return open(path, flags | O_CLOEXEC, 0666);
+        return operation(path, flags);
     group_count = getgroups(NGROUPS_MAX, groups);
     if (group_count < 0 || take_groups(&invoker))
         return -1;
     setfsgid(invoker.gid);
     setfsuid(invoker.uid);
-    fd = open(path, flags | O_CLOEXEC, 0666);
+    result = operation(path, flags);
     saved = errno;
     setfsuid(geteuid());
     setfsgid(getegid());
     setgroups((size_t)group_count, groups);
     errno = saved;
-    return fd;
+    return result;
+}
+
+static int open_file(const char *path, int flags)
+{
+    return open(path, flags | O_CLOEXEC, 0666);
+}
+
+static int remove_file(const char *path, int flags)
+{
+    return unlinkat(AT_FDCWD, path, flags);
+}
+
+int invoker_open(const char *path, int flags)
+{
+    return as_invoker(open_file, path, flags);
+}
+
+void invoker_remove(const char *path)
+{
+    as_invoker(remove_file, path, 0);
 }

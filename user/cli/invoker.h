@@ -9,3 +9,4 @@ int invoker_become(struct error *error);
 
 /* open(), with the user's rights and ownership. Returns a descriptor, or -1 with errno set. */
 int invoker_open(const char *path, int flags);
+void invoker_remove(const char *path);

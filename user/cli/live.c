@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "base/util.h"
 #include "cli/cli.h"
-#include "cli/invoker.h"
+#include "cli/files.h"
 #include "cli/launch.h"
 #include "session/kernel.h"
 #include "target/library.h"
@@ -42,6 +42,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &live->targets;
+        state->child_inputs[1] = &live->capture;
+        live->capture.first_fd = -1;
         live->ring_bytes = DEFAULT_RING_BYTES;
         return 0;
     case 'd':
@@ -72,16 +74,13 @@ static const struct argp_option live_options[] = {
 
 const struct argp live_parser = {.options = live_options,
                                  .parser = parse,
-                                 .children = (const struct argp_child[]){{.argp = &targets_parser}, {0}}};
+                                 .children = (const struct argp_child[]){{.argp = &targets_parser}, {.argp = &capture_parser}, {0}}};
 
 int live_open_output(struct live *live, struct error *error)
 {
-    int fd = live->log_path ? invoker_open(live->log_path, O_WRONLY | O_CREAT | O_TRUNC) : -1;
-
-    live->out = fd >= 0 ? fdopen(fd, "w") : stdout;
-    if (!live->out || (live->log_path && fd < 0))
-        return fail(error, errno, "cannot write %s: %m; choose a path that your own user may write",
-                    live->log_path);
+    live->out = open_result(live->log_path ? live->log_path : "-", error);
+    if (!live->out)
+        return -EIO;
     setvbuf(live->out, NULL, _IOLBF, (size_t)64 * 1024);
     return 0;
 }
@@ -131,14 +130,6 @@ static int take_over_signals(const struct live *live, struct inheritance *inheri
     return signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* Each target takes a few descriptors. */
-static void raise_open_files(struct inheritance *inheritance)
-{
-    getrlimit(RLIMIT_NOFILE, &inheritance->open_files);
-    setrlimit(RLIMIT_NOFILE,
-              &(struct rlimit){inheritance->open_files.rlim_max, inheritance->open_files.rlim_max});
-}
-
 static void read_signals(struct run *run)
 {
     struct signalfd_siginfo signal;
@@ -180,6 +171,8 @@ static int trace(struct run *run)
         if (fds[1].revents)
             read_signals(run);
         result = session_process(run->session);
+        if (!result)
+            result = analysis_tick(&run->live->analysis);
     }
     return result ? result : session_finish(run->session);
 }
@@ -191,7 +184,7 @@ static int begin(struct run *run, const char *library, const struct inheritance 
     const struct targets *targets = &live->targets;
     struct session_options options = {
         .library = library,
-        .stacks = live->stacks,
+        .stacks = live->stacks || live->capture.path,
         .ring_bytes = live->ring_bytes,
         .follow = targets->pid_count ? FOLLOW_NONE : FOLLOW_ALL,
         .sink = analysis_sink(&live->analysis),
@@ -203,7 +196,11 @@ static int begin(struct run *run, const char *library, const struct inheritance 
     if (targets->command)
         options.follow = FOLLOW_CHILDREN;
     memcpy(options.providers, live->providers, sizeof(options.providers));
-    result = session_open(&run->session, &options, error);
+    result = kernel_check_rights(error);
+    if (!result && live->capture.path)
+        result = capture_open(&live->capture, targets->command || targets->pid_count == 1, error);
+    if (!result)
+        result = session_open(&run->session, &options, error);
     if (result)
         return result;
     if (options.follow == FOLLOW_ALL)
@@ -245,20 +242,25 @@ int live_run(struct live *live)
 {
     struct inheritance inheritance;
     struct run run = {.live = live, .signals = take_over_signals(live, &inheritance)};
+    struct observer capture = capture_observer(&live->capture);
     char library[PATH_MAX];
     struct error error;
     int status;
 
-    raise_open_files(&inheritance);
+    raise_open_files(&inheritance.open_files);
+    if (live->capture.path)
+        analysis_observe(&live->analysis, &capture);
     if (run.signals < 0) {
         say("cannot watch for signals: %m");
         status = STATUS_FAILED;
     } else if (library_locate(library, &error) || begin(&run, library, &inheritance, &error)) {
+        capture_close(&live->capture);
         status = failed(&error);
     } else {
         int write_result = trace(&run);
 
         session_close(run.session);
+        capture_close(&live->capture);
         status = conclude(&run, write_result);
     }
     close_fd(&run.signals);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
+#include "cli/capture.h"
 #include "cli/targets.h"
 #include "session/session.h"
 
@@ -14,6 +15,7 @@ struct live {
     uint64_t duration_ns; /* 0 for no limit */
     uint32_t ring_bytes;
     const char *log_path;
+    struct capture capture;
 
     /* Set by the command. */
     struct provider_state providers[PROVIDER_COUNT];
@@ -22,7 +24,7 @@ struct live {
     FILE *out;
 };
 
-/* A child parser for TARGET, --duration, --ring-size and --log, whose input is a struct live. */
+/* A child parser for TARGET, --duration, --ring-size, --log and -o, whose input is a struct live. */
 extern const struct argp live_parser;
 
 /* Sets `out` to the log, or to standard output. */

@@ -14,6 +14,7 @@ static const struct command {
     const char *purpose;
 } commands[] = {
     {"run", command_run, "trace .NET processes, with a line for each GC"},
+    {"report", command_report, "report on the GCs in a .nettrace file"},
     {"enable", command_enable, "set a provider's keywords and level in a running trace"},
     {"disable", command_disable, "turn a provider off in a running trace"},
     {"status", command_status, "show the running traces, their targets and their counts"},

@@ -1,31 +1,21 @@
 /* gctrace run: a line for each GC, live. */
 #include "cli/cli.h"
+#include "cli/line_options.h"
 #include "cli/live.h"
 #include "clr/spec.h"
 #include "gctrace/control.h"
-#include "output/lines.h"
 
 struct arguments {
     struct live live;
-    struct lines lines;
+    struct line_options lines;
     bool has_providers;
-    bool json;
 };
 
-enum {
-    OPTION_PROVIDERS = 0x200,
-    OPTION_MIN_PAUSE,
-    OPTION_EVENTS,
-    OPTION_JSON,
-};
+#define OPTION_PROVIDERS 0x200
 
 static const struct argp_option options[] = {
     {"providers", OPTION_PROVIDERS, "SPEC", 0,
      "Name[:Keywords[:Level]], comma-separated, as for dotnet-trace (default runtime:gc:informational)", 0},
-    {"min-pause", OPTION_MIN_PAUSE, "T", 0, "Show only the GCs that paused this long; the summary counts all",
-     0},
-    {"events", OPTION_EVENTS, NULL, 0, "Also show each event, with its fields", 0},
-    {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
     {0},
 };
 
@@ -37,20 +27,12 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->live;
+        state->child_inputs[1] = &arguments->lines;
         return 0;
     case OPTION_PROVIDERS:
         if (spec_parse(argument, arguments->live.providers, &error))
             wrong_call(state, "--providers: %s", error.text);
         arguments->has_providers = true;
-        return 0;
-    case OPTION_MIN_PAUSE:
-        arguments->lines.min_pause_ns = duration_argument(state, "--min-pause", argument);
-        return 0;
-    case OPTION_EVENTS:
-        arguments->lines.events = true;
-        return 0;
-    case OPTION_JSON:
-        arguments->json = true;
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -67,9 +49,9 @@ static const struct argp parser = {
            "\vExamples:\n"
            "  sudo gctrace run\n"
            "  sudo gctrace run -p 4242 --min-pause 10ms --duration 5m\n"
-           "  sudo gctrace run --json --log gcs.jsonl -- dotnet app.dll\n"
+           "  sudo gctrace run -o app.nettrace --log gcs.txt -- dotnet app.dll\n"
            "  sudo gctrace run -p 4242 --events --providers runtime:gc+loader:verbose",
-    .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
+    .children = (const struct argp_child[]){{.argp = &live_parser}, {.argp = &line_options_parser}, {0}},
 };
 
 int command_run(int argc, char **argv)
@@ -82,12 +64,11 @@ int command_run(int argc, char **argv)
     parse_arguments(&parser, argc, argv, &arguments);
     if (!arguments.has_providers)
         live->providers[PROVIDER_RUNTIME] = GC_STATE;
-    if (!needs_base_session(live->providers) && !arguments.lines.events)
+    if (!needs_base_session(live->providers) && !arguments.lines.lines.events && !live->capture.path)
         say("these providers give no GC lines: add runtime:gc to them, or show their events with --events");
     if (live_open_output(live, &error))
         return failed(&error);
-    arguments.lines.out = live->out;
-    lines = arguments.json ? lines_as_json(&arguments.lines) : lines_as_text(&arguments.lines);
+    lines = line_options_observer(&arguments.lines, live->out);
     analysis_observe(&live->analysis, &lines);
     return live_run(live);
 }

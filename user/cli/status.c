@@ -59,7 +59,7 @@ static struct json_object *json_providers(const struct provider_state providers[
             json_put_text(item, "provider", provider_name(provider));
             json_put_count(item, "keywords", providers[provider].keywords);
             json_put_count(item, "level", provider_level(&providers[provider]));
-            json_object_array_add(array, item);
+            json_append(array, item);
         }
     }
     return array;

@@ -38,8 +38,10 @@ static inline enum provider event_provider(const struct event_type *type)
     return type->key >> 16;
 }
 
-/* For a known provider: the type of an event, with the name and layout that the event table has for it. */
+/* The type of an event, with the name and layout that the event table has for it, if any. */
 struct event_type event_type_of(enum provider provider, uint32_t id, uint32_t version, uint32_t level,
                                 uint64_t keywords);
 
+/* NULL for PROVIDER_FOREIGN. */
 const char *provider_name(enum provider provider);
+enum provider provider_named(const char *name);

@@ -25,14 +25,37 @@ enum field_kind {
     FIELD_ASTR,
     FIELD_BYTES,
     FIELD_STRUCT,
+    FIELD_ARRAY,
+    /* Only in layouts that a file describes. */
+    FIELD_I8,
+    FIELD_I16,
+    FIELD_I64,
+    FIELD_BOOL8,
+    FIELD_CHAR8,
+    FIELD_CHAR16,
+    FIELD_VARINT,
+    FIELD_VARUINT,
+};
+
+/* Where the items of an array are, and how many. */
+enum array_form {
+    ARRAY_COUNTED,  /* as many as an earlier field says */
+    ARRAY_PREFIXED, /* after a 16-bit count */
+    ARRAY_FIXED,
+    ARRAY_RELATIVE, /* elsewhere: a 16-bit offset from after this field, then a 16-bit size */
+    ARRAY_ABSOLUTE, /* the same, with the offset from the payload's start */
 };
 
 struct field {
     const char *name;
     enum field_kind kind;
-    const char *count;           /* it is an array, whose length is the earlier field of this name */
     const struct names *names;   /* it is enumerated */
     const struct layout *layout; /* of a FIELD_STRUCT */
+    /* Of a FIELD_ARRAY. FIELD_BYTES has a count too. */
+    const struct field *item;
+    enum array_form form;
+    const char *count;
+    uint32_t fixed_count;
 };
 
 struct layout {

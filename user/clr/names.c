@@ -20,5 +20,6 @@ NAMES(pause_mode, "Batch", "Interactive", "LowLatency", "SustainedLowLatency", "
 NAMES(allocation_kind, "Small", "Large", "Pinned");
 NAMES(handle_kind, "WeakShort", "WeakLong", "Strong", "Pinned", "Variable", "RefCounted", "Dependent",
       "AsyncPinned", "SizedRef", "WeakNativeCom", "WeakInteriorPointer");
+NAMES(generation, "gen0", "gen1", "gen2", "loh", "poh");
 NAMES(gc_mode, "unknown", "workstation", "server");
 NAMES(tail, "complete", "killed", "unanswered", "cut");

@@ -1,6 +1,7 @@
 /* The values that enumerated event fields take, and their names, which are PerfView's where it has them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum gc_kind {
@@ -17,7 +18,7 @@ enum gc_reason {
     REASON_INDUCED_NOT_FORCED = 7,
     REASON_INDUCED_COMPACTING = 10,
     REASON_INDUCED_AGGRESSIVE = 17,
-    REASON_COUNT = 18,
+    REASON_COUNT = 18, /* stands for any newer one */
 };
 
 enum suspend_reason {
@@ -41,13 +42,24 @@ enum tail {
 
 #define MARK_ROOT_COUNT 10
 
+static inline bool reason_is_induced(uint32_t reason)
+{
+    return reason == REASON_INDUCED || reason == REASON_INDUCED_NOT_FORCED || reason == REASON_INDUCED_COMPACTING ||
+           reason == REASON_INDUCED_AGGRESSIVE;
+}
+
+static inline bool reason_is_large_allocation(uint32_t reason)
+{
+    return reason == REASON_ALLOC_LARGE || reason == REASON_OUT_OF_SPACE_LOH;
+}
+
 struct names {
     const char *const *name;
     uint32_t count;
 };
 
 extern const struct names gc_reason_names, gc_type_names, gc_kind_names, suspend_reason_names,
-    mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, gc_mode_names, tail_names;
+    mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, generation_names, gc_mode_names, tail_names;
 
 /* "unknown" for a value that a newer runtime has added. */
 static inline const char *name_of(const struct names *names, uint32_t value)

@@ -1,4 +1,6 @@
 /* The event table as data: implements the look-ups of event.h and layout.h. */
+#include <strings.h>
+
 #include "base/util.h"
 #include "clr/event.h"
 #include "clr/layout.h"
@@ -21,9 +23,9 @@
 #define ASTR(field) PLAIN(field, ASTR)
 #define ENUM(field, set) {.name = #field, .kind = FIELD_U32, .names = &set##_names},
 #define BYTES(field, length) {.name = #field, .kind = FIELD_BYTES, .count = #length},
-#define ARRAY(field, item, length) {.name = #field, .kind = FIELD_##item, .count = #length},
-#define LIST(field, item, length) \
-    {.name = #field, .kind = FIELD_STRUCT, .count = #length, .layout = &item##_layout},
+#define ITEMS(array, length, ...) {.name = #array, .kind = FIELD_ARRAY, .count = #length, .item = &(const struct field){__VA_ARGS__}},
+#define ARRAY(field, of, length) ITEMS(field, length, .kind = FIELD_##of)
+#define LIST(field, of, length) ITEMS(field, length, .kind = FIELD_STRUCT, .layout = &of##_layout)
 
 #define EVENT(provider, id, name, layout)
 #define LAYOUT(name, fields)                              \
@@ -36,7 +38,7 @@
 static const struct known_event {
     const char *name;
     const struct layout *layout;
-} known_events[PROVIDER_FOREIGN][MAX_KNOWN_ID + 1] = {
+} known_events[PROVIDER_FOREIGN + 1][MAX_KNOWN_ID + 1] = {
 #define LAYOUT(name, fields)
 #define EVENT(provider, id, name, layout) [PROVIDER_##provider][id] = {#name, &layout##_layout},
 #include "gctrace/events.def"
@@ -44,9 +46,18 @@ static const struct known_event {
 
 const char *provider_name(enum provider provider)
 {
-    static const char *const names[] = PROVIDER_NAMES();
+    static const char *const names[PROVIDER_FOREIGN + 1] = PROVIDER_NAMES();
 
     return names[provider];
+}
+
+enum provider provider_named(const char *name)
+{
+    enum provider provider = PROVIDER_RUNTIME;
+
+    while (provider < PROVIDER_FOREIGN && strcasecmp(name, provider_name(provider)) != 0)
+        provider++;
+    return provider;
 }
 
 struct event_type event_type_of(enum provider provider, uint32_t id, uint32_t version, uint32_t level,

@@ -33,6 +33,12 @@ void json_put_flag(struct json_object *object, const char *key, bool value)
     json_put(object, key, json_object_new_boolean(value));
 }
 
+void json_append(struct json_object *array, struct json_object *value)
+{
+    if (!array || json_object_array_add(array, value))
+        json_object_put(value);
+}
+
 void json_put_real(struct json_object *object, const char *key, double value)
 {
     char text[32];

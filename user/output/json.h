@@ -14,6 +14,7 @@ void json_put(struct json_object *object, const char *key, struct json_object *v
 void json_put_count(struct json_object *object, const char *key, uint64_t value);
 void json_put_text(struct json_object *object, const char *key, const char *text);
 void json_put_flag(struct json_object *object, const char *key, bool value);
+void json_append(struct json_object *array, struct json_object *value);
 /* With three decimals. */
 void json_put_real(struct json_object *object, const char *key, double value);
 

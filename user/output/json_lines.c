@@ -1,4 +1,5 @@
 /* The JSON form of lines.h. Its fields are a public interface, described in docs/json.md. */
+#include "analysis/findings.h"
 #include "base/units.h"
 #include "base/util.h"
 #include "output/fields.h"
@@ -30,6 +31,12 @@ static int write_process(void *context, const struct process *process)
     json_put_text(line, "gc_mode", name_of(&gc_mode_names, process->mode));
     put_if_known(line, "server_heaps", process->server_heaps, process->server_heaps);
     return json_write(lines->out, line);
+}
+
+/* Another tool's file says what its process is only at the end. */
+static int write_early_process(void *context, const struct process *process)
+{
+    return process->described ? write_process(context, process) : 0;
 }
 
 static int write_loss(const struct lines *lines, const struct process *process, const struct event *event)
@@ -65,6 +72,59 @@ static int write_event(void *context, const struct process *process, const struc
     return json_write(lines->out, line);
 }
 
+static struct json_object *json_generations(const struct collection *collection)
+{
+    struct json_object *generations = json_object_new_object();
+    bool has_history = collection_has_history(collection);
+
+    for (enum generation index = GEN0; index < GENERATION_COUNT; index++) {
+        struct json_object *generation = json_object_new_object();
+        int64_t survival = collection_survival_percent(collection, index);
+
+        put_if_known(generation, "before_bytes", has_history, collection->generations[index].before_bytes);
+        json_put_count(generation, "after_bytes", collection->gc.after_bytes[index]);
+        json_put_count(generation, "promoted_bytes", collection->gc.promoted_bytes[index]);
+        put_if_known(generation, "free_bytes", has_history, collection->generations[index].free_after_bytes);
+        put_if_known(generation, "survival_percent", survival >= 0, (uint64_t)survival);
+        json_put(generations, name_of(&generation_names, index), generation);
+    }
+    return generations;
+}
+
+static struct json_object *json_roots(const struct collection *collection)
+{
+    struct json_object *roots = json_object_new_object();
+
+    for (uint32_t index = 0; index < MARK_ROOT_COUNT; index++) {
+        const struct root_marking *marking = &collection->roots[index];
+        struct json_object *root = marking->duration_ns || marking->promoted_bytes ? json_object_new_object() : NULL;
+
+        if (root) {
+            json_put_count(root, "mark_ns", marking->duration_ns);
+            json_put_count(root, "promoted_bytes", marking->promoted_bytes);
+            json_put(roots, name_of(&mark_root_names, index), root);
+        }
+    }
+    return roots;
+}
+
+static void put_details(struct json_object *line, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+
+    json_put_text(line, "condemned", condemned_cause(condemned_cause_of(collection)).name);
+    json_put_flag(line, "compacting", collection->mechanisms & MECHANISM_COMPACTION);
+    put_if_known(line, "peak_bytes", collection_has_history(collection), collection->peak_bytes);
+    put_if_known(line, "committed_bytes", collection->committed_bytes, collection->committed_bytes);
+    put_if_known(line, "memory_load_percent", collection->heaps, collection->memory_load_percent);
+    json_put_count(line, "pinned_objects", gc->pinned_objects);
+    json_put_count(line, "finalizable_objects", gc->finalizable_objects);
+    json_put_count(line, "finalizable_bytes", gc->finalizable_bytes);
+    json_put_count(line, "runtime_instance", collection->instance);
+    json_put(line, "generations", json_generations(collection));
+    json_put(line, "roots", json_roots(collection));
+}
+
 static int write_collection(void *context, const struct process *process, const struct collection *collection)
 {
     const struct lines *lines = context;
@@ -90,7 +150,23 @@ static int write_collection(void *context, const struct process *process, const 
     json_put_count(line, "pauses", gc->pauses);
     json_put_count(line, "setup_ns", gc->setup_ns);
     put_if_known(line, "heaps", collection->heaps, collection->heaps);
+    put_details(line, collection);
     return json_write(lines->out, line);
+}
+
+static void write_findings(const struct lines *lines, const struct process *process)
+{
+    struct finding findings[MAX_FINDINGS];
+
+    for (size_t i = 0, count = findings_of(process, findings); i < count; i++) {
+        struct json_object *line = line_of("finding", process);
+
+        json_put_text(line, "name", findings[i].name);
+        json_put_text(line, "title", findings[i].title);
+        json_put_text(line, "evidence", findings[i].evidence);
+        json_put_text(line, "advice", findings[i].advice);
+        json_write(lines->out, line);
+    }
 }
 
 static int write_summary(void *context, const struct process *process)
@@ -99,6 +175,10 @@ static int write_summary(void *context, const struct process *process)
     const struct gc_totals *totals = &process->totals;
     struct json_object *line = line_of("summary", process);
 
+    if (!process->described)
+        write_process(context, process);
+    if (lines->findings)
+        write_findings(lines, process);
     json_put_count(line, "gcs", totals->count);
     json_put_count(line, "gen0", totals->by_generation[GEN0]);
     json_put_count(line, "gen1", totals->by_generation[GEN1]);
@@ -128,5 +208,5 @@ static int write_summary(void *context, const struct process *process)
 
 struct observer lines_as_json(struct lines *lines)
 {
-    return (struct observer){write_process, write_event, write_collection, write_summary, lines, NULL};
+    return (struct observer){.started = write_early_process, .event = write_event, .collection = write_collection, .ended = write_summary, .context = lines};
 }

@@ -9,6 +9,7 @@
 struct lines {
     FILE *out;
     bool events;
+    bool findings; /* in JSON, before each summary */
     uint64_t min_pause_ns;
     bool heading_written;
 };

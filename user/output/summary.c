@@ -67,7 +67,7 @@ void summary_write_losses(FILE *out, const struct process *process)
     fprintf(out, "  Events      %" PRIu64 " delivered, %" PRIu64 " filtered, %" PRIu64 " lost\n",
             process->events, process->filtered, process->lost);
     if (process->lost)
-        fputs("  Incomplete  events were lost; record fewer keywords, or raise the buffer (--ring-size)\n",
+        fputs("  Incomplete  events were lost; record fewer keywords, or with a larger buffer (--ring-size)\n",
               out);
     if (process->gaps)
         fprintf(out,

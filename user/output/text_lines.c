@@ -104,5 +104,5 @@ static int write_summary(void *context, const struct process *process)
 
 struct observer lines_as_text(struct lines *lines)
 {
-    return (struct observer){write_header, write_event, write_collection, write_summary, lines, NULL};
+    return (struct observer){.started = write_header, .event = write_event, .collection = write_collection, .ended = write_summary, .context = lines};
 }

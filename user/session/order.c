@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/buffer.h"
 #include "base/util.h"
 
 struct held_batch {
@@ -10,45 +9,6 @@ struct held_batch {
     size_t records_held;
     uint8_t records[];
 };
-
-struct held_record {
-    uint64_t time_ns;
-    uint64_t arrival; /* keeps records of equal time in the order of their thread */
-    const struct record *record;
-    struct held_batch *batch;
-};
-
-static bool before(const struct held_record *a, const struct held_record *b)
-{
-    return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->arrival < b->arrival;
-}
-
-static void push(struct order *order, struct held_record held)
-{
-    size_t at = order->count++;
-
-    for (; at && before(&held, &order->heap[(at - 1) / 2]); at = (at - 1) / 2)
-        order->heap[at] = order->heap[(at - 1) / 2];
-    order->heap[at] = held;
-    order->held_bytes += sizeof(held);
-}
-
-static struct held_record pop(struct order *order)
-{
-    struct held_record first = order->heap[0];
-    struct held_record last = order->heap[--order->count];
-    size_t at = 0;
-
-    for (size_t child; (child = 2 * at + 1) < order->count; at = child) {
-        child += child + 1 < order->count && before(&order->heap[child + 1], &order->heap[child]);
-        if (!before(&order->heap[child], &last))
-            break;
-        order->heap[at] = order->heap[child];
-    }
-    order->heap[at] = last;
-    order->held_bytes -= sizeof(first);
-    return first;
-}
 
 static void let_go(struct order *order, struct held_batch *batch)
 {
@@ -60,10 +20,9 @@ static void let_go(struct order *order, struct held_batch *batch)
 
 static int release_oldest(struct order *order)
 {
-    struct held_record held = pop(order);
-    const struct record *record = held.record;
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a batch is freed only with its last record */
-    struct batch header = held.batch->header;
+    struct timed held = time_heap_pop(&order->heap);
+    const struct record *record = held.item;
+    struct batch header = ((struct held_batch *)held.owner)->header;
     struct event_type type =
         event_type_of(header.provider, record->id, record->version, header.level, header.keywords);
     struct cursor body = cursor_over(record + 1, record->frames * sizeof(uint64_t) + record->payload_size);
@@ -71,12 +30,13 @@ static int release_oldest(struct order *order)
     int result;
 
     /* Only a record that was overtaken at the limit of memory has its time moved. */
-    order->released_ns = max_u64(order->released_ns, held.time_ns);
+    order->released_ns = max_u64(order->released_ns, held.time);
     event.time_ns = order->released_ns + order->clock_shift_ns;
     event.stack = cursor_slice(&body, record->frames * sizeof(uint64_t));
     event.payload = (struct payload){body, sizeof(uint64_t)};
     result = order->sink->take(order->sink->context, &event);
-    let_go(order, held.batch);
+    order->held_bytes -= sizeof(held);
+    let_go(order, held.owner);
     return result;
 }
 
@@ -91,13 +51,15 @@ static uint32_t hold_records(struct order *order, struct held_batch *batch, size
 
         if (record)
             cursor_take(&records, record_size(record->frames, record->payload_size) - sizeof(*record));
-        if (!record || records.failed || !array_reserve(order->heap, order->capacity, order->count + 1))
+        if (!record || records.failed )
             break;
         if (record->time_ns < order->start_ns) {
             order->too_early++;
             continue;
         }
-        push(order, (struct held_record){record->time_ns, order->arrivals++, record, batch});
+        if (!time_heap_push(&order->heap, record->time_ns, record, batch))
+            break;
+        order->held_bytes += sizeof(struct timed);
         batch->records_held++;
     }
     return count;
@@ -132,14 +94,14 @@ int order_release(struct order *order, uint64_t watermark_ns)
 {
     int result = 0;
 
-    while (!result && order->count && (order->heap[0].time_ns < watermark_ns || watermark_ns == UINT64_MAX))
+    while (!result && order->heap.count && (order->heap.entries[0].time < watermark_ns || watermark_ns == UINT64_MAX))
         result = release_oldest(order);
     return result;
 }
 
 void order_free(struct order *order)
 {
-    while (order->count)
-        let_go(order, order->heap[--order->count].batch);
-    free(order->heap);
+    while (order->heap.count)
+        let_go(order, time_heap_pop(&order->heap).owner);
+    free(order->heap.entries);
 }

@@ -2,6 +2,7 @@
  * wait here until a watermark says that nothing older can follow. */
 #pragma once
 
+#include "base/time_heap.h"
 #include "clr/event.h"
 #include "gctrace/batch.h"
 
@@ -17,11 +18,8 @@ struct order {
     uint64_t too_early;      /* records that were staged for another consumer before the trace began */
     uint64_t unusable;       /* records that were malformed or found no memory */
 
-    struct held_record *heap;
-    size_t count;
-    size_t capacity;
+    struct time_heap heap; /* of records, each owned by its batch */
     size_t held_bytes;
-    uint64_t arrivals;
 };
 
 /* `bytes` are a struct batch and its records, as the target made them. Returns what the sink does. */

@@ -1,0 +1,16 @@
+/* The few things about a process's GCs that call for action, each with its evidence. */
+#pragma once
+
+#include "analysis/process.h"
+
+#define MAX_FINDINGS 6
+
+struct finding {
+    const char *name; /* stable, for programs */
+    const char *title;
+    char evidence[256];
+    const char *advice;
+};
+
+/* Returns how many it stored. */
+size_t findings_of(const struct process *process, struct finding findings[MAX_FINDINGS]);

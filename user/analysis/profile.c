@@ -1,0 +1,105 @@
+#include "analysis/profile.h"
+
+#include "base/util.h"
+
+static void tally_add(struct tally *tally, uint64_t value, uint32_t number)
+{
+    tally->sum += value;
+    if (!tally->count++ || value > tally->max) {
+        tally->max = value;
+        tally->max_number = number;
+    }
+}
+
+static void count_generation(struct generation_rollup *rollup, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+
+    tally_add(&rollup->pause_ns, gc->pause_ns, gc->number);
+    rollup->induced += reason_is_induced(gc->reason);
+    rollup->allocated_bytes += collection->allocated_bytes;
+    rollup->promoted_bytes += sum_generations(gc->promoted_bytes);
+    rollup->max_peak_bytes = max_u64(rollup->max_peak_bytes, collection->peak_bytes);
+    rollup->max_suspend_ns = max_u64(rollup->max_suspend_ns, gc->suspend_ns);
+}
+
+static void count_phases(struct gc_profile *profile, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+
+    tally_add(&profile->first_pause_ns, excess(collection->marking_ns, gc->time_ns), gc->number);
+    tally_add(&profile->marking_ns, excess(collection->final_pause_ns, collection->marking_ns), gc->number);
+    tally_add(&profile->final_pause_ns, excess(collection->sweeping_ns, collection->final_pause_ns), gc->number);
+    tally_add(&profile->sweeping_ns, excess(gc->end_ns, collection->sweeping_ns), gc->number);
+}
+
+/* By the bytes that survived, which unlike the generation's size hold neither free space nor new objects. */
+static void count_growth(struct old_growth *growth, const struct paired_gc *gc)
+{
+    uint64_t bytes = sum_generations(gc->promoted_bytes);
+
+    if (!growth->samples++) {
+        growth->first_bytes = bytes;
+        growth->first_ns = gc->time_ns;
+    } else {
+        growth->rises += bytes > growth->last_bytes;
+    }
+    growth->last_bytes = bytes;
+    growth->last_ns = gc->time_ns;
+}
+
+static void count_history(struct gc_profile *profile, const struct collection *collection)
+{
+    uint32_t number = collection->gc.number;
+
+    tally_add(&profile->memory_load, collection->memory_load_percent, number);
+    if (collection->memory_load_percent >= HIGH_MEMORY_LOAD_PERCENT)
+        tally_add(&profile->high_memory_load, collection->memory_load_percent, number);
+    profile->compacting += (collection->mechanisms & MECHANISM_COMPACTION) != 0;
+    profile->heap_changes += profile->last_heaps && profile->last_heaps != collection->heaps;
+    profile->last_heaps = collection->heaps;
+    profile->last_pause_mode = collection->pause_mode;
+}
+
+void profile_count(struct gc_profile *profile, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+
+    count_generation(&profile->generations[gc->generation], collection);
+    tally_add(&profile->pause_ns_by_reason[min_u64(gc->reason, REASON_COUNT)], gc->pause_ns, gc->number);
+    tally_add(&profile->pause_ns_by_cause[condemned_cause_of(collection)], gc->pause_ns, gc->number);
+    for (int root = 0; root < MARK_ROOT_COUNT; root++) {
+        if (collection->roots[root].duration_ns)
+            tally_add(&profile->mark_ns[root], collection->roots[root].duration_ns, gc->number);
+        profile->mark_promoted_bytes[root] += collection->roots[root].promoted_bytes;
+    }
+    if (gc->kind == GC_BACKGROUND && collection->sweeping_ns)
+        count_phases(profile, collection);
+    if (gc->suspend_ns >= LONG_SUSPENSION_NS)
+        tally_add(&profile->long_suspend_ns, gc->suspend_ns, gc->number);
+    if (collection->committed_bytes)
+        tally_add(&profile->committed_bytes, profile->last_committed_bytes = collection->committed_bytes, gc->number);
+    if (gc->generation == GEN2)
+        count_growth(&profile->growth, gc);
+    if (collection->heaps)
+        count_history(profile, collection);
+    profile->large_allocated_bytes += collection->large_allocated_bytes;
+}
+
+void profile_note_wait(struct gc_profile *profile, const struct event *event)
+{
+    bool begins = event->type->key == EVENT_BGCAllocWaitBegin;
+    int place = 0;
+
+    /* The thread's own place, or else the one that has been idle or waiting longest. */
+    for (int i = 1; i < MAX_WAITING_THREADS && profile->waiting[place].tid != event->tid; i++)
+        if (profile->waiting[i].tid == event->tid || profile->waiting[i].since_ns < profile->waiting[place].since_ns)
+            place = i;
+    if (begins) {
+        profile->waiting[place].tid = event->tid;
+        profile->waiting[place].since_ns = event->time_ns;
+    } else if (profile->waiting[place].tid == event->tid && profile->waiting[place].since_ns) {
+        tally_add(&profile->allocation_wait_ns, excess(event->time_ns, profile->waiting[place].since_ns), 0);
+        profile->waiting[place].since_ns = 0;
+    }
+}

@@ -1,0 +1,70 @@
+/* What a report says of all of a process's collections, summed as they come, in constant memory. */
+#pragma once
+
+#include "analysis/condemned.h"
+
+#define HIGH_MEMORY_LOAD_PERCENT 85
+#define LONG_SUSPENSION_NS 5000000
+#define MAX_WAITING_THREADS 64
+
+/* A count, a sum and the largest. */
+struct tally {
+    uint64_t count;
+    uint64_t sum;
+    uint64_t max;
+    uint32_t max_number; /* of the GC that had the largest */
+};
+
+struct generation_rollup {
+    struct tally pause_ns;
+    uint64_t induced;
+    uint64_t allocated_bytes;
+    uint64_t promoted_bytes;
+    uint64_t max_peak_bytes;
+    uint64_t max_suspend_ns;
+};
+
+/* The size of what is left after each full GC. */
+struct old_growth {
+    uint64_t samples;
+    uint64_t rises;
+    uint64_t first_bytes;
+    uint64_t last_bytes;
+    uint64_t first_ns;
+    uint64_t last_ns;
+};
+
+struct gc_profile {
+    struct generation_rollup generations[GEN2 + 1];
+    struct tally pause_ns_by_reason[REASON_COUNT + 1];
+    struct tally pause_ns_by_cause[CONDEMNED_CAUSE_COUNT];
+    struct tally mark_ns[MARK_ROOT_COUNT];
+    uint64_t mark_promoted_bytes[MARK_ROOT_COUNT];
+    struct tally first_pause_ns, marking_ns, final_pause_ns, sweeping_ns; /* the phases of background GCs */
+    struct tally allocation_wait_ns;
+    struct tally long_suspend_ns;
+    struct tally high_memory_load;
+    struct tally memory_load;
+    struct tally committed_bytes;
+    uint64_t last_committed_bytes;
+    uint64_t large_allocated_bytes;
+    uint64_t compacting;
+    uint64_t heap_changes;
+    uint32_t last_heaps;
+    uint32_t last_pause_mode;
+    struct old_growth growth;
+    struct {
+        uint64_t tid;
+        uint64_t since_ns;
+    } waiting[MAX_WAITING_THREADS];
+};
+
+void profile_count(struct gc_profile *profile, const struct collection *collection);
+
+/* Takes the beginning or end of a thread's wait, for a background GC, to allocate. */
+void profile_note_wait(struct gc_profile *profile, const struct event *event);
+
+static inline uint64_t tally_mean(const struct tally *tally)
+{
+    return tally->count ? tally->sum / tally->count : 0;
+}

@@ -1,0 +1,28 @@
+/* `-o FILE`: writes each process of a live trace to a .nettrace file of its own. */
+#pragma once
+
+#include <argp.h>
+
+#include "analysis/analysis.h"
+#include "base/error.h"
+
+struct capture {
+    /* From the command line. */
+    const char *path; /* NULL for no capture */
+    bool force;
+
+    int first_fd;     /* the file at `path`, until a process takes it; or -1 */
+    bool made_first;  /* and it did not exist before */
+    struct map files; /* pid -> struct capture_file */
+    uint64_t flushed_ns;
+};
+
+/* A child parser for -o and --force, whose input is a struct capture. */
+extern const struct argp capture_parser;
+
+/* Checks, before any process is touched, that the files can be written. If `one_is_meant`, the first process
+ * gets the path as given; any other has its pid put before the extension. */
+int capture_open(struct capture *capture, bool one_is_meant, struct error *error);
+
+struct observer capture_observer(struct capture *capture);
+void capture_close(struct capture *capture);

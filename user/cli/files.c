@@ -1,0 +1,77 @@
+#include "cli/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/scope.h"
+#include "cli/cli.h"
+#include "cli/invoker.h"
+#include "nettrace/format.h"
+#include "nettrace/reader.h"
+
+int open_trace(const char *path, struct error *error)
+{
+    int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+
+    if (fd < 0)
+        return fail(error, errno, "cannot open %s: %m", path);
+    if (isatty(fd)) {
+        close(fd);
+        return fail(error, EINVAL, "standard input is a terminal: pipe a trace in, or give its file's name");
+    }
+    return fd;
+}
+
+int replay(int fd, const char *path, struct analysis *analysis)
+{
+    struct event_sink sink = analysis_sink(analysis);
+    struct error error;
+    int result = nettrace_read(fd, strcmp(path, "-") ? path : "standard input", &sink, &error);
+
+    if (result == READ_WHOLE || result == -EPIPE)
+        return STATUS_OK;
+    fflush(stdout);
+    say("%s", error.text);
+    return result == READ_CUT ? STATUS_OK : STATUS_FAILED;
+}
+
+static bool holds_a_trace(const char *path)
+{
+    char start[sizeof(NETTRACE_MAGIC)] = "";
+    struct stat file;
+    SCOPED_FD int fd = stat(path, &file) || !S_ISREG(file.st_mode) ? -1 : invoker_open(path, O_RDONLY);
+
+    return fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 && !strcmp(start, NETTRACE_MAGIC);
+}
+
+FILE *open_result(const char *path, struct error *error)
+{
+    SCOPED_FD int fd = -1;
+    FILE *file;
+
+    if (!strcmp(path, "-"))
+        return stdout;
+    if (holds_a_trace(path)) {
+        error_format(error, "%s is a trace, and would be lost: give another name for the result", path);
+        return NULL;
+    }
+    fd = invoker_open(path, O_WRONLY | O_CREAT | O_TRUNC);
+    file = fd < 0 ? NULL : fdopen(fd, "w");
+    if (file)
+        take_fd(&fd);
+    else
+        error_format(error, "cannot write %s: %m; choose a path that your own user may write", path);
+    return file;
+}
+
+int close_result(FILE *file, const char *path)
+{
+    bool damaged = ferror(file);
+
+    if (file == stdout)
+        return finish_output(file);
+    if (!fclose(file) && !damaged)
+        return STATUS_OK;
+    say("cannot write %s: %m", path);
+    return STATUS_FAILED;
+}

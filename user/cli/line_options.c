@@ -1,0 +1,40 @@
+#include "cli/line_options.h"
+
+#include "cli/cli.h"
+
+enum {
+    OPTION_MIN_PAUSE = 0x400,
+    OPTION_EVENTS,
+    OPTION_JSON,
+};
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+    struct line_options *options = state->input;
+
+    if (key == OPTION_MIN_PAUSE)
+        options->lines.min_pause_ns = duration_argument(state, "--min-pause", argument);
+    else if (key == OPTION_EVENTS)
+        options->lines.events = true;
+    else if (key == OPTION_JSON)
+        options->json = true;
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+const struct argp line_options_parser = {
+    .options = (const struct argp_option[]){
+        {"min-pause", OPTION_MIN_PAUSE, "T", 0, "List only the GCs that paused this long; the summary counts all", 0},
+        {"events", OPTION_EVENTS, NULL, 0, "List each event too, with its fields", 0},
+        {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
+        {0},
+    },
+    .parser = parse,
+};
+
+struct observer line_options_observer(struct line_options *options, FILE *out)
+{
+    options->lines.out = out;
+    return options->json ? lines_as_json(&options->lines) : lines_as_text(&options->lines);
+}

@@ -1,0 +1,134 @@
+#include "output/timeline.h"
+
+#include "base/scope.h"
+#include "base/util.h"
+#include "output/json.h"
+#include "output/stream.h"
+
+/* Tracks are threads to a viewer, which takes equal thread ids in two processes for one thread. */
+enum track {
+    TRACK_PAUSES,
+    TRACK_BLOCKING,
+    TRACK_BACKGROUND,
+    TRACK_COUNT,
+};
+#define FIRST_TRACK_ID 10000000
+
+static struct json_object *item(const struct process *process, const char *phase, const char *name, enum track track)
+{
+    struct json_object *object = json_object_new_object();
+
+    json_put_text(object, "ph", phase);
+    json_put_text(object, "name", name);
+    json_put_count(object, "pid", process->pid);
+    json_put_count(object, "tid", FIRST_TRACK_ID + (uint64_t)process->pid * TRACK_COUNT + track);
+    return object;
+}
+
+static int emit(struct timeline *timeline, struct json_object *object, struct json_object *arguments)
+{
+    if (arguments)
+        json_put(object, "args", arguments);
+    if (timeline->has_events)
+        putc(',', timeline->out);
+    timeline->has_events = true;
+    return json_write(timeline->out, object);
+}
+
+static void put_time(struct json_object *object, const char *key, uint64_t time_ns)
+{
+    json_put_real(object, key, (double)time_ns / NS_PER_US);
+}
+
+static struct json_object *slice(const struct timeline *timeline, const struct process *process, enum track track,
+                                 const char *name, uint64_t from_ns, uint64_t to_ns)
+{
+    struct json_object *object = item(process, "X", name, track);
+
+    put_time(object, "ts", excess(from_ns, timeline->start_ns));
+    put_time(object, "dur", excess(to_ns, from_ns));
+    return object;
+}
+
+static int note_start(void *context, const struct process *process)
+{
+    struct timeline *timeline = context;
+
+    if (!timeline->start_ns)
+        timeline->start_ns = process->first_ns;
+    return 0;
+}
+
+static int write_pause(void *context, const struct process *process, const struct paired_pause *pause)
+{
+    struct timeline *timeline = context;
+    struct json_object *arguments = json_object_new_object();
+
+    json_put_count(arguments, "gc", pause->number);
+    emit(timeline, slice(timeline, process, TRACK_PAUSES, "pause", pause->begin_ns, pause->end_ns), arguments);
+    emit(timeline, slice(timeline, process, TRACK_PAUSES, "suspend", pause->begin_ns, pause->suspended_ns), NULL);
+    return emit(timeline, slice(timeline, process, TRACK_PAUSES, "restart", pause->restarting_ns, pause->end_ns), NULL);
+}
+
+static int write_collection(void *context, const struct process *process, const struct collection *collection)
+{
+    struct timeline *timeline = context;
+    const struct paired_gc *gc = &collection->gc;
+    struct json_object *details = json_object_new_object();
+    struct json_object *counter = item(process, "C", "heap bytes", TRACK_BLOCKING);
+    struct json_object *sizes = json_object_new_object();
+    char name[32];
+
+    snprintf(name, sizeof(name), "gen%u %s", gc->generation, name_of(&gc_kind_names, gc->kind));
+    json_put_count(details, "number", gc->number);
+    json_put_text(details, "reason", name_of(&gc_reason_names, gc->reason));
+    json_put_text(details, "why_this_generation", condemned_cause(condemned_cause_of(collection)).words);
+    json_put_count(details, "pause_ns", gc->pause_ns);
+    json_put_count(details, "promoted_bytes", sum_generations(gc->promoted_bytes));
+    emit(timeline, slice(timeline, process, gc->kind == GC_BACKGROUND ? TRACK_BACKGROUND : TRACK_BLOCKING, name, gc->start_ns, gc->end_ns), details);
+    if (gc->kind == GC_BACKGROUND && collection->sweeping_ns) {
+        emit(timeline, slice(timeline, process, TRACK_BACKGROUND, "mark", collection->marking_ns, collection->final_pause_ns), NULL);
+        emit(timeline, slice(timeline, process, TRACK_BACKGROUND, "sweep", collection->sweeping_ns, gc->end_ns), NULL);
+    }
+    put_time(counter, "ts", excess(gc->end_ns, timeline->start_ns));
+    for (enum generation generation = GEN0; generation < GENERATION_COUNT; generation++)
+        json_put_count(sizes, name_of(&generation_names, generation), gc->after_bytes[generation]);
+    return emit(timeline, counter, sizes);
+}
+
+static int write_name(struct timeline *timeline, struct json_object *object, const char *name)
+{
+    struct json_object *arguments = json_object_new_object();
+
+    json_put_text(arguments, "name", name);
+    return emit(timeline, object, arguments);
+}
+
+static int write_names(void *context, const struct process *process)
+{
+    static const char *const tracks[TRACK_COUNT] = {"Pauses", "Blocking GCs", "Background GCs"};
+    SCOPED_MEMORY char *name = NULL;
+
+    if (!process->gc_events)
+        return 0;
+    if (asprintf(&name, "%s%s", process_is_complete(process) ? "" : "(incomplete trace) ", process->command ? process->command : ".NET") < 0) {
+        name = NULL;
+        return -ENOMEM;
+    }
+    for (enum track track = 0; track < TRACK_COUNT; track++)
+        write_name(context, item(process, "M", "thread_name", track), tracks[track]);
+    return write_name(context, item(process, "M", "process_name", TRACK_PAUSES), name);
+}
+
+struct observer timeline_begin(struct timeline *timeline, FILE *out)
+{
+    *timeline = (struct timeline){.out = out};
+    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n", out);
+    return (struct observer){.started = note_start, .pause = write_pause, .collection = write_collection, .ended = write_names, .context = timeline};
+}
+
+int timeline_end(struct timeline *timeline)
+{
+    fputs("]}\n", timeline->out);
+    return stream_result(timeline->out);
+}
