@@ -92,8 +92,8 @@ struct delivery {
     __u32 slot_index;
 };
 
-static __always_inline bool copy_to_ring(void *ring, const enum ring which, const struct delivery *delivery,
-                                         const __u32 capacity)
+static __always_inline bool copy_to_ring(void *ring, const enum ring_id which,
+                                         const struct delivery *delivery, const __u32 capacity)
 {
     const __u64 size = sizeof(struct ring_header) + capacity;
     struct target_slot *slot = delivery->slot;
@@ -130,7 +130,7 @@ static __always_inline bool copy_to_ring(void *ring, const enum ring which, cons
 }
 
 /* A reservation's size must be a constant, so a batch takes the least class that holds it. */
-static __always_inline bool deliver(void *ring, const enum ring which, const struct delivery *delivery)
+static __always_inline bool deliver(void *ring, const enum ring_id which, const struct delivery *delivery)
 {
 #define SIZE_CLASS(bytes)                \
     if (delivery->batch_size <= (bytes)) \

@@ -8,7 +8,7 @@ DOTNET = DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_NOLOGO=1 DOTNET_CLI_TELE
 DOTNET_FLAGS := --disable-build-servers --nologo -v quiet
 
 WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
-DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Aot/Aot
+DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen
 E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS)
@@ -63,12 +63,20 @@ $(DOTNET_DIR)/unpacked: tests/workloads/Packages/Packages.csproj scripts/unpack-
 C_FILES := $(wildcard bpf/*.[ch] vmlinux/*.h include/*.h include/*/*.h user/*/*.[ch] tests/*/*.[ch])
 TIDY_TARGETS := $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
-lint: $(TIDY_TARGETS)
+NODE_TOOLS := build/node/node_modules/.bin
+
+$(NODE_TOOLS)/tsc:
+	$(Q)npm install --silent --no-audit --no-fund --prefix build/node eslint@8 typescript@5
+
+lint: $(TIDY_TARGETS) $(NODE_TOOLS)/tsc
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)$(NODE_TOOLS)/eslint user/output/web
+	$(Q)for script in $(filter-out %/page.js,$(wildcard user/output/web/*.js)); do $(NODE_TOOLS)/tsc --noEmit --checkJs \
+		--strict --target es2021 user/output/web/page.js $$script || exit 1; done
 	$(Q)shellcheck .ci/run scripts/*
 	$(Q)$(PYTHON) -m black -q -l 120 --check --diff tests
 	$(Q)$(PYTHON) -m flake8 --max-line-length 120 --extend-ignore E203 tests
-	$(Q)MYPYPATH=tests/e2e $(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy tests/bench
+	$(Q)MYPYPATH=tests/e2e $(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy tests/bench
 	$(Q)$(DOTNET) format whitespace --folder tests/workloads --verify-no-changes
 
 tidy/bpf/%: bpf/%

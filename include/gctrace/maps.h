@@ -15,7 +15,7 @@ struct state_key {
     __u32 provider;
 };
 
-enum ring {
+enum ring_id {
     RING_GC,   /* GC and pause records, and notices */
     RING_BULK, /* everything else */
     RING_COUNT,

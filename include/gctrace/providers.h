@@ -33,6 +33,7 @@ enum {
 };
 
 #define KEYWORD_GC 0x1ULL
+#define KEYWORD_HEAP_COLLECT 0x800000ULL
 
 struct provider_state {
     __u64 keywords;

@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 import os
+import subprocess
+import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+from harness import Words, environment
 
 
 @dataclass
@@ -24,7 +30,7 @@ class Figure:
         if self.peer:
             text += f"  peer {self.peer:9.3f}, ratio {self.value / self.peer:.3f}"
         if self.at_most is not None:
-            text += f"  goal at most {self.at_most:g}: {'MISSED' if self.missed else 'met'}"
+            text += f"  goal at most {self.at_most:.4g}: {'MISSED' if self.missed else 'met'}"
         return text
 
 
@@ -36,3 +42,25 @@ def memory_mb(pid: int, field: str = "VmHWM") -> float:
 def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+
+def measure_command(words: Words) -> Usage:
+    """Through GNU time, since a child's peak memory otherwise starts at that of the Python which forked it."""
+    with tempfile.NamedTemporaryFile("r") as log:
+        started = time.monotonic()
+        subprocess.run(
+            ["time", "-f", "%U %S %M", "-o", log.name, *map(str, words)],
+            env=environment(),
+            check=True,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        seconds = time.monotonic() - started
+        user, system, peak_kb = map(float, log.read().split())
+    return Usage(seconds, user + system, peak_kb * 1024 / 1e6)

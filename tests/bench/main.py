@@ -5,10 +5,11 @@ import platform
 import sys
 
 import control
+import reading
 from figures import Figure
 from harness import Child
 
-BENCHMARKS = {"control": control.measure}
+BENCHMARKS = {"control": control.measure, "reading": reading.measure}
 
 
 def main(names: list[str]) -> int:

@@ -121,3 +121,10 @@ def test_one_trace_more_than_the_limit():
 )
 def test_a_wrong_call(arguments, phrases):
     assert_says(gctrace(*arguments), 2, *phrases)
+
+
+def test_a_trace_that_cannot_start_leaves_the_old_log(tmp_path):
+    (tmp_path / "log").write_text("old")
+
+    assert gctrace("run", "-p", 2**22 + 1, "--log", tmp_path / "log").returncode == 1
+    assert (tmp_path / "log").read_text() == "old"

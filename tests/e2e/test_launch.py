@@ -34,6 +34,17 @@ def test_a_signal_reaches_the_commands_handler(name):
     assert child.process.wait(60) == 17 and child.wait_for("summary")
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_to_gctrace_or_to_its_group_arrives_once(send):
+    child = launched("count SIGTERM")
+    for index in range(5):
+        send(child.pid, signal.SIGTERM)
+        child.wait_for("signal", index)
+        child.do("sleep 100")
+
+    assert len(of_type(child.lines, "signal")) == 5
+
+
 def test_death_by_signal_is_passed_on():
     result = gctrace("run", "--json", "--", *workload("collect 0 2", "crash"))
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 
 import pytest
@@ -15,6 +16,9 @@ from harness import (
     eventually,
     of_type,
     only,
+    parse,
+    run,
+    workload,
     start_target,
     start_trace,
     status_of,
@@ -154,3 +158,37 @@ def test_a_target_that_stops_does_not_hold_up_the_end():
     assert only(trace.interrupt(), "summary")["tail"] == "unanswered"
     target.signal(signal.SIGCONT)
     eventually(lambda: not target.do("nothing")["events_on"])
+
+
+@pytest.mark.parametrize("ending", ["duration", "signal"])
+def test_a_stalled_reader_does_not_keep_the_events_on(ending):
+    target = start_target()
+    target.do("churn 0")
+    options = ["--duration", "1s"] if ending == "duration" else []
+    trace = subprocess.Popen(
+        [GCTRACE, "run", "--json", "--events", "--providers", "runtime:gc:5", "-p", str(target.pid), *options],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    eventually(lambda: target.do("nothing")["events_on"])
+    if ending == "signal":
+        target.do("sleep 1000")
+        trace.send_signal(signal.SIGTERM)
+        assert trace.wait(60) == 1 and "nothing reads them" in trace.stderr.read()
+    eventually(lambda: not target.do("nothing")["events_on"])
+
+    assert bool(of_type(parse(trace.communicate()[0]), "summary")) == (ending == "duration")
+
+
+def test_a_reader_that_leaves_ends_an_idle_trace():
+    target = start_target()
+
+    assert run(["bash", "-o", "pipefail", "-c", f"{GCTRACE} run -p {target.pid} | head -1"]).returncode == 0
+
+
+def test_numbers_without_a_gc_are_counted():
+    lines = parse(succeed("run", "--json", "--", *workload("collect 0 1", "region", "collect 0 1", "counters")))
+    summary = only(lines, "summary")
+
+    assert summary["unseen_gcs"] > 0 and summary["gcs"] + summary["unseen_gcs"] == only(lines, "counters")["counts"][0]

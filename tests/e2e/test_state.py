@@ -134,3 +134,13 @@ def test_enable_says_when_it_cannot_tell_which_trace():
 
     assert several.returncode == 1 and "--trace" in several.stderr and str(trace_id(traces[1])) in several.stderr
     assert none.returncode == 1 and f"gctrace run -p {untraced.pid}" in none.stderr
+
+
+def test_heap_collect_forces_one_gc_whatever_others_change():
+    target = start_target()
+    trace = start_trace(target, "--providers", "runtime:gc+gcheapcollect")
+    trace.wait_for("gc")
+    for _ in range(3):
+        start_trace(target, "--providers", "runtime:loader").interrupt()
+
+    assert target.do("sleep 200")["counts"][2] == 1

@@ -124,7 +124,7 @@ TEST(nothing_is_torn_doubled_lost_or_behind_a_watermark)
     assert_true(staging_flush(&scene.staging, 0));
     counts = staging_counts(&scene.staging);
     assert_int_equal(scene.faults, 0);
-    assert_int_equal(scene.delivered, counts.sent);
+    assert_int_equal(scene.delivered + scene.order.unusable, counts.sent);
     assert_int_equal(counts.sent + counts.dropped, THREADS * RECORDS_EACH);
     assert_int_equal(scene.order.held_bytes, 0);
 }

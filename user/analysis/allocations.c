@@ -27,7 +27,8 @@ static int most_bytes_first(const void *a, const void *b)
     const struct allocated_type *first = *(const struct allocated_type *const *)a;
     const struct allocated_type *second = *(const struct allocated_type *const *)b;
 
-    return first->bytes != second->bytes ? (first->bytes < second->bytes) - (first->bytes > second->bytes) : strcmp(first->name, second->name);
+    return first->bytes != second->bytes ? (first->bytes < second->bytes) - (first->bytes > second->bytes)
+                                         : strcmp(first->name, second->name);
 }
 
 const struct allocated_type **allocations_by_type(const struct allocations *allocations, size_t *count)

@@ -81,7 +81,8 @@ static int collect(struct tracked_process *tracked, uint16_t instance, const str
     if (!instances[index] && !(instances[index] = calloc(1, sizeof(**instances))))
         return -ENOMEM;
     instances[index]->instance = instance;
-    return collections_take(instances[index], event, &(struct collection_sink){take_collection, take_pause, tracked});
+    return collections_take(instances[index], event,
+                            &(struct collection_sink){take_collection, take_pause, tracked});
 }
 
 static int end_process(struct tracked_process *tracked)
@@ -91,7 +92,8 @@ static int end_process(struct tracked_process *tracked)
     int result = 0;
 
     for (int i = 0; i < MAX_INSTANCES && instances[i] && !result; i++)
-        result = collections_finish(instances[i], &(struct collection_sink){take_collection, take_pause, tracked});
+        result =
+            collections_finish(instances[i], &(struct collection_sink){take_collection, take_pause, tracked});
     if (!result)
         result = NOTIFY(tracked, ended);
     analysis->latest = NULL;

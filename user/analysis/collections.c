@@ -15,12 +15,14 @@ static uint64_t growth(const struct collections *collections, const struct colle
 static void count_allocation(struct collections *collections, struct collection *collection)
 {
     const struct generation_history *generations = collection->generations;
+    /* What a background GC finds alive in gen0 stays there, for the next blocking GC to count. */
+    uint64_t kept_bytes = collection->gc.kind == GC_BACKGROUND ? collection->gc.promoted_bytes[GEN0] : 0;
     bool had_history = collections->knows_objects || collection->gc.number == 1;
 
     collections->knows_objects = collection_has_history(collection);
     collection->knows_allocation = had_history && collections->knows_objects;
     if (collection->knows_allocation && !collection->gen0_collected)
-        collection->allocated_bytes += growth(collections, collection, GEN0);
+        collection->allocated_bytes += excess(growth(collections, collection, GEN0), kept_bytes);
     if (collection->gc.kind != GC_BACKGROUND)
         collections->objects_bytes[GEN0] = generations[GEN0].objects_after_bytes;
     for (enum generation index = GEN_LARGE; index <= GEN_PINNED; index++) {
@@ -39,7 +41,8 @@ static int emit(struct collections *collections, struct collection *collection,
     count_allocation(collections, collection);
     collection->instance = collections->instance;
     collection->peak_bytes = max_u64(collection->peak_bytes, collection->before_bytes);
-    collections->background.peak_bytes = max_u64(collections->background.peak_bytes, collection->before_bytes);
+    collections->background.peak_bytes =
+        max_u64(collections->background.peak_bytes, collection->before_bytes);
     return sink->collection(sink->context, collection);
 }
 
@@ -53,8 +56,12 @@ int collections_finish(struct collections *collections, const struct collection_
 
 static void start_collection(struct collections *collections, const struct paired_gc *gc)
 {
+    if (collections->last_number)
+        collections->skipped += excess(gc->number, collections->last_number + 1ULL);
+    collections->last_number = gc->number;
     /* Also for a background GC, which may turn out to be a blocking one. */
-    collections->blocking = (struct collection){.running_ns = collections->resumed_ns ? excess(gc->time_ns, collections->resumed_ns) : 0};
+    collections->blocking = (struct collection){
+        .running_ns = collections->resumed_ns ? excess(gc->time_ns, collections->resumed_ns) : 0};
     if (gc->kind == GC_BACKGROUND) {
         collections->background = collections->blocking;
     } else {
@@ -137,7 +144,8 @@ static void take_heap_history(struct collections *collections, const struct even
 
     if (!collection || payload.bytes.failed)
         return;
-    if (!collection->heaps_seen++ || condemned_by_heap(history.CondemnReasons0) > condemned_by_heap(collection->condemned_generations)) {
+    if (!collection->heaps_seen++ ||
+        condemned_by_heap(history.CondemnReasons0) > condemned_by_heap(collection->condemned_generations)) {
         collection->condemned_generations = history.CondemnReasons0;
         collection->condemned_conditions = history.CondemnReasons1;
     }
@@ -157,7 +165,8 @@ static void take_heap_history(struct collections *collections, const struct even
     }
 }
 
-/* The event comes when a heap has finished with a kind of root, so the time is that since its last one. */
+/* The event comes when a heap has finished with a kind of root. The time since the last such event of any
+ * heap goes to that kind, so that one heap's wait for another is not taken for work on its next kind. */
 static void take_marking(struct collections *collections, const struct event *event)
 {
     struct payload payload = event->payload;
@@ -168,14 +177,14 @@ static void take_marking(struct collections *collections, const struct event *ev
     uint64_t start_ns = max_u64(pairing->blocking.start_ns, pairing->background.start_ns);
     struct root_marking *root;
 
-    if (mark.HeapNum >= MAX_HEAPS || mark.Type >= MARK_ROOT_COUNT)
+    if (mark.Type >= MARK_ROOT_COUNT)
         return;
-    root = &(blocking ? &collections->blocking : &collections->background)->roots[mark.Type];
     if (pairing->current)
         start_ns = max_u64(start_ns, pairing->current->suspended_ns);
-    root->duration_ns = max_u64(root->duration_ns, excess(event->time_ns, max_u64(start_ns, collections->marked_ns[mark.HeapNum])));
+    root = &(blocking ? &collections->blocking : &collections->background)->roots[mark.Type];
+    root->duration_ns += excess(event->time_ns, max_u64(start_ns, collections->marked_ns));
     root->promoted_bytes += mark.Bytes;
-    collections->marked_ns[mark.HeapNum] = event->time_ns;
+    collections->marked_ns = event->time_ns;
 }
 
 /* One comes before each GC and one after, so the last to come is the one that stays. */
@@ -195,7 +204,10 @@ bool collections_want(const struct event *event, uint16_t *instance)
 {
     struct payload payload = event->payload;
 
-#define FROM(name, layout) case EVENT_##name: *instance = clr_read_##layout(&payload).ClrInstanceID; return true
+#define FROM(name, layout)                                     \
+    case EVENT_##name:                                         \
+        *instance = clr_read_##layout(&payload).ClrInstanceID; \
+        return true
     switch (event->type->key) {
         FROM(GCStart, GCStart);
         FROM(GCEnd, GCEnd);
@@ -213,7 +225,8 @@ bool collections_want(const struct event *event, uint16_t *instance)
     }
 }
 
-int collections_take(struct collections *collections, const struct event *event, const struct collection_sink *sink)
+int collections_take(struct collections *collections, const struct event *event,
+                     const struct collection_sink *sink)
 {
     uint32_t key = event->type->key;
     int result = 0;

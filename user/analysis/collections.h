@@ -7,7 +7,6 @@
 
 #define MECHANISM_CONCURRENT 0x1
 #define MECHANISM_COMPACTION 0x2
-#define MAX_HEAPS 1024
 
 /* Summed over the heaps. */
 struct generation_history {
@@ -19,7 +18,7 @@ struct generation_history {
 };
 
 struct root_marking {
-    uint64_t duration_ns; /* on the heap that took longest */
+    uint64_t duration_ns;
     uint64_t promoted_bytes;
 };
 
@@ -43,7 +42,7 @@ struct collection {
     uint64_t committed_bytes; /* after it; 0 if the runtime does not say */
     uint64_t running_ns;      /* for which the program had run since the pause before */
     bool knows_allocation;
-    uint64_t allocated_bytes; /* since the collection before */
+    uint64_t allocated_bytes;       /* since the collection before */
     uint64_t large_allocated_bytes; /* of those, on the large and pinned heaps */
 
     /* Only for a background GC. */
@@ -69,14 +68,18 @@ struct collections {
     bool knows_objects;
     uint64_t objects_bytes[GENERATION_COUNT]; /* what the last collection left */
     uint64_t resumed_ns;                      /* when the last pause ended */
-    uint64_t marked_ns[MAX_HEAPS];            /* when each heap last finished with a kind of root */
+    uint64_t marked_ns;                       /* when a heap last finished with a kind of root */
+    uint32_t last_number;
+    uint64_t skipped; /* GC numbers between those that were seen */
 };
 
-/* Whether an event is one that collections are made from; and if so, which runtime of its process it is from. */
+/* Whether an event is one that collections are made from; and if so, which runtime of its process it is from.
+ */
 bool collections_want(const struct event *event, uint16_t *instance);
 
 /* A zeroed struct is ready. These return what the sink does. */
-int collections_take(struct collections *collections, const struct event *event, const struct collection_sink *sink);
+int collections_take(struct collections *collections, const struct event *event,
+                     const struct collection_sink *sink);
 int collections_finish(struct collections *collections, const struct collection_sink *sink);
 
 static inline bool collection_has_history(const struct collection *collection)
@@ -85,9 +88,11 @@ static inline bool collection_has_history(const struct collection *collection)
 }
 
 /* As in PerfView: the mean over the heaps. Negative for a generation that was not collected. */
-static inline int64_t collection_survival_percent(const struct collection *collection, enum generation generation)
+static inline int64_t collection_survival_percent(const struct collection *collection,
+                                                  enum generation generation)
 {
-    if (!collection_has_history(collection) || (generation > collection->gc.generation && collection->gc.generation != GEN2))
+    if (!collection_has_history(collection) ||
+        (generation > collection->gc.generation && collection->gc.generation != GEN2))
         return -1;
     return (int64_t)(collection->generations[generation].survival_percents / collection->heaps);
 }

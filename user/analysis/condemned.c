@@ -22,7 +22,9 @@ static const struct {
     {BIT(15), YOUNG, {"opens-background", "a background GC opens with a young one"}},
     {INDUCED, ANY, {"induced", "it was asked for, by GC.Collect or a tool"}},
     {BIT(12) | BIT(21), BIT(GEN2), {"before-oom", "a last try before OutOfMemoryException"}},
-    {BIT(22) | BIT(23), BIT(GEN2), {"hard-limit", "the heap is near its hard limit, and large objects have space to give"}},
+    {BIT(22) | BIT(23),
+     BIT(GEN2),
+     {"hard-limit", "the heap is near its hard limit, and large objects have space to give"}},
     {BIT(17), YOUNG, {"unproductive", "gen2 was due, but recent full GCs freed little"}},
     {BIT(18) | BIT(19), BIT(GEN2), {"provisional-full", "memory load is high, and gen2 had to grow"}},
     {BIT(20), YOUNG, {"provisional", "memory load is high, so gen1 is tried before a full GC"}},
@@ -42,7 +44,7 @@ static const struct {
     {LOW_MEMORY, ANY, {"low-memory", "the system reported low memory"}},
     {BIT(28) | BIT(29), ANY, {"stress", "GC stress is on"}},
     {OWN_BUDGET, BIT(GEN0), {"gen0-budget", "allocation used up gen0's budget"}},
-    {0, 0, {"unknown", "the trace does not say"}},
+    {0, 0, {"unknown", "the GC recorded no cause, as for the early gen2 GC by which DATAS sizes the heap"}},
 };
 
 _Static_assert(ARRAY_SIZE(causes) == CONDEMNED_CAUSE_COUNT, "the count sizes arrays elsewhere");
@@ -68,8 +70,8 @@ unsigned condemned_cause_of(const struct collection *collection)
     uint64_t conditions = conditions_of(collection);
     unsigned index = 0;
 
-    while (causes[index].conditions &&
-           !((causes[index].conditions & conditions) && (causes[index].generations & BIT(collection->gc.generation))))
+    while (causes[index].conditions && !((causes[index].conditions & conditions) &&
+                                         (causes[index].generations & BIT(collection->gc.generation))))
         index++;
     return index;
 }

@@ -32,10 +32,12 @@ static bool find_induced(const struct process *process, struct finding *finding)
 {
     struct tally induced = sum_reasons(&process->profile, reason_is_induced);
 
-    *finding = (struct finding){"induced", "GCs were asked for", "",
-                                "Look for calls of GC.Collect or GC.AddMemoryPressure, or a tool that takes heap dumps."};
-    EVIDENCE(finding, "%" PRIu64 " of %" PRIu64 " GCs were induced. They paused for %s, of %s in all.", induced.count,
-             process->totals.count, show_duration(induced.sum).text, show_duration(process->totals.pause_ns).text);
+    *finding = (struct finding){
+        "induced", "GCs were asked for", "",
+        "Look for calls of GC.Collect or GC.AddMemoryPressure, or a tool that takes heap dumps."};
+    EVIDENCE(finding, "%" PRIu64 " of %" PRIu64 " GCs were induced, and account for %s of the %s paused.",
+             induced.count, process->totals.count, show_duration(induced.sum).text,
+             show_duration(process->totals.pause_ns).text);
     return induced.count != 0;
 }
 
@@ -44,10 +46,14 @@ static bool find_large_object_churn(const struct process *process, struct findin
     struct tally large = sum_reasons(&process->profile, reason_is_large_allocation);
     uint64_t full = process->totals.by_generation[GEN2];
 
-    *finding = (struct finding){"large-object-churn", "Large objects force full GCs", "",
-                                "Reuse arrays of 85,000 bytes and more, as with ArrayPool, or make them smaller."};
-    EVIDENCE(finding, "Large allocations triggered %" PRIu64 " GCs, with %" PRIu64 " gen2 GCs in all. At least %s went to the "
-             "large and pinned object heaps.", large.count, full, show_bytes(process->profile.large_allocated_bytes).text);
+    *finding =
+        (struct finding){"large-object-churn", "Large objects force full GCs", "",
+                         "Reuse arrays of 85,000 bytes and more, as with ArrayPool, or make them smaller."};
+    EVIDENCE(finding,
+             "Large allocations triggered %" PRIu64 " GCs, with %" PRIu64
+             " gen2 GCs in all. At least %s went to the "
+             "large and pinned object heaps.",
+             large.count, full, show_bytes(process->profile.large_allocated_bytes).text);
     return large.count >= MIN_LARGE_OBJECT_GCS && 4 * large.count >= full;
 }
 
@@ -56,11 +62,14 @@ static bool find_growth(const struct process *process, struct finding *finding)
     const struct old_growth *growth = &process->profile.growth;
     uint64_t grown_bytes = excess(growth->last_bytes, growth->first_bytes);
 
-    *finding = (struct finding){"gen2-growth", "Live data grows steadily", "",
-                                "Unless the program is still warming up, look for a leak or a cache without a bound."};
-    EVIDENCE(finding, "What survives a gen2 GC went from %s to %s in %s, and rose at %" PRIu64 " of %" PRIu64 " of them.",
-             show_bytes(growth->first_bytes).text, show_bytes(growth->last_bytes).text,
-             show_duration(excess(growth->last_ns, growth->first_ns)).text, growth->rises, growth->samples - 1);
+    *finding = (struct finding){
+        "gen2-growth", "Live data grows steadily", "",
+        "Unless the program is still warming up, look for a leak or a cache without a bound."};
+    EVIDENCE(
+        finding,
+        "What survives a gen2 GC went from %s to %s in %s, and rose at %" PRIu64 " of %" PRIu64 " of them.",
+        show_bytes(growth->first_bytes).text, show_bytes(growth->last_bytes).text,
+        show_duration(excess(growth->last_ns, growth->first_ns)).text, growth->rises, growth->samples - 1);
     return growth->samples >= MIN_GROWTH_SAMPLES && 5 * growth->rises >= 4 * (growth->samples - 1) &&
            grown_bytes >= max_u64(MIN_GROWTH_BYTES, growth->first_bytes / 5);
 }
@@ -69,9 +78,12 @@ static bool find_memory_load(const struct process *process, struct finding *find
 {
     const struct tally *high = &process->profile.high_memory_load;
 
-    *finding = (struct finding){"high-memory-load", "Memory is nearly full", "",
-                                "The GC answers with blocking, compacting full GCs. Raise the memory limit, or hold less."};
-    EVIDENCE(finding, "Memory load was %d%% or more at %" PRIu64 " of %" PRIu64 " GCs, and reached %" PRIu64 "%% at GC %u.",
+    *finding = (struct finding){
+        "high-memory-load", "Memory is nearly full", "",
+        "The GC answers with blocking, compacting full GCs. Raise the memory limit, or hold less."};
+    EVIDENCE(finding,
+             "Memory load was %d%% or more at %" PRIu64 " of %" PRIu64 " GCs, and reached %" PRIu64
+             "%% at GC %u.",
              HIGH_MEMORY_LOAD_PERCENT, high->count, process->totals.count, high->max, high->max_number);
     return high->count != 0;
 }
@@ -80,27 +92,31 @@ static bool find_long_suspensions(const struct process *process, struct finding 
 {
     const struct tally *slow = &process->profile.long_suspend_ns;
 
-    *finding = (struct finding){"long-suspension", "Threads were slow to stop", "",
-                                "A thread had no CPU, or was in a long call that the runtime cannot interrupt."};
+    *finding =
+        (struct finding){"long-suspension", "Threads were slow to stop", "",
+                         "A thread had no CPU, or was in a long call that the runtime cannot interrupt."};
     EVIDENCE(finding, "Suspension took %s or more at %" PRIu64 " of %" PRIu64 " GCs, and %s at GC %u.",
-             show_duration(LONG_SUSPENSION_NS).text, slow->count, process->totals.count, show_duration(slow->max).text,
-             slow->max_number);
+             show_duration(LONG_SUSPENSION_NS).text, slow->count, process->totals.count,
+             show_duration(slow->max).text, slow->max_number);
     return slow->count != 0;
 }
 
 static bool find_much_pause(const struct process *process, struct finding *finding)
 {
-    *finding = (struct finding){"much-paused", "The program spends long in pauses", "",
-                                "Allocate less, or let less survive; the rollup shows which generation costs most."};
-    EVIDENCE(finding, "It was paused for %.1f%% of the time, and allocated %s/s.", process_paused_percent(process),
-             show_bytes(process_allocation_rate(process)).text);
-    return process_paused_percent(process) >= MUCH_PAUSED_PERCENT && process->totals.count >= MIN_GCS_FOR_A_SHARE;
+    *finding =
+        (struct finding){"much-paused", "The program spends long in pauses", "",
+                         "Allocate less, or let less survive; the rollup shows which generation costs most."};
+    EVIDENCE(finding, "It was paused for %.1f%% of the time, and allocated %s/s.",
+             process_paused_percent(process), show_bytes(process_allocation_rate(process)).text);
+    return process_paused_percent(process) >= MUCH_PAUSED_PERCENT &&
+           process->totals.count >= MIN_GCS_FOR_A_SHARE;
 }
 
 size_t findings_of(const struct process *process, struct finding findings[MAX_FINDINGS])
 {
     static bool (*const finders[MAX_FINDINGS])(const struct process *, struct finding *) = {
-        find_memory_load, find_growth, find_long_suspensions, find_large_object_churn, find_induced, find_much_pause};
+        find_memory_load,        find_growth,  find_long_suspensions,
+        find_large_object_churn, find_induced, find_much_pause};
     size_t count = 0;
 
     for (size_t i = 0; i < MAX_FINDINGS; i++)

@@ -1,12 +1,11 @@
 #include "analysis/process.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
+#include "base/scope.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "base/util.h"
 
-#define STARTUP_SERVER_GC 0x1000
+#define SHARED_RUNTIME "Microsoft.NETCore.App"
 
 static void replace_text(char **text, struct utf16 value)
 {
@@ -23,14 +22,27 @@ static void note_description(struct process *process, struct clr_Process descrip
     process->described = process->runtime_version != NULL;
 }
 
-/* In a capture, gctrace has described the process already, and knows better. */
+/* The event's own version is that of the build. The product's is the name of the runtime's folder, unless the
+ * application brought its own. */
 static void note_runtime(struct process *process, struct clr_RuntimeInformation runtime)
 {
-    if (!process->runtime_version && runtime.VMMajorVersion > 4 &&
-        asprintf(&process->runtime_version, "%u.%u.%u", runtime.VMMajorVersion, runtime.VMMinorVersion, runtime.VMBuildNumber) < 0)
-        process->runtime_version = NULL;
-    if (process->mode == GC_MODE_UNKNOWN && runtime.StartupFlags)
-        process->mode = runtime.StartupFlags & STARTUP_SERVER_GC ? GC_MODE_SERVER : GC_MODE_WORKSTATION;
+    SCOPED_MEMORY char *path = process->runtime_version ? NULL : text_from_utf16(runtime.RuntimeDllPath);
+    const char *folder = path ? strstr(path, SHARED_RUNTIME) : NULL;
+    struct shown major = show_count(runtime.VMMajorVersion);
+
+    if (folder && folder[strlen(SHARED_RUNTIME)]) {
+        folder += strlen(SHARED_RUNTIME) + 1;
+        process->runtime_version = strndup(folder, strcspn(folder, "/\\"));
+    } else if (path && runtime.VMMajorVersion > 4) {
+        process->runtime_version = strdup(major.text);
+    }
+}
+
+/* No event states the mode. Under workstation GC, the thread that needs a GC is the one that runs it. */
+static void note_gc_start(struct process *process, uint64_t tid)
+{
+    if (process->mode == GC_MODE_UNKNOWN && process->trigger_tid)
+        process->mode = process->trigger_tid == tid ? GC_MODE_WORKSTATION : GC_MODE_SERVER;
 }
 
 static void note_foreign(struct process *process, const struct event *event)
@@ -59,6 +71,12 @@ void process_note(struct process *process, const struct event *event)
         break;
     case EVENT_KEY(PROVIDER_FOREIGN, 1): /* the id of EventPipe's ProcessInfo */
         note_foreign(process, event);
+        break;
+    case EVENT_GCTriggered:
+        process->trigger_tid = event->tid;
+        break;
+    case EVENT_GCStart:
+        note_gc_start(process, event->tid);
         break;
     case EVENT_GCSettingsRundown:
         process->settings = clr_read_GCSettingsRundown(&payload);
@@ -96,8 +114,7 @@ void process_count(struct process *process, const struct collection *collection)
     struct gc_totals *totals = &process->totals;
 
     profile_count(&process->profile, collection);
-    if (collection->heaps > 1)
-        process->mode = GC_MODE_SERVER;
+
     totals->count++;
     totals->by_generation[gc->generation]++;
     totals->background += gc->kind == GC_BACKGROUND;
@@ -122,6 +139,15 @@ void process_free(struct process *process)
     free(process->runtime_version);
     for (int i = 0; i < MAX_INSTANCES; i++)
         free(process->instances[i]);
+}
+
+uint64_t process_unseen_gcs(const struct process *process)
+{
+    uint64_t count = 0;
+
+    for (int i = 0; i < MAX_INSTANCES && process->instances[i]; i++)
+        count += process->instances[i]->skipped;
+    return count;
 }
 
 bool process_is_complete(const struct process *process)

@@ -35,6 +35,7 @@ struct process {
     enum gc_mode mode;
     uint32_t server_heaps; /* the most that Server GC may use; 0 if unknown */
 
+    uint64_t trigger_tid; /* the last thread that needed a GC */
     bool has_settings;
     struct clr_GCSettingsRundown settings;
 
@@ -58,6 +59,7 @@ void process_note(struct process *process, const struct event *event);
 void process_count(struct process *process, const struct collection *collection);
 void process_free(struct process *process);
 
+uint64_t process_unseen_gcs(const struct process *process); /* those that the numbers skip */
 bool process_is_complete(const struct process *process);
 double process_paused_percent(const struct process *process);
 uint64_t process_allocation_rate(const struct process *process); /* bytes a second */

@@ -29,7 +29,8 @@ static void count_phases(struct gc_profile *profile, const struct collection *co
 
     tally_add(&profile->first_pause_ns, excess(collection->marking_ns, gc->time_ns), gc->number);
     tally_add(&profile->marking_ns, excess(collection->final_pause_ns, collection->marking_ns), gc->number);
-    tally_add(&profile->final_pause_ns, excess(collection->sweeping_ns, collection->final_pause_ns), gc->number);
+    tally_add(&profile->final_pause_ns, excess(collection->sweeping_ns, collection->final_pause_ns),
+              gc->number);
     tally_add(&profile->sweeping_ns, excess(gc->end_ns, collection->sweeping_ns), gc->number);
 }
 
@@ -78,7 +79,8 @@ void profile_count(struct gc_profile *profile, const struct collection *collecti
     if (gc->suspend_ns >= LONG_SUSPENSION_NS)
         tally_add(&profile->long_suspend_ns, gc->suspend_ns, gc->number);
     if (collection->committed_bytes)
-        tally_add(&profile->committed_bytes, profile->last_committed_bytes = collection->committed_bytes, gc->number);
+        tally_add(&profile->committed_bytes, profile->last_committed_bytes = collection->committed_bytes,
+                  gc->number);
     if (gc->generation == GEN2)
         count_growth(&profile->growth, gc);
     if (collection->heaps)
@@ -93,7 +95,8 @@ void profile_note_wait(struct gc_profile *profile, const struct event *event)
 
     /* The thread's own place, or else the one that has been idle or waiting longest. */
     for (int i = 1; i < MAX_WAITING_THREADS && profile->waiting[place].tid != event->tid; i++)
-        if (profile->waiting[i].tid == event->tid || profile->waiting[i].since_ns < profile->waiting[place].since_ns)
+        if (profile->waiting[i].tid == event->tid ||
+            profile->waiting[i].since_ns < profile->waiting[place].since_ns)
             place = i;
     if (begins) {
         profile->waiting[place].tid = event->tid;

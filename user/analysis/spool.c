@@ -31,7 +31,8 @@ int spool_add(struct spool *spool, const struct collection *collection)
     return spool->file && fwrite(collection, sizeof(*collection), 1, spool->file) ? 0 : -errno;
 }
 
-int spool_each(struct spool *spool, int (*visit)(void *context, const struct collection *collection), void *context)
+int spool_each(struct spool *spool, int (*visit)(void *context, const struct collection *collection),
+               void *context)
 {
     struct collection collection;
     int result = 0;

@@ -13,6 +13,7 @@ struct spool {
 
 /* Both return 0 or -errno. */
 int spool_add(struct spool *spool, const struct collection *collection);
-int spool_each(struct spool *spool, int (*visit)(void *context, const struct collection *collection), void *context);
+int spool_each(struct spool *spool, int (*visit)(void *context, const struct collection *collection),
+               void *context);
 
 void spool_free(struct spool *spool);

@@ -1,4 +1,5 @@
-/* A priority queue by time, for putting events in order. Entries of equal time keep their order of arrival. */
+/* A priority queue by time, for putting events in order. Entries of equal time keep their order of arrival.
+ */
 #pragma once
 
 #include <stdbool.h>

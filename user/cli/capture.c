@@ -37,7 +37,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-    {"output", 'o', "FILE", 0, "Also record to a .nettrace file; further processes get FILE with their pid in it", 0},
+    {"output", 'o', "FILE", 0,
+     "Also record to a .nettrace file; further processes get FILE with their pid in it", 0},
     {"force", OPTION_FORCE, NULL, 0, "Let -o replace a file that exists", 0},
     {0},
 };
@@ -50,7 +51,8 @@ static int check_folder(const char *path, struct error *error)
     SCOPED_FD int fd = copy ? invoker_open(dirname(copy), O_WRONLY | O_TMPFILE) : -1;
 
     if (fd < 0 && errno != EOPNOTSUPP)
-        return fail(error, errno, "cannot write in the folder of %s: %m; choose one that your own user may write", path);
+        return fail(error, errno,
+                    "cannot write in the folder of %s: %m; choose one that your own user may write", path);
     return 0;
 }
 
@@ -66,18 +68,21 @@ int capture_open(struct capture *capture, bool one_is_meant, struct error *error
     if (!capture->made_first && errno == EEXIST) {
         /* Writing to a pipe or a device replaces nothing. */
         if (!capture->force && !stat(capture->path, &file) && S_ISREG(file.st_mode))
-            return fail(error, EEXIST, "%s exists: choose another name, or add --force to replace it", capture->path);
+            return fail(error, EEXIST, "%s exists: choose another name, or add --force to replace it",
+                        capture->path);
         capture->first_fd = invoker_open(capture->path, O_WRONLY);
     }
     if (capture->first_fd < 0)
-        return fail(error, errno, "cannot write %s: %m; choose a file that your own user may write", capture->path);
+        return fail(error, errno, "cannot write %s: %m; choose a file that your own user may write",
+                    capture->path);
     return 0;
 }
 
 /* trace.nettrace gives trace.PID.nettrace, or if that exists, trace.PID-2.nettrace and so on. */
 static int create_numbered(const struct capture *capture, uint32_t pid, char path[PATH_MAX])
 {
-    const char *name = capture->path + (strrchr(capture->path, '/') ? strrchr(capture->path, '/') + 1 - capture->path : 0);
+    const char *name =
+        capture->path + (strrchr(capture->path, '/') ? strrchr(capture->path, '/') + 1 - capture->path : 0);
     const char *dot = strrchr(name, '.');
     const char *extension = dot && dot != name ? dot : name + strlen(name);
     int fd = -1;
@@ -88,7 +93,8 @@ static int create_numbered(const struct capture *capture, uint32_t pid, char pat
 
         if (attempt > 1)
             snprintf(suffix, sizeof(suffix), "-%d", attempt);
-        snprintf(path, PATH_MAX, "%.*s.%u%s%s", (int)(extension - capture->path), capture->path, pid, suffix, extension);
+        snprintf(path, PATH_MAX, "%.*s.%u%s%s", (int)(extension - capture->path), capture->path, pid, suffix,
+                 extension);
         fd = invoker_open(path, O_WRONLY | O_CREAT | O_EXCL);
     }
     return fd;
@@ -164,7 +170,11 @@ static int flush_files(void *context)
 
 struct observer capture_observer(struct capture *capture)
 {
-    return (struct observer){.started = begin_file, .event = add_event, .ended = end_file, .tick = flush_files, .context = capture};
+    return (struct observer){.started = begin_file,
+                             .event = add_event,
+                             .ended = end_file,
+                             .tick = flush_files,
+                             .context = capture};
 }
 
 void capture_close(struct capture *capture)

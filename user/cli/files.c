@@ -44,6 +44,20 @@ static bool holds_a_trace(const char *path)
     return fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 && !strcmp(start, NETTRACE_MAGIC);
 }
 
+int open_result_fd(const char *path, struct error *error)
+{
+    bool standard = !strcmp(path, "-");
+    int fd;
+
+    if (!standard && holds_a_trace(path))
+        return fail(error, EEXIST, "%s is a trace, and would be lost: give another name for the result",
+                    path);
+    fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : invoker_open(path, O_WRONLY | O_CREAT);
+    return fd >= 0
+               ? fd
+               : fail(error, errno, "cannot write %s: %m; choose a path that your own user may write", path);
+}
+
 FILE *open_result(const char *path, struct error *error)
 {
     SCOPED_FD int fd = -1;
@@ -51,16 +65,14 @@ FILE *open_result(const char *path, struct error *error)
 
     if (!strcmp(path, "-"))
         return stdout;
-    if (holds_a_trace(path)) {
-        error_format(error, "%s is a trace, and would be lost: give another name for the result", path);
+    fd = open_result_fd(path, error);
+    if (fd < 0)
         return NULL;
-    }
-    fd = invoker_open(path, O_WRONLY | O_CREAT | O_TRUNC);
-    file = fd < 0 ? NULL : fdopen(fd, "w");
+    file = ftruncate(fd, 0) && errno != EINVAL ? NULL : fdopen(fd, "w");
     if (file)
         take_fd(&fd);
     else
-        error_format(error, "cannot write %s: %m; choose a path that your own user may write", path);
+        error_format(error, "cannot write %s: %m", path);
     return file;
 }
 

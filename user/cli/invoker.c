@@ -28,6 +28,13 @@ static bool find_invoker(struct invoker *invoker)
     return invoker->uid != 0;
 }
 
+uid_t invoker_uid(void)
+{
+    struct invoker invoker;
+
+    return find_invoker(&invoker) ? invoker.uid : geteuid();
+}
+
 static int take_groups(const struct invoker *invoker)
 {
     return invoker->account ? initgroups(invoker->account->pw_name, invoker->gid) : setgroups(0, NULL);

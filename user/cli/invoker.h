@@ -2,7 +2,11 @@
  * user, so that root's rights serve only for tracing. Without sudo these change nothing. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
+
+uid_t invoker_uid(void);
 
 /* Gives up root for good, and restores the variables that name the user. For a child before exec. */
 int invoker_become(struct error *error);

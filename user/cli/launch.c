@@ -6,6 +6,7 @@
 #include "base/scope.h"
 #include "cli/cli.h"
 #include "cli/invoker.h"
+#include "cli/witness.h"
 #include "target/library.h"
 
 #define STATUS_CANNOT_RUN 126
@@ -47,13 +48,11 @@ pid_t launch(char **command, const char *library, uint64_t token, const struct i
     launch_exec(command, library, token);
 }
 
-void launch_forward(pid_t child, const struct signalfd_siginfo *signal)
+void launch_forward(pid_t child, int witness, const struct signalfd_siginfo *signal)
 {
-    bool from_terminal = signal->ssi_code == SI_KERNEL && getpgid(child) == getpgrp();
-    /* A terminal that hangs up tells only the leader of its session. */
-    bool leader_only = signal->ssi_signo == SIGHUP && getsid(0) == getpid();
+    bool has_it = witness_saw(witness, (int)signal->ssi_signo) && getpgid(child) == getpgrp();
 
-    if ((!from_terminal || leader_only) && (pid_t)signal->ssi_pid != child)
+    if (!has_it && (pid_t)signal->ssi_pid != child)
         kill(child, (int)signal->ssi_signo);
 }
 

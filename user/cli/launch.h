@@ -23,8 +23,8 @@ _Noreturn void launch_exec(char **command, const char *library, uint64_t token);
 pid_t launch(char **command, const char *library, uint64_t token, const struct inheritance *inheritance,
              struct error *error);
 
-/* Passes a signal on, unless the terminal has sent it to the child as well. */
-void launch_forward(pid_t child, const struct signalfd_siginfo *signal);
+/* Passes a signal on, unless the child has had it as well. See witness.h. */
+void launch_forward(pid_t child, int witness, const struct signalfd_siginfo *signal);
 
 /* Returns the exit status that a wait status stands for, or ends this process by the same signal. */
 int launch_mirror(int wait_status);

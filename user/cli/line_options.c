@@ -24,12 +24,14 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 }
 
 const struct argp line_options_parser = {
-    .options = (const struct argp_option[]){
-        {"min-pause", OPTION_MIN_PAUSE, "T", 0, "List only the GCs that paused this long; the summary counts all", 0},
-        {"events", OPTION_EVENTS, NULL, 0, "List each event too, with its fields", 0},
-        {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
-        {0},
-    },
+    .options =
+        (const struct argp_option[]){
+            {"min-pause", OPTION_MIN_PAUSE, "T", 0,
+             "List only the GCs that paused this long; the summary counts all", 0},
+            {"events", OPTION_EVENTS, NULL, 0, "List each event too, with its fields", 0},
+            {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
+            {0},
+        },
     .parser = parse,
 };
 

@@ -8,10 +8,13 @@
 #include "base/units.h"
 #include "base/util.h"
 #include "cli/cli.h"
-#include "cli/files.h"
+#include "cli/invoker.h"
 #include "cli/launch.h"
+#include "cli/witness.h"
 #include "session/kernel.h"
 #include "target/library.h"
+
+#define READER_PATIENCE_NS (250 * NS_PER_MS)
 
 enum {
     OPTION_RING_SIZE = 0x100,
@@ -72,23 +75,23 @@ static const struct argp_option live_options[] = {
     {0},
 };
 
-const struct argp live_parser = {.options = live_options,
-                                 .parser = parse,
-                                 .children = (const struct argp_child[]){{.argp = &targets_parser}, {.argp = &capture_parser}, {0}}};
+const struct argp live_parser = {
+    .options = live_options,
+    .parser = parse,
+    .children = (const struct argp_child[]){{.argp = &targets_parser}, {.argp = &capture_parser}, {0}}};
 
 int live_open_output(struct live *live, struct error *error)
 {
-    live->out = open_result(live->log_path ? live->log_path : "-", error);
-    if (!live->out)
-        return -EIO;
-    setvbuf(live->out, NULL, _IOLBF, (size_t)64 * 1024);
-    return 0;
+    int result = kernel_check_rights(error);
+
+    return result ? result : outlet_open(&live->outlet, live->log_path, error);
 }
 
 struct run {
     struct live *live;
     struct session *session;
     int signals;
+    int witness;
     pid_t child; /* 0 if none runs */
     int child_status;
     bool interrupted;
@@ -138,7 +141,7 @@ static void read_signals(struct run *run)
         if (!run->child)
             run->interrupted = true;
         else if (signal.ssi_signo != SIGCHLD)
-            launch_forward(run->child, &signal);
+            launch_forward(run->child, run->witness, &signal);
         else if (waitpid(run->child, &run->child_status, WNOHANG) == run->child)
             run->child = 0;
     }
@@ -153,28 +156,61 @@ static bool goes_on(const struct run *run)
     return !run->interrupted && (!targets->pid_count || session_targets(run->session));
 }
 
+/* Waits for a signal, for room to write, and if `session` is not -1 for that. Returns a failure to write. */
+static int await(struct run *run, int session, uint64_t deadline_ns)
+{
+    struct outlet *outlet = &run->live->outlet;
+    struct pollfd fds[] = {
+        {.fd = run->signals, .events = POLLIN},
+        {.fd = outlet->fd, .events = outlet->backlog.size ? POLLOUT : 0},
+        {.fd = session, .events = POLLIN},
+    };
+
+    poll(fds, ARRAY_SIZE(fds), ms_until(deadline_ns));
+    if (fds[0].revents)
+        read_signals(run);
+    return fds[1].revents & (POLLERR | POLLHUP) ? -EPIPE : outlet_drain(outlet);
+}
+
 /* Returns the first failure to write. */
 static int trace(struct run *run)
 {
-    struct pollfd fds[] = {{.fd = session_fd(run->session), .events = POLLIN},
-                           {.fd = run->signals, .events = POLLIN}};
+    struct live *live = run->live;
     uint64_t deadline_ns = UINT64_MAX;
     int result = 0;
 
     while (!result && goes_on(run) && monotonic_ns() < deadline_ns) {
         /* The time counts from when tracing is under way, so that a short duration is not spent on attaching.
          */
-        if (run->live->duration_ns && deadline_ns == UINT64_MAX &&
-            (run->live->analysis.processes_seen || !session_starting(run->session)))
-            deadline_ns = monotonic_ns() + run->live->duration_ns;
-        poll(fds, ARRAY_SIZE(fds), ms_until(deadline_ns));
-        if (fds[1].revents)
-            read_signals(run);
-        result = session_process(run->session);
+        if (live->duration_ns && deadline_ns == UINT64_MAX &&
+            (live->analysis.processes_seen || !session_starting(run->session)))
+            deadline_ns = monotonic_ns() + live->duration_ns;
+        result = await(run, outlet_is_clogged(&live->outlet) ? -1 : session_fd(run->session), deadline_ns);
+        if (!result && !outlet_is_clogged(&live->outlet))
+            result = session_process(run->session);
         if (!result)
-            result = analysis_tick(&run->live->analysis);
+            result = analysis_tick(&live->analysis);
+        if (!result)
+            result = outlet_drain(&live->outlet);
     }
     return result ? result : session_finish(run->session);
+}
+
+/* A slow reader gets everything, unless gctrace is told to stop and the reader takes nothing more. */
+static int write_backlog(struct run *run)
+{
+    struct outlet *outlet = &run->live->outlet;
+    int result = outlet_drain(outlet);
+
+    while (!result && outlet->backlog.size) {
+        size_t before = outlet->backlog.size;
+        bool hurried = run->interrupted;
+
+        result = await(run, -1, hurried ? monotonic_ns() + READER_PATIENCE_NS : UINT64_MAX);
+        if (!result && hurried && outlet->backlog.size == before)
+            result = -ETIMEDOUT;
+    }
+    return result;
 }
 
 static int begin(struct run *run, const char *library, const struct inheritance *inheritance,
@@ -184,6 +220,7 @@ static int begin(struct run *run, const char *library, const struct inheritance 
     const struct targets *targets = &live->targets;
     struct session_options options = {
         .library = library,
+        .trusted_uid = invoker_uid(),
         .stacks = live->stacks || live->capture.path,
         .ring_bytes = live->ring_bytes,
         .follow = targets->pid_count ? FOLLOW_NONE : FOLLOW_ALL,
@@ -191,13 +228,12 @@ static int begin(struct run *run, const char *library, const struct inheritance 
         .complain = complain,
         .complain_context = run,
     };
-    int result;
+    int result = 0;
 
     if (targets->command)
         options.follow = FOLLOW_CHILDREN;
     memcpy(options.providers, live->providers, sizeof(options.providers));
-    result = kernel_check_rights(error);
-    if (!result && live->capture.path)
+    if (live->capture.path)
         result = capture_open(&live->capture, targets->command || targets->pid_count == 1, error);
     if (!result)
         result = session_open(&run->session, &options, error);
@@ -207,6 +243,8 @@ static int begin(struct run *run, const char *library, const struct inheritance 
         say("tracing every .NET process, present and future; Ctrl-C ends it");
     for (size_t i = 0; i < targets->pid_count; i++)
         session_add(run->session, targets->pids[i]);
+    if (targets->command)
+        run->witness = witness_start(targets->command);
     if (targets->command)
         result = run->child =
             launch(targets->command, library, session_token(run->session), inheritance, error);
@@ -218,9 +256,15 @@ static int begin(struct run *run, const char *library, const struct inheritance 
 static int conclude(struct run *run, int write_result)
 {
     const struct live *live = run->live;
-    bool unwritten = write_result && write_result != -EPIPE;
+    int backlog_result = write_backlog(run);
+    bool unwritten;
 
-    if (unwritten)
+    write_result = write_result ? write_result : backlog_result;
+    unwritten = write_result && write_result != -EPIPE;
+    if (write_result == -ETIMEDOUT)
+        say("the last %zu bytes of the results were not written, since nothing reads them",
+            live->outlet.backlog.size);
+    else if (unwritten)
         say("the trace has stopped, since its results cannot be written: %s", strerror(-write_result));
     if (live->targets.command && run->child)
         say("tracing has ended; waiting for the command");
@@ -229,10 +273,9 @@ static int conclude(struct run *run, int write_result)
         read_signals(run);
     }
     if (!live->analysis.processes_seen && !run->refusals && !live->targets.pid_count && !run->child_status)
-        say("no .NET process was seen%s", live->targets.command
-                                              ? ": the command started none, or left that to a "
-                                                "service; trace that one with -p"
-                                              : "");
+        say("no .NET process was seen%s",
+            live->targets.command ? " before the command ended: if it leaves one running, trace that with -p"
+                                  : "");
     if (live->targets.command)
         return launch_mirror(run->child_status);
     return unwritten || (live->targets.pid_count && run->refusals) ? STATUS_FAILED : STATUS_OK;
@@ -241,7 +284,7 @@ static int conclude(struct run *run, int write_result)
 int live_run(struct live *live)
 {
     struct inheritance inheritance;
-    struct run run = {.live = live, .signals = take_over_signals(live, &inheritance)};
+    struct run run = {.live = live, .witness = -1, .signals = take_over_signals(live, &inheritance)};
     struct observer capture = capture_observer(&live->capture);
     char library[PATH_MAX];
     struct error error;
@@ -264,6 +307,8 @@ int live_run(struct live *live)
         status = conclude(&run, write_result);
     }
     close_fd(&run.signals);
+    close_fd(&run.witness);
+    outlet_close(&live->outlet);
     analysis_free(&live->analysis);
     targets_free(&live->targets);
     return status;

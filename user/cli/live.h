@@ -6,6 +6,7 @@
 
 #include "analysis/analysis.h"
 #include "cli/capture.h"
+#include "cli/outlet.h"
 #include "cli/targets.h"
 #include "session/session.h"
 
@@ -21,13 +22,13 @@ struct live {
     struct provider_state providers[PROVIDER_COUNT];
     bool stacks;
     struct analysis analysis;
-    FILE *out;
+    struct outlet outlet;
 };
 
 /* A child parser for TARGET, --duration, --ring-size, --log and -o, whose input is a struct live. */
 extern const struct argp live_parser;
 
-/* Sets `out` to the log, or to standard output. */
+/* Opens the outlet to the log, or to standard output. */
 int live_open_output(struct live *live, struct error *error);
 
 /* Returns the exit status, and frees what `live` holds. */

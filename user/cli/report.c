@@ -51,7 +51,8 @@ static const struct argp parser = {
     .options = options,
     .parser = parse,
     .args_doc = "FILE",
-    .doc = "Reports on the GCs in a .nettrace file from gctrace, dotnet-trace or any other tool. It needs no root. With "
+    .doc = "Reports on the GCs in a .nettrace file from gctrace, dotnet-trace or any other tool. It needs no "
+           "root. With "
            "--events or --json it prints the lines that `gctrace run` does."
            "\vExamples:\n"
            "  gctrace report app.nettrace | less -S\n"
@@ -64,6 +65,17 @@ static int count_gcs(void *context, const struct process *process)
 {
     *(uint64_t *)context += process->totals.count;
     return 0;
+}
+
+/* It is a failure only if there was nothing else to show. */
+static int explain_no_gcs(const char *path, bool showed_something)
+{
+    fflush(stdout);
+    say("%s has no GCs: either none ran, or GC events were off. Record them with `sudo gctrace run -p PID -o "
+        "FILE`, or "
+        "`dotnet-trace collect -p PID --profile gc-collect`",
+        path);
+    return showed_something ? STATUS_OK : STATUS_FAILED;
 }
 
 /* Returns the exit status. */
@@ -96,8 +108,7 @@ static int write_reports(struct arguments *arguments, int fd, FILE *page, FILE *
     if (report.spool_failed)
         say("the table of GCs is kept in a temporary file: set TMPDIR to a folder with room, or use --json");
     else if (!gcs && status == STATUS_OK)
-        say("%s has no GCs: either none ran, or GC events were off. Record them with `sudo gctrace run -p PID -o FILE`, or "
-            "`dotnet-trace collect -p PID --profile gc-collect`", arguments->path);
+        status = explain_no_gcs(arguments->path, as_lines || report.written);
     if (page)
         page_end(page);
     if (timeline_file)

@@ -68,7 +68,7 @@ int command_run(int argc, char **argv)
         say("these providers give no GC lines: add runtime:gc to them, or show their events with --events");
     if (live_open_output(live, &error))
         return failed(&error);
-    lines = line_options_observer(&arguments.lines, live->out);
+    lines = line_options_observer(&arguments.lines, live->outlet.stream);
     analysis_observe(&live->analysis, &lines);
     return live_run(live);
 }

@@ -44,8 +44,8 @@ enum tail {
 
 static inline bool reason_is_induced(uint32_t reason)
 {
-    return reason == REASON_INDUCED || reason == REASON_INDUCED_NOT_FORCED || reason == REASON_INDUCED_COMPACTING ||
-           reason == REASON_INDUCED_AGGRESSIVE;
+    return reason == REASON_INDUCED || reason == REASON_INDUCED_NOT_FORCED ||
+           reason == REASON_INDUCED_COMPACTING || reason == REASON_INDUCED_AGGRESSIVE;
 }
 
 static inline bool reason_is_large_allocation(uint32_t reason)
@@ -59,7 +59,8 @@ struct names {
 };
 
 extern const struct names gc_reason_names, gc_type_names, gc_kind_names, suspend_reason_names,
-    mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, generation_names, gc_mode_names, tail_names;
+    mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, generation_names,
+    gc_mode_names, tail_names;
 
 /* "unknown" for a value that a newer runtime has added. */
 static inline const char *name_of(const struct names *names, uint32_t value)

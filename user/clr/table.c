@@ -23,7 +23,8 @@
 #define ASTR(field) PLAIN(field, ASTR)
 #define ENUM(field, set) {.name = #field, .kind = FIELD_U32, .names = &set##_names},
 #define BYTES(field, length) {.name = #field, .kind = FIELD_BYTES, .count = #length},
-#define ITEMS(array, length, ...) {.name = #array, .kind = FIELD_ARRAY, .count = #length, .item = &(const struct field){__VA_ARGS__}},
+#define ITEMS(array, length, ...) \
+    {.name = #array, .kind = FIELD_ARRAY, .count = #length, .item = &(const struct field){__VA_ARGS__}},
 #define ARRAY(field, of, length) ITEMS(field, length, .kind = FIELD_##of)
 #define LIST(field, of, length) ITEMS(field, length, .kind = FIELD_STRUCT, .layout = &of##_layout)
 

@@ -19,7 +19,8 @@ static enum block_status take(struct block_stream *stream, void *out, size_t siz
             stream->buffered_from += part;
         } else {
             bool direct = size >= sizeof(stream->buffered);
-            ssize_t got = read(stream->fd, direct ? at : stream->buffered, direct ? size : sizeof(stream->buffered));
+            ssize_t got =
+                read(stream->fd, direct ? at : stream->buffered, direct ? size : sizeof(stream->buffered));
 
             if (got < 0 && errno == EINTR)
                 continue;

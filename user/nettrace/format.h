@@ -1,4 +1,5 @@
-/* The nettrace format's constants, for versions 4 and 5 (a stream of named objects) and 6 (numbered blocks). */
+/* The nettrace format's constants, for versions 4 and 5 (a stream of named objects) and 6 (numbered blocks).
+ */
 #pragma once
 
 #include <stdint.h>
@@ -27,10 +28,10 @@ enum block_kind {
 };
 
 /* As versions 4 and 5 name them. */
-#define OBJECT_NAMES                                                                                    \
-    {                                                                                                   \
-        [BLOCK_TRACE] = "Trace", [BLOCK_EVENTS] = "EventBlock", [BLOCK_METADATA] = "MetadataBlock",     \
-        [BLOCK_SEQUENCE_POINT] = "SPBlock", [BLOCK_STACKS] = "StackBlock",                              \
+#define OBJECT_NAMES                                                                                \
+    {                                                                                               \
+        [BLOCK_TRACE] = "Trace", [BLOCK_EVENTS] = "EventBlock", [BLOCK_METADATA] = "MetadataBlock", \
+        [BLOCK_SEQUENCE_POINT] = "SPBlock", [BLOCK_STACKS] = "StackBlock",                          \
     }
 #define TRACE_OBJECT_BYTES 48
 

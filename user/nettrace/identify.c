@@ -6,7 +6,10 @@
 #include "base/util.h"
 #include "nettrace/format.h"
 
-#define KIND(offset, magic, words) {offset, magic, sizeof(magic) - 1, words}
+#define KIND(offset, magic, words)              \
+    {                                           \
+        offset, magic, sizeof(magic) - 1, words \
+    }
 #define INSTEAD "; gctrace reads the .nettrace files of `gctrace run -o` and `dotnet-trace collect`"
 
 static const struct {
@@ -26,7 +29,8 @@ static const struct {
     KIND(0, "MDMP", "a memory dump" INSTEAD),
     KIND(0, "MZ", "a program or an assembly" INSTEAD),
     KIND(0, "PERFILE", "a perf.data file" INSTEAD),
-    KIND(0, "\xff\xfeN\0e\0t\0", "a trace that was turned into UTF-16 text, as by PowerShell's `>`: copy it again as bytes"),
+    KIND(0, "\xff\xfeN\0e\0t\0",
+         "a trace that was turned into UTF-16 text, as by PowerShell's `>`: copy it again as bytes"),
     KIND(0, "{", "JSON, such as a converted trace or the output of --json" INSTEAD),
     KIND(0, "[", "JSON, such as a converted trace or the output of --json" INSTEAD),
 };
@@ -36,9 +40,11 @@ const char *identify_foreign(const uint8_t *start, size_t size)
     size_t printable = 0;
 
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-        if (size >= kinds[i].offset + kinds[i].size && !memcmp(start + kinds[i].offset, kinds[i].magic, kinds[i].size))
+        if (size >= kinds[i].offset + kinds[i].size &&
+            !memcmp(start + kinds[i].offset, kinds[i].magic, kinds[i].size))
             return kinds[i].words;
     while (printable < size && (isprint(start[printable]) || isspace(start[printable])))
         printable++;
-    return printable == size ? "text, not a trace" INSTEAD : "not a nettrace file (if it is an .etl, open it in PerfView)" INSTEAD;
+    return printable == size ? "text, not a trace" INSTEAD
+                             : "not a nettrace file (if it is an .etl, open it in PerfView)" INSTEAD;
 }

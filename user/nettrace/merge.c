@@ -31,7 +31,8 @@ static void let_go(struct merge *merge, struct held_block *block)
     free(block);
 }
 
-/* Sets `latest`. A process that the file does not describe first gets an empty description at the trace's start. */
+/* Sets `latest`. A process that the file does not describe first gets an empty description at the trace's
+ * start. */
 static int meet_process(struct merge *merge, uint32_t pid, bool describes_itself)
 {
     struct file_process *process = map_find(&merge->processes, pid);
@@ -46,7 +47,9 @@ static int meet_process(struct merge *merge, uint32_t pid, bool describes_itself
     if (!process)
         return -ENOMEM;
     *process = (struct file_process){.pid = pid, .last_ns = merge->start_ns};
-    return describes_itself ? 0 : remark_process((struct remark){merge->sink, pid, merge->start_ns}, "", "", GC_MODE_UNKNOWN, 0);
+    return describes_itself ? 0
+                            : remark_process((struct remark){merge->sink, pid, merge->start_ns}, "", "",
+                                             GC_MODE_UNKNOWN, 0);
 }
 
 int merge_lost(struct merge *merge, uint32_t pid, uint64_t count)
@@ -113,7 +116,8 @@ int merge_add(struct merge *merge, struct held_event *events, size_t count, void
         free(memory);
         return -ENOMEM;
     }
-    *block = (struct held_block){events, events + count, memory, sizeof(*block) + size + count * sizeof(*events), 1};
+    *block = (struct held_block){events, events + count, memory,
+                                 sizeof(*block) + size + count * sizeof(*events), 1};
     merge->held_bytes += block->size;
     for (size_t i = 0; i < count && !result; i++) {
         if (i && events[i].time_ns >= events[i - 1].time_ns)
@@ -145,8 +149,8 @@ int merge_finish(struct merge *merge, bool whole)
 
     map_for_each (&merge->processes, process)
         if (!result)
-            result = remark_end((struct remark){merge->sink, process->pid, process->last_ns}, process->end.Filtered,
-                                whole ? process->end.Tail : TAIL_CUT);
+            result = remark_end((struct remark){merge->sink, process->pid, process->last_ns},
+                                process->end.Filtered, whole ? process->end.Tail : TAIL_CUT);
     return result;
 }
 

@@ -1,5 +1,5 @@
-/* Puts a file's events in order of time, and frames each process's with a description and an end. A block holds
- * runs of one thread's events, so it merges runs and does not sort events. */
+/* Puts a file's events in order of time, and frames each process's with a description and an end. A block
+ * holds runs of one thread's events, so it merges runs and does not sort events. */
 #pragma once
 
 #include "base/map.h"

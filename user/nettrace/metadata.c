@@ -51,10 +51,24 @@ static bool describe_scalar(uint32_t code, struct field *field)
         uint8_t code;
         enum field_kind kind;
     } scalars[] = {
-        {3, FIELD_BOOL}, {4, FIELD_CHAR16}, {5, FIELD_I8}, {6, FIELD_U8}, {7, FIELD_I16}, {8, FIELD_U16},
-        {9, FIELD_I32}, {TYPE_UINT32, FIELD_U32}, {11, FIELD_I64}, {TYPE_UINT64, FIELD_U64}, {13, FIELD_F32},
-        {14, FIELD_F64}, {16, FIELD_I64} /* a date, which EventSource writes as a Windows file time */,
-        {17, FIELD_GUID}, {TYPE_STRING, FIELD_STR}, {20, FIELD_VARINT}, {21, FIELD_VARUINT}, {23, FIELD_CHAR8},
+        {3, FIELD_BOOL},
+        {4, FIELD_CHAR16},
+        {5, FIELD_I8},
+        {6, FIELD_U8},
+        {7, FIELD_I16},
+        {8, FIELD_U16},
+        {9, FIELD_I32},
+        {TYPE_UINT32, FIELD_U32},
+        {11, FIELD_I64},
+        {TYPE_UINT64, FIELD_U64},
+        {13, FIELD_F32},
+        {14, FIELD_F64},
+        {16, FIELD_I64} /* a date, which EventSource writes as a Windows file time */,
+        {17, FIELD_GUID},
+        {TYPE_STRING, FIELD_STR},
+        {20, FIELD_VARINT},
+        {21, FIELD_VARUINT},
+        {23, FIELD_CHAR8},
         {26, FIELD_BOOL8},
     };
 
@@ -67,9 +81,11 @@ static bool describe_scalar(uint32_t code, struct field *field)
     return false;
 }
 
-static const struct layout *describe_fields(struct describer *describer, struct cursor *bytes, unsigned depth);
+static const struct layout *describe_fields(struct describer *describer, struct cursor *bytes,
+                                            unsigned depth);
 
-static bool describe_type(struct describer *describer, struct cursor *bytes, struct field *field, unsigned depth)
+static bool describe_type(struct describer *describer, struct cursor *bytes, struct field *field,
+                          unsigned depth)
 {
     uint32_t code = describer->dialect == DIALECT_6 ? cursor_u8(bytes) : cursor_u32(bytes);
     struct field *item;
@@ -105,7 +121,8 @@ static bool describe_type(struct describer *describer, struct cursor *bytes, str
     return true;
 }
 
-static bool describe_field(struct describer *describer, struct cursor *bytes, struct field *field, unsigned depth)
+static bool describe_field(struct describer *describer, struct cursor *bytes, struct field *field,
+                           unsigned depth)
 {
     struct cursor own;
 
@@ -155,7 +172,8 @@ static int define(struct metadata *metadata, uint32_t metadata_id, struct event_
 
     if (!entry || metadata->arena.failed)
         return -ENOMEM;
-    *type = event_type_of(provider_named(given.provider_name), given.id, given.version, given.level, given.keywords);
+    *type = event_type_of(provider_named(given.provider_name), given.id, given.version, given.level,
+                          given.keywords);
     if (!type->provider_name)
         type->provider_name = given.provider_name;
     if (!type->name) {
@@ -170,7 +188,8 @@ static int add_old_row(struct metadata *metadata, struct cursor bytes)
 {
     struct arena *arena = &metadata->arena;
     struct metadata_head head = metadata_head_read(&bytes);
-    struct event_type given = {.id = head.id, .version = head.version, .level = head.level, .keywords = head.keywords};
+    struct event_type given = {
+        .id = head.id, .version = head.version, .level = head.level, .keywords = head.keywords};
 
     if (bytes.failed)
         return -EBADMSG;

@@ -26,13 +26,16 @@ struct reader {
 };
 
 /* How many events a thread has numbered without their reaching the file, if `last` is its latest number. */
-static uint32_t advance(struct file_thread *thread, uint32_t last)
+static uint32_t advance(const struct reader *reader, struct file_thread *thread, uint32_t last)
 {
     uint32_t missing = last - thread->sequence;
 
     /* A number that goes back is that of a new thread with an old one's id. */
     if (thread->numbered && missing > INT32_MAX)
         return 0;
+    /* Version 6 may describe a thread anew at any point of its numbering. */
+    if (!thread->numbered && (reader->stream.version >= 6 || missing > INT32_MAX))
+        missing = 0;
     thread->numbered = true;
     thread->sequence = last;
     return missing;
@@ -76,7 +79,9 @@ static int read_events(struct reader *reader, struct block *block)
     size_t capacity = 0;
     size_t count = 0;
     uint64_t sorted_ns = 0;
-    int result = array_reserve(events, capacity, min_u64(reader->events_in_last_block, block->body.left / 8)) ? 0 : -ENOMEM;
+    int result = array_reserve(events, capacity, min_u64(reader->events_in_last_block, block->body.left / 8))
+                     ? 0
+                     : -ENOMEM;
 
     while (!result && rows_next(&rows)) {
         const struct row *row = &rows.row;
@@ -92,7 +97,7 @@ static int read_events(struct reader *reader, struct block *block)
             .stack = known.stack,
             .payload_size = row->payload_size,
             .pid = known.thread->pid,
-            .lost_before = advance(known.capture_thread, row->sequence - 1),
+            .lost_before = advance(reader, known.capture_thread, row->sequence - 1),
         };
         known.capture_thread->sequence = row->sequence;
         if (row->sorted)
@@ -115,13 +120,14 @@ static int read_thread_progress(struct reader *reader, struct cursor *body, bool
     bool old = reader->stream.version < 6;
     uint64_t index = old ? cursor_u64(body) : cursor_varint(body);
     uint32_t sequence = old ? cursor_u32(body) : (uint32_t)cursor_varint(body);
-    struct file_thread *thread = body->failed ? NULL : tables_thread(&reader->tables, index, reader->header.pid);
+    struct file_thread *thread =
+        body->failed ? NULL : tables_thread(&reader->tables, index, reader->header.pid);
     uint32_t missing;
     int result;
 
     if (!thread)
         return body->failed ? -EBADMSG : -ENOMEM;
-    missing = advance(thread, sequence);
+    missing = advance(reader, thread, sequence);
     result = missing ? merge_lost(&reader->merge, thread->pid, missing) : 0;
     if (remove)
         map_remove(&reader->tables.threads, thread);
@@ -183,7 +189,8 @@ static int read_block(struct reader *reader, struct block *block)
     }
 }
 
-/* Reads up to the end or the first trouble. `offset` is left at the start of the last block that was tried. */
+/* Reads up to the end or the first trouble. `offset` is left at the start of the last block that was tried.
+ */
 static int read_blocks(struct reader *reader, enum block_status *status, uint64_t *offset)
 {
     for (;;) {
@@ -205,22 +212,31 @@ static int read_blocks(struct reader *reader, enum block_status *status, uint64_
     }
 }
 
-static int refuse(const struct reader *reader, enum block_status status, const char *name, struct error *error)
+static int refuse(const struct reader *reader, enum block_status status, const char *name,
+                  struct error *error)
 {
     switch (status) {
     case BLOCK_IO_ERROR:
         return fail(error, errno, "cannot read %s: %m", name);
     case BLOCK_FOREIGN:
-        return fail(error, EINVAL, "%s is %s", name, identify_foreign(reader->stream.start, reader->stream.start_size));
+        return fail(error, EINVAL, "%s is %s", name,
+                    identify_foreign(reader->stream.start, reader->stream.start_size));
     case BLOCK_TOO_NEW:
-        return fail(error, ENOTSUP, "%s is of a nettrace version after 6, or its header is corrupt: get a newer gctrace", name);
+        return fail(error, ENOTSUP,
+                    "%s is of a nettrace version after 6, or its header is corrupt: get a newer gctrace",
+                    name);
     case BLOCK_CUT:
         if (!reader->stream.offset)
             return fail(error, ENODATA, "%s is empty: the recording never began, or the copy failed", name);
-        return fail(error, ENODATA, "%s is incomplete: it stops within its header, at byte %" PRIu64 "; record or copy it again",
+        return fail(error, ENODATA,
+                    "%s is incomplete: it stops within its header, at byte %" PRIu64
+                    "; record or copy it again",
                     name, reader->stream.offset);
     default:
-        return fail(error, EBADMSG, "%s is corrupt: it starts as nettrace does, but its header is wrong; copy it again, in binary mode", name);
+        return fail(error, EBADMSG,
+                    "%s is corrupt: it starts as nettrace does, but its header is wrong; copy it again, in "
+                    "binary mode",
+                    name);
     }
 }
 
@@ -239,16 +255,24 @@ static int read_stream(struct reader *reader, int fd, const char *name, struct e
     if (!result)
         result = merge_finish(&reader->merge, !status);
     if (result == -E2BIG)
-        return fail(error, E2BIG, "%s has over %d processes, or over %zu MiB of stacks and types at once, which are the limits: record less",
+        return fail(error, E2BIG,
+                    "%s has over %d processes, or over %zu MiB of stacks and types at once, which are the "
+                    "limits: record less",
                     name, MAX_FILE_PROCESSES, MAX_TABLE_BYTES >> 20);
     if (result)
         return fail(error, -result, "cannot finish with %s: %s", name, strerror(-result));
     if (status == BLOCK_CUT)
-        error_format(error, "%s is incomplete: it stops at byte %" PRIu64 ", as when the recorder is killed, the disk fills or a copy is cut "
-                     "short; all its complete blocks were read", name, reader->stream.offset);
+        error_format(error,
+                     "%s is incomplete: it stops at byte %" PRIu64
+                     ", as when the recorder is killed, the disk fills or a copy is cut "
+                     "short; all its complete blocks were read",
+                     name, reader->stream.offset);
     else if (status)
-        error_format(error, "%s is corrupt in the block at byte %" PRIu64 ": only the blocks before it were read, so the result is incomplete; "
-                     "copy the file again, in binary mode", name, offset);
+        error_format(error,
+                     "%s is corrupt in the block at byte %" PRIu64
+                     ": only the blocks before it were read, so the result is incomplete; "
+                     "copy the file again, in binary mode",
+                     name, offset);
     if (!status)
         return READ_WHOLE;
     return status == BLOCK_CUT ? READ_CUT : READ_DAMAGED;

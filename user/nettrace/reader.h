@@ -1,5 +1,5 @@
-/* The source that turns a .nettrace file or pipe, of version 4, 5 or 6, into events. It reads once from start to
- * end, in memory that does not grow with the file. */
+/* The source that turns a .nettrace file or pipe, of version 4, 5 or 6, into events. It reads once from start
+ * to end, in memory that does not grow with the file. */
 #pragma once
 
 #include "base/error.h"
@@ -14,6 +14,6 @@ enum read_outcome {
     READ_DAMAGED, /* it has bytes that cannot be right */
 };
 
-/* Returns an outcome, or a negative errno with a message. Of a file that is not whole, every complete block up to
- * the trouble has been delivered, and the message says where that is. `name` is for messages. */
+/* Returns an outcome, or a negative errno with a message. Of a file that is not whole, every complete block
+ * up to the trouble has been delivered, and the message says where that is. `name` is for messages. */
 int nettrace_read(int fd, const char *name, const struct event_sink *sink, struct error *error);

@@ -1,5 +1,5 @@
-/* The rows of an event block, which before version 6 are also those of a metadata block. Inline, since a large
- * file has hundreds of millions; and like blocks.h, usable in the probe library. */
+/* The rows of an event block, which before version 6 are also those of a metadata block. Inline, since a
+ * large file has hundreds of millions; and like blocks.h, usable in the probe library. */
 #pragma once
 
 #include "base/cursor.h"
@@ -31,7 +31,8 @@ static inline struct rows rows_of(struct cursor body, uint32_t version)
 {
     struct cursor header = body;
     uint16_t header_size = cursor_u16(&header);
-    struct rows rows = {.bytes = body, .version = version, .compressed = cursor_u16(&header) & EVENT_BLOCK_COMPRESSED};
+    struct rows rows = {
+        .bytes = body, .version = version, .compressed = cursor_u16(&header) & EVENT_BLOCK_COMPRESSED};
 
     cursor_take(&rows.bytes, header_size < EVENT_BLOCK_HEADER_BYTES ? SIZE_MAX : header_size);
     return rows;
@@ -57,7 +58,8 @@ static inline void rows_read_compressed(struct rows *rows)
         row->stack_id = (uint32_t)cursor_varint(bytes);
     row->timestamp += cursor_varint(bytes);
     if (rows->version < 6)
-        cursor_take(bytes, (flags & ROW_ACTIVITY ? GUID_BYTES : 0) + (flags & ROW_RELATED_ACTIVITY ? GUID_BYTES : 0));
+        cursor_take(bytes, (flags & ROW_ACTIVITY ? GUID_BYTES : 0) +
+                               (flags & ROW_RELATED_ACTIVITY ? GUID_BYTES : 0));
     else if (flags & ROW_ACTIVITY)
         row->labels_id = (uint32_t)cursor_varint(bytes);
     row->sorted = flags & ROW_SORTED;
@@ -73,7 +75,8 @@ static inline void rows_read_plain(struct rows *rows)
     struct row *row = &rows->row;
 
     row->metadata_id = cursor_u32(&bytes);
-    row->sorted = row->metadata_id >> 31;
+    row->sorted =
+        !(row->metadata_id >> 31); /* as the runtime and TraceEvent have it; the specification is vague */
     row->metadata_id &= INT32_MAX;
     row->sequence = cursor_u32(&bytes);
     row->thread = cursor_u64(&bytes);

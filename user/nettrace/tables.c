@@ -186,7 +186,8 @@ int tables_add_labels(struct tables *tables, struct cursor body)
     return body.failed ? -EBADMSG : 0;
 }
 
-const struct event_type *tables_relabel(struct tables *tables, uint32_t labels_id, const struct event_type *type)
+const struct event_type *tables_relabel(struct tables *tables, uint32_t labels_id,
+                                        const struct event_type *type)
 {
     const struct labels *labels = map_find(&tables->labels, labels_id);
     const uint64_t key[] = {labels_id, (uintptr_t)type};
@@ -209,8 +210,8 @@ const struct event_type *tables_relabel(struct tables *tables, uint32_t labels_i
 
 size_t tables_bytes(const struct tables *tables)
 {
-    return tables->arena.bytes +
-           ENTRY_BYTES * (map_count(&tables->threads) + map_count(&tables->stacks) + map_count(&tables->labels));
+    return tables->arena.bytes + ENTRY_BYTES * (map_count(&tables->threads) + map_count(&tables->stacks) +
+                                                map_count(&tables->labels));
 }
 
 void tables_end_region(struct tables *tables)

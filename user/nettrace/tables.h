@@ -57,7 +57,8 @@ int tables_add_labels(struct tables *tables, struct cursor body);
 struct file_thread *tables_thread(struct tables *tables, uint64_t index, uint32_t default_pid);
 
 /* The type as these labels make it. NULL without memory. */
-const struct event_type *tables_relabel(struct tables *tables, uint32_t labels_id, const struct event_type *type);
+const struct event_type *tables_relabel(struct tables *tables, uint32_t labels_id,
+                                        const struct event_type *type);
 
 size_t tables_bytes(const struct tables *tables);
 void tables_end_region(struct tables *tables);

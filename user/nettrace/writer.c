@@ -89,7 +89,8 @@ static int write_out(struct writer *writer)
 
 int writer_flush(struct writer *writer)
 {
-    const uint32_t stacks_header[] = {(uint32_t)map_count(&writer->stacks) - writer->new_stacks + 1, writer->new_stacks};
+    const uint32_t stacks_header[] = {(uint32_t)map_count(&writer->stacks) - writer->new_stacks + 1,
+                                      writer->new_stacks};
 
     add_row_block(writer, BLOCK_METADATA, &writer->metadata);
     if (writer->new_stacks)
@@ -113,9 +114,12 @@ int writer_open(struct writer *writer, int fd, uint32_t pid, uint64_t start_ns)
     buffer_u32(out, strlen(SERIALIZER_NAME));
     buffer_add(out, SERIALIZER_NAME, strlen(SERIALIZER_NAME));
     begin_object(out, BLOCK_TRACE);
-    buffer_add(out, (uint16_t[]){time.tm_year + 1900, time.tm_mon + 1, time.tm_wday, time.tm_mday, time.tm_hour,
-                                 time.tm_min, time.tm_sec, start_ns % NS_PER_S / NS_PER_MS}, 8 * sizeof(uint16_t));
-    /* Ticks are Unix nanoseconds, tied to the date at a whole millisecond, so a replay has the very same times. */
+    buffer_add(out,
+               (uint16_t[]){time.tm_year + 1900, time.tm_mon + 1, time.tm_wday, time.tm_mday, time.tm_hour,
+                            time.tm_min, time.tm_sec, start_ns % NS_PER_S / NS_PER_MS},
+               8 * sizeof(uint16_t));
+    /* Ticks are Unix nanoseconds, tied to the date at a whole millisecond, so a replay has the very same
+     * times. */
     buffer_u64(out, start_ns - start_ns % NS_PER_MS);
     buffer_u64(out, NS_PER_S);
     buffer_u32(out, sizeof(uint64_t));
@@ -131,8 +135,9 @@ static void add_row(struct row_block *block, struct row row)
     struct buffer *bytes = &block->bytes;
     const struct row *last = &block->last;
     bool jumps = row.metadata_id && (row.sequence != last->sequence + 1 || !last->capture_thread);
-    uint8_t flags = ROW_SORTED | (row.metadata_id != last->metadata_id ? ROW_METADATA : 0) | (jumps ? ROW_SEQUENCE : 0) |
-                    (row.thread != last->thread ? ROW_THREAD : 0) | (row.stack_id != last->stack_id ? ROW_STACK : 0) |
+    uint8_t flags = ROW_SORTED | (row.metadata_id != last->metadata_id ? ROW_METADATA : 0) |
+                    (jumps ? ROW_SEQUENCE : 0) | (row.thread != last->thread ? ROW_THREAD : 0) |
+                    (row.stack_id != last->stack_id ? ROW_STACK : 0) |
                     (row.payload_size != last->payload_size ? ROW_SIZE : 0);
 
     if (!bytes->size)
@@ -156,7 +161,8 @@ static void add_row(struct row_block *block, struct row row)
     block->last = row;
 }
 
-/* Readers know the runtime's events by id. gctrace's own describe themselves, and have only these kinds of field. */
+/* Readers know the runtime's events by id. gctrace's own describe themselves, and have only these kinds of
+ * field. */
 static void describe_fields(struct buffer *bytes, const struct layout *layout)
 {
     buffer_u32(bytes, layout ? (uint32_t)layout->count : 0);
@@ -184,8 +190,9 @@ static void define_type(struct writer *writer, const struct event_type *type, ui
     buffer_u32(&bytes, type->version);
     buffer_u32(&bytes, type->level);
     describe_fields(&bytes, own ? type->layout : NULL);
-    add_row(&writer->metadata,
-            (struct row){.timestamp = writer->last_ns, .payload = bytes.bytes, .payload_size = (uint32_t)bytes.size});
+    add_row(&writer->metadata, (struct row){.timestamp = writer->last_ns,
+                                            .payload = bytes.bytes,
+                                            .payload_size = (uint32_t)bytes.size});
     writer->out.failed |= bytes.failed;
     buffer_free(&bytes);
 }
@@ -206,7 +213,8 @@ static bool number(struct writer *writer, struct map *map, const void *key, size
 int writer_add(struct writer *writer, const struct event *event)
 {
     const struct event_type *type = event->type;
-    const uint64_t identity[] = {(uint64_t)type->key << 32 | type->version << 8 | type->level, type->keywords};
+    const uint64_t identity[] = {(uint64_t)type->key << 32 | type->version << 8 | type->level,
+                                 type->keywords};
     struct payload payload = event->payload;
     struct row row = {
         .thread = event->tid,
@@ -222,13 +230,15 @@ int writer_add(struct writer *writer, const struct event *event)
     row.sequence = ++writer->sequence;
     if (number(writer, &writer->types, identity, sizeof(identity), &row.metadata_id))
         define_type(writer, type, row.metadata_id);
-    if (event->stack.left && number(writer, &writer->stacks, event->stack.at, event->stack.left, &row.stack_id)) {
+    if (event->stack.left &&
+        number(writer, &writer->stacks, event->stack.at, event->stack.left, &row.stack_id)) {
         buffer_u32(&writer->stack_bytes, (uint32_t)event->stack.left);
         buffer_add(&writer->stack_bytes, event->stack.at, event->stack.left);
         writer->new_stacks++;
     }
     add_row(&writer->events, row);
-    return writer->events.bytes.size + writer->stack_bytes.size >= BLOCK_TARGET_BYTES ? writer_flush(writer) : 0;
+    return writer->events.bytes.size + writer->stack_bytes.size >= BLOCK_TARGET_BYTES ? writer_flush(writer)
+                                                                                      : 0;
 }
 
 int writer_finish(struct writer *writer)

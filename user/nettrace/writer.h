@@ -1,5 +1,5 @@
-/* Writes one process's events as nettrace version 4, which every reader of the format opens. Whatever has been
- * written is a run of whole blocks, so a file that is cut short loses only its last one. */
+/* Writes one process's events as nettrace version 4, which every reader of the format opens. Whatever has
+ * been written is a run of whole blocks, so a file that is cut short loses only its last one. */
 #pragma once
 
 #include "base/buffer.h"
@@ -16,7 +16,7 @@ struct row_block {
 
 struct writer {
     int fd;
-    uint64_t offset; /* bytes written so far */
+    uint64_t offset;        /* bytes written so far */
     uint64_t region_offset; /* of the last sequence point */
     uint64_t last_ns;
     uint32_t sequence;

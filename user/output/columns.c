@@ -17,7 +17,11 @@ static const char *cause_word(uint32_t value)
     return condemned_cause(value).name;
 }
 
-#define GENERATION(name) {name, "MB", 8, 2, NULL, 0}, {"Surv", "%", 4, 0, NULL, 0}, {"Frag", "%", 4, 0, NULL, 0}
+#define GENERATION(name)                                       \
+    {name, "MB", 8, 2, NULL, 0}, {"Surv", "%", 4, 0, NULL, 0}, \
+    {                                                          \
+        "Frag", "%", 4, 0, NULL, 0                             \
+    }
 
 const struct column columns[COLUMN_COUNT] = {
     {"GC", "", 6, 0, NULL, 0},
@@ -59,7 +63,8 @@ static uint64_t if_known(bool known, uint64_t value)
     return known ? value : NO_VALUE;
 }
 
-void columns_fill(const struct process *process, const struct collection *collection, uint64_t values[COLUMN_COUNT])
+void columns_fill(const struct process *process, const struct collection *collection,
+                  uint64_t values[COLUMN_COUNT])
 {
     const struct paired_gc *gc = &collection->gc;
     bool has_history = collection_has_history(collection);
@@ -72,8 +77,9 @@ void columns_fill(const struct process *process, const struct collection *collec
     values[COLUMN_PAUSE] = divide_rounding(gc->pause_ns, NS_PER_US);
     values[COLUMN_SUSPEND] = divide_rounding(gc->suspend_ns, NS_PER_US);
     values[COLUMN_ALLOCATED] = if_known(collection->knows_allocation, megabytes(collection->allocated_bytes));
-    values[COLUMN_RATE] = if_known(collection->knows_allocation && collection->running_ns,
-                                   divide_rounding(collection->allocated_bytes * 1000, max_u64(collection->running_ns, 1)));
+    values[COLUMN_RATE] =
+        if_known(collection->knows_allocation && collection->running_ns,
+                 divide_rounding(collection->allocated_bytes * 1000, max_u64(collection->running_ns, 1)));
     values[COLUMN_PEAK] = if_known(has_history, megabytes(collection->peak_bytes));
     values[COLUMN_AFTER] = megabytes(sum_generations(gc->after_bytes));
     values[COLUMN_PROMOTED] = megabytes(sum_generations(gc->promoted_bytes));
@@ -87,7 +93,9 @@ void columns_fill(const struct process *process, const struct collection *collec
 
         three[0] = megabytes(size);
         three[1] = if_known(survival >= 0, (uint64_t)survival);
-        three[2] = if_known(has_history && size, divide_rounding(collection->generations[generation].free_after_bytes * 100, max_u64(size, 1)));
+        three[2] = if_known(
+            has_history && size,
+            divide_rounding(collection->generations[generation].free_after_bytes * 100, max_u64(size, 1)));
     }
     values[COLUMN_PINNED] = gc->pinned_objects;
     values[COLUMN_FINALIZABLE] = megabytes(gc->finalizable_bytes);

@@ -40,7 +40,8 @@ extern const struct column columns[COLUMN_COUNT];
 #define NO_VALUE UINT64_MAX
 
 /* Each value is in units of the column's last decimal. */
-void columns_fill(const struct process *process, const struct collection *collection, uint64_t values[COLUMN_COUNT]);
+void columns_fill(const struct process *process, const struct collection *collection,
+                  uint64_t values[COLUMN_COUNT]);
 
 /* Writes a value as a decimal number, backwards from `end`, and returns where it starts. */
 char *column_format(const struct column *column, uint64_t value, char *end);

@@ -78,7 +78,8 @@ static struct json_object *decode_value(struct decoder *decoder, const struct fi
 
 static struct json_object *characters(struct cursor text, enum field_kind kind)
 {
-    return owned_text(kind == FIELD_CHAR8 ? text_from_bytes(text.at, text.left) : text_from_utf16((struct utf16){text.at, text.left / 2}));
+    return owned_text(kind == FIELD_CHAR8 ? text_from_bytes(text.at, text.left)
+                                          : text_from_utf16((struct utf16){text.at, text.left / 2}));
 }
 
 /* Keeps the items that are whole, and stops at the first that is not. */
@@ -88,7 +89,8 @@ static struct json_object *decode_items(struct decoder *decoder, const struct fi
     struct json_object *array;
 
     if (item->kind == FIELD_CHAR8 || item->kind == FIELD_CHAR16)
-        return characters(cursor_slice(bytes, min_u64(count << (item->kind == FIELD_CHAR16), bytes->left)), item->kind);
+        return characters(cursor_slice(bytes, min_u64(count << (item->kind == FIELD_CHAR16), bytes->left)),
+                          item->kind);
     array = json_object_new_array();
     for (uint64_t i = 0; array && i < count; i++) {
         struct cursor before = *bytes;
@@ -202,7 +204,8 @@ static struct json_object *decode_struct(struct decoder *decoder, const struct l
     for (size_t i = 0; object && layout && i < layout->count; i++) {
         const struct field *field = &layout->fields[i];
         struct cursor before = decoder->payload.bytes;
-        uint64_t count = field->count ? json_object_get_uint64(json_object_object_get(object, field->count)) : 0;
+        uint64_t count =
+            field->count ? json_object_get_uint64(json_object_object_get(object, field->count)) : 0;
         struct json_object *value = decode_value(decoder, field, count);
 
         if (decoder->payload.bytes.failed) {

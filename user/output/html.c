@@ -12,7 +12,8 @@ void html_begin(FILE *out, const char *title)
             "<meta http-equiv=\"Content-Security-Policy\" "
             "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
             "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-            "<title>%s</title>\n<style>\n%s</style>\n</head>\n<body>\n<noscript>This page needs JavaScript.</noscript>\n",
+            "<title>%s</title>\n<style>\n%s</style>\n</head>\n<body>\n<noscript>This page needs "
+            "JavaScript.</noscript>\n",
             title, page_style);
 }
 

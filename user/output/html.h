@@ -6,7 +6,7 @@
 #include "output/json.h"
 
 /* Declares a file of user/output/web as a string that is built into the program. */
-#define EMBED(name, file)                                                                       \
+#define EMBED(name, file)                                                                                   \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"user/output/web/" file "\"\n.byte 0\n.popsection"); \
     extern const char name[] __attribute__((visibility("hidden")))
 

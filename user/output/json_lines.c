@@ -97,7 +97,8 @@ static struct json_object *json_roots(const struct collection *collection)
 
     for (uint32_t index = 0; index < MARK_ROOT_COUNT; index++) {
         const struct root_marking *marking = &collection->roots[index];
-        struct json_object *root = marking->duration_ns || marking->promoted_bytes ? json_object_new_object() : NULL;
+        struct json_object *root =
+            marking->duration_ns || marking->promoted_bytes ? json_object_new_object() : NULL;
 
         if (root) {
             json_put_count(root, "mark_ns", marking->duration_ns);
@@ -184,6 +185,7 @@ static int write_summary(void *context, const struct process *process)
     json_put_count(line, "gen1", totals->by_generation[GEN1]);
     json_put_count(line, "gen2", totals->by_generation[GEN2]);
     json_put_count(line, "background", totals->background);
+    json_put_count(line, "unseen_gcs", process_unseen_gcs(process));
     json_put_count(line, "pause_ns", totals->pause_ns);
     json_put_count(line, "restart_ns", totals->restart_ns);
     json_put_count(line, "setup_ns", totals->setup_ns);
@@ -208,5 +210,9 @@ static int write_summary(void *context, const struct process *process)
 
 struct observer lines_as_json(struct lines *lines)
 {
-    return (struct observer){.started = write_early_process, .event = write_event, .collection = write_collection, .ended = write_summary, .context = lines};
+    return (struct observer){.started = write_early_process,
+                             .event = write_event,
+                             .collection = write_collection,
+                             .ended = write_summary,
+                             .context = lines};
 }

@@ -61,7 +61,8 @@ static int write_process(void *context, const struct process *process)
 
 struct observer report_observer(struct report *report)
 {
-    return (struct observer){.event = take_event, .collection = take_collection, .ended = write_process, .context = report};
+    return (struct observer){
+        .event = take_event, .collection = take_collection, .ended = write_process, .context = report};
 }
 
 void report_free(struct report *report)

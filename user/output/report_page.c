@@ -104,8 +104,11 @@ static struct json_object *json_head(const struct reported_process *reported)
     struct finding findings[MAX_FINDINGS];
 
     for (size_t i = 0, count = findings_of(process, findings); i < count; i++)
-        json_append(found, json_cells((const char *[]){findings[i].title, findings[i].evidence, findings[i].advice}, 3));
-    sections_write(process, &reported->allocations, &(struct section_sink){begin_section, add_section_row, end_section, &builder});
+        json_append(
+            found,
+            json_cells((const char *[]){findings[i].title, findings[i].evidence, findings[i].advice}, 3));
+    sections_write(process, &reported->allocations,
+                   &(struct section_sink){begin_section, add_section_row, end_section, &builder});
     put_written(head, "header", process, summary_write_header);
     put_written(head, "totals", process, summary_write_totals);
     put_written(head, "losses", process, summary_write_losses);
@@ -133,7 +136,10 @@ static int write_row(void *context, const struct collection *collection)
         char digits[24] = "";
 
         putc(writer->separator, writer->out);
-        fputs(values[id] == NO_VALUE ? "-1" : column_format(&columns[COLUMN_NUMBER], values[id], &digits[sizeof(digits) - 1]), writer->out);
+        fputs(values[id] == NO_VALUE
+                  ? "-1"
+                  : column_format(&columns[COLUMN_NUMBER], values[id], &digits[sizeof(digits) - 1]),
+              writer->out);
         writer->separator = ',';
     }
     return stream_result(writer->out);

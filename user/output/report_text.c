@@ -92,7 +92,8 @@ static void write_findings(FILE *out, const struct process *process)
 
     fputs(count ? "\nFindings\n" : "\nFindings\n  Nothing stands out.\n", out);
     for (size_t i = 0; i < count; i++)
-        fprintf(out, "  %zu. %s\n     %s\n     %s\n", i + 1, findings[i].title, findings[i].evidence, findings[i].advice);
+        fprintf(out, "  %zu. %s\n     %s\n     %s\n", i + 1, findings[i].title, findings[i].evidence,
+                findings[i].advice);
 }
 
 int report_write_text(FILE *out, struct reported_process *reported)
@@ -109,10 +110,11 @@ int report_write_text(FILE *out, struct reported_process *reported)
     sections_write(process, &reported->allocations, &sink);
     if (!reported->collections.file)
         return stream_result(out);
-    result = write_gcs((struct gc_table){out, process, COLUMN_START, COLUMN_GENERATIONS}, "Each GC, in the order of their ends",
-                       &reported->collections);
+    result = write_gcs((struct gc_table){out, process, COLUMN_START, COLUMN_GENERATIONS},
+                       "Each GC, in the order of their ends", &reported->collections);
     if (!result)
         result = write_gcs((struct gc_table){out, process, COLUMN_GENERATIONS, COLUMN_COUNT},
-                           "The generations after each GC: size, survival and fragmentation", &reported->collections);
+                           "The generations after each GC: size, survival and fragmentation",
+                           &reported->collections);
     return result;
 }

@@ -9,8 +9,9 @@
 
 #define TOP_TYPES 10
 
-#define BEGIN(sink, title, ...) \
-    (sink)->begin((sink)->context, title, ARRAY_SIZE(((const char *[]){__VA_ARGS__})), (const char *[]){__VA_ARGS__})
+#define BEGIN(sink, title, ...)                                                        \
+    (sink)->begin((sink)->context, title, ARRAY_SIZE(((const char *[]){__VA_ARGS__})), \
+                  (const char *[]){__VA_ARGS__})
 #define ROW(sink, ...) (sink)->row((sink)->context, (const char *[]){__VA_ARGS__})
 #define END(sink, note) (sink)->end((sink)->context, note)
 
@@ -20,21 +21,22 @@
 
 static void write_rollup(const struct gc_profile *profile, const struct section_sink *sink)
 {
-    BEGIN(sink, "By generation", "Generation", "GCs", "Induced", "Total pause", "Mean pause", "Max pause", "Max suspend",
-          "Allocated", "Promoted", "Max peak");
+    BEGIN(sink, "By generation", "Generation", "GCs", "Induced", "Total pause", "Mean pause", "Max pause",
+          "Max suspend", "Allocated", "Promoted", "Max peak");
     for (enum generation generation = GEN0; generation <= GEN2; generation++) {
         const struct generation_rollup *rollup = &profile->generations[generation];
 
         if (rollup->pause_ns.count)
-            ROW(sink, name_of(&generation_names, generation), COUNT(rollup->pause_ns.count), COUNT(rollup->induced),
-                TIME(rollup->pause_ns.sum), TIME(tally_mean(&rollup->pause_ns)), TIME(rollup->pause_ns.max),
-                TIME(rollup->max_suspend_ns), BYTES(rollup->allocated_bytes), BYTES(rollup->promoted_bytes),
-                BYTES(rollup->max_peak_bytes));
+            ROW(sink, name_of(&generation_names, generation), COUNT(rollup->pause_ns.count),
+                COUNT(rollup->induced), TIME(rollup->pause_ns.sum), TIME(tally_mean(&rollup->pause_ns)),
+                TIME(rollup->pause_ns.max), TIME(rollup->max_suspend_ns), BYTES(rollup->allocated_bytes),
+                BYTES(rollup->promoted_bytes), BYTES(rollup->max_peak_bytes));
     }
     END(sink, NULL);
 }
 
-static void write_why(const struct section_sink *sink, const struct tally *pause_ns, const char *name, const char *words)
+static void write_why(const struct section_sink *sink, const struct tally *pause_ns, const char *name,
+                      const char *words)
 {
     if (pause_ns->count)
         ROW(sink, name, COUNT(pause_ns->count), TIME(pause_ns->sum), words);
@@ -44,19 +46,22 @@ static void write_reasons(const struct gc_profile *profile, const struct section
 {
     BEGIN(sink, "Why the GCs ran", "Reason", "GCs", "Total pause", "Meaning");
     for (uint32_t reason = 0; reason <= REASON_COUNT; reason++)
-        write_why(sink, &profile->pause_ns_by_reason[reason], name_of(&gc_reason_names, reason), reason_in_words(reason));
+        write_why(sink, &profile->pause_ns_by_reason[reason], name_of(&gc_reason_names, reason),
+                  reason_in_words(reason));
     END(sink, NULL);
     BEGIN(sink, "Why they took the generation that they did", "Cause", "GCs", "Total pause", "Meaning");
     for (unsigned cause = CONDEMNED_CAUSE_COUNT; cause--;)
-        write_why(sink, &profile->pause_ns_by_cause[cause], condemned_cause(cause).name, condemned_cause(cause).words);
+        write_why(sink, &profile->pause_ns_by_cause[cause], condemned_cause(cause).name,
+                  condemned_cause(cause).words);
     END(sink, NULL);
 }
 
 static void write_roots(const struct gc_profile *profile, const struct section_sink *sink)
 {
     static const char *const words[MARK_ROOT_COUNT] = {
-        "thread stacks", "the finalizer queue", "handles and statics", "older generations", "sized references",
-        "overflow of the mark stack", "dependent handles", "newly finalizable objects", "work taken from other heaps",
+        "thread stacks",          "the finalizer queue",       "handles and statics",
+        "older generations",      "sized references",          "overflow of the mark stack",
+        "dependent handles",      "newly finalizable objects", "work taken from other heaps",
         "a background GC's roots"};
 
     BEGIN(sink, "Marking, by kind of root", "Root", "Total time", "Max time", "Promoted");
@@ -64,13 +69,14 @@ static void write_roots(const struct gc_profile *profile, const struct section_s
         if (profile->mark_ns[root].count)
             ROW(sink, words[root], TIME(profile->mark_ns[root].sum), TIME(profile->mark_ns[root].max),
                 BYTES(profile->mark_promoted_bytes[root]));
-    END(sink, "Under Server GC, a GC's time is that of its slowest heap.");
+    END(sink, NULL);
 }
 
 static void write_phase(const struct section_sink *sink, const char *name, const struct tally *duration_ns)
 {
     if (duration_ns->count)
-        ROW(sink, name, COUNT(duration_ns->count), TIME(duration_ns->sum), TIME(tally_mean(duration_ns)), TIME(duration_ns->max));
+        ROW(sink, name, COUNT(duration_ns->count), TIME(duration_ns->sum), TIME(tally_mean(duration_ns)),
+            TIME(duration_ns->max));
 }
 
 static void write_background(const struct gc_profile *profile, const struct section_sink *sink)
@@ -81,7 +87,9 @@ static void write_background(const struct gc_profile *profile, const struct sect
     write_phase(sink, "final pause", &profile->final_pause_ns);
     write_phase(sink, "sweeping, beside the program", &profile->sweeping_ns);
     write_phase(sink, "threads waiting to allocate", &profile->allocation_wait_ns);
-    END(sink, profile->allocation_wait_ns.count ? NULL : "No allocation wait was seen. They are recorded only with the provider private:gc.");
+    END(sink, profile->allocation_wait_ns.count
+                  ? NULL
+                  : "No allocation wait was seen. They are recorded only with the provider private:gc.");
 }
 
 static void write_limit(const struct section_sink *sink, const char *name, uint64_t bytes)
@@ -117,7 +125,8 @@ static void write_settings(const struct process *process, const struct section_s
     if (profile->last_heaps) {
         ROW(sink, "latency mode", name_of(&pause_mode_names, profile->last_pause_mode));
         snprintf(text, sizeof(text), "from %u to %u, and %u at the end; changes by DATAS: %" PRIu64,
-                 process->totals.fewest_heaps, process->totals.most_heaps, profile->last_heaps, profile->heap_changes);
+                 process->totals.fewest_heaps, process->totals.most_heaps, profile->last_heaps,
+                 profile->heap_changes);
         ROW(sink, "heaps", profile->heap_changes ? text : COUNT(profile->last_heaps));
         ROW(sink, "GCs that compacted", COUNT(profile->compacting));
     }
@@ -127,7 +136,9 @@ static void write_settings(const struct process *process, const struct section_s
     write_limit(sink, "committed memory, after the last GC", profile->last_committed_bytes);
     if (profile->memory_load.max)
         ROW(sink, "memory load, at most", show_percent(profile->memory_load.max).text);
-    END(sink, process->has_settings ? NULL : "Limits and budgets are in a trace's rundown, from .NET 8 on; this one has none.");
+    END(sink, process->has_settings
+                  ? NULL
+                  : "Limits and budgets are in a trace's rundown, from .NET 8 on; this one has none.");
 }
 
 static void write_types(const struct allocations *allocations, const struct section_sink *sink)
@@ -137,11 +148,13 @@ static void write_types(const struct allocations *allocations, const struct sect
 
     BEGIN(sink, "Most allocated types, by sampling", "Allocated", "Share", "Type");
     for (size_t i = 0; i < count && i < TOP_TYPES; i++)
-        ROW(sink, BYTES(types[i]->bytes), show_percent(types[i]->bytes * 100 / max_u64(allocations->bytes, 1)).text, types[i]->name);
+        ROW(sink, BYTES(types[i]->bytes),
+            show_percent(types[i]->bytes * 100 / max_u64(allocations->bytes, 1)).text, types[i]->name);
     END(sink, NULL);
 }
 
-void sections_write(const struct process *process, const struct allocations *allocations, const struct section_sink *sink)
+void sections_write(const struct process *process, const struct allocations *allocations,
+                    const struct section_sink *sink)
 {
     write_rollup(&process->profile, sink);
     write_reasons(&process->profile, sink);

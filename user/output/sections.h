@@ -1,5 +1,5 @@
-/* The body of a report, as a run of titled tables of text. What they say is written once, here; the text report
- * and the page only lay them out. */
+/* The body of a report, as a run of titled tables of text. What they say is written once, here; the text
+ * report and the page only lay them out. */
 #pragma once
 
 #include "analysis/allocations.h"
@@ -15,4 +15,5 @@ struct section_sink {
     void *context;
 };
 
-void sections_write(const struct process *process, const struct allocations *allocations, const struct section_sink *sink);
+void sections_write(const struct process *process, const struct allocations *allocations,
+                    const struct section_sink *sink);

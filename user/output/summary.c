@@ -35,6 +35,11 @@ void summary_write_totals(FILE *out, const struct process *process)
             " background)\n",
             totals->count, totals->by_generation[GEN0], totals->by_generation[GEN1],
             totals->by_generation[GEN2], totals->background);
+    if (process_unseen_gcs(process))
+        fprintf(out,
+                "  Not seen    %" PRIu64
+                " more, by their numbers: GC events were off or lost, or a no-GC region counted as one\n",
+                process_unseen_gcs(process));
     if (totals->count)
         fprintf(out, "  Pauses      p50 %s, p99 %s, max %s; %s in all, %.2f%% of the time\n",
                 show_duration(histogram_percentile(&totals->pauses, 50)).text,
@@ -44,10 +49,11 @@ void summary_write_totals(FILE *out, const struct process *process)
     if (totals->setup_ns)
         fprintf(out, "  Also paused %s to set up background GCs\n", show_duration(totals->setup_ns).text);
     if (totals->other_pauses)
-        fprintf(
-            out,
-            "  Also paused %s in %" PRIu64 " stop%s outside any GC, as when DATAS changes the heap count\n",
-            show_duration(totals->other_pause_ns).text, totals->other_pauses, plural(totals->other_pauses));
+        fprintf(out,
+                "  Also paused %s in %" PRIu64
+                " stop%s outside any GC, as for a change of heap count or a no-GC region\n",
+                show_duration(totals->other_pause_ns).text, totals->other_pauses,
+                plural(totals->other_pauses));
     if (totals->fewest_heaps != totals->most_heaps)
         fprintf(out, "  Heaps       %u to %u, as DATAS adapted their number\n", totals->fewest_heaps,
                 totals->most_heaps);
@@ -67,8 +73,9 @@ void summary_write_losses(FILE *out, const struct process *process)
     fprintf(out, "  Events      %" PRIu64 " delivered, %" PRIu64 " filtered, %" PRIu64 " lost\n",
             process->events, process->filtered, process->lost);
     if (process->lost)
-        fputs("  Incomplete  events were lost; record fewer keywords, or with a larger buffer (--ring-size)\n",
-              out);
+        fputs(
+            "  Incomplete  events were lost; record fewer keywords, or with a larger buffer (--ring-size)\n",
+            out);
     if (process->gaps)
         fprintf(out,
                 "  Incomplete  keywords other than gc:informational were off for %s in %" PRIu64

@@ -104,5 +104,9 @@ static int write_summary(void *context, const struct process *process)
 
 struct observer lines_as_text(struct lines *lines)
 {
-    return (struct observer){.started = write_header, .event = write_event, .collection = write_collection, .ended = write_summary, .context = lines};
+    return (struct observer){.started = write_header,
+                             .event = write_event,
+                             .collection = write_collection,
+                             .ended = write_summary,
+                             .context = lines};
 }

@@ -14,7 +14,8 @@ enum track {
 };
 #define FIRST_TRACK_ID 10000000
 
-static struct json_object *item(const struct process *process, const char *phase, const char *name, enum track track)
+static struct json_object *item(const struct process *process, const char *phase, const char *name,
+                                enum track track)
 {
     struct json_object *object = json_object_new_object();
 
@@ -40,8 +41,8 @@ static void put_time(struct json_object *object, const char *key, uint64_t time_
     json_put_real(object, key, (double)time_ns / NS_PER_US);
 }
 
-static struct json_object *slice(const struct timeline *timeline, const struct process *process, enum track track,
-                                 const char *name, uint64_t from_ns, uint64_t to_ns)
+static struct json_object *slice(const struct timeline *timeline, const struct process *process,
+                                 enum track track, const char *name, uint64_t from_ns, uint64_t to_ns)
 {
     struct json_object *object = item(process, "X", name, track);
 
@@ -65,9 +66,12 @@ static int write_pause(void *context, const struct process *process, const struc
     struct json_object *arguments = json_object_new_object();
 
     json_put_count(arguments, "gc", pause->number);
-    emit(timeline, slice(timeline, process, TRACK_PAUSES, "pause", pause->begin_ns, pause->end_ns), arguments);
-    emit(timeline, slice(timeline, process, TRACK_PAUSES, "suspend", pause->begin_ns, pause->suspended_ns), NULL);
-    return emit(timeline, slice(timeline, process, TRACK_PAUSES, "restart", pause->restarting_ns, pause->end_ns), NULL);
+    emit(timeline, slice(timeline, process, TRACK_PAUSES, "pause", pause->begin_ns, pause->end_ns),
+         arguments);
+    emit(timeline, slice(timeline, process, TRACK_PAUSES, "suspend", pause->begin_ns, pause->suspended_ns),
+         NULL);
+    return emit(timeline,
+                slice(timeline, process, TRACK_PAUSES, "restart", pause->restarting_ns, pause->end_ns), NULL);
 }
 
 static int write_collection(void *context, const struct process *process, const struct collection *collection)
@@ -85,10 +89,17 @@ static int write_collection(void *context, const struct process *process, const 
     json_put_text(details, "why_this_generation", condemned_cause(condemned_cause_of(collection)).words);
     json_put_count(details, "pause_ns", gc->pause_ns);
     json_put_count(details, "promoted_bytes", sum_generations(gc->promoted_bytes));
-    emit(timeline, slice(timeline, process, gc->kind == GC_BACKGROUND ? TRACK_BACKGROUND : TRACK_BLOCKING, name, gc->start_ns, gc->end_ns), details);
+    emit(timeline,
+         slice(timeline, process, gc->kind == GC_BACKGROUND ? TRACK_BACKGROUND : TRACK_BLOCKING, name,
+               gc->start_ns, gc->end_ns),
+         details);
     if (gc->kind == GC_BACKGROUND && collection->sweeping_ns) {
-        emit(timeline, slice(timeline, process, TRACK_BACKGROUND, "mark", collection->marking_ns, collection->final_pause_ns), NULL);
-        emit(timeline, slice(timeline, process, TRACK_BACKGROUND, "sweep", collection->sweeping_ns, gc->end_ns), NULL);
+        emit(timeline,
+             slice(timeline, process, TRACK_BACKGROUND, "mark", collection->marking_ns,
+                   collection->final_pause_ns),
+             NULL);
+        emit(timeline,
+             slice(timeline, process, TRACK_BACKGROUND, "sweep", collection->sweeping_ns, gc->end_ns), NULL);
     }
     put_time(counter, "ts", excess(gc->end_ns, timeline->start_ns));
     for (enum generation generation = GEN0; generation < GENERATION_COUNT; generation++)
@@ -111,7 +122,8 @@ static int write_names(void *context, const struct process *process)
 
     if (!process->gc_events)
         return 0;
-    if (asprintf(&name, "%s%s", process_is_complete(process) ? "" : "(incomplete trace) ", process->command ? process->command : ".NET") < 0) {
+    if (asprintf(&name, "%s%s", process_is_complete(process) ? "" : "(incomplete trace) ",
+                 process->command ? process->command : ".NET") < 0) {
         name = NULL;
         return -ENOMEM;
     }
@@ -124,7 +136,11 @@ struct observer timeline_begin(struct timeline *timeline, FILE *out)
 {
     *timeline = (struct timeline){.out = out};
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n", out);
-    return (struct observer){.started = note_start, .pause = write_pause, .collection = write_collection, .ended = write_names, .context = timeline};
+    return (struct observer){.started = note_start,
+                             .pause = write_pause,
+                             .collection = write_collection,
+                             .ended = write_names,
+                             .context = timeline};
 }
 
 int timeline_end(struct timeline *timeline)

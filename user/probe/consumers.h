@@ -13,6 +13,7 @@ struct consumer {
     uint64_t token;
     uint32_t flags;
     struct provider_state providers[PROVIDER_COUNT];
+    bool has_collected; /* the runtime has acted on its KEYWORD_HEAP_COLLECT */
     uint32_t serial;    /* of its last state; 0 before the first */
     uint32_t planned;   /* the serial that the runtime is being given */
     uint32_t confirmed; /* the serial that the runtime has been given */

@@ -81,7 +81,8 @@ static bool start(struct probe *probe)
     struct com_object *info = probe->sessions.info[INSTANCE_BASE];
 
     get_runtime_version(info, probe->consumers.runtime_version);
-    return threads_init(&probe->threads, info->methods[0]) && staging_init(&probe->staging, fire_batch) &&
+    return threads_init(&probe->threads, info->methods[0], probe->consumers.runtime_version[0]) &&
+           staging_init(&probe->staging, fire_batch) &&
            spawn(steering_thread, probe, "gctrace-steer", STEERING_STACK_BYTES) &&
            consumers_open_door(&probe->consumers) && spawn_watcher(probe);
 }

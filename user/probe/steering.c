@@ -12,6 +12,22 @@ void steering_request(struct probe *probe)
     futex_wake(&probe->steer_requested);
 }
 
+/* The runtime collects whenever a session starts with that keyword, so it is given only once for each asking.
+ */
+static void include_consumer(struct plan *plan, struct consumer *consumer)
+{
+    struct provider_state providers[PROVIDER_COUNT];
+    struct provider_state *runtime = &providers[PROVIDER_RUNTIME];
+    bool asks;
+
+    memcpy(providers, consumer->providers, sizeof(providers));
+    asks = runtime->enabled && (runtime->keywords & KEYWORD_HEAP_COLLECT);
+    if (consumer->has_collected)
+        runtime->keywords &= ~KEYWORD_HEAP_COLLECT;
+    consumer->has_collected = asks;
+    plan_include(plan, providers);
+}
+
 static void gather(struct probe *probe, struct plan *plan)
 {
     struct provider_state for_probes[PROVIDER_COUNT] = {0};
@@ -24,7 +40,7 @@ static void gather(struct probe *probe, struct plan *plan)
     for (int i = 0; i < MAX_CONSUMERS; i++) {
         struct consumer *consumer = &probe->consumers.list[i];
 
-        plan_include(plan, consumer->providers);
+        include_consumer(plan, consumer);
         consumer->planned = consumer->serial;
         has_loaders |= consumer->serial != 0;
         flags |= consumer->flags;

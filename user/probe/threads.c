@@ -7,6 +7,15 @@
 /* The frames that are left out cost time too, so their number is bounded as well. */
 #define MAX_SKIPPED_FRAMES 256
 
+/* From .NET 10 on, the x86-64 allocation helpers save the frame pointer beside their return address, this far
+ * above their callee's frame, but do not link it into the chain. The allocating method would be missed. */
+#define HELPER_SAVE_OFFSET 112
+#if defined(__x86_64__)
+#define FRAMELESS_HELPERS_SINCE 10
+#else
+#define FRAMELESS_HELPERS_SINCE UINT16_MAX
+#endif
+
 static bool contains(struct code_range range, uintptr_t address)
 {
     return address - range.start < range.end - range.start;
@@ -39,8 +48,9 @@ static struct code_range segment_of(const void *address)
     return range;
 }
 
-bool threads_init(struct threads *threads, const void *runtime_function)
+bool threads_init(struct threads *threads, const void *runtime_function, unsigned runtime_major)
 {
+    threads->frameless_helpers = runtime_major >= FRAMELESS_HELPERS_SINCE;
     threads->runtime_code = segment_of(runtime_function);
     threads->own_code = segment_of((const void *)threads_init);
     return !pthread_key_create(&threads->tid, NULL) && !pthread_key_create(&threads->stack_low, NULL) &&
@@ -84,8 +94,35 @@ struct frame {
     uintptr_t return_address;
 };
 
-__attribute__((no_sanitize("address"))) unsigned threads_walk_stack(struct threads *threads, uint64_t *frames,
-                                                                    unsigned max_frames)
+static bool is_native(const struct threads *threads, uintptr_t address)
+{
+    return contains(threads->runtime_code, address) || contains(threads->own_code, address);
+}
+
+/* Each step goes up and stays on this stack, so all that is read is mapped, and the walk ends. */
+static const struct frame *caller_of(const struct frame *frame, struct code_range stack)
+{
+    uintptr_t caller = (uintptr_t)frame->caller;
+
+    return caller > (uintptr_t)frame && caller % sizeof(void *) == 0 && caller <= stack.end - sizeof(*frame)
+               ? frame->caller
+               : NULL;
+}
+
+/* Returns the address in the method that called a frameless helper, if `frame` is that of the helper's
+ * callee. */
+static uintptr_t helpers_caller(const struct threads *threads, const struct frame *frame,
+                                const struct frame *caller)
+{
+    const struct frame *saved = (const struct frame *)((uintptr_t)frame + HELPER_SAVE_OFFSET);
+
+    if (!threads->frameless_helpers || saved + 1 > caller || saved->caller != caller ||
+        is_native(threads, saved->return_address))
+        return 0;
+    return saved->return_address;
+}
+
+unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned max_frames)
 {
     struct code_range stack = stack_bounds(threads);
     const struct frame *frame = __builtin_frame_address(0);
@@ -95,18 +132,18 @@ __attribute__((no_sanitize("address"))) unsigned threads_walk_stack(struct threa
     /* On a signal's own stack nothing is known about the memory above. */
     if (!contains(stack, (uintptr_t)frame))
         return 0;
-    while (count < max_frames && skipped < MAX_SKIPPED_FRAMES && frame->return_address) {
-        const struct frame *caller = frame->caller;
+    while (frame && count < max_frames && skipped < MAX_SKIPPED_FRAMES) {
+        const struct frame *caller = caller_of(frame, stack);
+        uintptr_t address = frame->return_address;
 
-        if (contains(threads->runtime_code, frame->return_address) ||
-            contains(threads->own_code, frame->return_address))
-            skipped++;
+        if (is_native(threads, address))
+            address = caller && !count && !is_native(threads, caller->return_address)
+                          ? helpers_caller(threads, frame, caller)
+                          : 0;
+        if (address)
+            frames[count++] = address;
         else
-            frames[count++] = frame->return_address;
-        /* Each step goes up and stays on this stack, so all that is read is mapped, and the walk ends. */
-        if (caller <= frame || (uintptr_t)caller % sizeof(void *) ||
-            (uintptr_t)caller > stack.end - sizeof(*caller))
-            break;
+            skipped++;
         frame = caller;
     }
     return count;

@@ -17,10 +17,11 @@ struct threads {
     pthread_key_t stack_high;
     struct code_range runtime_code;
     struct code_range own_code;
+    bool frameless_helpers;
 };
 
 /* `runtime_function` is any address in the runtime's native code. */
-bool threads_init(struct threads *threads, const void *runtime_function);
+bool threads_init(struct threads *threads, const void *runtime_function, unsigned runtime_major);
 
 uint32_t threads_current_id(struct threads *threads);
 

@@ -115,11 +115,12 @@ int kernel_attach_library(struct kernel *kernel, int fd, struct error *error)
     for (unsigned i = 0; i < kernel->library_count; i++)
         if (kernel->libraries[i].device == file.st_dev && kernel->libraries[i].inode == file.st_ino)
             return 0;
-    if (file.st_uid && file.st_uid != kernel->options.trusted_uid)
+    if (file.st_uid && file.st_uid != kernel->options.trusted_uids[0] &&
+        file.st_uid != kernel->options.trusted_uids[1])
         return fail(
             error, EPERM,
-            "its probe library belongs to user %u, and gctrace as root reads only root's or its own: chown "
-            "that file to root, or restart the process",
+            "its probe library (libgctrace-probe.so in its /proc/PID/maps) belongs to user %u, and gctrace "
+            "reads only root's or its own user's: chown that file to root, or restart the process",
             file.st_uid);
     if (kernel->library_count == MAX_LIBRARY_FILES)
         return fail(error, EMFILE,

@@ -14,9 +14,9 @@
 #define MAX_LIBRARY_FILES 32
 
 struct kernel_options {
-    uint32_t ring_bytes; /* a power of two */
-    bool follow;         /* tell of processes that start */
-    uid_t trusted_uid;   /* besides root, the owner of libraries that may be attached to */
+    uint32_t ring_bytes;   /* a power of two */
+    bool follow;           /* tell of processes that start */
+    uid_t trusted_uids[2]; /* besides root, the owners of libraries that may be attached to */
 };
 
 struct kernel {

@@ -114,12 +114,11 @@ static int take_message(struct link *link, const struct control_message *message
         return fail(error, EBUSY, "process %d already has %d traces, which is the limit: end one of them",
                     link->proc.pid, MAX_CONSUMERS);
     case CONTROL_APPLIED:
-        if (message->applied.hresult)
-            return fail(
-                error, EIO,
-                "the runtime in process %d would not start an event session (error 0x%08X): it allows 64, so "
-                "end some other tools' sessions",
-                link->proc.pid, message->applied.hresult);
+        if (message->applied.hresult) {
+            link->refusal = message->applied.hresult;
+            link->refused_ns = monotonic_ns();
+            break;
+        }
         link->confirmed = true;
         if (message->applied.serial == link->serial)
             memcpy(link->slot->applied, link->sent, sizeof(link->sent));
@@ -178,7 +177,8 @@ static int describe(struct link *link, bool at_once)
                           threads.finalizer ? mode : GC_MODE_UNKNOWN, threads.server_gc);
 }
 
-int link_take_batch(struct link *link, enum ring ring, const struct ring_header *header, struct cursor batch)
+int link_take_batch(struct link *link, enum ring_id ring, const struct ring_header *header,
+                    struct cursor batch)
 {
     int result = describe(link, true);
 

@@ -26,6 +26,8 @@ struct link {
     uint64_t gaps; /* not reported yet */
     uint64_t gaps_ns;
     uint64_t opened_ns;
+    uint32_t refusal; /* the HRESULT with which the runtime would not start a session, or 0 */
+    uint64_t refused_ns;
 
     bool greeted;
     bool confirmed; /* the runtime has had a state of ours */
@@ -53,7 +55,7 @@ void link_steer(struct link *link, const struct provider_state providers[PROVIDE
 /* Asks for what is staged; `flushed` is set once all of it is in the rings. */
 void link_request_flush(struct link *link);
 
-/* Reads the control channel. Fails, with a message, if the library or the runtime refuses the trace. */
+/* Reads the control channel. Fails, with a message, if the library refuses the trace. */
 int link_receive(struct link *link, struct error *error);
 
 /* Whether every batch that BPF has put in the rings so far has been taken. */
@@ -61,7 +63,8 @@ bool link_has_all_batches(const struct link *link);
 
 /* The rest return what the sink does. */
 
-int link_take_batch(struct link *link, enum ring ring, const struct ring_header *header, struct cursor batch);
+int link_take_batch(struct link *link, enum ring_id ring, const struct ring_header *header,
+                    struct cursor batch);
 
 /* Sends on what has become ready: the description of the process, ordered events, and counts of loss. */
 int link_advance(struct link *link);

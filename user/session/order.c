@@ -29,8 +29,7 @@ static int release_oldest(struct order *order)
     struct event event = {.type = &type, .pid = order->pid, .tid = record->tid};
     int result;
 
-    /* Only a record that was overtaken at the limit of memory has its time moved. */
-    order->released_ns = max_u64(order->released_ns, held.time);
+    order->released_ns = held.time;
     event.time_ns = order->released_ns + order->clock_shift_ns;
     event.stack = cursor_slice(&body, record->frames * sizeof(uint64_t));
     event.payload = (struct payload){body, sizeof(uint64_t)};
@@ -51,10 +50,10 @@ static uint32_t hold_records(struct order *order, struct held_batch *batch, size
 
         if (record)
             cursor_take(&records, record_size(record->frames, record->payload_size) - sizeof(*record));
-        if (!record || records.failed )
+        if (!record || records.failed)
             break;
-        if (record->time_ns < order->start_ns) {
-            order->too_early++;
+        if (record->time_ns < order->released_ns) {
+            ++*(record->time_ns < order->start_ns ? &order->too_early : &order->unusable);
             continue;
         }
         if (!time_heap_push(&order->heap, record->time_ns, record, batch))
@@ -94,7 +93,8 @@ int order_release(struct order *order, uint64_t watermark_ns)
 {
     int result = 0;
 
-    while (!result && order->heap.count && (order->heap.entries[0].time < watermark_ns || watermark_ns == UINT64_MAX))
+    while (!result && order->heap.count &&
+           (order->heap.entries[0].time < watermark_ns || watermark_ns == UINT64_MAX))
         result = release_oldest(order);
     return result;
 }

@@ -16,7 +16,7 @@ struct order {
     uint64_t start_ns;       /* on the target's clock, like the next: when the trace began */
     uint64_t released_ns;    /* the time of the last record that went on */
     uint64_t too_early;      /* records that were staged for another consumer before the trace began */
-    uint64_t unusable;       /* records that were malformed or found no memory */
+    uint64_t unusable; /* records that were malformed, found no memory, or came after newer ones went on */
 
     struct time_heap heap; /* of records, each owned by its batch */
     size_t held_bytes;

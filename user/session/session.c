@@ -20,7 +20,7 @@
 
 struct ring_reader {
     struct session *session;
-    enum ring ring;
+    enum ring_id ring;
     struct ring_buffer *buffer;
     size_t allowance; /* bytes left of this turn */
 };
@@ -197,7 +197,8 @@ static int open_kernel(struct session *session, struct error *error)
     library = open(options->library, O_RDONLY | O_CLOEXEC);
     if (library < 0 || fstat(library, &file))
         return fail(error, errno, "cannot open %s: %m", options->library);
-    kernel.trusted_uid = file.st_uid;
+    kernel.trusted_uids[0] = file.st_uid;
+    kernel.trusted_uids[1] = options->trusted_uid;
     result = kernel_open(&session->kernel, &kernel, error);
     for (int provider = 0; provider < PROVIDER_COUNT && !result; provider++)
         result = state_write(&session->kernel.maps, 0, provider, &options->providers[provider], error);

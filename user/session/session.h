@@ -17,6 +17,8 @@ enum follow {
 
 struct session_options {
     const char *library;
+    uid_t
+        trusted_uid; /* a library in a target may be this user's, root's, or that of the owner of `library` */
     struct provider_state providers[PROVIDER_COUNT];
     bool stacks;
     uint32_t ring_bytes;

@@ -8,6 +8,8 @@
 #include "target/inspect.h"
 
 #define MAX_LOADS_AT_ONCE 8
+/* A runtime refuses sessions just before its process exits, which is no fault to speak of. */
+#define EXIT_WAIT_NS (500 * NS_PER_MS)
 #define ANSWER_WAIT_NS (10 * NS_PER_S)
 
 struct tracee *tracees_find(const struct tracees *tracees, pid_t pid)
@@ -65,8 +67,11 @@ void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
 
 static void give_up(struct tracees *tracees, struct tracee *tracee, int result, const struct error *error)
 {
-    if (tracee->asked_for || result != -ESRCH)
-        complain(tracees, tracee->pid, error);
+    struct error gone;
+
+    /* Whoever did not name the process needs no advice on its id. */
+    error_format(&gone, "process %d exited before it could be traced", tracee->pid);
+    complain(tracees, tracee->pid, result == -ESRCH && !tracee->asked_for ? &gone : error);
     tracees_dismiss(tracees, tracee);
 }
 
@@ -191,15 +196,23 @@ void tracees_serve(struct tracees *tracees, struct tracee *tracee)
 
 static void tend_link(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns)
 {
+    const struct link *link = &tracee->link;
     struct error error;
 
     steer(tracees, tracee);
-    if (tracee->link.confirmed || now_ns < tracee->link.opened_ns + ANSWER_WAIT_NS)
+    if (link->refusal && now_ns > link->refused_ns + EXIT_WAIT_NS)
+        error_format(&error,
+                     "the runtime in process %d would not start an event session (error 0x%08X): it is "
+                     "shutting down, or has "
+                     "all the 64 that it allows, in which case end some other tools' sessions",
+                     tracee->pid, link->refusal);
+    else if (!link->confirmed && now_ns > link->opened_ns + ANSWER_WAIT_NS)
+        error_format(&error,
+                     "process %d does not answer: it is frozen, or its runtime hangs; try again when it runs",
+                     tracee->pid);
+    else
         return;
-    error_format(&error,
-                 "process %d does not answer: it is frozen, or its runtime hangs; try again when it runs",
-                 tracee->pid);
-    give_up(tracees, tracee, -ETIMEDOUT, &error);
+    give_up(tracees, tracee, -EIO, &error);
 }
 
 void tracees_tend(struct tracees *tracees)

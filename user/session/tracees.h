@@ -10,7 +10,7 @@
 struct tracee {
     pid_t pid;
     uint32_t slot;
-    bool asked_for; /* by name; one that was merely found may exit without a word being said */
+    bool asked_for; /* by name, and not merely found */
     enum {
         TRACEE_QUEUED,
         TRACEE_LOADING,

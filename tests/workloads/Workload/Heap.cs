@@ -7,6 +7,7 @@ internal static class Heap
 
     private static volatile bool s_churning;
     private static Thread? s_churner;
+    private static Node? s_kept;
 
     public static object? Sink { get; set; }
 
@@ -15,6 +16,14 @@ internal static class Heap
         for (long i = 0; i < megabytes * 1000L; i++)
         {
             Sink = new byte[976];
+        }
+    }
+
+    public static void Keep(int megabytes)
+    {
+        for (long i = 0; i < megabytes * 1000L; i++)
+        {
+            s_kept = new Node(s_kept, new byte[944]);
         }
     }
 

@@ -34,6 +34,10 @@ internal static class Program
             "allocate" => () => Heap.Allocate(megabytes: Number(1)),
             "collect" => () => Repeat(Number(2), () => GC.Collect(Number(1))),
             "mixed" => () => Heap.Mixed(rounds: Number(1), threads: Number(2)),
+            "large" => () => Repeat(Number(1), () => Heap.Sink = new byte[1_000_000]),
+            "keep" => () => Heap.Keep(megabytes: Number(1)),
+            "named" => () => Variety.AllocateTypeNamed(words[1]),
+            "hold" => () => Holder.CollectWhileHeld(milliseconds: Number(1)),
             "churn" => () => Heap.StartChurn(sleepMs: Number(1)),
             "calm" => Heap.StopChurn,
             "handles" => () => Repeat(Number(1), () => GCHandle.Alloc(words).Free()),
@@ -42,6 +46,9 @@ internal static class Program
             "variety" => Variety.Run,
             "sleep" => () => Thread.Sleep(Number(1)),
             "trap" => () => Trap(Enum.Parse<PosixSignal>(words[1]), exitCode: Number(2)),
+            "count" => () => CountSignals(Enum.Parse<PosixSignal>(words[1])),
+            "region" => () => { GC.TryStartNoGCRegion(1_000_000); GC.EndNoGCRegion(); }
+            ,
             "spawn" => () => Spawn(words[1..]),
             "error" => () => Console.Error.WriteLine(words[1]),
             "exit" => () => Environment.Exit(Number(1)),
@@ -81,6 +88,13 @@ internal static class Program
 
     private static void Trap(PosixSignal signal, int exitCode) =>
         Handlers.Add(PosixSignalRegistration.Create(signal, _ => Environment.Exit(exitCode)));
+
+    private static void CountSignals(PosixSignal signal) =>
+        Handlers.Add(PosixSignalRegistration.Create(signal, context =>
+        {
+            context.Cancel = true;
+            Console.WriteLine("{\"type\":\"signal\"}");
+        }));
 
     /// <summary>Runs this program as a child, with commands in which underscores stand for spaces.</summary>
     private static void Spawn(string[] commands)

@@ -28,6 +28,16 @@ internal static class Variety
         Task.Run(() => Heap.Allocate(megabytes: 1)).Wait();
     }
 
+    public static void AllocateTypeNamed(string name)
+    {
+        Type type = AssemblyBuilder.DefineDynamicAssembly(new("Named"), AssemblyBuilderAccess.Run)
+            .DefineDynamicModule("Named").DefineType(name).CreateType();
+        for (int i = 0; i < 200_000; i++)
+        {
+            Heap.Sink = Activator.CreateInstance(type);
+        }
+    }
+
     private static void LoadAndUnload()
     {
         var context = new AssemblyLoadContext("passing", isCollectible: true);

@@ -1,0 +1,37 @@
+using System.Runtime.InteropServices;
+
+namespace Workloads;
+
+/// <summary>A thread that the runtime cannot stop for a while.</summary>
+internal static class Holder
+{
+    // A timed wait for a mutex is not cut short by the runtime's signal, as a sleep would be.
+    [DllImport("libc", EntryPoint = "pthread_mutex_timedlock"), SuppressGCTransition]
+    private static extern unsafe int TimedLock(long* mutex, long* deadline);
+
+    /// <summary>Collects while another thread is held for that long.</summary>
+    public static void CollectWhileHeld(int milliseconds)
+    {
+        using var ready = new ManualResetEventSlim();
+        var thread = new Thread(() =>
+        {
+            Hold(1);
+            ready.Set();
+            Hold(milliseconds);
+        });
+        thread.Start();
+        ready.Wait();
+        Thread.Sleep(milliseconds / 4);
+        GC.Collect(0);
+        thread.Join();
+    }
+
+    private static unsafe void Hold(int milliseconds)
+    {
+        long until = DateTimeOffset.UtcNow.ToUnixTimeMilliseconds() + milliseconds;
+        long* deadline = stackalloc long[] { until / 1000, until % 1000 * 1_000_000 };
+        long* mutex = stackalloc long[8];
+        _ = TimedLock(mutex, deadline);
+        _ = TimedLock(mutex, deadline);
+    }
+}
