@@ -20,7 +20,7 @@ def record(path: Path, profile: str, size: int) -> None:
     target = start_target()
     recorder = Child(dotnet_trace("collect", "-p", target.pid, "--profile", profile, "-o", path))
     eventually(lambda: target.do("nothing")["events_on"])
-    while path.stat().st_size < size:
+    while not path.exists() or path.stat().st_size < size:
         target.do(SHAPES[profile])
     recorder.signal(signal.SIGINT)
     assert recorder.wait() == 0
