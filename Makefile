@@ -16,11 +16,11 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
 BPF_ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,x86)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla $(if $(WERROR),-Werror)
-C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(BUILD)/bpf \
+C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(BUILD)/bpf -isystem $(BUILD)/proto \
 	$(WARNINGS)
 BPF_FLAGS := -target bpf -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
-LIBS := -lbpf -lelf -ljson-c -lm
+LIBS := -lbpf -lelf -ljson-c -lprotobuf-c -lz -lm
 
 # The probe library names no C library and uses nothing that only one of them has, so that one build loads under
 # glibc and musl. It binds at load, so a missing symbol fails the load and not, later, the process.
@@ -28,10 +28,11 @@ PROBE_FLAGS := -fPIC -fvisibility=hidden -fno-omit-frame-pointer -U_FORTIFY_SOUR
 	$(if $(filter arm64,$(BPF_ARCH)),-mno-outline-atomics)
 PROBE_LDFLAGS := -shared -nostdlib -Wl,-z,nodelete,-z,now,-z,noexecstack
 
-PROBE_SOURCES := $(wildcard user/probe/*.c) user/clr/pairing.c user/clr/names.c
+PROBE_SOURCES := $(wildcard user/probe/*.c) user/clr/pairing.c user/clr/names.c user/nettrace/blocks.c
 CLI_SOURCES := $(wildcard user/cli/*.c)
 CORE_SOURCES := $(filter-out user/probe/% user/cli/%,$(wildcard user/*/*.c))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
+GENERATED := $(SKELETONS) $(BUILD)/proto/profile.pb-c.c
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
 .PHONY: all install uninstall clean demo
@@ -47,7 +48,11 @@ $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(Q)$(BPFTOOL) gen object $(<:.o=.linked.o) $<
 	$(Q)(echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf && echo '// NOLINTEND') > $@
 
-$(BUILD)/obj/%.o: %.c Makefile | $(SKELETONS)
+$(BUILD)/proto/%.pb-c.c: user/output/%.proto
+	$(call say,PROTO,$@)
+	$(Q)mkdir -p $(@D) && protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
@@ -58,7 +63,7 @@ $(BUILD)/probe/%.o: %.c Makefile
 # The assembler includes these, unseen by the compiler's dependency list.
 $(call objects,obj,$(wildcard user/output/*.c)): $(wildcard user/output/web/*)
 
-$(BUILD)/libcore.a: $(call objects,obj,$(CORE_SOURCES))
+$(BUILD)/libcore.a: $(call objects,obj,$(CORE_SOURCES) $(BUILD)/proto/profile.pb-c.c)
 	$(call say,AR,$@)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Takes batches from the probe library, filters them by provider state, and copies them into the rings.
- * Every event of a target ends in exactly one of its three counters. */
+ * Every event of a target ends in exactly one of its counters. */
 #include <linux/bpf.h>
 #include <linux/ptrace.h>
 
@@ -174,8 +174,12 @@ int BPF_USDT(on_batch, const void *address)
         return 0;
     if (head.mark.kind == BATCH_MARK)
         take_mark(slot, &head.mark);
-    if (head.batch.kind != BATCH_EVENTS || (head.batch.consumer && head.batch.consumer != self.token))
+    if (head.batch.kind != BATCH_EVENTS)
         return 0;
+    if (head.batch.consumer && head.batch.consumer != self.token) {
+        __sync_fetch_and_add(&slot->for_others, head.batch.count);
+        return 0;
+    }
     if (!passes(delivery.pid, &head.batch)) {
         __sync_fetch_and_add(&slot->filtered, head.batch.count);
         return 0;

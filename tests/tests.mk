@@ -10,7 +10,8 @@ DOTNET_FLAGS := --disable-build-servers --nologo -v quiet
 WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
 DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen
+E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUILD)/tests/libbroken-chain.so \
+	$(BUILD)/tests/name-addresses
 E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS)
 AS_TESTER = $(SUDO) env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
 	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI)
@@ -20,7 +21,7 @@ test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-e2e
 
-test-unit: $(UNIT_TESTS)
+test-unit: $(UNIT_TESTS) | $(DOTNET_DIR)/unpacked
 	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
 
 # TESTS chooses some, as in TESTS='-k bpftrace'.
@@ -40,6 +41,14 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/obj/user/probe/
 $(BUILD)/tests/main-profiler.so: tests/e2e/main_profiler.c user/probe/corprof.h
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fPIC -shared $< -o $@
+
+$(BUILD)/tests/libbroken-chain.so: tests/e2e/broken_chain.c
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && $(CC) -shared -Wl,-z,noexecstack $< -o $@
+
+$(BUILD)/tests/name-addresses: $(BUILD)/obj/tests/e2e/name_addresses.o $(BUILD)/libcore.a
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 $(BUILD)/tests/musl-dlopen: tests/e2e/dlopen.c
 	$(call say,CC,$@)
@@ -82,7 +91,7 @@ lint: $(TIDY_TARGETS) $(NODE_TOOLS)/tsc
 tidy/bpf/%: bpf/%
 	$(Q)clang-tidy --quiet $< -- $(BPF_FLAGS) -fno-caret-diagnostics
 
-tidy/%: % | $(SKELETONS)
+tidy/%: % | $(GENERATED)
 	$(Q)clang-tidy --quiet $< -- $(C_FLAGS) -fno-caret-diagnostics
 
 format:

@@ -37,12 +37,21 @@ enum control_type {
     /* From a loader. */
     CONTROL_STATE = 2,
     CONTROL_FLUSH = 3,
+    CONTROL_CREDIT = 4, /* the answer to CONTROL_WAITING, once the rings hold nothing of this process */
     /* From the library. */
     CONTROL_HELLO = 64,
     CONTROL_FULL = 65,    /* there are MAX_CONSUMERS already */
     CONTROL_APPLIED = 66, /* the runtime has the state with this serial, or refused it with this HRESULT */
     CONTROL_FLUSHED = 67,
-    CONTROL_GAP = 68, /* the extra session was restarted, and nobody saw its events for this long */
+    CONTROL_GAP = 68,     /* the extra session was restarted, and nobody saw its events for this long */
+    CONTROL_WAITING = 69, /* a window of events that must not be lost has been sent */
+    CONTROL_RUNDOWN_ENDED = 70,
+};
+
+enum rundown_outcome {
+    RUNDOWN_COMPLETE,
+    RUNDOWN_INCOMPLETE,
+    RUNDOWN_REFUSED,
 };
 
 #define STATE_STACKS 0x1 /* walk the stack for the events that have a caller worth knowing */
@@ -58,6 +67,7 @@ struct control_message {
             __u32 serial;
             __u32 flags;
             struct provider_state providers[PROVIDER_COUNT];
+            __u32 window_bytes; /* what may be sent on one credit */
         } state;
         struct {
             struct staging_counts counts;
@@ -70,6 +80,9 @@ struct control_message {
         struct {
             __u64 duration_ns;
         } gap;
+        struct {
+            __u32 outcome;
+        } rundown;
     };
 };
 

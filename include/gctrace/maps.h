@@ -23,10 +23,11 @@ enum ring_id {
 
 /* One per target, in an array that the loader maps into its memory. */
 struct target_slot {
-    /* Written by BPF. The first three count events. */
+    /* Written by BPF. The first four count events. */
     __u64 passed;
     __u64 filtered;
     __u64 lost;
+    __u64 for_others; /* addressed to another loader */
     __u64 batches[RING_COUNT];
     __u64 produced_bytes[RING_COUNT];
     __u64 watermark_ns;

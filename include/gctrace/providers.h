@@ -33,7 +33,19 @@ enum {
 };
 
 #define KEYWORD_GC 0x1ULL
+#define KEYWORD_LOADER 0x8ULL
+#define KEYWORD_JIT 0x10ULL
+#define KEYWORD_TYPE 0x80000ULL
+#define KEYWORD_SAMPLED_HIGH 0x200000ULL
 #define KEYWORD_HEAP_COLLECT 0x800000ULL
+#define KEYWORD_TYPE_NAMES 0x1000000ULL
+#define KEYWORD_SAMPLED_LOW 0x2000000ULL
+#define KEYWORD_METHOD_DETAILS 0x4000000000ULL
+#define KEYWORD_ALLOCATION_SAMPLING 0x80000000000ULL
+
+/* Of the rundown provider: GC settings, modules, and JIT and precompiled methods, as at a session's end. */
+#define RUNDOWN_KEYWORDS 0x139ULL
+#define KEYWORD_START_RUNDOWN 0x40ULL
 
 struct provider_state {
     __u64 keywords;

@@ -5,11 +5,18 @@ import platform
 import sys
 
 import control
+import overhead
 import reading
 from figures import Figure
 from harness import Child
 
-BENCHMARKS = {"control": control.measure, "reading": reading.measure}
+BENCHMARKS = {
+    "control": control.measure,
+    "reading": reading.measure,
+    "loop": overhead.measure_loop,
+    "pause": overhead.measure_pause,
+    "programs": overhead.measure_programs,
+}
 
 
 def main(names: list[str]) -> int:

@@ -13,7 +13,7 @@ from oracle import oracle_command
 LARGE_BYTES = 500_000_000
 ROUNDS = 3
 # The first is mostly allocation samples, the second nothing but GCs.
-SHAPES = {"gc-verbose": "mixed 50 1", "gc-collect": "collect 0 5000"}
+SHAPES = {"gc-verbose": "untouched 200000", "gc-collect": "collect 0 5000"}
 
 
 def record(path: Path, profile: str, size: int) -> None:

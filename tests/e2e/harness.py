@@ -57,20 +57,21 @@ def dotnet_trace(*arguments: object) -> list[object]:
     return [dotnet(8), DOTNET / "tools/dotnet-trace/dotnet-trace.dll", *arguments]
 
 
-def compiler(output: Path) -> list[object]:
-    """The SDK's C# compiler, on a source file large enough to make it collect."""
+def compiler(output: Path, runtime: int = 10, classes: int = 1500) -> list[object]:
+    """The SDK's C# compiler, or for .NET 8 that of its time, on a source file large enough to make it collect."""
     source = output / "big.cs"
     source.write_text(
         "using System.Linq;\n"
         + "".join(
             f"public class C{i} {{ public int M(int[] a) => a.Where(x => x > {i}).Select(x => x * 2).Sum(); }}\n"
-            for i in range(1500)
+            for i in range(classes)
         )
     )
     csc = max(SDK.parent.glob("sdk/*/Roslyn/bincore/csc.dll"), key=lambda path: int(path.parts[-4].split(".")[0]))
-    framework = next((DOTNET / "10/shared/Microsoft.NETCore.App").iterdir())
+    framework = next((DOTNET / "8/shared/Microsoft.NETCore.App").iterdir())
     references = [f"-r:{framework / name}.dll" for name in ("System.Private.CoreLib", "System.Runtime", "System.Linq")]
-    return [SDK, csc, "-nologo", "-t:library", f"-out:{output / 'big.dll'}", *references, source]
+    program = [dotnet(8), DOTNET / "tools/compiler/csc.dll"] if runtime == 8 else [SDK, csc]
+    return [*program, "-nologo", "-t:library", f"-out:{output / 'big.dll'}", *references, source]
 
 
 def run(words: Words, env: Env | None = None, **options: Any) -> subprocess.CompletedProcess[str]:

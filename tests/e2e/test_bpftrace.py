@@ -33,7 +33,7 @@ SCRIPTS = {
 class Observed:
     """What a command printed while the workload made 2 full, 5 gen1 and 7 gen0 GCs, and some by allocating."""
 
-    def __init__(self, command, folder, runtime=10, mode="workstation"):
+    def __init__(self, command, folder, runtime=10, mode="workstation", extra_work="nothing"):
         for file in (GCTRACE, LIBRARY):  # a copy, so that attaching by path reaches only this test's process
             shutil.copy(file, folder)
         self.target = start_target(runtime, {**GC_MODES[mode], "DOTNET_gcConcurrent": "0"})
@@ -42,9 +42,12 @@ class Observed:
         tool = Child(
             ["bash", "-c", f"exec {command}"], {"PID": str(self.target.pid), "LIB": f"{folder}/{LIBRARY.name}"}
         )
-        eventually(lambda: tool.process.poll() is not None or self.target.do("nothing")["events_on"])
+        if "method_rundown" in command:  # which needs no events of the runtime's
+            eventually(lambda: any("Workloads.Program.Main" in line for line in tool.output))
+        else:
+            eventually(lambda: tool.process.poll() is not None or self.target.do("nothing")["events_on"])
         self.before = self.target.do("sleep 500")
-        for work in ("allocate 200", "collect 0 7", "collect 1 5", "collect 2 2"):
+        for work in (extra_work, "allocate 200", "collect 0 7", "collect 1 5", "collect 2 2"):
             self.after = self.target.do(work)
         self.target.do("sleep 200")
         tool.signal(signal.SIGINT)
@@ -93,6 +96,31 @@ def every_process(seen):
     assert seen.maps == {f"@gcs[{seen.target.pid}]": seen.counts[0]}
 
 
+def allocated(seen):
+    total = sum(value for key, value in seen.maps.items() if key.startswith("@bytes["))
+    assert total == pytest.approx(seen.after["allocated"] - seen.before["allocated"], rel=0.01)
+    assert (
+        seen.maps["@bytes[System.Byte[], small]"] == pytest.approx(200e6, rel=0.01)
+        and "@bytes[Größe𝒳, small]" in seen.maps
+    )
+
+
+def methods_compiled(seen):
+    assert re.search(r"^[0-9a-f]{8,} \d+ Workloads.Heap.Allocate$", seen.text, re.M) and "Program.Main" not in seen.text
+
+
+def methods_now(seen):
+    listed = of_type(
+        parse(succeed("rundown", "-p", seen.target.pid, "--json")), "method", name="Workloads.Program.Main"
+    )
+    assert f"{listed[0]['address']:x} {listed[0]['size']} Workloads.Program.Main" in seen.text.splitlines()
+    assert seen.text.count("Workloads.Program.Main") == 1 and "System.Console.WriteLine" in seen.text
+
+
+def modules(seen):
+    assert seen.maps["@loads"] >= 1
+
+
 def gcs_script(seen):
     rows = [line.split() for line in seen.text.splitlines() if re.match(r"\d\d:", line)]
     rows.sort(key=lambda row: int(row[1]))
@@ -118,6 +146,10 @@ CHECKS = {
     "Sum the time paused": total,
     "Print the heap's size after each full GC": heap_size,
     "Count GCs in every process that has the library": every_process,
+    "Sum allocated bytes by type": allocated,
+    "Print each method that is compiled": methods_compiled,
+    "List the methods that have code now": methods_now,
+    "Count module loads": modules,
     "gcs.bt": gcs_script,
     "pauses.bt": pauses_script,
     "slow-pauses.bt": slow_pauses_script,
@@ -126,7 +158,8 @@ CHECKS = {
 
 @pytest.mark.parametrize("title", [*ONE_LINERS, *SCRIPTS])
 def test_documented(title, tmp_path):
-    CHECKS[title](Observed({**ONE_LINERS, **SCRIPTS}[title], tmp_path))
+    extra_work = "named Größe𝒳" if CHECKS[title] in (allocated, modules) else "nothing"
+    CHECKS[title](Observed({**ONE_LINERS, **SCRIPTS}[title], tmp_path, extra_work=extra_work))
 
 
 @pytest.mark.parametrize("runtime, mode", [(8, "server"), (9, "workstation")])

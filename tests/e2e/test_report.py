@@ -1,14 +1,11 @@
 """The report's findings and explanations on workloads whose cause is known; the page; the timeline."""
 
 import json
-import os
 import re
 import shutil
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
 from harness import GC_MODES, gctrace, of_type, only, run, succeed, workload
@@ -111,28 +108,6 @@ def test_the_timeline_has_each_gc_and_slices_that_nest(tmp_path):
         open_slices = [other for other in open_slices if other > start]
         assert all(end <= other for other in open_slices)
         open_slices.append(end)
-
-
-@pytest.fixture
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium") or shutil.which("chromium-browser")
-    for flag in (
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        "no-first-run",
-        "disable-background-networking",
-        "disable-component-update",
-        "disable-sync",
-        "window-size=1360,1200",
-        *["no-sandbox"] * (os.geteuid() == 0),
-    ):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
-        yield driver
-        assert driver.get_log("browser") == []
 
 
 def open_page(browser, path):

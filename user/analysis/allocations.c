@@ -1,56 +1,299 @@
 #include "analysis/allocations.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
+#include "base/scope.h"
 #include "base/text.h"
+#include "base/util.h"
+#include "clr/samples.h"
+
+#define MAX_FRAMES 256
+#define UNRESOLVED (1ULL << 63)
+#define COLLECT_HEAP HEAP_COUNT
+
+/* Its key is its frames: each a pointer to a method, or UNRESOLVED with an address. */
+struct raw_stack {
+    uint64_t first_ns;
+};
+
+struct raw_site_key {
+    const struct raw_stack *stack;
+    struct allocated_type *type;
+    uint64_t heap;
+};
+
+struct raw_site {
+    uint64_t bytes;
+    uint64_t samples;
+};
+
+static struct allocated_type *type_named(struct allocations *allocations, const char *name)
+{
+    struct allocated_type *type =
+        name ? map_find_key(&allocations->types_by_name, name, strlen(name) + 1) : NULL;
+    size_t size;
+
+    if (type || !name)
+        return type;
+    if (map_count(&allocations->types_by_name) >= MAX_TYPES)
+        name = "[too many types]";
+    type = map_get_key(&allocations->types_by_name, name, strlen(name) + 1, sizeof(*type));
+    if (type)
+        type->name = map_key_of(type, &size);
+    return type;
+}
+
+static struct allocated_type *type_of(struct allocations *allocations, const struct allocation_sample *sample)
+{
+    struct allocated_type **known;
+    SCOPED_MEMORY char *name = NULL;
+
+    if (!sample->type_name.units) {
+        const struct type *type = identities_type(&allocations->identities, sample->type_id);
+
+        return type_named(allocations, type && *type->name ? type->name : UNKNOWN_FRAME);
+    }
+    if (map_count(&allocations->types_by_event_name) >= MAX_TYPES)
+        map_clear(&allocations->types_by_event_name, NULL);
+    known = map_get_key(&allocations->types_by_event_name, sample->type_name.bytes,
+                        2 * sample->type_name.units, sizeof(void *));
+    if (known && !*known) {
+        name = text_from_utf16(sample->type_name);
+        *known = type_named(allocations, name);
+    }
+    return known ? *known : NULL;
+}
+
+static const struct raw_stack *resolve(struct allocations *allocations, const struct event *event)
+{
+    uint64_t frames[MAX_FRAMES];
+    size_t depth = 0;
+    struct raw_stack *stack;
+
+    for (struct cursor bytes = event->stack; bytes.left && depth < MAX_FRAMES;) {
+        /* A return address can be one past its method's end. */
+        uint64_t address = cursor_pointer(&bytes, event->payload.pointer_size) - 1;
+        const struct method *method = identities_method_at(&allocations->identities, address);
+
+        frames[depth++] = method ? (uintptr_t)method : UNRESOLVED | address;
+    }
+    stack = map_find_key(&allocations->stacks, frames, depth * sizeof(*frames));
+    if (stack)
+        return stack;
+    stack = map_get_key(&allocations->stacks, frames,
+                        map_count(&allocations->stacks) < MAX_STACKS ? depth * sizeof(*frames) : 0,
+                        sizeof(*stack));
+    if (stack)
+        stack->first_ns = event->time_ns;
+    return stack;
+}
+
+static const struct raw_stack *stack_of(struct allocations *allocations, const struct event *event)
+{
+    const struct raw_stack **known;
+
+    if (allocations->changes_seen != allocations->identities.changes ||
+        map_count(&allocations->stacks_by_address) >= MAX_STACKS)
+        map_clear(&allocations->stacks_by_address, NULL);
+    allocations->changes_seen = allocations->identities.changes;
+    known = map_get_key(&allocations->stacks_by_address, event->stack.at, event->stack.left, sizeof(void *));
+    if (known && !*known)
+        *known = resolve(allocations, event);
+    return known ? *known : NULL;
+}
+
+static int count(struct allocations *allocations, struct raw_site_key key, uint64_t bytes)
+{
+    struct raw_site *site =
+        key.stack ? map_get_key(&allocations->raw_sites, &key, sizeof(key), sizeof(*site)) : NULL;
+
+    if (!site)
+        return -ENOMEM;
+    site->bytes += bytes;
+    site->samples++;
+    return 0;
+}
+
+static void forget_samples(struct allocations *allocations)
+{
+    struct raw_site *site;
+    size_t size;
+
+    map_for_each (&allocations->raw_sites, site)
+        if (((const struct raw_site_key *)map_key_of(site, &size))->type)
+            *site = (struct raw_site){0};
+}
+
+static int take_sample(struct allocations *allocations, const struct event *event)
+{
+    uint32_t key = event->type->key;
+    struct allocation_sample sample = allocation_sample_read(key, event->payload);
+    struct allocated_type *type;
+
+    /* Sampling by type covers the same bytes as the other two, which exclude each other. */
+    if (sample_is_by_type(allocations->sample_key) && !sample_is_by_type(key))
+        return 0;
+    if (sample_is_by_type(key) && !sample_is_by_type(allocations->sample_key))
+        forget_samples(allocations);
+    allocations->sample_key = key;
+    type = type_of(allocations, &sample);
+    if (!type)
+        return -ENOMEM;
+    return count(allocations,
+                 (struct raw_site_key){stack_of(allocations, event), type, min_u64(sample.heap, HEAP_PINNED)},
+                 sample.bytes);
+}
 
 int allocations_take(struct allocations *allocations, const struct event *event)
 {
     struct payload payload = event->payload;
-    struct clr_GCAllocationTick tick;
-    struct allocated_type *type;
 
-    if (event->type->key != EVENT_GCAllocationTick)
+    if (is_allocation_sample(event->type->key))
+        return take_sample(allocations, event);
+    if (event->type->key != EVENT_GCTriggered)
+        return identities_take(&allocations->identities, event);
+    if (!event->stack.left || !reason_is_induced(clr_read_GCTriggered(&payload).Reason))
         return 0;
-    tick = clr_read_GCAllocationTick(&payload);
-    type = map_get_key(&allocations->types, tick.TypeName.bytes, 2 * tick.TypeName.units, sizeof(*type));
-    if (!type || (!type->name && !(type->name = text_from_utf16(tick.TypeName))))
-        return -ENOMEM;
-    type->bytes += tick.AllocationAmount64;
-    allocations->bytes += tick.AllocationAmount64;
-    return 0;
+    return count(allocations, (struct raw_site_key){stack_of(allocations, event), NULL, COLLECT_HEAP}, 0);
 }
 
-static int most_bytes_first(const void *a, const void *b)
+static const char *intern(struct allocations *allocations, const char *name)
 {
-    const struct allocated_type *first = *(const struct allocated_type *const *)a;
-    const struct allocated_type *second = *(const struct allocated_type *const *)b;
+    const void *entry = map_get_key(&allocations->names, name, strlen(name) + 1, 0);
+    size_t size;
 
-    return first->bytes != second->bytes ? (first->bytes < second->bytes) - (first->bytes > second->bytes)
+    allocations->arena.failed |= !entry;
+    return entry ? map_key_of(entry, &size) : UNKNOWN_FRAME;
+}
+
+/* A loop that moves on to optimised code while it runs leaves a frame of the old code under the new. */
+static bool is_left_by_replacement(const struct method *inner, const struct method *outer)
+{
+    return inner && outer && inner != outer && inner->id == outer->id &&
+           METHOD_TIER(inner->flags) == TIER_ON_STACK_REPLACEMENT;
+}
+
+/* A site's key is its type, its heap, and then the names of its frames. */
+static void name_site(struct allocations *allocations, const struct raw_site_key *raw_key,
+                      const struct raw_site *raw)
+{
+    const void *key[2 + MAX_FRAMES] = {raw_key->type, (const void *)raw_key->heap};
+    size_t size;
+    const uint64_t *frames = map_key_of(raw_key->stack, &size);
+    const struct method *inner = NULL;
+    struct allocation_site *site;
+    size_t depth = 0;
+
+    for (size_t i = 0; i < size / sizeof(*frames); i++) {
+        const struct method *method =
+            frames[i] & UNRESOLVED ? identities_method_then(&allocations->identities, frames[i] & ~UNRESOLVED,
+                                                            raw_key->stack->first_ns)
+                                   : (const struct method *)frames[i];
+
+        if (!is_left_by_replacement(inner, method))
+            key[2 + depth++] = intern(allocations, method ? method->name : UNKNOWN_FRAME);
+        allocations->unknown_frames += method ? 0 : raw->samples;
+        inner = method;
+    }
+    allocations->frames += depth * raw->samples;
+    site = map_get_key(&allocations->named_sites, key, (2 + depth) * sizeof(*key), sizeof(*site));
+    allocations->arena.failed |= !site;
+    if (site)
+        *site = (struct allocation_site){raw_key->type,
+                                         {depth, (const char *const *)map_key_of(site, &size) + 2},
+                                         raw_key->heap,
+                                         site->bytes + raw->bytes,
+                                         site->samples + raw->samples};
+}
+
+static int descending(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static int compare_types(const void *a, const void *b)
+{
+    const struct allocated_type *first = *(const void *const *)a;
+    const struct allocated_type *second = *(const void *const *)b;
+
+    return first->bytes != second->bytes ? descending(first->bytes, second->bytes)
                                          : strcmp(first->name, second->name);
 }
 
-const struct allocated_type **allocations_by_type(const struct allocations *allocations, size_t *count)
+static int compare_sites(const void *a, const void *b)
 {
-    const struct allocated_type **types = calloc(map_count(&allocations->types) + 1, sizeof(void *));
-    const struct allocated_type *type;
+    const struct allocation_site *first = *(const void *const *)a;
+    const struct allocation_site *second = *(const void *const *)b;
 
-    *count = 0;
-    if (!types)
-        return NULL;
-    map_for_each (&allocations->types, type)
-        types[(*count)++] = type;
-    qsort(types, *count, sizeof(void *), most_bytes_first);
-    return types;
+    return first->bytes != second->bytes ? descending(first->bytes, second->bytes)
+                                         : descending(first->samples, second->samples);
 }
 
-static void release(void *type)
+static int sort_results(struct allocations *allocations)
 {
-    free(((struct allocated_type *)type)->name);
+    size_t site_bytes = map_count(&allocations->named_sites) * sizeof(void *);
+    const struct allocated_type *type;
+    const struct allocation_site *site;
+
+    allocations->types =
+        arena_alloc(&allocations->arena, map_count(&allocations->types_by_name) * sizeof(void *));
+    allocations->sites = arena_alloc(&allocations->arena, site_bytes);
+    allocations->collects = arena_alloc(&allocations->arena, site_bytes);
+    if (allocations->arena.failed)
+        return -ENOMEM;
+    map_for_each (&allocations->types_by_name, type)
+        if (type->samples)
+            allocations->types[allocations->type_count++] = type;
+    map_for_each (&allocations->named_sites, site)
+        *(site->type ? &allocations->sites[allocations->site_count++]
+                     : &allocations->collects[allocations->collect_count++]) = site;
+    qsort(allocations->types, allocations->type_count, sizeof(void *), compare_types);
+    qsort(allocations->sites, allocations->site_count, sizeof(void *), compare_sites);
+    qsort(allocations->collects, allocations->collect_count, sizeof(void *), compare_sites);
+    return 0;
+}
+
+int allocations_finish(struct allocations *allocations)
+{
+    const struct raw_site *raw;
+
+    map_for_each (&allocations->raw_sites, raw) {
+        size_t size;
+        const struct raw_site_key *key = map_key_of(raw, &size);
+
+        if (raw->samples)
+            name_site(allocations, key, raw);
+        if (key->type) {
+            key->type->bytes += raw->bytes;
+            key->type->samples += raw->samples;
+            allocations->bytes += raw->bytes;
+            allocations->samples += raw->samples;
+            allocations->heap_bytes[key->heap] += raw->bytes;
+        }
+    }
+    return sort_results(allocations);
+}
+
+const char *collect_caller(const struct allocation_site *site)
+{
+    for (size_t i = 0; i < site->stack.depth; i++) {
+        const char *name = site->stack.frames[i];
+
+        if (strncmp(name, "System.GC.", strlen("System.GC.")) != 0 && !strstr(name, "IL_STUB"))
+            return name;
+    }
+    return UNKNOWN_FRAME;
 }
 
 void allocations_free(struct allocations *allocations)
 {
-    map_clear(&allocations->types, release);
+    struct map *maps[] = {&allocations->types_by_event_name, &allocations->types_by_name,
+                          &allocations->stacks_by_address,   &allocations->stacks,
+                          &allocations->raw_sites,           &allocations->names,
+                          &allocations->named_sites};
+
+    for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
+        map_clear(maps[i], NULL);
+    identities_free(&allocations->identities);
+    arena_free(&allocations->arena);
 }

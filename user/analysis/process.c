@@ -86,6 +86,10 @@ void process_note(struct process *process, const struct event *event)
     case EVENT_BGCAllocWaitEnd:
         profile_note_wait(&process->profile, event);
         break;
+    case EVENT_Rundown:
+        process->rundowns++;
+        process->rundown_outcome = clr_read_Rundown(&payload).Outcome;
+        break;
     case EVENT_Lost:
         process->lost += clr_read_Lost(&payload).Count;
         break;
@@ -152,7 +156,7 @@ uint64_t process_unseen_gcs(const struct process *process)
 
 bool process_is_complete(const struct process *process)
 {
-    return !process->lost && !process->gaps && process->tail == TAIL_COMPLETE;
+    return !process->lost && !process->gaps && !process->rundown_outcome && process->tail == TAIL_COMPLETE;
 }
 
 double process_paused_percent(const struct process *process)

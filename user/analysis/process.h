@@ -48,6 +48,8 @@ struct process {
     uint64_t gaps;
     uint64_t gaps_ns;
     enum tail tail;
+    uint32_t rundowns;
+    uint32_t rundown_outcome; /* of the last */
 
     struct gc_totals totals;
     struct gc_profile profile;

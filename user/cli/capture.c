@@ -14,7 +14,10 @@
 
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
 #define MAX_NAME_ATTEMPTS 1000
-#define OPTION_FORCE 0x300
+enum {
+    OPTION_FORCE = 0x300,
+    OPTION_NO_STACKS,
+};
 
 struct capture_file {
     char path[PATH_MAX];
@@ -31,6 +34,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
         capture->path = argument;
     else if (key == OPTION_FORCE)
         capture->force = true;
+    else if (key == OPTION_NO_STACKS)
+        capture->no_stacks = true;
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -40,6 +45,8 @@ static const struct argp_option options[] = {
     {"output", 'o', "FILE", 0,
      "Also record to a .nettrace file; further processes get FILE with their pid in it", 0},
     {"force", OPTION_FORCE, NULL, 0, "Let -o replace a file that exists", 0},
+    {"no-stacks", OPTION_NO_STACKS, NULL, 0,
+     "With run -o: record no stacks and no method names, which is cheapest", 0},
     {0},
 };
 
@@ -47,8 +54,11 @@ const struct argp capture_parser = {.options = options, .parser = parse};
 
 static int check_folder(const char *path, struct error *error)
 {
-    SCOPED_MEMORY char *copy = strdup(path);
-    SCOPED_FD int fd = copy ? invoker_open(dirname(copy), O_WRONLY | O_TMPFILE) : -1;
+    char copy[PATH_MAX];
+    SCOPED_FD int fd = -1;
+
+    snprintf(copy, sizeof(copy), "%s", path);
+    fd = invoker_open(dirname(copy), O_WRONLY | O_TMPFILE);
 
     if (fd < 0 && errno != EOPNOTSUPP)
         return fail(error, errno,

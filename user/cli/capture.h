@@ -10,6 +10,7 @@ struct capture {
     /* From the command line. */
     const char *path; /* NULL for no capture */
     bool force;
+    bool no_stacks;
 
     int first_fd;     /* the file at `path`, until a process takes it; or -1 */
     bool made_first;  /* and it did not exist before */
@@ -17,7 +18,7 @@ struct capture {
     uint64_t flushed_ns;
 };
 
-/* A child parser for -o and --force, whose input is a struct capture. */
+/* A child parser for -o, --force and --no-stacks, whose input is a struct capture. */
 extern const struct argp capture_parser;
 
 /* Checks, before any process is touched, that the files can be written. If `one_is_meant`, the first process

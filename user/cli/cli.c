@@ -80,14 +80,27 @@ uint64_t duration_argument(const struct argp_state *state, const char *option, c
     return duration_ns;
 }
 
-uint32_t id_argument(const struct argp_state *state, const char *what, const char *text)
+/* 0 for anything but one positive number. */
+static uint32_t positive(const char *text)
 {
     char *end;
-    long long id = strtoll(text, &end, 10);
+    long long number = strtoll(text, &end, 10);
 
-    if (id < 1 || id > INT32_MAX || end[strspn(end, " \t\r\n")])
+    return number < 1 || number > INT32_MAX || end[strspn(end, " \t\r\n")] ? 0 : (uint32_t)number;
+}
+
+uint32_t count_argument(const struct argp_state *state, const char *option, const char *text)
+{
+    if (!positive(text))
+        wrong_call(state, "%s: '%s' is not a count: give a positive number", option, text);
+    return positive(text);
+}
+
+uint32_t id_argument(const struct argp_state *state, const char *what, const char *text)
+{
+    if (!positive(text))
         wrong_call(state, "'%s' is not a %s id: give one positive number", text, what);
-    return (uint32_t)id;
+    return positive(text);
 }
 
 #define OPTION_JSON 0x100

@@ -15,12 +15,14 @@ enum {
     STATUS_WRONG_CALL = 2,
 };
 
-/* Each takes the arguments from its own name on, and returns the exit status. */
+/* Each takes the arguments from its own name on, and returns the exit status, or that of launch_status. */
 int command_run(int argc, char **argv);
 int command_enable(int argc, char **argv);
 int command_disable(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_alloc(int argc, char **argv);
+int command_rundown(int argc, char **argv);
 int command_load(int argc, char **argv);
 int command_probes(int argc, char **argv);
 
@@ -46,4 +48,5 @@ bool parse_json_flag(const char *purpose, int argc, char **argv);
 _Noreturn void wrong_call(const struct argp_state *state, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 uint64_t duration_argument(const struct argp_state *state, const char *option, const char *text);
+uint32_t count_argument(const struct argp_state *state, const char *option, const char *text);
 uint32_t id_argument(const struct argp_state *state, const char *what, const char *text);

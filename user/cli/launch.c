@@ -56,18 +56,22 @@ void launch_forward(pid_t child, int witness, const struct signalfd_siginfo *sig
         kill(child, (int)signal->ssi_signo);
 }
 
-int launch_mirror(int wait_status)
+int launch_status(int wait_status)
 {
-    int number = WTERMSIG(wait_status);
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -WTERMSIG(wait_status);
+}
+
+int launch_mirror(int status)
+{
     sigset_t set;
 
-    if (WIFEXITED(wait_status))
-        return WEXITSTATUS(wait_status);
+    if (status >= 0)
+        return status;
     prctl(PR_SET_DUMPABLE, 0); /* the command's core is the one to look at */
-    signal(number, SIG_DFL);
+    signal(-status, SIG_DFL);
     sigemptyset(&set);
-    sigaddset(&set, number);
+    sigaddset(&set, -status);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
-    raise(number);
-    return STATUS_SIGNAL_BASE + number;
+    raise(-status);
+    return STATUS_SIGNAL_BASE - status;
 }

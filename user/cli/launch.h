@@ -26,5 +26,9 @@ pid_t launch(char **command, const char *library, uint64_t token, const struct i
 /* Passes a signal on, unless the child has had it as well. See witness.h. */
 void launch_forward(pid_t child, int witness, const struct signalfd_siginfo *signal);
 
-/* Returns the exit status that a wait status stands for, or ends this process by the same signal. */
-int launch_mirror(int wait_status);
+/* The exit status in a wait status, or minus the signal that ended the command. */
+int launch_status(int wait_status);
+
+/* For when all is written: returns such a status if it is one to exit with, or ends this process by its
+ * signal. */
+int launch_mirror(int status);

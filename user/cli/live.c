@@ -89,7 +89,6 @@ int live_open_output(struct live *live, struct error *error)
 
 struct run {
     struct live *live;
-    struct session *session;
     int signals;
     int witness;
     pid_t child; /* 0 if none runs */
@@ -153,7 +152,8 @@ static bool goes_on(const struct run *run)
 
     if (targets->command)
         return run->child != 0;
-    return !run->interrupted && (!targets->pid_count || session_targets(run->session));
+    return !run->interrupted &&
+           (!targets->pid_count || session_targets(run->live->session) > run->live->targets_done);
 }
 
 /* Waits for a signal, for room to write, and if `session` is not -1 for that. Returns a failure to write. */
@@ -183,17 +183,18 @@ static int trace(struct run *run)
         /* The time counts from when tracing is under way, so that a short duration is not spent on attaching.
          */
         if (live->duration_ns && deadline_ns == UINT64_MAX &&
-            (live->analysis.processes_seen || !session_starting(run->session)))
+            (live->analysis.processes_seen || !session_starting(run->live->session)))
             deadline_ns = monotonic_ns() + live->duration_ns;
-        result = await(run, outlet_is_clogged(&live->outlet) ? -1 : session_fd(run->session), deadline_ns);
+        result =
+            await(run, outlet_is_clogged(&live->outlet) ? -1 : session_fd(run->live->session), deadline_ns);
         if (!result && !outlet_is_clogged(&live->outlet))
-            result = session_process(run->session);
+            result = session_process(run->live->session);
         if (!result)
             result = analysis_tick(&live->analysis);
         if (!result)
             result = outlet_drain(&live->outlet);
     }
-    return result ? result : session_finish(run->session);
+    return result ? result : session_finish(run->live->session);
 }
 
 /* A slow reader gets everything, unless gctrace is told to stop and the reader takes nothing more. */
@@ -221,10 +222,11 @@ static int begin(struct run *run, const char *library, const struct inheritance 
     struct session_options options = {
         .library = library,
         .trusted_uid = invoker_uid(),
-        .stacks = live->stacks || live->capture.path,
+        .stacks = live->names,
         .ring_bytes = live->ring_bytes,
         .follow = targets->pid_count ? FOLLOW_NONE : FOLLOW_ALL,
-        .sink = analysis_sink(&live->analysis),
+        .sink = live->names || live->namer.type_arguments ? namer_sink(&live->namer)
+                                                          : analysis_sink(&live->analysis),
         .complain = complain,
         .complain_context = run,
     };
@@ -236,20 +238,20 @@ static int begin(struct run *run, const char *library, const struct inheritance 
     if (live->capture.path)
         result = capture_open(&live->capture, targets->command || targets->pid_count == 1, error);
     if (!result)
-        result = session_open(&run->session, &options, error);
+        result = session_open(&run->live->session, &options, error);
     if (result)
         return result;
     if (options.follow == FOLLOW_ALL)
         say("tracing every .NET process, present and future; Ctrl-C ends it");
     for (size_t i = 0; i < targets->pid_count; i++)
-        session_add(run->session, targets->pids[i]);
+        session_add(run->live->session, targets->pids[i]);
     if (targets->command)
         run->witness = witness_start(targets->command);
     if (targets->command)
         result = run->child =
-            launch(targets->command, library, session_token(run->session), inheritance, error);
+            launch(targets->command, library, session_token(run->live->session), inheritance, error);
     if (result < 0)
-        session_close(run->session);
+        session_close(run->live->session);
     return result < 0 ? result : 0;
 }
 
@@ -277,8 +279,19 @@ static int conclude(struct run *run, int write_result)
             live->targets.command ? " before the command ended: if it leaves one running, trace that with -p"
                                   : "");
     if (live->targets.command)
-        return launch_mirror(run->child_status);
+        return launch_status(run->child_status);
     return unwritten || (live->targets.pid_count && run->refusals) ? STATUS_FAILED : STATUS_OK;
+}
+
+/* A rundown names the code that is there at the start, so that a process that is killed still has names, and
+ * load events the code that comes later. */
+static void ask_for_names(struct provider_state providers[PROVIDER_COUNT])
+{
+    struct provider_state *runtime = &providers[PROVIDER_RUNTIME];
+
+    provider_merge(runtime, &(struct provider_state){KEYWORD_LOADER | KEYWORD_JIT, LEVEL_INFORMATIONAL, 1});
+    provider_merge(&providers[PROVIDER_RUNDOWN],
+                   &(struct provider_state){RUNDOWN_KEYWORDS, LEVEL_INFORMATIONAL, 1});
 }
 
 int live_run(struct live *live)
@@ -291,6 +304,10 @@ int live_run(struct live *live)
     int status;
 
     raise_open_files(&inheritance.open_files);
+    live->namer.sink = analysis_sink(&live->analysis);
+    live->names |= live->capture.path && !live->capture.no_stacks;
+    if (live->names)
+        ask_for_names(live->providers);
     if (live->capture.path)
         analysis_observe(&live->analysis, &capture);
     if (run.signals < 0) {
@@ -302,13 +319,14 @@ int live_run(struct live *live)
     } else {
         int write_result = trace(&run);
 
-        session_close(run.session);
+        session_close(live->session);
         capture_close(&live->capture);
         status = conclude(&run, write_result);
     }
     close_fd(&run.signals);
     close_fd(&run.witness);
     outlet_close(&live->outlet);
+    namer_free(&live->namer);
     analysis_free(&live->analysis);
     targets_free(&live->targets);
     return status;

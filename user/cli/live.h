@@ -9,6 +9,7 @@
 #include "cli/outlet.h"
 #include "cli/targets.h"
 #include "session/session.h"
+#include "symbols/namer.h"
 
 struct live {
     /* From the command line. */
@@ -20,7 +21,10 @@ struct live {
 
     /* Set by the command. */
     struct provider_state providers[PROVIDER_COUNT];
-    bool stacks;
+    bool names; /* stacks, and all that naming their frames takes; -o implies it */
+    struct namer namer;
+    size_t targets_done;     /* of those given by pid, how many the command has no more use for */
+    struct session *session; /* while live_run runs */
     struct analysis analysis;
     struct outlet outlet;
 };

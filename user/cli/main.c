@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "cli/cli.h"
+#include "cli/launch.h"
 
 const char *argp_program_version = "gctrace " GCTRACE_VERSION;
 
@@ -15,6 +16,8 @@ static const struct command {
 } commands[] = {
     {"run", command_run, "trace .NET processes, with a line for each GC"},
     {"report", command_report, "report on the GCs in a .nettrace file"},
+    {"alloc", command_alloc, "show who allocates, live or from a file"},
+    {"rundown", command_rundown, "list the methods that have code in a process"},
     {"enable", command_enable, "set a provider's keywords and level in a running trace"},
     {"disable", command_disable, "turn a provider off in a running trace"},
     {"status", command_status, "show the running traces, their targets and their counts"},
@@ -40,7 +43,7 @@ static int run_command(const char *name, int argc, char **argv)
         if (!strcasecmp(name, commands[i].name)) {
             snprintf(title, sizeof(title), "gctrace %s", commands[i].name);
             argv[0] = title;
-            return commands[i].run(argc, argv);
+            return launch_mirror(commands[i].run(argc, argv));
         }
     }
     say("unknown command '%s'", name);

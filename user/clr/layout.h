@@ -49,11 +49,11 @@ enum array_form {
 struct field {
     const char *name;
     enum field_kind kind;
+    enum array_form form;        /* of a FIELD_ARRAY */
     const struct names *names;   /* it is enumerated */
     const struct layout *layout; /* of a FIELD_STRUCT */
     /* Of a FIELD_ARRAY. FIELD_BYTES has a count too. */
     const struct field *item;
-    enum array_form form;
     const char *count;
     uint32_t fixed_count;
 };

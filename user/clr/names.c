@@ -22,4 +22,6 @@ NAMES(handle_kind, "WeakShort", "WeakLong", "Strong", "Pinned", "Variable", "Ref
       "AsyncPinned", "SizedRef", "WeakNativeCom", "WeakInteriorPointer");
 NAMES(generation, "gen0", "gen1", "gen2", "loh", "poh");
 NAMES(gc_mode, "unknown", "workstation", "server");
+NAMES(rundown_outcome, "complete", "incomplete", "refused");
+NAMES(heap, "small", "large", "pinned");
 NAMES(tail, "complete", "killed", "unanswered", "cut");

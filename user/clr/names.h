@@ -40,6 +40,23 @@ enum tail {
     TAIL_CUT,        /* the file stops early */
 };
 
+enum heap {
+    HEAP_SMALL,
+    HEAP_LARGE,
+    HEAP_PINNED,
+    HEAP_COUNT,
+};
+
+#define METHOD_DYNAMIC 0x1U
+#define METHOD_GENERIC 0x2U
+#define METHOD_JITTED 0x8U
+#define METHOD_HELPER 0x10U
+#define METHOD_TIER(flags) ((flags) >> 7 & 7)
+#define TIER_ON_STACK_REPLACEMENT 5
+/* gctrace's own: it read this method from a ReadyToRun image. It sets METHOD_JITTED too, since PerfView takes
+ * no other load event for a name. */
+#define METHOD_FROM_IMAGE 0x4000000U
+
 #define MARK_ROOT_COUNT 10
 
 static inline bool reason_is_induced(uint32_t reason)
@@ -59,8 +76,8 @@ struct names {
 };
 
 extern const struct names gc_reason_names, gc_type_names, gc_kind_names, suspend_reason_names,
-    mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, generation_names,
-    gc_mode_names, tail_names;
+    mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, generation_names, heap_names,
+    gc_mode_names, rundown_outcome_names, tail_names;
 
 /* "unknown" for a value that a newer runtime has added. */
 static inline const char *name_of(const struct names *names, uint32_t value)

@@ -49,6 +49,23 @@ int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns)
     return send_remark(remark, EVENT_Gaps, &payload);
 }
 
+int remark_rundown(struct remark remark, uint32_t outcome)
+{
+    struct buffer payload = {0};
+
+    buffer_u32(&payload, outcome);
+    return send_remark(remark, EVENT_Rundown, &payload);
+}
+
+int remark_type_arguments(struct remark remark, uint64_t address, const char *names)
+{
+    struct buffer payload = {0};
+
+    buffer_u64(&payload, address);
+    buffer_utf16(&payload, names);
+    return send_remark(remark, EVENT_TypeArguments, &payload);
+}
+
 int remark_end(struct remark remark, uint64_t filtered, enum tail tail)
 {
     struct buffer payload = {0};

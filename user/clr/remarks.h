@@ -16,4 +16,6 @@ int remark_process(struct remark remark, const char *command, const char *runtim
                    uint32_t server_heaps);
 int remark_lost(struct remark remark, uint64_t count);
 int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns);
+int remark_rundown(struct remark remark, uint32_t outcome);
+int remark_type_arguments(struct remark remark, uint64_t address, const char *names);
 int remark_end(struct remark remark, uint64_t filtered, enum tail tail);

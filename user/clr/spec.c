@@ -108,7 +108,7 @@ static const struct {
     uint64_t default_keywords;
 } providers_known[PROVIDER_COUNT] = {
     [PROVIDER_RUNTIME] = {"runtime", runtime_keywords, KEYWORD_GC},
-    [PROVIDER_RUNDOWN] = {"rundown", rundown_keywords, 0x139},
+    [PROVIDER_RUNDOWN] = {"rundown", rundown_keywords, RUNDOWN_KEYWORDS},
     [PROVIDER_STRESS] = {"stress", stress_keywords, 0},
     [PROVIDER_PRIVATE] = {"private", private_keywords, KEYWORD_GC},
 };

@@ -168,7 +168,7 @@ static const struct layout *describe(struct arena *arena, enum dialect dialect, 
 static int define(struct metadata *metadata, uint32_t metadata_id, struct event_type given)
 {
     struct event_type *type = arena_alloc(&metadata->arena, sizeof(*type));
-    struct event_type **entry = map_get(&metadata->types, metadata_id, sizeof(*entry));
+    struct event_type **entry = map_get(&metadata->types, metadata_id, sizeof(void *));
 
     if (!entry || metadata->arena.failed)
         return -ENOMEM;

@@ -1,6 +1,8 @@
 #include "output/html.h"
 
+#include "base/scope.h"
 #include "output/stream.h"
+#include "output/summary.h"
 
 EMBED(page_style, "page.css");
 EMBED(page_script, "page.js");
@@ -35,6 +37,28 @@ void html_write_json(FILE *out, struct json_object *value)
         else
             putc(*at, out);
     json_object_put(value);
+}
+
+static void put_written(struct json_object *object, const char *key, const struct process *process,
+                        void (*write)(FILE *out, const struct process *process))
+{
+    SCOPED_MEMORY char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (out) {
+        write(out, process);
+        fclose(out);
+    }
+    json_put_text(object, key, text ? text : "");
+}
+
+void html_put_summary(struct json_object *head, const struct process *process)
+{
+    put_written(head, "header", process, summary_write_header);
+    put_written(head, "totals", process, summary_write_totals);
+    put_written(head, "losses", process, summary_write_losses);
+    json_put_flag(head, "complete", process_is_complete(process));
 }
 
 int html_end(FILE *out, const char *script)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "analysis/process.h"
 #include "output/json.h"
 
 /* Declares a file of user/output/web as a string that is built into the program. */
@@ -18,6 +19,9 @@ void html_end_data(FILE *out);
 
 /* Writes the value so that no text in it can end the element, and frees it. */
 void html_write_json(FILE *out, struct json_object *value);
+
+/* Adds "header", "totals" and "losses", as the text outputs have them, and "complete". */
+void html_put_summary(struct json_object *head, const struct process *process);
 
 /* Returns 0 or -errno. */
 int html_end(FILE *out, const char *script);

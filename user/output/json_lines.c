@@ -203,6 +203,8 @@ static int write_summary(void *context, const struct process *process)
     json_put_count(line, "lost", process->lost);
     json_put_count(line, "gaps", process->gaps);
     json_put_count(line, "gap_ns", process->gaps_ns);
+    json_put_text(line, "rundown",
+                  process->rundowns ? name_of(&rundown_outcome_names, process->rundown_outcome) : NULL);
     json_put_text(line, "tail", name_of(&tail_names, process->tail));
     json_put_flag(line, "complete", process_is_complete(process));
     return json_write(lines->out, line);

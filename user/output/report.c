@@ -44,7 +44,7 @@ static int write_process(void *context, const struct process *process)
     struct reported_process *reported = reported_as(report, process);
     int result = 0;
 
-    if (!reported)
+    if (!reported || allocations_finish(&reported->allocations))
         return -ENOMEM;
     /* A whole machine's trace has many processes that are not .NET's. */
     if (process->gc_events && report->text && report->written++)

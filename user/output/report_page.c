@@ -1,12 +1,10 @@
 /* The page form of report.h. Each process is one JSON object, which web/report.js describes and draws. */
 #include "analysis/findings.h"
-#include "base/scope.h"
 #include "output/columns.h"
 #include "output/html.h"
 #include "output/report.h"
 #include "output/sections.h"
 #include "output/stream.h"
-#include "output/summary.h"
 
 EMBED(report_script, "report.js");
 
@@ -81,20 +79,6 @@ static struct json_object *json_columns(void)
     return array;
 }
 
-static void put_written(struct json_object *object, const char *key, const struct process *process,
-                        void (*write)(FILE *out, const struct process *process))
-{
-    SCOPED_MEMORY char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-
-    if (out) {
-        write(out, process);
-        fclose(out);
-    }
-    json_put_text(object, key, text ? text : "");
-}
-
 static struct json_object *json_head(const struct reported_process *reported)
 {
     const struct process *process = reported->process;
@@ -109,10 +93,7 @@ static struct json_object *json_head(const struct reported_process *reported)
             json_cells((const char *[]){findings[i].title, findings[i].evidence, findings[i].advice}, 3));
     sections_write(process, &reported->allocations,
                    &(struct section_sink){begin_section, add_section_row, end_section, &builder});
-    put_written(head, "header", process, summary_write_header);
-    put_written(head, "totals", process, summary_write_totals);
-    put_written(head, "losses", process, summary_write_losses);
-    json_put_flag(head, "complete", process_is_complete(process));
+    html_put_summary(head, process);
     json_put(head, "findings", found);
     json_put(head, "sections", builder.sections);
     json_put(head, "columns", json_columns());

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/scope.h"
 #include "base/units.h"
 #include "base/util.h"
 
@@ -141,15 +140,22 @@ static void write_settings(const struct process *process, const struct section_s
                   : "Limits and budgets are in a trace's rundown, from .NET 8 on; this one has none.");
 }
 
-static void write_types(const struct allocations *allocations, const struct section_sink *sink)
+void sections_write_allocations(const struct allocations *allocations, size_t top,
+                                const struct section_sink *sink)
 {
-    size_t count;
-    SCOPED_MEMORY const struct allocated_type **types = allocations_by_type(allocations, &count);
+    BEGIN(sink, "Most allocated types", "Allocated", "Share", "Samples", "Type");
+    for (size_t i = 0; i < allocations->type_count && i < top; i++) {
+        const struct allocated_type *type = allocations->types[i];
+        char share[16];
 
-    BEGIN(sink, "Most allocated types, by sampling", "Allocated", "Share", "Type");
-    for (size_t i = 0; i < count && i < TOP_TYPES; i++)
-        ROW(sink, BYTES(types[i]->bytes),
-            show_percent(types[i]->bytes * 100 / max_u64(allocations->bytes, 1)).text, types[i]->name);
+        snprintf(share, sizeof(share), "%.1f%%",
+                 100.0 * (double)type->bytes / (double)max_u64(allocations->bytes, 1));
+        ROW(sink, BYTES(type->bytes), share, COUNT(type->samples), type->name);
+    }
+    END(sink, NULL);
+    BEGIN(sink, "Callers of GC.Collect, by stack", "Calls", "Caller");
+    for (size_t i = 0; i < allocations->collect_count && i < top; i++)
+        ROW(sink, COUNT(allocations->collects[i]->samples), collect_caller(allocations->collects[i]));
     END(sink, NULL);
 }
 
@@ -161,5 +167,5 @@ void sections_write(const struct process *process, const struct allocations *all
     write_roots(&process->profile, sink);
     write_background(&process->profile, sink);
     write_settings(process, sink);
-    write_types(allocations, sink);
+    sections_write_allocations(allocations, TOP_TYPES, sink);
 }

@@ -17,3 +17,7 @@ struct section_sink {
 
 void sections_write(const struct process *process, const struct allocations *allocations,
                     const struct section_sink *sink);
+
+/* Only the last two: the most allocated types, and the callers of GC.Collect. */
+void sections_write_allocations(const struct allocations *allocations, size_t top,
+                                const struct section_sink *sink);

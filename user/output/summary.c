@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
+#include "gctrace/control.h"
 
 void summary_write_header(FILE *out, const struct process *process)
 {
@@ -81,6 +82,11 @@ void summary_write_losses(FILE *out, const struct process *process)
                 "  Incomplete  keywords other than gc:informational were off for %s in %" PRIu64
                 " gap%s, while provider state changed\n",
                 show_duration(process->gaps_ns).text, process->gaps, plural(process->gaps));
+    if (process->rundown_outcome)
+        fprintf(out, "  Incomplete  the rundown is %s, so code that is older than the trace may lack names\n",
+                process->rundown_outcome == RUNDOWN_REFUSED
+                    ? "missing, as the process has no diagnostics socket"
+                    : "not whole");
     if (process->tail != TAIL_COMPLETE)
         fprintf(out, "  Incomplete  %s\n",
                 process->tail < ARRAY_SIZE(tails) ? tails[process->tail] : "its end is unknown");

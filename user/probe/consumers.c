@@ -7,12 +7,32 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/util.h"
+#include "probe/futex.h"
 
 void consumer_send(int fd, struct control_message message)
 {
     message.version = CONTROL_VERSION;
     send(fd, &message, sizeof(message), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool consumers_tell(struct consumers *consumers, const struct consumer *consumer, uint64_t token,
+                    struct control_message message)
+{
+    bool present;
+
+    pthread_mutex_lock(&consumers->lock);
+    present = consumer->connected && consumer->token == token;
+    if (present)
+        consumer_send(consumer->fd, message);
+    pthread_mutex_unlock(&consumers->lock);
+    return present;
+}
+
+static void reset(struct consumer *consumer)
+{
+    consumer->connected = consumer->wants_rundown = consumer->has_collected = false;
+    consumer->flags = consumer->serial = consumer->planned = consumer->confirmed = 0;
+    memset(consumer->providers, 0, sizeof(consumer->providers));
 }
 
 bool consumers_open_door(struct consumers *consumers)
@@ -64,7 +84,9 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
     pthread_mutex_lock(&consumers->lock);
     for (int i = 0; i < MAX_CONSUMERS && knock.type == CONTROL_KNOCK && reply.type == CONTROL_FULL; i++) {
         if (!consumers->list[i].connected) {
-            consumers->list[i] = (struct consumer){.connected = true, .fd = fd, .token = knock.knock.token};
+            consumers->list[i].connected = true;
+            consumers->list[i].fd = fd;
+            consumers->list[i].token = knock.knock.token;
             reply.type = CONTROL_HELLO;
         }
     }
@@ -92,13 +114,23 @@ uint32_t consumers_receive(struct consumers *consumers, struct consumer *consume
     if (size <= 0) {
         if (still_ours)
             close(consumer->fd);
-        *consumer = (struct consumer){0};
+        reset(consumer);
         message.type = CONTROL_STATE;
     } else if (message.type == CONTROL_STATE) {
+        const struct provider_state *rundown = &message.state.providers[PROVIDER_RUNDOWN];
+
+        consumer->wants_rundown = rundown->enabled && (consumer->wants_rundown ||
+                                                       memcmp(rundown, &consumer->providers[PROVIDER_RUNDOWN],
+                                                              sizeof(*rundown)) != 0);
+        consumer->window_bytes = message.state.window_bytes;
         consumer->serial = message.state.serial;
         consumer->flags = message.state.flags;
         memcpy(consumer->providers, message.state.providers, sizeof(consumer->providers));
     }
     pthread_mutex_unlock(&consumers->lock);
+    if (size <= 0 || message.type == CONTROL_CREDIT) {
+        atomic_fetch_add(&consumer->credits, 1);
+        futex_wake(&consumer->credits);
+    }
     return message.type;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 #include "gctrace/control.h"
@@ -13,10 +14,13 @@ struct consumer {
     uint64_t token;
     uint32_t flags;
     struct provider_state providers[PROVIDER_COUNT];
-    bool has_collected; /* the runtime has acted on its KEYWORD_HEAP_COLLECT */
-    uint32_t serial;    /* of its last state; 0 before the first */
-    uint32_t planned;   /* the serial that the runtime is being given */
-    uint32_t confirmed; /* the serial that the runtime has been given */
+    uint32_t window_bytes;
+    bool wants_rundown;
+    _Atomic uint32_t credits; /* a futex; it also moves when the consumer goes */
+    bool has_collected;       /* the runtime has acted on its KEYWORD_HEAP_COLLECT */
+    uint32_t serial;          /* of its last state; 0 before the first */
+    uint32_t planned;         /* the serial that the runtime is being given */
+    uint32_t confirmed;       /* the serial that the runtime has been given */
 };
 
 struct consumers {
@@ -29,6 +33,10 @@ struct consumers {
 
 /* Never blocks and never raises SIGPIPE: a loader that does not read misses the message. */
 void consumer_send(int fd, struct control_message message);
+
+/* Sends under the lock, unless the consumer with that token has gone. */
+bool consumers_tell(struct consumers *consumers, const struct consumer *consumer, uint64_t token,
+                    struct control_message message);
 
 /* Makes the door, and the sign in /proc/PID/maps that leads a loader to it. */
 bool consumers_open_door(struct consumers *consumers);

@@ -43,9 +43,7 @@ static bool has_caller(uint32_t key)
     case EVENT_DecreaseMemoryPressure:
     case EVENT_ExceptionThrown:
     case EVENT_ContentionStart:
-    case EVENT_MethodJittingStarted:
-    case EVENT_ModuleLoad:
-    case EVENT_AssemblyLoad:
+
     case EVENT_ThreadCreating:
         return true;
     default:
@@ -63,14 +61,16 @@ __attribute__((noinline)) static void stage_with_stack(struct probe *probe, stru
     staging_add(&probe->staging, key, record, frames, payload);
 }
 
-/* Flushing waits for the end of a pause, so that the pause is not made longer by it. */
+/* Flushing waits for the end of a pause, so that the pause is not made longer by it. A new module is told of
+ * at once, so that the loader opens its image while the process lives. */
 static void flush_at_boundary(struct probe *probe, uint32_t event_key)
 {
     if (event_key == EVENT_GCSuspendEEEnd || event_key == EVENT_GCRestartEEEnd)
         atomic_store(&probe->paused, event_key == EVENT_GCSuspendEEEnd);
     if (flag(&probe->exiting))
         staging_flush(&probe->staging, MARK_EXITING);
-    else if (event_key == EVENT_GCRestartEEEnd || (event_key == EVENT_GCHeapStats && !flag(&probe->paused)))
+    else if (event_key == EVENT_GCRestartEEEnd || (event_key == EVENT_GCHeapStats && !flag(&probe->paused)) ||
+             (event_key == EVENT_ModuleLoad && flag(&probe->wants_stacks)))
         staging_flush(&probe->staging, 0);
 }
 
@@ -104,6 +104,7 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         stage_with_stack(probe, key, &record, event->payload.at);
     else if (staged)
         staging_add(&probe->staging, key, &record, NULL, event->payload.at);
+    named_describe(event_key, (struct payload){event->payload, sizeof(void *)});
     if (named_wants(&probe->named, event_key))
         named_fire(&probe->named, event_key, record.tid, staged ? record.time_ns : monotonic_ns(),
                    (struct payload){event->payload, sizeof(void *)});

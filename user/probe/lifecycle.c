@@ -104,6 +104,7 @@ hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct
         return S_OK;
     /* After a failure the runtime frees `info`. Nothing uses it without a door, and no load is tried again.
      */
+    atomic_store(&probe->runtime_started, !at_startup);
     if (!start(probe))
         return E_FAIL;
     if (at_startup) {

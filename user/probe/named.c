@@ -1,6 +1,7 @@
 #include "probe/named.h"
 
 #include "base/util.h"
+#include "clr/samples.h"
 #include "probe/usdt.h"
 
 #define PROBE(name, keywords, level, arguments, description) DEFINE_SEMAPHORE(dotnet, name);
@@ -10,9 +11,20 @@ static const struct {
     const volatile unsigned short *semaphore;
     struct provider_state needs;
 } probes[] = {
-#define PROBE(name, keywords, level, arguments, description) {&SEMAPHORE(dotnet, name), {keywords, level, 1}},
+#define PROBE(name, keywords, level, arguments, description) \
+    {&SEMAPHORE(dotnet, name), {keywords, level, (keywords) != 0}},
 #include "gctrace/probes.def"
 };
+
+enum {
+#define PROBE(name, keywords, level, arguments, description) INDEX_##name,
+#include "gctrace/probes.def"
+};
+
+bool named_needs_rundown(uint32_t attached)
+{
+    return attached >> INDEX_method_rundown & 1;
+}
 
 uint32_t named_attached(void)
 {
@@ -88,4 +100,78 @@ void named_fire(struct named_probes *named, uint32_t key, uint32_t tid, uint64_t
         fire_gc_end(&gc);
     if (news.has_pause && news.pause.number && SEMAPHORE(dotnet, pause_end))
         fire_pause_end(&news.pause);
+}
+
+/* The runtime's text as UTF-8, cut to what a tracer would read. iconv is no use here: it loads modules. */
+struct narrow {
+    char text[512];
+    size_t length;
+};
+
+static void append(struct narrow *out, struct utf16 text)
+{
+    struct cursor units = cursor_over(text.bytes, 2 * text.units);
+
+    while (units.left && out->length + 5 < sizeof(out->text)) {
+        uint32_t point = cursor_u16(&units);
+        int more;
+
+        if (point >> 10 == 0x36)
+            point = 0x10000 + ((point & 0x3ff) << 10 | (cursor_u16(&units) & 0x3ff));
+        more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+        out->text[out->length++] = (char)(more ? 0xff80 >> more | point >> 6 * more : point);
+        while (more--)
+            out->text[out->length++] = (char)(0x80 | (point >> 6 * more & 0x3f));
+    }
+    out->text[out->length] = '\0';
+}
+
+PROBE_SITE static void fire_alloc(uint32_t key, struct payload payload)
+{
+    struct allocation_sample sample = allocation_sample_read(key, payload);
+    const char *heap = resident(name_of(&heap_names, sample.heap));
+    struct narrow name;
+
+    name.length = 0;
+    append(&name, sample.type_name);
+    STAP_PROBE4(dotnet, alloc, &name.text[0], sample.bytes, sample.object_size, heap);
+}
+
+PROBE_SITE static void fire_method(bool rundown, struct payload payload)
+{
+    struct clr_MethodVerbose method = clr_read_MethodVerbose(&payload);
+    struct narrow name;
+
+    name.length = 0;
+    append(&name, method.MethodNamespace);
+    append(&name, (struct utf16){(const uint8_t *)".", name.length != 0});
+    append(&name, method.MethodName);
+    if (rundown)
+        STAP_PROBE5(dotnet, method_rundown, &name.text[0], method.MethodStartAddress,
+                    (uint64_t)method.MethodSize, (uint64_t)method.MethodToken, method.ModuleID);
+    else
+        STAP_PROBE5(dotnet, method_load, &name.text[0], method.MethodStartAddress,
+                    (uint64_t)method.MethodSize, (uint64_t)method.MethodToken, method.ModuleID);
+}
+
+PROBE_SITE static void fire_module_load(struct payload payload)
+{
+    struct clr_Module module = clr_read_Module(&payload);
+    struct narrow path;
+
+    path.length = 0;
+    append(&path, module.ModuleILPath);
+    STAP_PROBE2(dotnet, module_load, &path.text[0], module.ModuleID);
+}
+
+void named_describe(uint32_t key, struct payload payload)
+{
+    if ((key == EVENT_GCAllocationTick || key == EVENT_AllocationSampled) && SEMAPHORE(dotnet, alloc))
+        fire_alloc(key, payload);
+    else if (key == EVENT_MethodLoadVerbose && SEMAPHORE(dotnet, method_load))
+        fire_method(false, payload);
+    else if (key == EVENT_MethodDCEndVerbose && SEMAPHORE(dotnet, method_rundown))
+        fire_method(true, payload);
+    else if (key == EVENT_ModuleLoad && SEMAPHORE(dotnet, module_load))
+        fire_module_load(payload);
 }

@@ -19,7 +19,12 @@ uint32_t named_attached(void);
 void named_prepare(struct named_probes *named, uint32_t attached,
                    struct provider_state providers[PROVIDER_COUNT]);
 
-/* Fires the probes that this event brings about. */
+bool named_needs_rundown(uint32_t attached);
+
+/* Fires the probe that stands for this one event, if there is one and something is attached to it. */
+void named_describe(uint32_t key, struct payload payload);
+
+/* For an event that named_wants: fires the probes of the GCs and pauses that it begins or ends. */
 void named_fire(struct named_probes *named, uint32_t key, uint32_t tid, uint64_t time_ns,
                 struct payload payload);
 

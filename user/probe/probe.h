@@ -25,6 +25,9 @@ struct probe {
     atomic_bool wants_stacks;
     atomic_bool paused;
     atomic_bool exiting;
+    atomic_bool runtime_started;
+
+    uint32_t attached_probes; /* as the steering thread last saw them */
 
     /* Futexes: requests to bring the runtime in line with the consumers, and the last one carried out. */
     _Atomic uint32_t steer_requested;

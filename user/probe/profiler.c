@@ -97,6 +97,14 @@ static hresult event_delivered(struct instance_object *self, uintptr_t provider,
     return S_OK;
 }
 
+/* The managed half of the runtime's own provider is among the last things that start-up makes. Those of the
+ * native half are made before any profiler loads. */
+static hresult provider_created(void)
+{
+    atomic_store(&probe.runtime_started, true);
+    return S_OK;
+}
+
 static hresult load_as_notification_only(struct instance_object *self, int32_t *answer)
 {
     (void)self;
@@ -105,9 +113,9 @@ static hresult load_as_notification_only(struct instance_object *self, int32_t *
 }
 
 static const void *const profiler_methods[] = {
-    [0] = query_profiler, [1 ... 2] = count_reference,      [3] = initialize,     [4] = shut_down,
-    [5 ... 79] = ignore,  [80] = initialize_for_attach,     [81 ... 94] = ignore, [95] = event_delivered,
-    [96] = ignore,        [97] = load_as_notification_only,
+    [0] = query_profiler,    [1 ... 2] = count_reference,      [3] = initialize,     [4] = shut_down,
+    [5 ... 79] = ignore,     [80] = initialize_for_attach,     [81 ... 94] = ignore, [95] = event_delivered,
+    [96] = provider_created, [97] = load_as_notification_only,
 };
 
 static struct instance_object profilers[] = {{profiler_methods, INSTANCE_BASE},

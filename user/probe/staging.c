@@ -65,6 +65,7 @@ static void send_buffer(struct staging *staging, struct staging_buffer *buffer, 
         .size = state & BYTES_MASK,
         .count = state >> RECORDS_SHIFT & COUNTER_MASK,
         .keywords = atomic_load(&buffer->keywords),
+        .consumer = atomic_load(&buffer->consumer),
     };
     staging->send(batch);
     atomic_fetch_add(&staging->sent, batch->count);
@@ -96,6 +97,7 @@ static bool reserve_in_open(struct staging *staging, struct staging_key key, uin
         uint64_t state = atomic_load(&buffer->state);
 
         while ((state & OPEN) && atomic_load(&buffer->keywords) == key.keywords &&
+               atomic_load(&buffer->consumer) == key.consumer &&
                atomic_load(&buffer->provider_and_level) == ((uint32_t)key.provider << 8 | key.level)) {
             if ((state & BYTES_MASK) + size > BATCH_MAX_BYTES) {
                 if (!seal(staging, buffer, &state))
@@ -133,6 +135,7 @@ static bool reserve_in_new(struct staging *staging, struct staging_key key, uint
         while (used <= index && !atomic_compare_exchange_weak(&staging->buffers_used, &used, index + 1))
             ;
         atomic_store(&buffer->keywords, key.keywords);
+        atomic_store(&buffer->consumer, key.consumer);
         atomic_store(&buffer->provider_and_level, (uint32_t)key.provider << 8 | key.level);
         atomic_store(&buffer->opened_ns, monotonic_ns());
         atomic_store(&buffer->state,

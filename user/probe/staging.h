@@ -13,6 +13,7 @@
 /* What the records of a batch have in common. */
 struct staging_key {
     uint64_t keywords;
+    uint64_t consumer; /* 0 for all */
     uint8_t provider;
     uint8_t level;
 };
@@ -20,6 +21,7 @@ struct staging_key {
 struct staging_buffer {
     _Alignas(64) _Atomic uint64_t state;
     _Atomic uint64_t keywords;
+    _Atomic uint64_t consumer;
     _Atomic uint32_t provider_and_level;
     _Atomic uint64_t opened_ns; /* no record in it is older */
 };

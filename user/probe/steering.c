@@ -1,6 +1,7 @@
 #include "probe/steering.h"
 
 #include "probe/futex.h"
+#include "probe/rundown.h"
 
 #define FIRST_STATE_WAIT_NS NS_PER_S
 /* Every loader knocks, if only to hang up. One that has not knocked this long after another is not there. */
@@ -26,6 +27,10 @@ static void include_consumer(struct plan *plan, struct consumer *consumer)
         runtime->keywords &= ~KEYWORD_HEAP_COLLECT;
     consumer->has_collected = asks;
     plan_include(plan, providers);
+    /* Load events are informational, but the runtime makes them only for a verbose session. */
+    if ((consumer->flags & STATE_STACKS) && provider_passes(runtime, KEYWORD_JIT, LEVEL_INFORMATIONAL))
+        provider_merge(&plan->extra[PROVIDER_RUNTIME],
+                       &(struct provider_state){KEYWORD_JIT, LEVEL_VERBOSE, 1});
 }
 
 static void gather(struct probe *probe, struct plan *plan)
@@ -34,7 +39,7 @@ static void gather(struct probe *probe, struct plan *plan)
     bool has_loaders = false;
     uint32_t flags = 0;
 
-    named_prepare(&probe->named, named_attached(), for_probes);
+    named_prepare(&probe->named, probe->attached_probes, for_probes);
     plan_include(plan, for_probes);
     pthread_mutex_lock(&probe->consumers.lock);
     for (int i = 0; i < MAX_CONSUMERS; i++) {
@@ -56,6 +61,11 @@ static void confirm(struct consumers *consumers, hresult result, uint64_t gap_ns
     for (int i = 0; i < MAX_CONSUMERS; i++) {
         struct consumer *consumer = &consumers->list[i];
 
+        /* Names that were loaded during a gap are mended by a new rundown. */
+        if (consumer->confirmed && gap_ns)
+            consumer->wants_rundown |=
+                consumer->providers[PROVIDER_RUNDOWN].enabled &&
+                provider_passes(&consumer->providers[PROVIDER_RUNTIME], KEYWORD_JIT, 0);
         if (consumer->confirmed && gap_ns)
             consumer_send(consumer->fd, (struct control_message){.type = CONTROL_GAP, .gap = {gap_ns}});
         if (consumer->planned != consumer->confirmed || (consumer->planned && result != S_OK))
@@ -82,20 +92,43 @@ static void steer(struct probe *probe)
     }
 }
 
+static bool take_rundown_request(struct consumers *consumers, struct consumer *consumer)
+{
+    bool wanted;
+
+    pthread_mutex_lock(&consumers->lock);
+    wanted = consumer->wants_rundown && consumer->confirmed == consumer->serial;
+    consumer->wants_rundown &= !wanted;
+    pthread_mutex_unlock(&consumers->lock);
+    return wanted;
+}
+
+static void serve_rundowns(struct probe *probe, uint32_t newly_attached)
+{
+    if (named_needs_rundown(newly_attached))
+        rundown_run(probe, NULL);
+    for (int i = 0; i < MAX_CONSUMERS; i++)
+        if (take_rundown_request(&probe->consumers, &probe->consumers.list[i]))
+            rundown_run(probe, &probe->consumers.list[i]);
+}
+
 void *steering_thread(void *context)
 {
     struct probe *probe = context;
 
     while (!atomic_load(&probe->exiting)) {
         uint32_t requested = atomic_load(&probe->steer_requested);
+        uint32_t was_attached = probe->attached_probes;
 
         if (requested == atomic_load(&probe->steer_done)) {
             futex_wait(&probe->steer_requested, requested, NO_DEADLINE);
             continue;
         }
+        probe->attached_probes = named_attached();
         steer(probe);
         atomic_store(&probe->steer_done, requested);
         futex_wake(&probe->steer_done);
+        serve_rundowns(probe, probe->attached_probes & ~was_attached);
     }
     /* The runtime may know this thread, and is in no state to be told that it has ended. */
     for (;;)

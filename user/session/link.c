@@ -9,6 +9,9 @@
 /* A runtime that is caught at start-up shows its GC's mode only a little later. This is the longest wait. */
 #define DESCRIBE_WAIT_NS (2 * NS_PER_S)
 #define MESSAGES_PER_TURN 64
+/* A window leaves room in the ring for the events that do not wait. */
+#define WINDOWS_PER_RING 8
+#define MAX_WINDOW_BYTES (1024U * 1024)
 
 #define SHARED(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 
@@ -74,6 +77,10 @@ void link_steer(struct link *link, const struct provider_state providers[PROVIDE
 
     if (link->serial && !memcmp(link->sent, providers, sizeof(link->sent)))
         return;
+    if (!provider_same(&link->sent[PROVIDER_RUNDOWN], &providers[PROVIDER_RUNDOWN]))
+        link->lost_before_rundown = link->lost_reported;
+    message.state.window_bytes =
+        (uint32_t)min_u64(link->kernel->options.ring_bytes / WINDOWS_PER_RING, MAX_WINDOW_BYTES);
     memcpy(message.state.providers, providers, sizeof(link->sent));
     if (send_message(link, &message)) {
         link->serial++;
@@ -128,6 +135,13 @@ static int take_message(struct link *link, const struct control_message *message
             link->gaps++;
             link->gaps_ns += message->gap.duration_ns;
         }
+        break;
+    case CONTROL_WAITING:
+        link->owes_credit = true;
+        break;
+    case CONTROL_RUNDOWN_ENDED:
+        link->rundown_ended = true;
+        link->rundown_outcome = message->rundown.outcome;
         break;
     case CONTROL_FLUSHED:
         link->flushed = true;
@@ -198,7 +212,7 @@ static int report_loss(struct link *link)
     /* In this order: the library counts a batch as sent only after BPF has counted it. */
     uint64_t sent = excess(SHARED(slot->staging.sent), link->baseline.sent);
     uint64_t ring_lost = SHARED(slot->lost);
-    uint64_t seen = SHARED(slot->passed) + SHARED(slot->filtered) + ring_lost;
+    uint64_t seen = SHARED(slot->passed) + SHARED(slot->filtered) + SHARED(slot->for_others) + ring_lost;
     uint64_t dropped = excess(SHARED(slot->staging.dropped), link->baseline.dropped);
     uint64_t news;
     int result = 0;
@@ -214,6 +228,19 @@ static int report_loss(struct link *link)
         result = remark_gaps(remark_now(link), link->gaps, link->gaps_ns);
     link->gaps = link->gaps_ns = 0;
     return result;
+}
+
+/* Call this when all that the library sent before it spoke has gone on. */
+static int report_rundown(struct link *link)
+{
+    bool lossy =
+        link->rundown_outcome == RUNDOWN_COMPLETE && link->lost_reported != link->lost_before_rundown;
+
+    if (!link->rundown_ended)
+        return 0;
+    link->rundown_ended = false;
+    link->lost_before_rundown = link->lost_reported;
+    return remark_rundown(remark_now(link), lossy ? RUNDOWN_INCOMPLETE : link->rundown_outcome);
 }
 
 bool link_has_all_batches(const struct link *link)
@@ -233,7 +260,11 @@ int link_advance(struct link *link)
         return result;
     if (arrived)
         result = order_release(&link->order, watermark_ns);
-    return result ? result : report_loss(link);
+    if (arrived && link->owes_credit)
+        link->owes_credit = !send_message(link, &(struct control_message){.type = CONTROL_CREDIT});
+    if (!result)
+        result = report_loss(link);
+    return result || !arrived ? result : report_rundown(link);
 }
 
 int link_finish(struct link *link)
@@ -246,6 +277,8 @@ int link_finish(struct link *link)
         result = order_release(&link->order, UINT64_MAX);
     if (!result)
         result = report_loss(link);
+    if (!result)
+        result = report_rundown(link);
     if (result)
         return result;
     if (link->flushed || (SHARED(link->slot->mark_flags) & MARK_EXITING))

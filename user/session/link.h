@@ -29,6 +29,11 @@ struct link {
     uint32_t refusal; /* the HRESULT with which the runtime would not start a session, or 0 */
     uint64_t refused_ns;
 
+    uint64_t lost_before_rundown;
+    uint32_t rundown_outcome;
+    bool rundown_ended; /* and the sink has not been told yet */
+    bool owes_credit;
+
     bool greeted;
     bool confirmed; /* the runtime has had a state of ours */
     bool described; /* the sink has been told of the process; no event goes before that */

@@ -280,6 +280,12 @@ void session_add(struct session *session, pid_t pid)
     tracees_add(&session->tracees, pid, true);
 }
 
+int session_set_provider(struct session *session, pid_t pid, enum provider provider,
+                         const struct provider_state *state, struct error *error)
+{
+    return state_write(&session->kernel.maps, (uint32_t)pid, provider, state, error);
+}
+
 size_t session_targets(const struct session *session)
 {
     return session->tracees.count;

@@ -43,6 +43,10 @@ int session_fd(const struct session *session);
 /* Begins to trace a process. The outcome comes later: as its first event, or as a complaint. */
 void session_add(struct session *session, pid_t pid);
 
+/* Replaces a provider's state for one target, or with pid 0 for all. */
+int session_set_provider(struct session *session, pid_t pid, enum provider provider,
+                         const struct provider_state *state, struct error *error);
+
 /* Does what is due. Returns 0, or the first failure of the sink. */
 int session_process(struct session *session);
 

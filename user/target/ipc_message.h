@@ -4,6 +4,10 @@
 #include "base/cursor.h"
 
 #define IPC_MAGIC "DOTNET_IPC_V1"
+#define IPC_SET_EVENT_PIPE 0x02
+#define IPC_STOP_TRACING 0x01
+#define IPC_COLLECT_TRACING_2 0x03
+#define IPC_COLLECT_TRACING_4 0x05
 #define IPC_SET_PROFILER 0x03
 #define IPC_ATTACH_PROFILER 0x01
 #define IPC_SET_REPLY 0xff

@@ -118,6 +118,13 @@ bool proc_is_stopped(const struct proc *proc)
     return proc->state == 'T' || proc->state == 't';
 }
 
+bool proc_has_memory(const struct proc *proc)
+{
+    char text[8];
+
+    return read_in(proc->dir, "statm", text, sizeof(text)) && text[0] != '0';
+}
+
 uint64_t proc_age_ns(const struct proc *proc)
 {
     return excess(clock_ns(CLOCK_BOOTTIME), proc->start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)));
@@ -234,13 +241,15 @@ int proc_each_mapping(const struct proc *proc, bool (*visit)(void *context, cons
     while (getline(&line, &capacity, maps) > 0) {
         struct mapping mapping;
         char *rest;
-        int path_offset = 0;
 
+        /* start-end rwxp offset major:minor inode path */
         line[strcspn(line, "\n")] = '\0';
         mapping.start = strtoull(line, &rest, 16);
         mapping.end = strtoull(rest + 1, &rest, 16);
-        sscanf(rest, "%*s %*s %*s %*s %n", &path_offset);
-        mapping.path = rest + path_offset;
+        mapping.executable = rest[3] == 'x';
+        mapping.offset = strtoull(rest + strlen(" rwxp"), &rest, 16);
+        mapping.inode = strtoull(rest + 1 + strcspn(rest + 1, " "), &rest, 10);
+        mapping.path = rest + strspn(rest, " ");
         if (visit(context, &mapping))
             break;
     }

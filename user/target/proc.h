@@ -24,6 +24,7 @@ void proc_close(struct proc *proc);
 #define SCOPED_PROC __attribute__((cleanup(proc_close)))
 
 bool proc_is_stopped(const struct proc *proc);
+bool proc_has_memory(const struct proc *proc); /* false from the moment that it exits */
 uint64_t proc_age_ns(const struct proc *proc);
 bool proc_descends_from(pid_t pid, pid_t ancestor);
 
@@ -49,6 +50,9 @@ int proc_open_path(const struct proc *proc, const char *path, int flags);
 struct mapping {
     uint64_t start;
     uint64_t end;
+    uint64_t offset;
+    uint64_t inode;
+    bool executable;
     const char *path; /* empty for anonymous memory */
 };
 

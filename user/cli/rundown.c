@@ -1,0 +1,140 @@
+/* gctrace rundown: the methods that have code in a process. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/scope.h"
+#include "cli/cli.h"
+#include "cli/live.h"
+#include "gctrace/control.h"
+#include "output/lines.h"
+#include "output/methods.h"
+#include "target/proc.h"
+
+struct arguments {
+    struct live live;
+    struct methods methods;
+    bool incomplete;
+};
+
+enum {
+    OPTION_JSON = 0x200,
+    OPTION_PERF_MAP,
+};
+
+static const struct argp_option options[] = {
+    {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
+    {"perf-map", OPTION_PERF_MAP, NULL, 0, "Write /tmp/perf-PID.map, by which perf and bpftrace name frames",
+     0},
+    {0},
+};
+
+/* Where perf looks: in the process's own /tmp, by its own id. The file is made anew, and never written
+ * through a link that the process has left there. It stays root's, since perf trusts no other's. */
+static FILE *open_perf_map(const struct process *process)
+{
+    SCOPED_PROC struct proc proc;
+    bool alive = !proc_open(&proc, (pid_t)process->pid, &(struct error){0});
+    SCOPED_FD int folder =
+        alive ? proc_open_path(&proc, "/tmp", O_PATH | O_DIRECTORY) : open("/tmp", O_PATH | O_CLOEXEC);
+    SCOPED_FD int fd = -1;
+    char name[32];
+    FILE *file;
+
+    snprintf(name, sizeof(name), "perf-%d.map", alive ? proc.own_pid : (pid_t)process->pid);
+    unlinkat(folder, name, 0);
+    fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    file = fd < 0 ? NULL : fdopen(fd, "w");
+    if (file) {
+        take_fd(&fd);
+        say("writing /tmp/%s, as process %u sees that folder", name, process->pid);
+    } else {
+        say("cannot write /tmp/%s for process %u: %m", name, process->pid);
+    }
+    return file;
+}
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+
+    (void)argument;
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &arguments->live;
+    else if (key == OPTION_JSON)
+        arguments->methods.json = true;
+    else if (key == OPTION_PERF_MAP)
+        arguments->methods.open_perf_map = open_perf_map;
+    else if (key == ARGP_KEY_SUCCESS && !arguments->live.targets.pid_count &&
+             !arguments->live.targets.command)
+        wrong_call(state, "it needs a target: -p PID, or -- COMMAND");
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse,
+    .args_doc = "-p PID[,PID...]\n-- COMMAND...",
+    .doc = "Lists the methods that have code in a process: JIT-compiled, dynamic, and the precompiled ones "
+           "that it has used. "
+           "Given a command, it lists them when that ends, with the full type arguments of those that were "
+           "compiled."
+           "\vExamples:\n"
+           "  sudo gctrace rundown -p 4242\n"
+           "  sudo gctrace rundown -p 4242 --perf-map",
+    .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
+};
+
+static int note_answer(void *context, const struct process *process, const struct event *event)
+{
+    struct arguments *arguments = context;
+    struct live *live = &arguments->live;
+
+    (void)process;
+    if (event->type->key == EVENT_Rundown && !live->targets.command)
+        live->targets_done++;
+    return 0;
+}
+
+static int note_outcome(void *context, const struct process *process)
+{
+    struct arguments *arguments = context;
+
+    if (arguments->live.targets.command || (process->rundowns && process_is_complete(process)))
+        return 0;
+    say("the list for process %u is incomplete: %s", process->pid,
+        process->rundown_outcome == RUNDOWN_REFUSED
+            ? "its runtime gives a rundown only through the diagnostics socket, which is off or gone"
+            : "the rundown was cut short or lost events; try again");
+    arguments->incomplete = true;
+    return 0;
+}
+
+int command_rundown(int argc, char **argv)
+{
+    struct arguments arguments = {0};
+    struct live *live = &arguments.live;
+    struct lines lines = {.min_pause_ns = UINT64_MAX};
+    struct observer observers[] = {methods_observer(&arguments.methods),
+                                   {.event = note_answer, .ended = note_outcome, .context = &arguments},
+                                   lines_as_json(&lines)};
+    struct error error;
+    int status;
+
+    parse_arguments(&parser, argc, argv, &arguments);
+    if (live_open_output(live, &error))
+        return failed(&error);
+    arguments.methods.out = lines.out = live->outlet.stream;
+    live->namer.type_arguments = true;
+    live->providers[PROVIDER_RUNDOWN] = (struct provider_state){RUNDOWN_KEYWORDS, LEVEL_VERBOSE, 1};
+    if (live->targets.command)
+        live->providers[PROVIDER_RUNTIME] = (struct provider_state){
+            KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_TYPE | KEYWORD_TYPE_NAMES | KEYWORD_METHOD_DETAILS,
+            LEVEL_VERBOSE, 1};
+    for (int i = 0; i < 2 + arguments.methods.json; i++)
+        analysis_observe(&live->analysis, &observers[i]);
+    status = live_run(live);
+    methods_free(&arguments.methods);
+    return status || !arguments.incomplete ? status : STATUS_FAILED;
+}

@@ -1,0 +1,157 @@
+#include "output/alloc_report.h"
+
+#include "base/scope.h"
+#include "output/html.h"
+#include "output/stream.h"
+#include "output/summary.h"
+
+EMBED(flame_script, "flame.js");
+
+static struct json_object *json_site(const char *type, const struct process *process,
+                                     const struct allocation_site *site)
+{
+    struct json_object *line = json_line(type);
+    struct json_object *stack = json_object_new_array();
+
+    json_put_count(line, "pid", process->pid);
+    if (site->type) {
+        json_put_text(line, "type_name", site->type->name);
+        json_put_text(line, "heap", name_of(&heap_names, site->heap));
+        json_put_count(line, "bytes", site->bytes);
+    }
+    json_put_count(line, site->type ? "samples" : "calls", site->samples);
+    for (size_t i = 0; i < site->stack.depth; i++)
+        json_append(stack, json_object_new_string(site->stack.frames[i]));
+    json_put(line, "stack", stack);
+    return line;
+}
+
+static void write_json(FILE *out, const struct process *process, const struct allocations *allocations)
+{
+    for (size_t i = 0; i < allocations->site_count; i++)
+        json_write(out, json_site("alloc", process, allocations->sites[i]));
+    for (size_t i = 0; i < allocations->collect_count; i++)
+        json_write(out, json_site("collect", process, allocations->collects[i]));
+}
+
+/* The format has no escapes, so what would end a frame or a line is replaced. */
+static void write_folded_frame(FILE *out, const char *name, char separator)
+{
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+        putc(*at == ';' || *at < ' ' || *at == 0x7f ? '_' : *at, out);
+    putc(separator, out);
+}
+
+static void write_folded(FILE *out, const struct allocations *allocations)
+{
+    for (size_t i = 0; i < allocations->site_count; i++) {
+        const struct allocation_site *site = allocations->sites[i];
+
+        for (size_t frame = site->stack.depth; frame--;)
+            write_folded_frame(out, site->stack.frames[frame], ';');
+        write_folded_frame(out, site->type->name, ' ');
+        fprintf(out, "%llu\n", (unsigned long long)site->bytes);
+    }
+}
+
+/* The page's data has each name once, and stacks as numbers. */
+static struct json_object *name_number(struct map *numbers, struct json_object *names, const char *name)
+{
+    size_t *number = map_get(numbers, (uintptr_t)name, sizeof(*number));
+
+    if (number && !*number) {
+        json_append(names, json_object_new_string(name));
+        *number = json_object_array_length(names);
+    }
+    return json_object_new_uint64(number ? *number - 1 : 0);
+}
+
+static void write_page(FILE *out, const struct process *process, const struct allocations *allocations)
+{
+    struct json_object *head = json_object_new_object();
+    struct json_object *names = json_object_new_array();
+    struct map numbers = {0};
+
+    html_begin_data(out);
+    fputs("{\"sites\":[", out);
+    for (size_t i = 0; names && i < allocations->site_count; i++) {
+        const struct allocation_site *site = allocations->sites[i];
+        struct json_object *row = json_object_new_array();
+
+        json_append(row, json_object_new_uint64(site->bytes));
+        for (size_t frame = site->stack.depth; frame--;)
+            json_append(row, name_number(&numbers, names, site->stack.frames[frame]));
+        json_append(row, name_number(&numbers, names, site->type->name));
+        fputs(i ? "," : "", out);
+        html_write_json(out, row);
+    }
+    map_clear(&numbers, NULL);
+    html_put_summary(head, process);
+    json_put(head, "names", names);
+    fputs("],\"head\":", out);
+    html_write_json(out, head);
+    putc('}', out);
+    html_end_data(out);
+}
+
+static struct allocations *allocations_of(struct alloc_report *report, const struct process *process)
+{
+    if (report->latest_process != process || !report->latest)
+        report->latest = map_get(&report->processes, process->pid, sizeof(*report->latest));
+    report->latest_process = process;
+    return report->latest;
+}
+
+static int take_event(void *context, const struct process *process, const struct event *event)
+{
+    struct allocations *allocations = allocations_of(context, process);
+
+    return allocations ? allocations_take(allocations, event) : -ENOMEM;
+}
+
+static void release(void *allocations)
+{
+    allocations_free(allocations);
+}
+
+static int write_process(void *context, const struct process *process)
+{
+    struct alloc_report *report = context;
+    struct allocations *allocations = allocations_of(report, process);
+    int result = allocations ? allocations_finish(allocations) : -ENOMEM;
+
+    if (result)
+        return result;
+    report->samples += allocations->samples;
+    if (report->text)
+        alloc_write_text(report->text, process, allocations, report->top);
+    if (report->json)
+        write_json(report->json, process, allocations);
+    if (report->folded)
+        write_folded(report->folded, allocations);
+    if (report->page && allocations->samples)
+        write_page(report->page, process, allocations);
+    if (report->pprof_file)
+        pprof_add(&report->pprof, process, allocations);
+    release(allocations);
+    map_remove(&report->processes, allocations);
+    report->latest = NULL;
+    return 0;
+}
+
+struct observer alloc_report_begin(struct alloc_report *report)
+{
+    if (report->page)
+        html_begin(report->page, "Allocations");
+    if (report->pprof_file)
+        pprof_begin(&report->pprof, report->pprof_file);
+    return (struct observer){.event = take_event, .ended = write_process, .context = report};
+}
+
+int alloc_report_end(struct alloc_report *report)
+{
+    map_clear(&report->processes, release);
+    if (report->page)
+        html_end(report->page, flame_script);
+    return report->pprof_file ? pprof_end(&report->pprof) : 0;
+}

@@ -1,0 +1,29 @@
+/* The allocation profile. It gathers each process's samples, and writes about the process when that has
+ * ended, in each form that has a stream. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "output/pprof.h"
+
+struct alloc_report {
+    FILE *text;
+    FILE *json;
+    FILE *folded;
+    FILE *page;
+    FILE *pprof_file;
+    size_t top; /* how many types and stacks the text shows */
+
+    struct pprof pprof;
+    struct map processes; /* pid -> struct allocations */
+    const struct process *latest_process;
+    struct allocations *latest;
+    uint64_t samples;
+};
+
+struct observer alloc_report_begin(struct alloc_report *report);
+
+/* Returns 0 or -errno. */
+int alloc_report_end(struct alloc_report *report);
+
+void alloc_write_text(FILE *out, const struct process *process, const struct allocations *allocations,
+                      size_t top);

@@ -1,0 +1,22 @@
+/* Allocation profiles in pprof's format. Protocol buffers that follow each other merge into one, so each
+ * process's samples are written when it ends, and only the table of names is kept. */
+#pragma once
+
+#include <stdio.h>
+#include <zlib.h>
+
+#include "analysis/allocations.h"
+#include "analysis/process.h"
+
+struct pprof {
+    gzFile file;
+    struct map strings; /* text -> its index; a frame's location and function have that number too */
+    bool failed;
+};
+
+/* Writes to a copy of the stream's descriptor. */
+void pprof_begin(struct pprof *pprof, FILE *out);
+void pprof_add(struct pprof *pprof, const struct process *process, const struct allocations *allocations);
+
+/* Returns 0 or -errno. */
+int pprof_end(struct pprof *pprof);

@@ -1,0 +1,160 @@
+#include "symbols/code_map.h"
+
+#include <limits.h>
+
+#include "base/buffer.h"
+#include "base/scope.h"
+
+#define MAX_FILES 4096
+/* Of all of one process's images. */
+#define MAX_READ_BYTES ((size_t)1024 * 1024 * 1024)
+
+struct mapped_file {
+
+    int fd;
+    bool tried;
+    bool readable;
+    struct r2r image;
+    char name[NAME_MAX + 1];
+};
+
+struct code_range {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    enum code_kind kind;
+    struct mapped_file *file;
+};
+
+void code_map_open(struct code_map *map, pid_t pid)
+{
+    *map = (struct code_map){0};
+    if (!proc_open(&map->proc, pid, &(struct error){0}))
+        code_map_refresh(map);
+}
+
+static void release_file(void *value)
+{
+    struct mapped_file *file = value;
+
+    r2r_close(&file->image);
+    close_fd(&file->fd);
+}
+
+void code_map_close(struct code_map *map)
+{
+    map_clear(&map->files, release_file);
+    free(map->ranges);
+    proc_close(&map->proc);
+}
+
+static struct mapped_file *keep_file(struct code_map *map, const struct mapping *mapping, const char *name,
+                                     size_t length)
+{
+    struct mapped_file *file =
+        map_count(&map->files) < MAX_FILES ? map_get(&map->files, mapping->inode, sizeof(*file)) : NULL;
+
+    if (file && !file->name[0]) {
+        snprintf(file->name, sizeof(file->name), "%.*s", (int)length, name);
+        file->fd = proc_open_mapping(&map->proc, mapping->start, mapping->end);
+    }
+    return file;
+}
+
+struct refresh {
+    struct code_map *map;
+    size_t count;
+};
+
+static bool note_mapping(void *context, const struct mapping *mapping)
+{
+    struct refresh *refresh = context;
+    struct code_map *map = refresh->map;
+    const char *name = strrchr(mapping->path, '/') ? strrchr(mapping->path, '/') + 1 : "";
+    const char *extension = strstr(name, ".dll");
+    struct code_range range = {mapping->start, mapping->end, mapping->offset, CODE_NATIVE, NULL};
+
+    /* Assemblies without native code are kept too, for the names of their types. */
+    if (extension)
+        range.file = keep_file(map, mapping, name, (size_t)(extension - name) + strlen(".dll"));
+    if (extension || !mapping->inode || strstr(mapping->path, "/memfd:"))
+        range.kind = range.file ? CODE_IMAGE : CODE_GENERATED;
+    if (mapping->executable && array_reserve(map->ranges, map->capacity, refresh->count + 1))
+        map->ranges[refresh->count++] = range;
+    return false;
+}
+
+bool code_map_refresh(struct code_map *map)
+{
+    struct code_map fresh = {.proc = map->proc, .files = map->files, .read_bytes = map->read_bytes};
+    struct refresh refresh = {&fresh, 0};
+    bool whole;
+
+    proc_each_mapping(&map->proc, note_mapping, &refresh);
+    map->files = fresh.files;
+    /* The list of a process that exits just ends, at any point. */
+    whole = refresh.count && proc_has_memory(&map->proc);
+    free(whole ? map->ranges : fresh.ranges);
+    if (whole) {
+        fresh.count = refresh.count;
+        *map = fresh;
+    }
+    return whole;
+}
+
+static int compare_address(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct code_range *range = item;
+
+    return (address >= range->end) - (address < range->start);
+}
+
+static const struct code_range *range_at(const struct code_map *map, uint64_t address)
+{
+    return map->count ? bsearch(&address, map->ranges, map->count, sizeof(*map->ranges), compare_address)
+                      : NULL;
+}
+
+enum code_kind code_map_kind(const struct code_map *map, uint64_t address)
+{
+    const struct code_range *range = range_at(map, address);
+
+    return range ? range->kind : CODE_NONE;
+}
+
+static const struct r2r *image_of(struct code_map *map, struct mapped_file *file)
+{
+    if (!file->tried && map->read_bytes < MAX_READ_BYTES) {
+        file->tried = true;
+        file->readable = r2r_open(&file->image, file->fd);
+        map->read_bytes += file->image.pe.pieces.bytes;
+    }
+    return file->readable ? &file->image : NULL;
+}
+
+static const struct r2r *find_assembly(void *context, struct cursor name)
+{
+    struct code_map *map = context;
+    struct mapped_file *file;
+
+    map_for_each (&map->files, file)
+        if (name.left && strlen(file->name) == name.left + strlen(".dll") &&
+            !memcmp(file->name, name.at, name.left))
+            return image_of(map, file);
+    return NULL;
+}
+
+bool code_map_method(struct code_map *map, uint64_t address, struct image_method *found)
+{
+    const struct code_range *range = range_at(map, address);
+    const struct r2r *image = range && range->file ? image_of(map, range->file) : NULL;
+    uint32_t rva;
+
+    if (!image || !pe_rva_of(&image->pe, address - range->start + range->offset, &rva) ||
+        !r2r_method_at(image, rva, &(struct r2r_resolver){find_assembly, map}, &found->method))
+        return false;
+    found->address = address - (rva - found->method.rva);
+    found->file_name = range->file->name;
+    return true;
+}

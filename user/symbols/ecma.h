@@ -1,0 +1,41 @@
+/* The names in an assembly's metadata (ECMA-335, partition II). A row or string that is not there reads as
+ * empty, so damaged metadata gives poor names and nothing worse. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/cursor.h"
+
+enum ecma_table {
+    TABLE_TYPE_REF = 0x01,
+    TABLE_TYPE_DEF = 0x02,
+    TABLE_METHOD_DEF = 0x06,
+    TABLE_MEMBER_REF = 0x0a,
+    TABLE_ASSEMBLY_REF = 0x23,
+    TABLE_NESTED_CLASS = 0x29,
+    TABLES_READ,
+};
+
+#define MAX_TABLE_COLUMNS 9
+#define TOKEN(table, row) ((uint32_t)(table) << 24 | (row))
+
+struct ecma {
+    struct cursor strings;
+    struct {
+        struct cursor bytes;
+        uint32_t rows;
+        uint8_t column_offsets[MAX_TABLE_COLUMNS + 1]; /* those past the last column are the row's size */
+    } tables[TABLES_READ];
+};
+
+/* The bytes must outlive it. */
+bool ecma_open(struct ecma *ecma, struct cursor bytes);
+
+/* Of a TypeDef or TypeRef token, as the runtime writes it: Namespace.Outer+Inner. */
+void ecma_write_type(const struct ecma *ecma, uint32_t token, FILE *out);
+
+/* Of a MethodDef or MemberRef token. */
+void ecma_write_method(const struct ecma *ecma, uint32_t token, FILE *out);
+uint32_t ecma_owner_of(const struct ecma *ecma, uint32_t method_token);
+
+struct cursor ecma_assembly_ref_name(const struct ecma *ecma, uint32_t row);

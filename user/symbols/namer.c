@@ -1,0 +1,227 @@
+#include "symbols/namer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "clr/remarks.h"
+#include "gctrace/batch.h"
+#include "symbols/code_map.h"
+
+/* A broken frame chain can give new addresses without end. */
+#define MAX_VERDICTS 1000000
+/* After a look at the mappings that found nothing new, the next waits this long. */
+#define REFRESH_PAUSE_NS (50 * NS_PER_MS)
+#define QUICK_VERDICTS 4096
+
+struct named_process {
+    uint32_t pid;
+    struct code_map code;
+    uint64_t refreshed_ns; /* Unix time, like that of events */
+    uint64_t next_refresh_ns;
+    bool gone;
+    struct map verdicts;  /* address -> whether it is managed code */
+    struct map described; /* the addresses of the image methods that the stream has */
+    struct map modules;   /* file name -> module id */
+    uint64_t recently_managed[QUICK_VERDICTS];
+};
+
+static void release(void *value)
+{
+    struct named_process *process = value;
+
+    code_map_close(&process->code);
+    map_clear(&process->verdicts, NULL);
+    map_clear(&process->described, NULL);
+    map_clear(&process->modules, NULL);
+}
+
+static void forget_verdicts(struct named_process *process)
+{
+    map_clear(&process->verdicts, NULL);
+    memset(process->recently_managed, 0, sizeof(process->recently_managed));
+}
+
+/* Makes the mappings at least as new as the event, if the process still lives. */
+static void catch_up(struct named_process *process, const struct event *event)
+{
+    if (process->gone || process->refreshed_ns > event->time_ns)
+        return;
+    process->refreshed_ns = clock_ns(CLOCK_REALTIME);
+    process->gone = !code_map_refresh(&process->code);
+}
+
+static int send_method(struct namer *namer, struct named_process *process, const struct event *cause,
+                       const struct image_method *found)
+{
+    const struct r2r_method *method = &found->method;
+    const uint64_t *module = map_find_key(&process->modules, found->file_name, strlen(found->file_name));
+    struct event_type type = event_type_of(PROVIDER_RUNTIME, (uint16_t)EVENT_MethodLoadVerbose, 1,
+                                           LEVEL_INFORMATIONAL, KEYWORD_JIT);
+    struct event event = {.type = &type, .pid = cause->pid, .tid = cause->tid, .time_ns = cause->time_ns};
+    __attribute__((cleanup(buffer_free))) struct buffer payload = {0};
+
+    buffer_u64(&payload, found->address); /* for want of the runtime's id */
+    buffer_u64(&payload, module ? *module : 0);
+    buffer_u64(&payload, found->address);
+    buffer_u32(&payload, method->size);
+    buffer_u32(&payload, method->token);
+    buffer_u32(&payload, METHOD_FROM_IMAGE | METHOD_JITTED | (method->generic ? METHOD_GENERIC : 0));
+    buffer_utf16(&payload, method->owner);
+    buffer_utf16(&payload, method->name);
+    buffer_utf16(&payload, "");
+    buffer_u16(&payload, 0);
+    event.payload = (struct payload){cursor_over(payload.bytes, payload.size), sizeof(uint64_t)};
+    return payload.failed ? -ENOMEM : namer->sink.take(namer->sink.context, &event);
+}
+
+static int describe_image_method(struct namer *namer, struct named_process *process,
+                                 const struct event *cause, uint64_t address)
+{
+    struct image_method found;
+    int result = 0;
+
+    if (!code_map_method(&process->code, address, &found))
+        return 0;
+    if (!map_find(&process->described, found.address))
+        result = map_get(&process->described, found.address, 1) ? send_method(namer, process, cause, &found)
+                                                                : -ENOMEM;
+    r2r_method_free(&found.method);
+    return result;
+}
+
+/* Returns whether the address is managed code, or what the sink does if that fails. */
+static int judge(struct namer *namer, struct named_process *process, const struct event *event,
+                 uint64_t address)
+{
+    bool *verdict = map_find(&process->verdicts, address);
+    enum code_kind kind;
+    int result;
+
+    if (verdict)
+        return *verdict;
+    if (code_map_kind(&process->code, address) == CODE_NONE && monotonic_ns() >= process->next_refresh_ns) {
+        catch_up(process, event);
+        if (code_map_kind(&process->code, address) == CODE_NONE)
+            process->next_refresh_ns = monotonic_ns() + REFRESH_PAUSE_NS;
+    }
+    kind = code_map_kind(&process->code, address);
+    /* The mappings may be older than the code, which load events can still name. */
+    if (kind == CODE_NONE && (process->gone || process->refreshed_ns <= event->time_ns))
+        return true;
+    /* A return address can be one past its method's end. */
+    result = kind == CODE_IMAGE ? describe_image_method(namer, process, event, address - 1) : 0;
+    if (map_count(&process->verdicts) == MAX_VERDICTS)
+        forget_verdicts(process);
+    verdict = map_get(&process->verdicts, address, sizeof(*verdict));
+    if (result || !verdict)
+        return result ? result : -ENOMEM;
+    *verdict = kind == CODE_GENERATED || kind == CODE_IMAGE;
+    if (*verdict)
+        process->recently_managed[address % QUICK_VERDICTS] = address;
+    return *verdict;
+}
+
+static int send_with_stack(struct namer *namer, struct named_process *process, const struct event *event)
+{
+    uint64_t frames[RECORD_MAX_FRAMES];
+    struct event filtered = *event;
+    size_t count = 0;
+
+    for (struct cursor stack = event->stack; stack.left && count < RECORD_MAX_FRAMES;) {
+        uint64_t address = frames[count] = cursor_u64(&stack);
+        int managed = address && process->recently_managed[address % QUICK_VERDICTS] == address
+                          ? 1
+                          : judge(namer, process, event, address);
+
+        if (managed < 0)
+            return managed;
+        count += (size_t)managed;
+    }
+    filtered.stack = cursor_over(frames, count * sizeof(*frames));
+    return namer->sink.take(namer->sink.context, &filtered);
+}
+
+static int note_module(struct named_process *process, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_Module module = clr_read_Module(&payload);
+    SCOPED_MEMORY char *path = text_from_utf16(module.ModuleILPath);
+    const char *name = path ? basename(path) : NULL;
+    uint64_t *id = name ? map_get_key(&process->modules, name, strlen(name), sizeof(*id)) : NULL;
+
+    if (!id)
+        return -ENOMEM;
+    *id = module.ModuleID;
+    /* Now, while the process is likely to live, so that its image can be read when it is needed. */
+    if (event->type->key == EVENT_ModuleLoad)
+        catch_up(process, event);
+    return 0;
+}
+
+/* The rundown does not give a method's own type arguments, but for precompiled code the image does. */
+static int send_rundown_method(struct namer *namer, struct named_process *process, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_MethodVerbose method = clr_read_MethodVerbose(&payload);
+    const struct event_type *given = event->type;
+    struct event_type type = event_type_of(PROVIDER_RUNDOWN, (uint16_t)EVENT_MethodDCStartVerbose,
+                                           given->version, given->level, given->keywords);
+    struct event relabelled = *event;
+    struct image_method found;
+    int result;
+
+    relabelled.type = &type;
+    result = namer->sink.take(namer->sink.context, &relabelled);
+    if (result || !namer->type_arguments ||
+        (method.MethodFlags & (METHOD_JITTED | METHOD_GENERIC)) != METHOD_GENERIC)
+        return result;
+    if (code_map_kind(&process->code, method.MethodStartAddress) == CODE_NONE)
+        catch_up(process, event);
+    if (!code_map_method(&process->code, method.MethodStartAddress, &found))
+        return 0;
+    result = remark_type_arguments((struct remark){&namer->sink, event->pid, event->time_ns}, found.address,
+                                   found.method.arguments);
+    r2r_method_free(&found.method);
+    return result;
+}
+
+static int take_event(void *context, const struct event *event)
+{
+    struct namer *namer = context;
+    struct named_process *process = namer->latest;
+    uint32_t key = event->type->key;
+    int result = 0;
+
+    if (!process || process->pid != event->pid)
+        process = namer->latest = map_get(&namer->processes, event->pid, sizeof(*process));
+    if (!process)
+        return -ENOMEM;
+    if (!process->pid)
+        code_map_open(&process->code, (pid_t)(process->pid = event->pid));
+    if (key == EVENT_MethodDCEndVerbose)
+        return send_rundown_method(namer, process, event);
+    if (key == EVENT_ModuleLoad || key == EVENT_ModuleDCEnd)
+        result = note_module(process, event);
+    if (key == EVENT_End) {
+        release(process);
+        map_remove(&namer->processes, process);
+        namer->latest = NULL;
+    } else if (!result && event->stack.left) {
+        return send_with_stack(namer, process, event);
+    }
+    return result ? result : namer->sink.take(namer->sink.context, event);
+}
+
+struct event_sink namer_sink(struct namer *namer)
+{
+    return (struct event_sink){take_event, namer};
+}
+
+void namer_free(struct namer *namer)
+{
+    map_clear(&namer->processes, release);
+}

@@ -1,0 +1,283 @@
+#include "symbols/r2r.h"
+
+#include <stdlib.h>
+
+#include "base/util.h"
+#include "symbols/signature.h"
+
+#define R2R_MAGIC 0x00525452
+#define R2R_INSTANCE 0x80000000U
+#define MACHINE_AMD64_LINUX (0x8664 ^ 0x7b79)
+#define ARRAY_BLOCK 16
+#define MAX_FUNCLETS 4096
+
+enum section {
+    SECTION_FUNCTIONS = 102,
+    SECTION_METHODS = 103,
+    SECTION_INSTANCES = 109,
+    SECTION_MANIFEST = 112,
+    SECTION_HOT_COLD = 120,
+};
+
+static struct cursor at_offset(struct cursor bytes, uint64_t offset)
+{
+    cursor_take(&bytes, offset);
+    return bytes;
+}
+
+/* The native format's integer: the low bits of its first byte say how many follow. */
+static uint32_t read_native(struct cursor *bytes, bool is_signed)
+{
+    uint8_t first = cursor_u8(bytes);
+    unsigned more = (unsigned)__builtin_ctz(~(unsigned)first);
+    unsigned unused_bits = 32 - 7 * (more + 1);
+    uint32_t value = first;
+
+    if (more >= 4)
+        return cursor_u32(bytes);
+    for (unsigned i = 1; i <= more; i++)
+        value |= (uint32_t)cursor_u8(bytes) << 8 * i;
+    value = value >> (more + 1) << unused_bits;
+    return is_signed ? (uint32_t)((int32_t)value >> unused_bits) : value >> unused_bits;
+}
+
+/* From a table of offsets that are 1, 2 or 4 bytes wide. */
+static uint32_t read_offset(struct cursor table, unsigned width_code, uint32_t index)
+{
+    uint32_t offset = 0;
+
+    table = at_offset(table, (uint64_t)index << min_u64(width_code, 2));
+    cursor_copy(&table, &offset, 1U << min_u64(width_code, 2));
+    return offset;
+}
+
+static void note_entry_point(struct r2r *image, struct cursor *bytes, uint32_t owner)
+{
+    uint32_t id = read_native(bytes, false);
+    uint32_t function = id >> (id & 1 ? 2 : 1); /* the low bit says that fix-ups follow */
+
+    if (!bytes->failed && function < image->hot_functions && !image->owners[function])
+        image->owners[function] = owner;
+}
+
+/* A sparse array: blocks of sixteen, each a binary tree over the index's low bits. */
+static struct cursor array_item(struct cursor items, unsigned width_code, uint32_t index)
+{
+    struct cursor node = at_offset(items, read_offset(items, width_code, index / ARRAY_BLOCK));
+
+    for (uint32_t bit = ARRAY_BLOCK / 2; bit; bit >>= 1) {
+        struct cursor next = node;
+        uint32_t value = read_native(&next, false);
+
+        if (value & (index & bit ? 2 : 1))
+            node = index & bit ? at_offset(node, value >> 2) : next;
+        else if (!(value & 3) && value >> 2 == index % ARRAY_BLOCK)
+            return next;
+        else
+            return (struct cursor){.failed = true};
+    }
+    return node;
+}
+
+static void index_methods(struct r2r *image, struct cursor section)
+{
+    uint32_t header = read_native(&section, false);
+
+    for (uint32_t index = 0; index < min_u64(header >> 2, image->metadata.tables[TABLE_METHOD_DEF].rows);
+         index++) {
+        struct cursor item = array_item(section, header & 3, index);
+
+        note_entry_point(image, &item, index + 1);
+    }
+}
+
+static const struct ecma *no_module(void *context, uint32_t index)
+{
+    (void)context;
+    (void)index;
+    return NULL;
+}
+
+static const struct ecma *no_corelib(void *context)
+{
+    return no_module(context, 0);
+}
+
+/* A hash table, whose buckets lie end to end. Each entry is a byte of hash and the offset of its signature.
+ */
+static void index_instances(struct r2r *image)
+{
+    const struct signature_scope scope = {.module = no_module, .corelib = no_corelib};
+    struct cursor table = image->instances;
+    uint8_t header = cursor_u8(&table);
+    struct cursor entries = at_offset(table, read_offset(table, header & 3, 0));
+    size_t end = excess(table.left, read_offset(table, header & 3, 1U << (header >> 2 & 31)));
+
+    while (entries.left > end) {
+        uint32_t offset;
+        struct cursor signature;
+
+        cursor_u8(&entries);
+        offset = (uint32_t)(image->instances.left - entries.left);
+        offset += read_native(&entries, true);
+        signature = at_offset(image->instances, offset);
+        if (signature_read_method(&signature, &scope, (struct signature_out){0}))
+            note_entry_point(image, &signature, R2R_INSTANCE | offset);
+    }
+}
+
+static struct cursor read_section(struct r2r *image, struct cursor directory, enum section wanted)
+{
+    while (directory.left) {
+        uint32_t type = cursor_u32(&directory);
+        struct pe_directory place;
+
+        cursor_copy(&directory, &place, sizeof(place));
+        if (type == wanted)
+            return pe_read(&image->pe, place);
+    }
+    return (struct cursor){.failed = true};
+}
+
+bool r2r_open(struct r2r *image, int fd)
+{
+    struct cursor header;
+    struct cursor cold;
+
+    *image = (struct r2r){0};
+    if (!pe_open(&image->pe, fd) || !ecma_open(&image->metadata, pe_read(&image->pe, image->pe.metadata)))
+        return false;
+    header = pe_read(&image->pe, image->pe.native_header);
+    if (cursor_u32(&header) != R2R_MAGIC)
+        return true;
+    cursor_take(&header, 12); /* versions, flags and the count of sections */
+    image->functions = read_section(image, header, SECTION_FUNCTIONS);
+    image->function_size = image->pe.machine == MACHINE_AMD64_LINUX ? 12 : 8;
+    image->hot_functions = (uint32_t)(image->functions.left / image->function_size);
+    cold = read_section(image, header, SECTION_HOT_COLD);
+    if (cold.left)
+        image->hot_functions = (uint32_t)min_u64(image->hot_functions, cursor_u32(&cold));
+    image->owners = calloc(image->hot_functions + 1ULL, sizeof(*image->owners));
+    if (!image->owners)
+        return false;
+    ecma_open(&image->manifest, read_section(image, header, SECTION_MANIFEST));
+    image->instances = read_section(image, header, SECTION_INSTANCES);
+    index_methods(image, read_section(image, header, SECTION_METHODS));
+    index_instances(image);
+    return true;
+}
+
+void r2r_close(struct r2r *image)
+{
+    free(image->owners);
+    pe_close(&image->pe);
+}
+
+static uint32_t function_start(const struct r2r *image, uint32_t function)
+{
+    struct cursor entry = at_offset(image->functions, (uint64_t)function * image->function_size);
+
+    return cursor_u32(&entry);
+}
+
+/* On arm64 the length is in the unwind data, and the next function's start serves as well. */
+static uint32_t function_end(const struct r2r *image, uint32_t function)
+{
+    struct cursor entry = at_offset(image->functions, (uint64_t)function * image->function_size +
+                                                          (image->function_size == 12 ? 4 : 8));
+
+    return cursor_u32(&entry);
+}
+
+struct scope_context {
+    const struct r2r *image;
+    const struct r2r_resolver *resolver;
+};
+
+static const struct ecma *assembly_named(const struct scope_context *scope, struct cursor name)
+{
+    const struct r2r *found = scope->resolver->find(scope->resolver->context, name);
+
+    return found ? &found->metadata : NULL;
+}
+
+/* The indexes count through the assembly's references, then the manifest itself, then the manifest's
+ * references. */
+static const struct ecma *module_at(void *context, uint32_t index)
+{
+    const struct scope_context *scope = context;
+    const struct r2r *image = scope->image;
+    uint32_t own = image->metadata.tables[TABLE_ASSEMBLY_REF].rows;
+
+    if (index == own + 1)
+        return &image->manifest;
+    return assembly_named(scope, index <= own ? ecma_assembly_ref_name(&image->metadata, index)
+                                              : ecma_assembly_ref_name(&image->manifest, index - own - 1));
+}
+
+static const struct ecma *corelib(void *context)
+{
+    static const char name[] = "System.Private.CoreLib";
+
+    return assembly_named(context, cursor_over(name, strlen(name)));
+}
+
+static bool name_method(const struct r2r *image, uint32_t owner, const struct r2r_resolver *resolver,
+                        struct r2r_method *method)
+{
+    struct scope_context context = {image, resolver};
+    size_t sizes[3];
+    FILE *files[] = {open_memstream(&method->owner, &sizes[0]), open_memstream(&method->name, &sizes[1]),
+                     open_memstream(&method->arguments, &sizes[2])};
+    bool written = files[0] && files[1] && files[2];
+
+    method->generic = owner & R2R_INSTANCE;
+    if (written && method->generic) {
+        struct cursor signature = at_offset(image->instances, owner & ~R2R_INSTANCE);
+
+        method->token = signature_read_method(
+            &signature, &(struct signature_scope){&image->metadata, module_at, corelib, &context},
+            (struct signature_out){files[0], files[1], files[2]});
+    } else if (written) {
+        method->token = TOKEN(TABLE_METHOD_DEF, owner);
+        ecma_write_type(&image->metadata, ecma_owner_of(&image->metadata, method->token), files[0]);
+        ecma_write_method(&image->metadata, method->token, files[1]);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        written &= files[i] && !fclose(files[i]);
+    if (!written)
+        r2r_method_free(method);
+    return written;
+}
+
+bool r2r_method_at(const struct r2r *image, uint32_t rva, const struct r2r_resolver *resolver,
+                   struct r2r_method *method)
+{
+    uint32_t first = 0;
+    uint32_t last;
+
+    *method = (struct r2r_method){0};
+    for (uint32_t end = image->hot_functions; end - first > 1;) {
+        uint32_t middle = first + (end - first) / 2;
+
+        *(function_start(image, middle) <= rva ? &first : &end) = middle;
+    }
+    if (!image->hot_functions || rva < function_start(image, first) || rva >= function_end(image, first))
+        return false;
+    /* A method's funclets follow it. */
+    for (last = first; first && !image->owners[first] && last - first < MAX_FUNCLETS;)
+        first--;
+    while (last + 1 < image->hot_functions && !image->owners[last + 1] && last - first < MAX_FUNCLETS)
+        last++;
+    method->rva = function_start(image, first);
+    method->size = function_end(image, last) - method->rva;
+    return image->owners[first] && name_method(image, image->owners[first], resolver, method);
+}
+
+void r2r_method_free(struct r2r_method *method)
+{
+    free(method->owner);
+    free(method->name);
+    free(method->arguments);
+    *method = (struct r2r_method){0};
+}
