@@ -77,8 +77,8 @@ def pauses(way: str, folder: Path) -> Sample:
 
 
 def compile_once(way: str, folder: Path) -> Sample:
-    """The compiler is held before Main for the tracer to attach, and at its exit for the tracer to be measured."""
-    held: Env = {"DOTNET_STARTUP_HOOKS": str(WORKLOAD), "WORKLOAD_HOLD_AT_START": "1", "WORKLOAD_HOLD_AT_EXIT": "1"}
+    """The compiler is held before Main for the tracer to attach, and after it for the tracer to be measured."""
+    held: Env = {"DOTNET_STARTUP_HOOKS": str(WORKLOAD), "WORKLOAD_HOLD": "1"}
     target = Child(compiler(folder), held)
     eventually(lambda: target.output)
     tracer = Tracer(way, target.pid, folder)

@@ -68,14 +68,13 @@ def test_the_same_methods_and_addresses_as_dotnet_traces(runtime, tmp_path):
         }
 
     target = start_target(runtime, QUIET)
-    target.do("variety")
     target.do("generic")
     methods_of(target.pid)
     ours, expected = methods_of(target.pid), theirs()
 
     assert {((m["address"], m["size"], m["token"]), m["name"]) for m in ours} == expected
     assert any(m["type_arguments"] == ["System.__Canon"] for m in of_type(ours, "method", code="r2r", generic=True))
-    assert of_type(ours, "method", name="Workloads.Variety.Run", code="jit")[0]["module"].endswith("/Workload.dll")
+    assert of_type(ours, "method", name="Workloads.Emitted.Generic", code="jit")[0]["module"].endswith("/Workload.dll")
 
 
 def test_100000_methods_through_a_small_ring_lose_none():
@@ -160,10 +159,9 @@ def test_a_nested_generic_method_is_as_reflection_says(runtime):
 
 @pytest.mark.parametrize("runtime", [8, 10])
 def test_the_image_reader_alone_names_each_precompiled_method_of_the_compiler(runtime, tmp_path):
-    """The compiler is held at its exit. Its first, last and middle bytes must all name a method."""
-    held = Child(
-        compiler(tmp_path, runtime), {"DOTNET_STARTUP_HOOKS": str(workload()[1]), "WORKLOAD_HOLD_AT_EXIT": "1"}
-    )
+    """The compiler is held after Main. Its first, last and middle bytes must all name a method."""
+    held = Child(compiler(tmp_path, runtime), {"DOTNET_STARTUP_HOOKS": str(workload()[1]), "WORKLOAD_HOLD": "1"})
+    held.send("go")
     eventually(lambda: held.errors)
     methods = of_type(methods_of(held.pid), "method", code="r2r")
     addresses = [m["address"] + offset for m in methods for offset in (0, m["size"] // 2, m["size"] - 1)]
@@ -176,6 +174,7 @@ def test_the_image_reader_alone_names_each_precompiled_method_of_the_compiler(ru
         != (method["name"], method["address"], method["token"])
     ]
 
-    assert len(methods) > 5000 and sum(m["generic"] for m in methods) > 500 and len(named) == len(addresses)
-    assert any("Microsoft.CodeAnalysis.CSharp" in m["name"] for m in methods)
+    assert len(methods) > 4000 and sum(m["generic"] for m in methods) > 500 and len(named) == len(addresses)
+    # The compiler package for .NET 8 is plain IL, so there the precompiled methods are those of the framework.
+    assert any("Microsoft.CodeAnalysis.CSharp" in m["name"] for m in methods) == (runtime == 10)
     assert (len(wrong), wrong[:9:3]) == (0, [])

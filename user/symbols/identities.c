@@ -8,7 +8,6 @@
 #include "base/util.h"
 
 #define PAGE_BITS 10
-#define MAX_METHOD_BYTES (16U * 1024 * 1024)
 #define MAX_TYPE_DEPTH 64
 /* A method can run on one thread a moment before another reports its load. */
 #define LOAD_LAG_NS (10 * NS_PER_MS)

@@ -8,6 +8,7 @@
 #include "clr/event.h"
 #include "clr/names.h"
 
+#define MAX_METHOD_BYTES (16U * 1024 * 1024)
 #define NOT_ENDED UINT64_MAX
 
 struct module {

@@ -10,12 +10,14 @@
 #include "clr/remarks.h"
 #include "gctrace/batch.h"
 #include "symbols/code_map.h"
+#include "symbols/identities.h"
 
 /* A broken frame chain can give new addresses without end. */
 #define MAX_VERDICTS 1000000
 /* After a look at the mappings that found nothing new, the next waits this long. */
 #define REFRESH_PAUSE_NS (50 * NS_PER_MS)
 #define QUICK_VERDICTS 4096
+#define PAGE_BITS 12
 
 struct named_process {
     uint32_t pid;
@@ -26,6 +28,7 @@ struct named_process {
     struct map verdicts;  /* address -> whether it is managed code */
     struct map described; /* the addresses of the image methods that the stream has */
     struct map modules;   /* file name -> module id */
+    struct map jitted;    /* pages that got JIT code, since collectible code can be unmapped before we look */
     uint64_t recently_managed[QUICK_VERDICTS];
 };
 
@@ -37,6 +40,7 @@ static void release(void *value)
     map_clear(&process->verdicts, NULL);
     map_clear(&process->described, NULL);
     map_clear(&process->modules, NULL);
+    map_clear(&process->jitted, NULL);
 }
 
 static void forget_verdicts(struct named_process *process)
@@ -101,8 +105,13 @@ static int judge(struct namer *namer, struct named_process *process, const struc
     enum code_kind kind;
     int result;
 
+    if (verdict && *verdict)
+        return true;
+    if (map_find(&process->jitted, address >> PAGE_BITS) &&
+        code_map_kind(&process->code, address) == CODE_NONE)
+        return true;
     if (verdict)
-        return *verdict;
+        return false;
     if (code_map_kind(&process->code, address) == CODE_NONE && monotonic_ns() >= process->next_refresh_ns) {
         catch_up(process, event);
         if (code_map_kind(&process->code, address) == CODE_NONE)
@@ -162,6 +171,18 @@ static int note_module(struct named_process *process, const struct event *event)
     return 0;
 }
 
+static int note_jitted(struct named_process *process, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_MethodVerbose method = clr_read_MethodVerbose(&payload);
+    uint64_t first = method.MethodStartAddress >> PAGE_BITS;
+
+    for (uint64_t i = 0; i <= (method.MethodSize % MAX_METHOD_BYTES >> PAGE_BITS) + 1; i++)
+        if (!map_get(&process->jitted, first + i, 1))
+            return -ENOMEM;
+    return 0;
+}
+
 /* The rundown does not give a method's own type arguments, but for precompiled code the image does. */
 static int send_rundown_method(struct namer *namer, struct named_process *process, const struct event *event)
 {
@@ -206,6 +227,8 @@ static int take_event(void *context, const struct event *event)
         return send_rundown_method(namer, process, event);
     if (key == EVENT_ModuleLoad || key == EVENT_ModuleDCEnd)
         result = note_module(process, event);
+    if (key == EVENT_MethodLoadVerbose)
+        result = note_jitted(process, event);
     if (key == EVENT_End) {
         release(process);
         map_remove(&namer->processes, process);

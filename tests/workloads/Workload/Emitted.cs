@@ -52,6 +52,7 @@ internal static class Emitted
     /// <summary>In each round a method Make{round} allocates only arrays of Made{round}, and is then unloaded.</summary>
     public static void Passing(int rounds)
     {
+        Many(1); // keeps the heap of dynamic code alive, so that its freed blocks are used again
         for (int round = 0; round < rounds; round++)
         {
             RunRound(round);
