@@ -15,7 +15,8 @@ BENCHMARKS = {
     "reading": reading.measure,
     "loop": overhead.measure_loop,
     "pause": overhead.measure_pause,
-    "programs": overhead.measure_programs,
+    "compiler": overhead.measure_compiler,
+    "service": overhead.measure_service,
 }
 
 

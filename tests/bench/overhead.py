@@ -5,6 +5,7 @@ import signal
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Callable, Iterator
 
@@ -88,24 +89,27 @@ def compile_once(way: str, folder: Path) -> Sample:
     return tracer.finish(time.monotonic() - started)
 
 
-def serve(way: str, folder: Path) -> Sample:
+def load(address: str, seconds: int) -> float:
     """The time for 10,000 requests."""
-    service, address = start_web()
-    run(["wrk", "-t1", "-c16", "-d3s", address + "/orders"])
-    tracer = Tracer(way, service.pid, folder)
-    rate = re.search(r"Requests/sec: *([\d.]+)", run(["wrk", "-t1", "-c16", "-d3s", address + "/orders"]).stdout)
+    rate = re.search(r"Requests/sec: *([\d.]+)", run(["wrk", "-t1", "-c16", f"-d{seconds}s", address]).stdout)
     assert rate
-    return tracer.finish(10_000 / float(rate[1]))
+    return 10_000 / float(rate[1])
+
+
+def serve(pid: int, address: str, way: str, folder: Path) -> Sample:
+    tracer = Tracer(way, pid, folder)
+    return tracer.finish(load(address, 1))
 
 
 def interleave(scenario: Callable[[str, Path], Sample], rounds: int) -> Callable[[str, str], float]:
     """Returns the medians. "added" is the median over the rounds of the time beyond that round's untraced run."""
     samples: dict[str, list[Sample]] = {way: [] for way in WAYS}
+    earlier = len(Child.living)
     for index in range(rounds):
         for way in WAYS[index % 3 :] + WAYS[: index % 3]:
             with tempfile.TemporaryDirectory() as folder:
                 samples[way].append(scenario(way, Path(folder)))
-                Child.kill_all()
+                Child.kill_all(spare=earlier)
         for way in WAYS:
             samples[way][-1]["added"] = samples[way][-1]["seconds"] - samples["untraced"][-1]["seconds"]
     return lambda way, key: statistics.median(sample[key] for sample in samples[way])
@@ -130,6 +134,12 @@ def measure_pause() -> Iterator[Figure]:
     yield from compare("a gen0 pause", pauses, 9, 1, "us")
 
 
-def measure_programs() -> Iterator[Figure]:
+def measure_compiler() -> Iterator[Figure]:
     yield from compare("C# compiler", compile_once, 7, 1)
-    yield from compare("Kestrel, 10,000 requests", serve, 7, 1)
+
+
+def measure_service() -> Iterator[Figure]:
+    """One process serves every round, since two differ by more than a tracer costs, above all until the JIT is done."""
+    service, address = start_web()
+    load(address + "/orders", 20)
+    yield from compare("Kestrel, 10,000 requests", partial(serve, service.pid, address + "/orders"), 21, 1)

@@ -181,6 +181,8 @@ class Child:
 
     def signal(self, number: int) -> None:
         self.process.send_signal(number)
+        if number == signal.SIGSTOP:  # its threads stop one by one
+            os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def wait(self) -> int:
         assert self.process.stdin
@@ -196,8 +198,8 @@ class Child:
         return self.lines
 
     @classmethod
-    def kill_all(cls) -> None:
-        while cls.living:
+    def kill_all(cls, spare: int = 0) -> None:
+        while len(cls.living) > spare:
             child = cls.living.pop()
             try:
                 os.killpg(child.pid, signal.SIGKILL)

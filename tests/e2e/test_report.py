@@ -156,6 +156,6 @@ def test_names_from_the_target_stay_text_on_the_page(browser, tmp_path):
     open_page(browser, record(tmp_path, "named <script>", f"error {HOSTILE}", "collect 0 2", providers="runtime:gc:5"))
     text = browser.find_element(By.TAG_NAME, "body").text
 
-    assert HOSTILE in text and re.search(r"\d+% <script>", text)
+    assert HOSTILE in text and re.search(r"\d+% \d+ <script>", text)
     assert browser.title == "GC report" and not browser.find_elements(By.TAG_NAME, "img")
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0

@@ -35,9 +35,10 @@ static inline uint64_t random_sample_weight(uint64_t size)
 
     if (!size || size > 64 * RANDOM_SAMPLING_MEAN_BYTES)
         return size;
-    for (uint64_t bits = size; bits; bits >>= 1, power *= power)
-        if (bits & 1)
-            missed *= power;
+    for (uint64_t bits = size; bits; bits >>= 1) {
+        missed *= bits & 1 ? power : 1;
+        power *= power;
+    }
     return (uint64_t)((double)size / (1 - missed));
 }
 

@@ -1,6 +1,9 @@
 #include "output/pprof.h"
 
-#include "base/scope.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "base/util.h"
 #include "profile.pb-c.h"
 
@@ -15,10 +18,11 @@ struct string_entry {
 static void write_part(struct pprof *pprof, const Pprof__Profile *part)
 {
     size_t size = pprof__profile__get_packed_size(part);
-    SCOPED_MEMORY uint8_t *bytes = malloc(size + 1);
+    uint8_t *bytes = malloc(size + 1);
 
     pprof->failed |=
         !bytes || (size && !gzwrite(pprof->file, bytes, (unsigned)pprof__profile__pack(part, bytes)));
+    free(bytes);
 }
 
 static struct string_entry *entry_of(struct pprof *pprof, const char *text)

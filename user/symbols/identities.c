@@ -114,6 +114,7 @@ static void take_details(struct identities *identities, struct clr_MethodDetails
 
 static void list_add(struct identities *identities, struct method_list *list, struct method *method)
 {
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
     if (list && array_reserve(list->methods, list->capacity, list->count + 1))
         list->methods[list->count++] = method;
     else

@@ -43,6 +43,7 @@ function matchingBytes(frame, matches) {
  * @type {(focus: Frame, width: number) => {frame: Frame, x: number, width: number, depth: number}[]}
  */
 function layOut(focus, width) {
+  /** @type {ReturnType<typeof layOut>} */
   const boxes = [];
   for (let /** @type {Frame | null} */ frame = focus; frame; frame = frame.parent) boxes.unshift({ frame, x: 0, width, depth: 0 });
   boxes.forEach((box, depth) => (box.depth = depth));
@@ -84,7 +85,8 @@ function showProfile(profile) {
       pen.fillRect(x, depth * FRAME_HEIGHT, Math.max(0.5, width - 1), FRAME_HEIGHT - 1);
       pen.fillStyle = "#14181f";
       const room = Math.floor((width - 6) / 7);
-      if (room > 2) pen.fillText(frame.name.length > room ? `\u2026${frame.name.slice(1 - room)}` : frame.name, x + 3, depth * FRAME_HEIGHT + 13, width - 6);
+      const label = frame.name.length > room ? `\u2026${frame.name.slice(1 - room)}` : frame.name;
+      if (room > 2) pen.fillText(label, x + 3, depth * FRAME_HEIGHT + 13, width - 6);
     }
     status.textContent = ` Showing ${focus.name}: ${share(focus.bytes)}.${wanted ? ` Matching: ${share(matchingBytes(root, matches))}.` : ""}`;
   }
