@@ -237,7 +237,8 @@ def test_the_flame_graph_searches_and_zooms(outputs, browser):
     browser.find_element(By.TAG_NAME, "input").send_keys("makesome")
     assert re.search(rf"Matching: .*, {100 * share:.1f}%", status.text)
     browser.execute_script(
-        "const box = arguments[0].getBoundingClientRect(); arguments[0].dispatchEvent(new MouseEvent('click', {clientX: box.x + 5, clientY: box.y + 45}))",
+        "const box = arguments[0].getBoundingClientRect();"
+        "arguments[0].dispatchEvent(new MouseEvent('click', {clientX: box.x + 5, clientY: box.y + 45}))",
         canvas,
     )
 

@@ -117,7 +117,8 @@ def open_page(browser, path):
 
 def table_rows(browser):
     return browser.execute_script(
-        "return [...document.querySelectorAll('.gcs tbody tr')].map(row => [...row.cells].map(cell => cell.textContent))"
+        "return [...document.querySelectorAll('.gcs tbody tr')]"
+        ".map(row => [...row.cells].map(cell => cell.textContent))"
     )
 
 
@@ -129,7 +130,8 @@ def test_the_page_sorts_scrolls_and_zooms_at_100000_gcs(browser, tmp_path):
     assert "Each GC (100000)" in browser.find_element(By.TAG_NAME, "section").text and table_rows(browser)[0][0] == "1"
     assert len(browser.find_elements(By.CSS_SELECTOR, "*")) < 2000
     browser.execute_async_script(
-        "const s = document.querySelector('.scroller'); s.addEventListener('scroll', () => arguments[0]()); s.scrollTop = 1e9"
+        "const s = document.querySelector('.scroller');"
+        "s.addEventListener('scroll', () => arguments[0]()); s.scrollTop = 1e9"
     )
     assert table_rows(browser)[-1][0] == "100000"
     browser.find_element(By.XPATH, "//th[text()='Pause ms']").click()
@@ -146,7 +148,8 @@ def test_the_page_sorts_scrolls_and_zooms_at_100000_gcs(browser, tmp_path):
     assert (
         browser.execute_script(
             """return [...document.querySelectorAll('canvas')].map(canvas =>
-        canvas.getContext('2d').getImageData(60, 0, canvas.width - 60, canvas.height - 25).data.some((v, i, all) => i % 4 == 2 && v > all[i - 2] + 20))"""
+        canvas.getContext('2d').getImageData(60, 0, canvas.width - 60, canvas.height - 25)
+            .data.some((v, i, all) => i % 4 == 2 && v > all[i - 2] + 20))"""
         )
         == [True] * 3
     )
