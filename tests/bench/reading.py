@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Iterator
 
 from figures import Figure, Usage, measure_command
-from harness import GCTRACE, Child, dotnet_trace, eventually, start_target
+from harness import GCTRACE, Child, dotnet_trace, start_target
 from oracle import oracle_command
 
 LARGE_BYTES = 500_000_000
@@ -19,7 +19,8 @@ SHAPES = {"gc-verbose": "untouched 200000", "gc-collect": "collect 0 5000"}
 def record(path: Path, profile: str, size: int) -> None:
     target = start_target()
     recorder = Child(dotnet_trace("collect", "-p", target.pid, "--profile", profile, "-o", path))
-    eventually(lambda: target.do("nothing")["events_on"])
+    while not target.do("nothing")["events_on"]:
+        assert recorder.process.poll() is None
     while not path.exists() or path.stat().st_size < size:
         target.do(SHAPES[profile])
     recorder.signal(signal.SIGINT)

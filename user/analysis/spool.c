@@ -5,6 +5,8 @@
 
 #include "base/scope.h"
 
+#define BUFFER_BYTES ((size_t)64 * 1024)
+
 /* Not tmpfile(), which ignores TMPDIR. */
 static FILE *open_temporary(void)
 {
@@ -26,8 +28,8 @@ static FILE *open_temporary(void)
 
 int spool_add(struct spool *spool, const struct collection *collection)
 {
-    if (!spool->file)
-        spool->file = open_temporary();
+    if (!spool->file && (spool->file = open_temporary()) && (spool->buffer = malloc(BUFFER_BYTES)))
+        setvbuf(spool->file, spool->buffer, _IOFBF, BUFFER_BYTES);
     return spool->file && fwrite(collection, sizeof(*collection), 1, spool->file) ? 0 : -errno;
 }
 
@@ -49,4 +51,6 @@ int spool_each(struct spool *spool, int (*visit)(void *context, const struct col
 void spool_free(struct spool *spool)
 {
     close_scoped_file(&spool->file);
+    free(spool->buffer);
+    *spool = (struct spool){0};
 }

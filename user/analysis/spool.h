@@ -9,6 +9,7 @@
 /* A zeroed spool is empty. */
 struct spool {
     FILE *file;
+    char *buffer;
 };
 
 /* Both return 0 or -errno. */

@@ -82,9 +82,17 @@ void *map_get(struct map *map, uint64_t id, size_t value_size)
 
 void *map_get_key(struct map *map, const void *key, size_t key_size, size_t value_size)
 {
-    void *value = map_find_key(map, key, key_size);
+    void *value;
 
-    return value ? value : add(map, key, key_size, value_size);
+    /* Comparing a long key is much quicker than hashing it, and keys come in runs. */
+    if (key_size && map->recent && map->recent->hh.keylen == key_size &&
+        !memcmp(map->recent->hh.key, key, key_size))
+        return map->recent->value;
+    value = map_find_key(map, key, key_size);
+    if (!value)
+        value = add(map, key, key_size, value_size);
+    map->recent = value ? entry_of(value) : NULL;
+    return value;
 }
 
 const void *map_key_of(const void *value, size_t *key_size)
@@ -98,6 +106,7 @@ void map_remove(struct map *map, void *value)
     struct map_entry *entry = entry_of(value);
 
     HASH_DELETE(hh, map->entries, entry);
+    map->recent = NULL;
     free(entry);
 }
 
@@ -121,6 +130,7 @@ void map_clear(struct map *map, void (*release)(void *value))
     struct map_entry *entry = map->entries;
 
     HASH_CLEAR(hh, map->entries);
+    map->recent = NULL;
     while (entry) {
         struct map_entry *next = entry->hh.next;
 

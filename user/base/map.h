@@ -8,6 +8,7 @@
 /* A zeroed map is empty. */
 struct map {
     struct map_entry *entries;
+    struct map_entry *recent; /* the last that map_get_key gave */
 };
 
 void *map_find(const struct map *map, uint64_t id);
