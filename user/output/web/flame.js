@@ -104,6 +104,7 @@ function showProfile(profile) {
   };
   search.type = "search";
   search.placeholder = "Search methods and types";
+  search.size = 32;
   search.oninput = draw;
   addEventListener("resize", draw);
   const { header, losses, complete } = profile.head;
