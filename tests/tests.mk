@@ -16,7 +16,7 @@ E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS)
 AS_TESTER = $(SUDO) env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
 	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI)
 
-.PHONY: test test-unit test-e2e bench lint format
+.PHONY: test test-unit test-e2e test-corpus bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-e2e
@@ -27,6 +27,9 @@ test-unit: $(UNIT_TESTS) | $(DOTNET_DIR)/unpacked
 # TESTS chooses some, as in TESTS='-k bpftrace'.
 test-e2e: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5 tests/e2e $(TESTS)
+
+test-corpus: $(E2E_NEEDS)
+	$(Q)$(AS_TESTER) env CORPUS='$(CORPUS)' $(PYTHON) -m pytest -p no:cacheprovider -q tests/e2e/corpus.py
 
 # BENCH chooses some, as in BENCH=control.
 bench:

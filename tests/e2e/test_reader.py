@@ -3,18 +3,14 @@
 import gzip
 import random
 import struct
-import zipfile
-from collections import Counter
 
 import pytest
 
-from harness import GC_MODES, ROOT, WORKLOAD, gctrace, of_type, only, parse, succeed, workload
+from harness import GC_MODES, WORKLOAD, gctrace, of_type, only, parse, succeed, workload
 from nettrace6 import Writer, fields, varint
 from oracle import ROOTS, ask, assert_agrees_with_traceevent, record_with_dotnet_trace, report
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
-# TraceEvent's own test traces, where someone has put them beside the source tree.
-BASELINES = sorted((ROOT.parent / "shared/data/nettrace").glob("*.baseline.txt"))
 
 
 @pytest.mark.parametrize("profile", ["gc-collect", "gc-verbose"])
@@ -64,25 +60,6 @@ def test_the_rundown_describes_the_process_and_eventsource_events_describe_thems
     assert (only(lines, "process")["runtime"], only(lines, "process")["gc_mode"]) == ("10.0.0", "workstation")
     assert {"gen-0-gc-count", "working-set"} <= counters
     assert "large object threshold" in succeed("report", recorded[0])
-
-
-@ pytest.mark.parametrize("baseline", BASELINES, ids=lambda path: path.name) if BASELINES else lambda test: None
-def test_counts_equal_the_baselines(baseline, tmp_path):
-    with zipfile.ZipFile(str(baseline).replace(".baseline.txt", ".zip")) as archive:
-        path = tmp_path / "baseline.nettrace"
-        path.write_bytes(archive.read(archive.namelist()[0]))
-    theirs = of_type(ask("events", path), "event")
-    ours = of_type(parse(gctrace("report", path, "--json", "--events").stdout), "event")
-    rows = [row.split(", ", 2) for row in baseline.read_text(encoding="utf-8-sig").splitlines()]
-    names = {(e["provider"], e["id"]): f"{e['provider']}/{e['name']}" for e in theirs}
-    names.update({(RUNTIME, 200): f"{RUNTIME}/GC", (RUNTIME, 201): f"{RUNTIME}/GC"})
-    counts = Counter(names[e["provider"], e["id"]] for e in ours)
-
-    assert {row[0]: counts[row[0]] for row in rows} == {row[0]: int(row[1]) for row in rows}
-    # The baselines leave out the events that TraceEvent uses up for naming methods.
-    assert Counter((e["provider"], e["id"]) for e in ours) == Counter((e["provider"], e["id"]) for e in theirs)
-    if any(e["name"] == "GCStart" for e in ours):
-        assert_agrees_with_traceevent(path)
 
 
 def gc_events(recorded):
