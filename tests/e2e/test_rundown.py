@@ -174,7 +174,6 @@ def test_the_image_reader_alone_names_each_precompiled_method_of_the_compiler(ru
         != (method["name"], method["address"], method["token"])
     ]
 
-    assert len(methods) > 4000 and sum(m["generic"] for m in methods) > 500 and len(named) == len(addresses)
-    # The compiler package for .NET 8 is plain IL, so there the precompiled methods are those of the framework.
-    assert any("Microsoft.CodeAnalysis.CSharp" in m["name"] for m in methods) == (runtime == 10)
+    assert len(methods) > 5000 and sum(m["generic"] for m in methods) > 500 and len(named) == len(addresses)
+    assert any("Microsoft.CodeAnalysis.CSharp" in m["name"] for m in methods)
     assert (len(wrong), wrong[:9:3]) == (0, [])
