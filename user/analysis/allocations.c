@@ -7,7 +7,6 @@
 #include "base/util.h"
 #include "clr/samples.h"
 
-#define MAX_FRAMES 256
 #define UNRESOLVED (1ULL << 63)
 #define COLLECT_HEAP HEAP_COUNT
 

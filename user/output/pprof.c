@@ -7,8 +7,6 @@
 #include "base/util.h"
 #include "profile.pb-c.h"
 
-#define MAX_DEPTH 512
-
 struct string_entry {
     int64_t index;
     bool is_known;
@@ -90,9 +88,9 @@ static void add_site(struct pprof *pprof, uint32_t pid, const struct allocation_
     Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     Pprof__Label labels[] = {PPROF__LABEL__INIT, PPROF__LABEL__INIT, PPROF__LABEL__INIT};
-    uint64_t locations[MAX_DEPTH];
+    uint64_t locations[MAX_FRAMES];
 
-    for (; sample.n_location_id < min_u64(site->stack.depth, MAX_DEPTH); sample.n_location_id++)
+    for (; sample.n_location_id < site->stack.depth; sample.n_location_id++)
         locations[sample.n_location_id] = location_of(pprof, site->stack.frames[sample.n_location_id]);
     if (!sample.n_location_id)
         locations[sample.n_location_id++] = location_of(pprof, UNKNOWN_FRAME);
