@@ -34,16 +34,13 @@ static void release(void *tracked)
 
 static struct tracked_process *track(struct analysis *analysis, uint32_t pid)
 {
-    struct tracked_process *tracked = analysis->latest;
-
-    if (!tracked || tracked->process.pid != pid)
-        tracked = map_get(&analysis->processes, pid, sizeof(*tracked));
+    struct tracked_process *tracked = map_get(&analysis->processes, pid, sizeof(*tracked));
     if (tracked && !tracked->analysis) {
         tracked->analysis = analysis;
         tracked->process.pid = pid;
         analysis->processes_seen++;
     }
-    return analysis->latest = tracked;
+    return tracked;
 }
 
 static int take_collection(void *context, const struct collection *collection)
@@ -96,7 +93,6 @@ static int end_process(struct tracked_process *tracked)
             collections_finish(instances[i], &(struct collection_sink){take_collection, take_pause, tracked});
     if (!result)
         result = NOTIFY(tracked, ended);
-    analysis->latest = NULL;
     release(tracked);
     map_remove(&analysis->processes, tracked);
     return result;

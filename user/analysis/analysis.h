@@ -21,7 +21,6 @@ struct observer {
 struct analysis {
     struct observer *observers;
     struct map processes;
-    struct tracked_process *latest; /* events come in runs from one process */
     uint64_t processes_seen;
 };
 

@@ -64,8 +64,7 @@ static void *add(struct map *map, const void *key, size_t key_size, size_t value
 
     if (!entry)
         return NULL;
-    if (key_size)
-        memcpy(entry->value + key_offset, key, key_size);
+    memcpy(entry->value + key_offset, key, key_size);
     HASH_ADD_KEYPTR(hh, map->entries, entry->value + key_offset, key_size, entry);
     if (entry->hh.tbl)
         return entry->value;
@@ -73,26 +72,28 @@ static void *add(struct map *map, const void *key, size_t key_size, size_t value
     return NULL;
 }
 
-void *map_get(struct map *map, uint64_t id, size_t value_size)
-{
-    void *value = map_find(map, id);
-
-    return value ? value : add(map, &id, sizeof(id), value_size);
-}
-
-void *map_get_key(struct map *map, const void *key, size_t key_size, size_t value_size)
+/* Keys come in runs, and comparing one is much quicker than hashing it. */
+static inline void *get(struct map *map, const void *key, size_t key_size, size_t value_size)
 {
     void *value;
 
-    /* Comparing a long key is much quicker than hashing it, and keys come in runs. */
-    if (key_size && map->recent && map->recent->hh.keylen == key_size &&
-        !memcmp(map->recent->hh.key, key, key_size))
+    if (map->recent && map->recent->hh.keylen == key_size && !memcmp(map->recent->hh.key, key, key_size))
         return map->recent->value;
-    value = map_find_key(map, key, key_size);
+    value = find(map, key, key_size);
     if (!value)
         value = add(map, key, key_size, value_size);
     map->recent = value ? entry_of(value) : NULL;
     return value;
+}
+
+void *map_get(struct map *map, uint64_t id, size_t value_size)
+{
+    return get(map, &id, sizeof(id), value_size);
+}
+
+void *map_get_key(struct map *map, const void *key, size_t key_size, size_t value_size)
+{
+    return get(map, key_size ? key : "", key_size, value_size);
 }
 
 const void *map_key_of(const void *value, size_t *key_size)

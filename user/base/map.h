@@ -8,7 +8,7 @@
 /* A zeroed map is empty. */
 struct map {
     struct map_entry *entries;
-    struct map_entry *recent; /* the last that map_get_key gave */
+    struct map_entry *recent; /* the last that was got */
 };
 
 void *map_find(const struct map *map, uint64_t id);

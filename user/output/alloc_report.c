@@ -96,10 +96,7 @@ static void write_page(FILE *out, const struct process *process, const struct al
 
 static struct allocations *allocations_of(struct alloc_report *report, const struct process *process)
 {
-    if (report->latest_process != process || !report->latest)
-        report->latest = map_get(&report->processes, process->pid, sizeof(*report->latest));
-    report->latest_process = process;
-    return report->latest;
+    return map_get(&report->processes, process->pid, sizeof(struct allocations));
 }
 
 static int take_event(void *context, const struct process *process, const struct event *event)
@@ -135,7 +132,6 @@ static int write_process(void *context, const struct process *process)
         pprof_add(&report->pprof, process, allocations);
     release(allocations);
     map_remove(&report->processes, allocations);
-    report->latest = NULL;
     return 0;
 }
 

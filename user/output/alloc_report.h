@@ -15,8 +15,6 @@ struct alloc_report {
 
     struct pprof pprof;
     struct map processes; /* pid -> struct allocations */
-    const struct process *latest_process;
-    struct allocations *latest;
     uint64_t samples;
 };
 

@@ -12,11 +12,11 @@ static void release(void *value)
 
 static struct reported_process *reported_as(struct report *report, const struct process *process)
 {
-    if (!report->latest || report->latest->process != process)
-        report->latest = map_get(&report->processes, process->pid, sizeof(*report->latest));
-    if (report->latest)
-        report->latest->process = process;
-    return report->latest;
+    struct reported_process *reported = map_get(&report->processes, process->pid, sizeof(*reported));
+
+    if (reported)
+        reported->process = process;
+    return reported;
 }
 
 static int take_event(void *context, const struct process *process, const struct event *event)
@@ -55,7 +55,6 @@ static int write_process(void *context, const struct process *process)
         result = page_write_process(report->page, reported);
     release(reported);
     map_remove(&report->processes, reported);
-    report->latest = NULL;
     return result;
 }
 

@@ -13,7 +13,6 @@ struct report {
     FILE *page;
     uint64_t min_pause_ns; /* for the tables of GCs */
     struct map processes;
-    struct reported_process *latest;
     size_t written;
     bool spool_failed;
 };

@@ -107,17 +107,17 @@ static int judge(struct namer *namer, struct named_process *process, const struc
 
     if (verdict && *verdict)
         return true;
-    if (map_find(&process->jitted, address >> PAGE_BITS) &&
-        code_map_kind(&process->code, address) == CODE_NONE)
+    kind = code_map_kind(&process->code, address);
+    if (kind == CODE_NONE && map_find(&process->jitted, address >> PAGE_BITS))
         return true;
     if (verdict)
         return false;
-    if (code_map_kind(&process->code, address) == CODE_NONE && monotonic_ns() >= process->next_refresh_ns) {
+    if (kind == CODE_NONE && monotonic_ns() >= process->next_refresh_ns) {
         catch_up(process, event);
-        if (code_map_kind(&process->code, address) == CODE_NONE)
+        kind = code_map_kind(&process->code, address);
+        if (kind == CODE_NONE)
             process->next_refresh_ns = monotonic_ns() + REFRESH_PAUSE_NS;
     }
-    kind = code_map_kind(&process->code, address);
     /* The mappings may be older than the code, which load events can still name. */
     if (kind == CODE_NONE && (process->gone || process->refreshed_ns <= event->time_ns))
         return true;
@@ -213,12 +213,10 @@ static int send_rundown_method(struct namer *namer, struct named_process *proces
 static int take_event(void *context, const struct event *event)
 {
     struct namer *namer = context;
-    struct named_process *process = namer->latest;
+    struct named_process *process = map_get(&namer->processes, event->pid, sizeof(*process));
     uint32_t key = event->type->key;
     int result = 0;
 
-    if (!process || process->pid != event->pid)
-        process = namer->latest = map_get(&namer->processes, event->pid, sizeof(*process));
     if (!process)
         return -ENOMEM;
     if (!process->pid)
@@ -232,7 +230,6 @@ static int take_event(void *context, const struct event *event)
     if (key == EVENT_End) {
         release(process);
         map_remove(&namer->processes, process);
-        namer->latest = NULL;
     } else if (!result && event->stack.left) {
         return send_with_stack(namer, process, event);
     }

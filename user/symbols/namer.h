@@ -14,7 +14,6 @@ struct namer {
     struct event_sink sink;
     bool type_arguments; /* also add those of the rundown's precompiled generic methods */
     struct map processes;
-    struct named_process *latest;
 };
 
 struct event_sink namer_sink(struct namer *namer);
