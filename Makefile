@@ -18,9 +18,9 @@ BPF_ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,x86)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla $(if $(WERROR),-Werror)
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(BUILD)/bpf -isystem $(BUILD)/proto \
 	$(WARNINGS)
-BPF_FLAGS := -target bpf -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
-LIBS := -lbpf -lelf -ljson-c -lprotobuf-c -lz -lm
+LIBS := -lbpf -ldw -lelf -ljson-c -lprotobuf-c -lz -lm
 
 # The probe library names no C library and uses nothing that only one of them has, so that one build loads under
 # glibc and musl. It binds at load, so a missing symbol fails the load and not, later, the process.

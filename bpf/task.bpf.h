@@ -2,25 +2,64 @@
 /* Accessors for the kernel's tasks. Differences between kernel layouts stay in this file. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "vmlinux.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #define MAX_PID_NAMESPACE_DEPTH 32
+#define TASK_UNINTERRUPTIBLE 0x2
+
+static __always_inline struct upid *id_at_level(struct pid *pid, __u64 level)
+{
+    return (struct upid *)((char *)pid + bpf_core_field_offset(pid->numbers) +
+                           level * bpf_core_type_size(struct upid));
+}
 
 /* The task's process id as seen from a pid namespace, or 0 if it cannot be seen from there. */
 static __always_inline __u32 process_id_in(struct task_struct *task, __u32 namespace_inode)
 {
     struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
     __u32 depth = BPF_CORE_READ(pid, level);
-    char *numbers = (char *)pid + bpf_core_field_offset(pid->numbers);
 
     for (__u64 level = 0; level <= MAX_PID_NAMESPACE_DEPTH && level <= depth; level++) {
-        struct upid *number = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));
+        struct upid *number = id_at_level(pid, level);
 
         if (BPF_CORE_READ(number, ns, ns.inum) == namespace_inode)
             return BPF_CORE_READ(number, nr);
     }
     return 0;
+}
+
+/* The thread's id as it sees it itself. */
+static __always_inline __u32 own_thread_id(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct upid *number = id_at_level(pid, BPF_CORE_READ(pid, level));
+
+    return BPF_CORE_READ(number, nr);
+}
+
+/* False for a task that has entered the kernel by a fault or an interrupt. */
+static __always_inline bool task_is_in_system_call(struct task_struct *task)
+{
+    void *registers = (void *)bpf_task_pt_regs(task);
+
+#ifdef __TARGET_ARCH_x86
+    return (long)BPF_CORE_READ((struct pt_regs___x86 *)registers, orig_ax) >= 0;
+#else
+    return BPF_CORE_READ((struct pt_regs___arm64 *)registers, syscallno) >= 0;
+#endif
+}
+
+/* For a task that is being switched in: how long it has been in this CPU's queue. Its `run_delay` has its
+ * waits in other queues, but not this one yet. */
+static __always_inline __u64 task_queued_ns(struct task_struct *task)
+{
+    __u64 queued_ns = task->sched_info.last_queued;
+    __u64 clock_ns = task->se.cfs_rq->rq->clock;
+
+    return queued_ns && clock_ns > queued_ns ? clock_ns - queued_ns : 0;
 }

@@ -1,25 +1,19 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Takes batches from the probe library, filters them by provider state, and copies them into the rings.
- * Every event of a target ends in exactly one of its counters. */
+ * Every event of a target ends in exactly one of its counters. The programs that gather evidence on pauses
+ * are in the headers, and in this object because they share its rings and its one probe site. */
 #include <linux/bpf.h>
 #include <linux/ptrace.h>
 
-#include "gctrace/maps.h"
-#include "task.bpf.h"
+#include "boundaries.bpf.h"
+#include "late.bpf.h"
+#include "scheduler.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 #include <bpf/usdt.bpf.h>
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* A target may hold this many times the space that is still free in a ring. Alone it can fill three
- * quarters; however many flood, room remains for one that holds little. */
-#define BUDGET_FACTOR 3
-/* The loader looks at the rings on a timer, which spares the target the cost of waking it. It is woken only
- * when a ring is fuller than one part in this many. */
-#define WAKE_DIVISOR 8
-
-const volatile struct trace_owner self;
 __u64 lost_notices;
 
 struct {
@@ -38,22 +32,10 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, MAX_TARGETS);
-    __type(key, __u32);
-    __type(value, struct target_slot);
-} slots SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
     __type(key, __u32);
     __type(value, struct trace_owner);
 } owner SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} gc_ring SEC(".maps"), bulk_ring SEC(".maps");
 
 static __always_inline __u32 current_pid(void)
 {
@@ -85,56 +67,36 @@ static __always_inline void take_mark(struct target_slot *slot, const struct bat
 }
 
 struct delivery {
-    struct target_slot *slot;
+    struct origin origin;
     const void *batch; /* in the target's memory */
     __u32 batch_size;
-    __u32 pid;
-    __u32 slot_index;
 };
 
-static __always_inline bool copy_to_ring(void *ring, const enum ring_id which,
-                                         const struct delivery *delivery, const __u32 capacity)
+static __always_inline bool copy_to_ring(const enum ring_id ring, const struct delivery *delivery,
+                                         const __u32 capacity)
 {
-    const __u64 size = sizeof(struct ring_header) + capacity;
-    struct target_slot *slot = delivery->slot;
-    __u64 ring_size = bpf_ringbuf_query(ring, BPF_RB_RING_SIZE);
-    __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
     __u64 batch_size = delivery->batch_size;
-    struct ring_header *header;
+    struct ring_header *header = ring_reserve(ring, &delivery->origin, RING_BATCH, capacity);
 
-    if ((__s64)(slot->produced_bytes[which] - slot->consumed_bytes[which]) >
-        (__s64)((ring_size - used) * BUDGET_FACTOR))
-        return false;
-    barrier_var(batch_size); /* the verifier must see the bound on the very register that is used */
-    if (batch_size > capacity)
-        return false;
-    header = bpf_ringbuf_reserve(ring, size, 0);
     if (!header)
         return false;
-    if (bpf_probe_read_user(header + 1, batch_size, delivery->batch)) {
+    barrier_var(batch_size); /* the verifier must see the bound on the very register that is used */
+    if (batch_size > capacity || bpf_probe_read_user(header + 1, batch_size, delivery->batch)) {
         bpf_ringbuf_discard(header, BPF_RB_NO_WAKEUP);
         return false;
     }
     /* The target could have changed the size since it was checked, to expose stale ring memory. */
     ((struct batch *)(header + 1))->size = batch_size;
-    header->kind = RING_BATCH;
-    header->pid = delivery->pid;
-    header->slot = delivery->slot_index;
-    header->size = size;
-    header->watermark_ns = *(volatile __u64 *)&slot->watermark_ns;
-    header->other_batches = *(volatile __u64 *)&slot->batches[!which];
-    __sync_fetch_and_add(&slot->produced_bytes[which], size);
-    bpf_ringbuf_submit(header, used > ring_size / WAKE_DIVISOR ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-    __sync_fetch_and_add(&slot->batches[which], 1);
+    ring_submit(ring, &delivery->origin, header);
     return true;
 }
 
 /* A reservation's size must be a constant, so a batch takes the least class that holds it. */
-static __always_inline bool deliver(void *ring, const enum ring_id which, const struct delivery *delivery)
+static __always_inline bool deliver(const enum ring_id ring, const struct delivery *delivery)
 {
 #define SIZE_CLASS(bytes)                \
     if (delivery->batch_size <= (bytes)) \
-    return copy_to_ring(ring, which, delivery, bytes)
+    return copy_to_ring(ring, delivery, bytes)
     SIZE_CLASS(256);
     SIZE_CLASS(768);
     SIZE_CLASS(1536);
@@ -160,13 +122,15 @@ static __always_inline bool is_gc_batch(const struct batch *batch)
 SEC("usdt")
 int BPF_USDT(on_batch, const void *address)
 {
-    struct delivery delivery = {.batch = address, .pid = current_pid()};
-    const __u32 *index = bpf_map_lookup_elem(&targets, &delivery.pid);
+    __u32 pid = current_pid();
+    const __u32 *index = bpf_map_lookup_elem(&targets, &pid);
     struct target_slot *slot = index ? bpf_map_lookup_elem(&slots, index) : NULL;
     union {
         struct batch batch;
         struct batch_mark mark;
+        struct batch_boundary boundary;
     } head;
+    struct delivery delivery;
     bool delivered;
 
     /* A header that cannot be read leaves the counters short of the next mark's, which shows as loss. */
@@ -174,21 +138,20 @@ int BPF_USDT(on_batch, const void *address)
         return 0;
     if (head.mark.kind == BATCH_MARK)
         take_mark(slot, &head.mark);
+    if (head.boundary.kind == BATCH_BOUNDARY && has_evidence(EVIDENCE_BOUNDARIES))
+        pause_take_boundary(*index, pid, &head.boundary);
     if (head.batch.kind != BATCH_EVENTS)
         return 0;
     if (head.batch.consumer && head.batch.consumer != self.token) {
         __sync_fetch_and_add(&slot->for_others, head.batch.count);
         return 0;
     }
-    if (!passes(delivery.pid, &head.batch)) {
+    if (!passes(pid, &head.batch)) {
         __sync_fetch_and_add(&slot->filtered, head.batch.count);
         return 0;
     }
-    delivery.slot = slot;
-    delivery.slot_index = *index;
-    delivery.batch_size = head.batch.size;
-    delivered = is_gc_batch(&head.batch) ? deliver(&gc_ring, RING_GC, &delivery)
-                                         : deliver(&bulk_ring, RING_BULK, &delivery);
+    delivery = (struct delivery){{slot, *index, pid}, address, head.batch.size};
+    delivered = is_gc_batch(&head.batch) ? deliver(RING_GC, &delivery) : deliver(RING_BULK, &delivery);
     __sync_fetch_and_add(delivered ? &slot->passed : &slot->lost, head.batch.count);
     return 0;
 }

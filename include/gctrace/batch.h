@@ -10,8 +10,9 @@
 #define RECORD_MAX_FRAMES 256
 
 enum batch_kind {
-    BATCH_EVENTS = 1, /* struct batch, then its records */
-    BATCH_MARK = 2,   /* struct batch_mark */
+    BATCH_EVENTS = 1,   /* struct batch, then its records */
+    BATCH_MARK = 2,     /* struct batch_mark */
+    BATCH_BOUNDARY = 3, /* struct batch_boundary */
 };
 
 /* Events of one provider, keyword set and level, so that the kernel filters them with one decision. */
@@ -61,4 +62,24 @@ struct batch_mark {
     struct staging_counts counts;
 };
 
-_Static_assert(sizeof(struct batch_mark) == sizeof(struct batch), "BPF reads either with one copy");
+enum boundary {
+    BOUNDARY_SUSPENDING,
+    BOUNDARY_SUSPENDED,
+    BOUNDARY_NEXT_GC, /* a second GC starts within the pause */
+    BOUNDARY_RESTARTING,
+    BOUNDARY_RESTARTED,
+};
+
+/* Sent at once, on the thread that has reached that point of a pause. */
+struct batch_boundary {
+    __u8 kind;
+    __u8 boundary;
+    __u16 reserved;
+    __u32 tid;
+    __u64 time_ns;
+    __u64 reserved2[2];
+};
+
+_Static_assert(sizeof(struct batch_mark) == sizeof(struct batch) &&
+                   sizeof(struct batch_boundary) == sizeof(struct batch),
+               "BPF reads any of them with one copy");

@@ -38,6 +38,7 @@ enum control_type {
     CONTROL_STATE = 2,
     CONTROL_FLUSH = 3,
     CONTROL_CREDIT = 4, /* the answer to CONTROL_WAITING, once the rings hold nothing of this process */
+    CONTROL_NAME = 5,   /* addresses follow, whose methods a rundown is to find */
     /* From the library. */
     CONTROL_HELLO = 64,
     CONTROL_FULL = 65,    /* there are MAX_CONSUMERS already */
@@ -46,6 +47,8 @@ enum control_type {
     CONTROL_GAP = 68,     /* the extra session was restarted, and nobody saw its events for this long */
     CONTROL_WAITING = 69, /* a window of events that must not be lost has been sent */
     CONTROL_RUNDOWN_ENDED = 70,
+    CONTROL_METHOD = 71, /* in answer to CONTROL_NAME; the payload of the method's rundown event follows */
+    CONTROL_NAMED = 72,  /* the end of that answer */
 };
 
 enum rundown_outcome {
@@ -54,7 +57,10 @@ enum rundown_outcome {
     RUNDOWN_REFUSED,
 };
 
-#define STATE_STACKS 0x1 /* walk the stack for the events that have a caller worth knowing */
+#define STATE_STACKS 0x1     /* walk the stack for the events that have a caller worth knowing */
+#define STATE_BOUNDARIES 0x2 /* send BATCH_BOUNDARY */
+
+#define FEATURE_BOUNDARIES 0x1 /* the library knows STATE_BOUNDARIES and CONTROL_NAME */
 
 struct control_message {
     __u32 type;
@@ -72,6 +78,7 @@ struct control_message {
         struct {
             struct staging_counts counts;
             __u16 runtime_version[3];
+            __u16 features;
         } hello;
         struct {
             __u32 serial;
@@ -84,6 +91,28 @@ struct control_message {
             __u32 outcome;
         } rundown;
     };
+};
+
+#define MAX_NAMED_ADDRESSES 64
+
+/* The two messages that something follows. It starts right after `version`. */
+struct control_addresses {
+    __u32 type;
+    __u32 version;
+    __u64 addresses[MAX_NAMED_ADDRESSES]; /* 0 where unused */
+};
+
+struct control_method {
+    __u32 type;
+    __u32 version;
+    __u8 payload[4096]; /* as much of it as fits */
+};
+
+/* The largest comes first, so that an initialiser zeroes all of it. */
+union control_any {
+    struct control_method method;
+    struct control_addresses addresses;
+    struct control_message message;
 };
 
 /* The base session gives the runtime provider's GC_STATE, and is never restarted while anyone wants it. */

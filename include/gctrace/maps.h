@@ -27,8 +27,8 @@ struct target_slot {
     __u64 passed;
     __u64 filtered;
     __u64 lost;
-    __u64 for_others; /* addressed to another loader */
-    __u64 batches[RING_COUNT];
+    __u64 for_others;          /* addressed to another loader */
+    __u64 batches[RING_COUNT]; /* and records of evidence */
     __u64 produced_bytes[RING_COUNT];
     __u64 watermark_ns;
     struct staging_counts staging;
@@ -50,6 +50,8 @@ enum ring_kind {
     RING_BATCH,     /* a struct batch follows */
     RING_ANNOUNCED, /* a process has loaded the library at start-up, and waits for its state */
     RING_STARTED,   /* a .NET runtime has started in some process */
+    RING_PAUSE,     /* a struct pause_record follows */
+    RING_STACK,     /* a struct stack_record follows */
 };
 
 struct ring_header {

@@ -46,6 +46,7 @@ enum {
 /* Of the rundown provider: GC settings, modules, and JIT and precompiled methods, as at a session's end. */
 #define RUNDOWN_KEYWORDS 0x139ULL
 #define KEYWORD_START_RUNDOWN 0x40ULL
+#define KEYWORD_END_RUNDOWN 0x100ULL
 
 struct provider_state {
     __u64 keywords;

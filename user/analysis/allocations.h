@@ -12,8 +12,6 @@
 #define MAX_STACKS 2000000
 #define MAX_TYPES 1000000
 
-#define UNKNOWN_FRAME "[unknown]"
-
 struct allocated_type {
     const char *name;
     uint64_t bytes;

@@ -46,12 +46,12 @@ static struct tracked_process *track(struct analysis *analysis, uint32_t pid)
 static int take_collection(void *context, const struct collection *collection)
 {
     struct tracked_process *tracked = context;
+    int result = process_count(&tracked->process, collection);
 
-    process_count(&tracked->process, collection);
-    return NOTIFY(tracked, collection, collection);
+    return result ? result : NOTIFY(tracked, collection, collection);
 }
 
-static int take_pause(void *context, const struct paired_pause *pause)
+static int take_pause(void *context, const struct paired_pause *pause, const struct explanation *explanation)
 {
     struct tracked_process *tracked = context;
     struct gc_totals *totals = &tracked->process.totals;
@@ -60,7 +60,21 @@ static int take_pause(void *context, const struct paired_pause *pause)
         totals->other_pauses++;
         totals->other_pause_ns += excess(pause->end_ns, pause->begin_ns);
     }
-    return NOTIFY(tracked, pause, pause);
+    return NOTIFY(tracked, pause, pause, explanation);
+}
+
+static int take_ongoing(struct tracked_process *tracked, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_PauseEvidence record = clr_read_PauseEvidence(&payload);
+    struct ongoing_pause pause = {
+        record.BeganUnixNs, record.SuspendNs + record.CollectNs + record.RestartNs, record.Phase, {0}};
+    __attribute__((cleanup(evidence_clear))) struct evidence evidence = {0};
+    int result = evidence_add(&evidence, &record, &(struct evidence_times){0}, PHASE_RESTARTING);
+
+    pause.explanation = explain((struct pause_lengths){pause.elapsed_ns, record.SuspendNs, record.RestartNs},
+                                &evidence, tracked->process.missing_evidence);
+    return result ? result : NOTIFY(tracked, ongoing, &pause);
 }
 
 static int collect(struct tracked_process *tracked, uint16_t instance, const struct event *event)
@@ -78,6 +92,8 @@ static int collect(struct tracked_process *tracked, uint16_t instance, const str
     if (!instances[index] && !(instances[index] = calloc(1, sizeof(**instances))))
         return -ENOMEM;
     instances[index]->instance = instance;
+    instances[index]->attribution.wanted = process_wants_evidence(&tracked->process);
+    instances[index]->attribution.missing = tracked->process.missing_evidence;
     return collections_take(instances[index], event,
                             &(struct collection_sink){take_collection, take_pause, tracked});
 }
@@ -101,6 +117,7 @@ static int end_process(struct tracked_process *tracked)
 static int take_event(void *context, const struct event *event)
 {
     struct tracked_process *tracked = track(context, event->pid);
+    struct collections *runtime;
     uint16_t instance;
     int result = 0;
 
@@ -116,6 +133,11 @@ static int take_event(void *context, const struct event *event)
         return result;
     if (event->type->key == EVENT_End)
         return end_process(tracked);
+    if (event->type->key == EVENT_PauseOngoing)
+        return take_ongoing(tracked, event);
+    /* A process that gctrace traces has one runtime. */
+    if (event->type->key == EVENT_PauseEvidence && (runtime = tracked->process.instances[0]))
+        return attribution_take(&runtime->attribution, &runtime->pairing, event);
     return collections_want(event, &instance) ? collect(tracked, instance, event) : 0;
 }
 

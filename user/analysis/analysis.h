@@ -5,13 +5,23 @@
 #include "analysis/process.h"
 #include "base/map.h"
 
+/* A pause that has lasted long, and has not ended. */
+struct ongoing_pause {
+    uint64_t begin_ns;
+    uint64_t elapsed_ns;
+    uint32_t phase;
+    struct explanation explanation;
+};
+
 /* Each callback may be NULL, and returns 0 or a negative errno that stops the source. A process's `started`
  * comes first and its `ended` last. */
 struct observer {
     int (*started)(void *context, const struct process *process);
     int (*event)(void *context, const struct process *process, const struct event *event);
     int (*collection)(void *context, const struct process *process, const struct collection *collection);
-    int (*pause)(void *context, const struct process *process, const struct paired_pause *pause);
+    int (*pause)(void *context, const struct process *process, const struct paired_pause *pause,
+                 const struct explanation *explanation);
+    int (*ongoing)(void *context, const struct process *process, const struct ongoing_pause *pause);
     int (*ended)(void *context, const struct process *process);
     int (*tick)(void *context); /* at least twice a second, from a live source only */
     void *context;

@@ -40,6 +40,7 @@ static int emit(struct collections *collections, struct collection *collection,
 {
     count_allocation(collections, collection);
     collection->instance = collections->instance;
+    collection->explanation = attribution_of_gc(&collections->attribution, &collection->gc);
     collection->peak_bytes = max_u64(collection->peak_bytes, collection->before_bytes);
     collections->background.peak_bytes =
         max_u64(collections->background.peak_bytes, collection->before_bytes);
@@ -59,6 +60,7 @@ static void start_collection(struct collections *collections, const struct paire
     if (collections->last_number)
         collections->skipped += excess(gc->number, collections->last_number + 1ULL);
     collections->last_number = gc->number;
+    attribution_start_gc(&collections->attribution, gc);
     /* Also for a background GC, which may turn out to be a blocking one. */
     collections->blocking = (struct collection){
         .running_ns = collections->resumed_ns ? excess(gc->time_ns, collections->resumed_ns) : 0};
@@ -89,6 +91,7 @@ static int take_boundary(struct collections *collections, const struct event *ev
                          const struct collection_sink *sink)
 {
     struct pairing_news news;
+    struct explanation explanation;
     int result = 0;
 
     pairing_feed(&collections->pairing, event->type->key, event->tid, event->time_ns, event->payload, &news);
@@ -103,9 +106,11 @@ static int take_boundary(struct collections *collections, const struct event *ev
         result = collections_finish(collections, sink);
     if (news.started)
         start_collection(collections, news.started);
-    if (news.has_pause)
-        note_pause(collections, &news.pause);
-    return !result && news.has_pause ? sink->pause(sink->context, &news.pause) : result;
+    if (!news.has_pause || result)
+        return result;
+    note_pause(collections, &news.pause);
+    explanation = attribution_of_pause(&collections->attribution, &news.pause);
+    return sink->pause(sink->context, &news.pause, &explanation);
 }
 
 static void take_global_history(struct collections *collections, const struct event *event)

@@ -2,8 +2,7 @@
  * events add about sizes and reasons. It holds two collections at most, however long it runs. */
 #pragma once
 
-#include "clr/event.h"
-#include "clr/pairing.h"
+#include "analysis/attribution.h"
 
 #define MECHANISM_CONCURRENT 0x1
 #define MECHANISM_COMPACTION 0x2
@@ -44,6 +43,7 @@ struct collection {
     bool knows_allocation;
     uint64_t allocated_bytes;       /* since the collection before */
     uint64_t large_allocated_bytes; /* of those, on the large and pinned heaps */
+    struct explanation explanation;
 
     /* Only for a background GC. */
     bool had_nested;         /* others ran during it */
@@ -55,13 +55,14 @@ struct collection {
 
 struct collection_sink {
     int (*collection)(void *context, const struct collection *collection);
-    int (*pause)(void *context, const struct paired_pause *pause);
+    int (*pause)(void *context, const struct paired_pause *pause, const struct explanation *explanation);
     void *context;
 };
 
 struct collections {
     uint16_t instance;
     struct pairing pairing;
+    struct attribution attribution;
     struct collection blocking;
     struct collection background;
     bool awaiting_history; /* under Server GC a background GC's history comes after its end */
@@ -85,6 +86,12 @@ int collections_finish(struct collections *collections, const struct collection_
 static inline bool collection_has_history(const struct collection *collection)
 {
     return collection->heaps && collection->heaps_seen == collection->heaps;
+}
+
+/* See explanation_words. */
+static inline char *collection_cause_words(const struct collection *collection)
+{
+    return explanation_words(&collection->explanation, sum_generations(collection->gc.promoted_bytes));
 }
 
 /* As in PerfView: the mean over the heaps. Negative for a generation that was not collected. */

@@ -12,6 +12,8 @@
 #define MIN_LARGE_OBJECT_GCS 3
 #define MIN_GROWTH_SAMPLES 5
 #define MIN_GROWTH_BYTES 10000000
+#define MIN_DELAY_NS (10 * NS_PER_MS)
+#define DELAY_DIVISOR 5
 
 #define EVIDENCE(finding, ...) snprintf((finding)->evidence, sizeof((finding)->evidence), __VA_ARGS__)
 
@@ -101,6 +103,39 @@ static bool find_long_suspensions(const struct process *process, struct finding 
     return slow->count != 0;
 }
 
+static bool find_delay(const struct process *process, struct finding *finding, enum share share)
+{
+    uint64_t delay_ns = process->causes.share_ns[share];
+
+    EVIDENCE(finding, "Of the %s paused, %s went to this.", show_duration(process->totals.pause_ns).text,
+             show_duration(delay_ns).text);
+    return delay_ns >= MIN_DELAY_NS && delay_ns >= process->totals.pause_ns / DELAY_DIVISOR;
+}
+
+static bool find_throttling(const struct process *process, struct finding *finding)
+{
+    *finding =
+        (struct finding){"cpu-quota", "The CPU quota ran out during pauses", "",
+                         "Raise the CPU limit. Under Server GC, fewer heaps also use it up more slowly."};
+    return find_delay(process, finding, SHARE_THROTTLED);
+}
+
+static bool find_contention(const struct process *process, struct finding *finding)
+{
+    *finding = (struct finding){
+        "cpu-contention", "The GC waited for a CPU", "",
+        "Give the process more CPU weight or cores of its own; the worst pauses name who had them."};
+    return find_delay(process, finding, SHARE_CPU_WAIT);
+}
+
+static bool find_reclaim(const struct process *process, struct finding *finding)
+{
+    *finding = (struct finding){
+        "memory-pressure", "The GC waited for memory", "",
+        "The kernel was reclaiming pages or reading them back. Raise the memory limit, or hold less."};
+    return find_delay(process, finding, SHARE_MEMORY);
+}
+
 static bool find_much_pause(const struct process *process, struct finding *finding)
 {
     *finding =
@@ -115,8 +150,8 @@ static bool find_much_pause(const struct process *process, struct finding *findi
 size_t findings_of(const struct process *process, struct finding findings[MAX_FINDINGS])
 {
     static bool (*const finders[MAX_FINDINGS])(const struct process *, struct finding *) = {
-        find_memory_load,        find_growth,  find_long_suspensions,
-        find_large_object_churn, find_induced, find_much_pause};
+        find_throttling,       find_contention,         find_reclaim, find_memory_load, find_growth,
+        find_long_suspensions, find_large_object_churn, find_induced, find_much_pause};
     size_t count = 0;
 
     for (size_t i = 0; i < MAX_FINDINGS; i++)

@@ -3,7 +3,7 @@
 
 #include "analysis/process.h"
 
-#define MAX_FINDINGS 6
+#define MAX_FINDINGS 9
 
 struct finding {
     const char *name; /* stable, for programs */

@@ -19,6 +19,8 @@ static void note_description(struct process *process, struct clr_Process descrip
     replace_text(&process->runtime_version, description.RuntimeVersion);
     process->mode = description.GCMode <= GC_MODE_SERVER ? description.GCMode : GC_MODE_UNKNOWN;
     process->server_heaps = description.ServerHeaps;
+    process->evidence = description.Evidence;
+    process->missing_evidence = description.MissingEvidence;
     process->described = process->runtime_version != NULL;
 }
 
@@ -112,7 +114,7 @@ void process_note(struct process *process, const struct event *event)
     }
 }
 
-void process_count(struct process *process, const struct collection *collection)
+int process_count(struct process *process, const struct collection *collection)
 {
     const struct paired_gc *gc = &collection->gc;
     struct gc_totals *totals = &process->totals;
@@ -135,14 +137,18 @@ void process_count(struct process *process, const struct collection *collection)
         totals->fewest_heaps = collection->heaps;
     if (collection->heaps > totals->most_heaps)
         totals->most_heaps = collection->heaps;
+    return cause_totals_count(&process->causes, collection);
 }
 
 void process_free(struct process *process)
 {
     free(process->command);
     free(process->runtime_version);
-    for (int i = 0; i < MAX_INSTANCES; i++)
+    cause_totals_free(&process->causes);
+    for (int i = 0; i < MAX_INSTANCES && process->instances[i]; i++) {
+        attribution_free(&process->instances[i]->attribution);
         free(process->instances[i]);
+    }
 }
 
 uint64_t process_unseen_gcs(const struct process *process)

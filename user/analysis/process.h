@@ -1,7 +1,7 @@
 /* What is known of one process: what it is, totals of its collections, and how whole its events are. */
 #pragma once
 
-#include "analysis/collections.h"
+#include "analysis/cause_totals.h"
 #include "analysis/histogram.h"
 #include "analysis/profile.h"
 
@@ -34,6 +34,8 @@ struct process {
     bool described; /* by gctrace, at its start */
     enum gc_mode mode;
     uint32_t server_heaps; /* the most that Server GC may use; 0 if unknown */
+    uint32_t evidence;     /* bits of enum evidence_source, like the next */
+    uint32_t missing_evidence;
 
     uint64_t trigger_tid; /* the last thread that needed a GC */
     bool has_settings;
@@ -53,15 +55,21 @@ struct process {
 
     struct gc_totals totals;
     struct gc_profile profile;
+    struct cause_totals causes;
     struct collections *instances[MAX_INSTANCES];
 };
 
 /* Takes note of what an event says about the process as a whole. */
 void process_note(struct process *process, const struct event *event);
-void process_count(struct process *process, const struct collection *collection);
+int process_count(struct process *process, const struct collection *collection); /* 0 or -ENOMEM */
 void process_free(struct process *process);
 
 uint64_t process_unseen_gcs(const struct process *process); /* those that the numbers skip */
 bool process_is_complete(const struct process *process);
 double process_paused_percent(const struct process *process);
 uint64_t process_allocation_rate(const struct process *process); /* bytes a second */
+
+static inline bool process_wants_evidence(const struct process *process)
+{
+    return process->evidence || process->missing_evidence;
+}

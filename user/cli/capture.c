@@ -46,7 +46,7 @@ static const struct argp_option options[] = {
      "Also record to a .nettrace file; further processes get FILE with their pid in it", 0},
     {"force", OPTION_FORCE, NULL, 0, "Let -o replace a file that exists", 0},
     {"no-stacks", OPTION_NO_STACKS, NULL, 0,
-     "With run -o: record no stacks and no method names, which is cheapest", 0},
+     "With run: take no stacks and no method names, which is cheapest", 0},
     {0},
 };
 

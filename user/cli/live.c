@@ -223,6 +223,8 @@ static int begin(struct run *run, const char *library, const struct inheritance 
         .library = library,
         .trusted_uid = invoker_uid(),
         .stacks = live->names,
+        .causes = live->causes,
+        .late_stacks = !live->capture.no_stacks,
         .ring_bytes = live->ring_bytes,
         .follow = targets->pid_count ? FOLLOW_NONE : FOLLOW_ALL,
         .sink = live->names || live->namer.type_arguments ? namer_sink(&live->namer)

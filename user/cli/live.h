@@ -21,7 +21,8 @@ struct live {
 
     /* Set by the command. */
     struct provider_state providers[PROVIDER_COUNT];
-    bool names; /* stacks, and all that naming their frames takes; -o implies it */
+    bool names;  /* stacks, and all that naming their frames takes; -o implies it */
+    bool causes; /* the kernel's evidence on each pause */
     struct namer namer;
     size_t targets_done;     /* of those given by pid, how many the command has no more use for */
     struct session *session; /* while live_run runs */

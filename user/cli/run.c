@@ -11,11 +11,16 @@ struct arguments {
     bool has_providers;
 };
 
-#define OPTION_PROVIDERS 0x200
+enum {
+    OPTION_PROVIDERS = 0x200,
+    OPTION_NO_CAUSES,
+};
 
 static const struct argp_option options[] = {
     {"providers", OPTION_PROVIDERS, "SPEC", 0,
      "Name[:Keywords[:Level]], comma-separated, as for dotnet-trace (default runtime:gc:informational)", 0},
+    {"no-causes", OPTION_NO_CAUSES, NULL, 0,
+     "Do not watch the scheduler and reclaim for the cause of each pause", 0},
     {0},
 };
 
@@ -34,6 +39,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
             wrong_call(state, "--providers: %s", error.text);
         arguments->has_providers = true;
         return 0;
+    case OPTION_NO_CAUSES:
+        arguments->live.causes = false;
+        return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }
@@ -43,7 +51,8 @@ static const struct argp parser = {
     .options = options,
     .parser = parse,
     .args_doc = "\n-p PID[,PID...]\n-- COMMAND...",
-    .doc = "Shows each garbage collection as it happens, and a summary at the end. With no target it traces "
+    .doc = "Shows each garbage collection as it happens, with the cause of its pause, and a summary at the "
+           "end. With no target it traces "
            "every "
            ".NET process, present and future."
            "\vExamples:\n"
@@ -56,7 +65,7 @@ static const struct argp parser = {
 
 int command_run(int argc, char **argv)
 {
-    struct arguments arguments = {0};
+    struct arguments arguments = {.live.causes = true};
     struct live *live = &arguments.live;
     struct observer lines;
     struct error error;

@@ -59,6 +59,11 @@ enum heap {
 
 #define MARK_ROOT_COUNT 10
 
+static inline bool suspension_is_for_gc(uint32_t reason)
+{
+    return reason == SUSPEND_FOR_GC || reason == SUSPEND_FOR_GC_PREP;
+}
+
 static inline bool reason_is_induced(uint32_t reason)
 {
     return reason == REASON_INDUCED || reason == REASON_INDUCED_NOT_FORCED ||
@@ -75,9 +80,13 @@ struct names {
     uint32_t count;
 };
 
+#define NAMES(set, ...)                                    \
+    static const char *const set##_list[] = {__VA_ARGS__}; \
+    const struct names set = {set##_list, sizeof(set##_list) / sizeof(*set##_list)}
+
 extern const struct names gc_reason_names, gc_type_names, gc_kind_names, suspend_reason_names,
     mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, generation_names, heap_names,
-    gc_mode_names, rundown_outcome_names, tail_names;
+    gc_mode_names, rundown_outcome_names, tail_names, evidence_names, pause_phase_names, thread_state_names;
 
 /* "unknown" for a value that a newer runtime has added. */
 static inline const char *name_of(const struct names *names, uint32_t value)

@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 
-static struct paired_pause *pause_of(struct pairing *pairing, uint64_t tid)
+struct paired_pause *pairing_pause_of(struct pairing *pairing, uint64_t tid)
 {
     for (int i = 0; tid && i < MAX_OPEN_PAUSES; i++)
         if (pairing->open[i].tid == tid)
@@ -19,11 +19,11 @@ static void close_pause(struct pairing *pairing, struct paired_pause *pause)
 
 static void begin_pause(struct pairing *pairing, uint64_t tid, uint64_t time_ns, uint32_t reason)
 {
-    struct paired_pause *pause = pause_of(pairing, tid);
+    struct paired_pause *pause = pairing_pause_of(pairing, tid);
 
     if (pause) /* its end was lost */
         close_pause(pairing, pause);
-    if (reason != SUSPEND_FOR_GC && reason != SUSPEND_FOR_GC_PREP)
+    if (!suspension_is_for_gc(reason))
         return;
     pause = &pairing->open[0];
     for (int i = 1; i < MAX_OPEN_PAUSES; i++)
@@ -165,7 +165,7 @@ static void end_pause(struct pairing *pairing, struct paired_pause *pause, uint6
 void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t time_ns,
                   struct payload payload, struct pairing_news *news)
 {
-    struct paired_pause *pause = pause_of(pairing, tid);
+    struct paired_pause *pause = pairing_pause_of(pairing, tid);
 
     news->started = news->measured = NULL;
     news->has_finished = news->has_pause = false;

@@ -92,6 +92,9 @@ static inline bool pairing_wants(uint32_t key)
 void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t time_ns,
                   struct payload payload, struct pairing_news *news);
 
+/* The open pause that this thread is making, or NULL. */
+struct paired_pause *pairing_pause_of(struct pairing *pairing, uint64_t tid);
+
 static inline uint64_t sum_generations(const uint64_t bytes[GENERATION_COUNT])
 {
     return bytes[GEN0] + bytes[GEN1] + bytes[GEN2] + bytes[GEN_LARGE] + bytes[GEN_PINNED];

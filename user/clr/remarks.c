@@ -2,15 +2,13 @@
 
 #include <errno.h>
 
-#include "base/buffer.h"
-
-/* Sends the payload, and frees it. */
-static int send_remark(struct remark remark, enum event_key key, struct buffer *payload)
+int remark_send(struct remark remark, enum event_key key, struct buffer *payload)
 {
     struct event_type type = event_type_of(PROVIDER_GCTRACE, (uint16_t)key, 0, LEVEL_INFORMATIONAL, 0);
     struct event event = {
         .type = &type,
         .pid = remark.pid,
+        .tid = remark.tid,
         .time_ns = remark.time_ns,
         .payload = {cursor_over(payload->bytes, payload->size), sizeof(void *)},
     };
@@ -20,16 +18,17 @@ static int send_remark(struct remark remark, enum event_key key, struct buffer *
     return result;
 }
 
-int remark_process(struct remark remark, const char *command, const char *runtime_version, enum gc_mode mode,
-                   uint32_t server_heaps)
+int remark_process(struct remark remark, const struct description *description)
 {
     struct buffer payload = {0};
 
-    buffer_utf16(&payload, command);
-    buffer_utf16(&payload, runtime_version);
-    buffer_u32(&payload, mode);
-    buffer_u32(&payload, server_heaps);
-    return send_remark(remark, EVENT_Process, &payload);
+    buffer_utf16(&payload, description->command);
+    buffer_utf16(&payload, description->runtime_version);
+    buffer_u32(&payload, description->mode);
+    buffer_u32(&payload, description->server_heaps);
+    buffer_u32(&payload, description->evidence);
+    buffer_u32(&payload, description->missing_evidence);
+    return remark_send(remark, EVENT_Process, &payload);
 }
 
 int remark_lost(struct remark remark, uint64_t count)
@@ -37,7 +36,7 @@ int remark_lost(struct remark remark, uint64_t count)
     struct buffer payload = {0};
 
     buffer_u64(&payload, count);
-    return send_remark(remark, EVENT_Lost, &payload);
+    return remark_send(remark, EVENT_Lost, &payload);
 }
 
 int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns)
@@ -46,7 +45,7 @@ int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns)
 
     buffer_u64(&payload, count);
     buffer_u64(&payload, duration_ns);
-    return send_remark(remark, EVENT_Gaps, &payload);
+    return remark_send(remark, EVENT_Gaps, &payload);
 }
 
 int remark_rundown(struct remark remark, uint32_t outcome)
@@ -54,7 +53,7 @@ int remark_rundown(struct remark remark, uint32_t outcome)
     struct buffer payload = {0};
 
     buffer_u32(&payload, outcome);
-    return send_remark(remark, EVENT_Rundown, &payload);
+    return remark_send(remark, EVENT_Rundown, &payload);
 }
 
 int remark_type_arguments(struct remark remark, uint64_t address, const char *names)
@@ -63,7 +62,7 @@ int remark_type_arguments(struct remark remark, uint64_t address, const char *na
 
     buffer_u64(&payload, address);
     buffer_utf16(&payload, names);
-    return send_remark(remark, EVENT_TypeArguments, &payload);
+    return remark_send(remark, EVENT_TypeArguments, &payload);
 }
 
 int remark_end(struct remark remark, uint64_t filtered, enum tail tail)
@@ -72,5 +71,5 @@ int remark_end(struct remark remark, uint64_t filtered, enum tail tail)
 
     buffer_u64(&payload, filtered);
     buffer_u32(&payload, tail);
-    return send_remark(remark, EVENT_End, &payload);
+    return remark_send(remark, EVENT_End, &payload);
 }

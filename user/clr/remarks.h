@@ -2,6 +2,7 @@
  * events, they reach a capture and come back from it like any other. */
 #pragma once
 
+#include "base/buffer.h"
 #include "clr/event.h"
 #include "clr/names.h"
 
@@ -10,10 +11,22 @@ struct remark {
     const struct event_sink *sink;
     uint32_t pid;
     uint64_t time_ns;
+    uint32_t tid;
 };
 
-int remark_process(struct remark remark, const char *command, const char *runtime_version, enum gc_mode mode,
-                   uint32_t server_heaps);
+struct description {
+    const char *command;
+    const char *runtime_version;
+    enum gc_mode mode;
+    uint32_t server_heaps;
+    uint32_t evidence; /* bits of enum evidence_source; both are 0 if none was asked for */
+    uint32_t missing_evidence;
+};
+
+/* Sends the payload, and frees it. */
+int remark_send(struct remark remark, enum event_key key, struct buffer *payload);
+
+int remark_process(struct remark remark, const struct description *description);
 int remark_lost(struct remark remark, uint64_t count);
 int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns);
 int remark_rundown(struct remark remark, uint32_t outcome);

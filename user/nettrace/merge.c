@@ -48,15 +48,15 @@ static int meet_process(struct merge *merge, uint32_t pid, bool describes_itself
         return -ENOMEM;
     *process = (struct file_process){.pid = pid, .last_ns = merge->start_ns};
     return describes_itself ? 0
-                            : remark_process((struct remark){merge->sink, pid, merge->start_ns}, "", "",
-                                             GC_MODE_UNKNOWN, 0);
+                            : remark_process((struct remark){merge->sink, pid, merge->start_ns, 0},
+                                             &(struct description){.command = "", .runtime_version = ""});
 }
 
 int merge_lost(struct merge *merge, uint32_t pid, uint64_t count)
 {
     int result = meet_process(merge, pid, false);
 
-    return result ? result : remark_lost((struct remark){merge->sink, pid, merge->latest->last_ns}, count);
+    return result ? result : remark_lost((struct remark){merge->sink, pid, merge->latest->last_ns, 0}, count);
 }
 
 static int send_on(struct merge *merge, const struct held_event *held)
@@ -149,7 +149,7 @@ int merge_finish(struct merge *merge, bool whole)
 
     map_for_each (&merge->processes, process)
         if (!result)
-            result = remark_end((struct remark){merge->sink, process->pid, process->last_ns},
+            result = remark_end((struct remark){merge->sink, process->pid, process->last_ns, 0},
                                 process->end.Filtered, whole ? process->end.Tail : TAIL_CUT);
     return result;
 }

@@ -12,9 +12,14 @@ static const char *reason_word(uint32_t value)
     return name_of(&gc_reason_names, value);
 }
 
-static const char *cause_word(uint32_t value)
+static const char *condemned_word(uint32_t value)
 {
     return condemned_cause(value).name;
+}
+
+static const char *cause_word(uint32_t value)
+{
+    return name_of(&cause_names, value);
 }
 
 #define GENERATION(name)                                       \
@@ -38,7 +43,7 @@ const struct column columns[COLUMN_COUNT] = {
     {"Promoted", "MB", 8, 2, NULL, 0},
     {"Commit", "MB", 8, 2, NULL, 0},
     {"Heaps", "", 5, 0, NULL, 0},
-    {"Why this gen", "", 16, 0, cause_word, CONDEMNED_CAUSE_COUNT},
+    {"Why this gen", "", 16, 0, condemned_word, CONDEMNED_CAUSE_COUNT},
     GENERATION("Gen0"),
     GENERATION("Gen1"),
     GENERATION("Gen2"),
@@ -46,6 +51,14 @@ const struct column columns[COLUMN_COUNT] = {
     GENERATION("POH"),
     {"Pinned", "objects", 7, 0, NULL, 0},
     {"Finalizable", "MB", 11, 2, NULL, 0},
+    {"Cause", "", 15, 0, cause_word, CAUSE_COUNT},
+    {"Suspension", "ms", 11, 3, NULL, 0},
+    {"GC work", "ms", 11, 3, NULL, 0},
+    {"CPU wait", "ms", 11, 3, NULL, 0},
+    {"Throttled", "ms", 11, 3, NULL, 0},
+    {"Memory", "ms", 11, 3, NULL, 0},
+    {"Restart", "ms", 11, 3, NULL, 0},
+    {"Unexplained", "ms", 11, 3, NULL, 0},
 };
 
 static uint64_t divide_rounding(uint64_t value, uint64_t divisor)
@@ -85,7 +98,7 @@ void columns_fill(const struct process *process, const struct collection *collec
     values[COLUMN_PROMOTED] = megabytes(sum_generations(gc->promoted_bytes));
     values[COLUMN_COMMITTED] = if_known(collection->committed_bytes, megabytes(collection->committed_bytes));
     values[COLUMN_HEAPS] = if_known(collection->heaps, collection->heaps);
-    values[COLUMN_CAUSE] = condemned_cause_of(collection);
+    values[COLUMN_CONDEMNED] = condemned_cause_of(collection);
     for (enum generation generation = GEN0; generation < GENERATION_COUNT; generation++) {
         uint64_t *three = &values[COLUMN_GENERATIONS + 3 * generation];
         uint64_t size = gc->after_bytes[generation];
@@ -99,6 +112,9 @@ void columns_fill(const struct process *process, const struct collection *collec
     }
     values[COLUMN_PINNED] = gc->pinned_objects;
     values[COLUMN_FINALIZABLE] = megabytes(gc->finalizable_bytes);
+    values[COLUMN_CAUSE] = collection->explanation.cause;
+    for (int share = 0; share < SHARE_COUNT; share++)
+        values[COLUMN_SHARES + share] = divide_rounding(collection->explanation.share_ns[share], NS_PER_US);
 }
 
 char *column_format(const struct column *column, uint64_t value, char *end)

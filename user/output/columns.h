@@ -18,12 +18,15 @@ enum column_id {
     COLUMN_PROMOTED,
     COLUMN_COMMITTED,
     COLUMN_HEAPS,
-    COLUMN_CAUSE,
+    COLUMN_CONDEMNED,
     /* Three for each generation: size, survival and fragmentation. */
     COLUMN_GENERATIONS,
     COLUMN_PINNED = COLUMN_GENERATIONS + 3 * GENERATION_COUNT,
     COLUMN_FINALIZABLE,
-    COLUMN_COUNT,
+    /* Only where the trace has the kernel's evidence: the cause, and one for each share. */
+    COLUMN_CAUSE,
+    COLUMN_SHARES,
+    COLUMN_COUNT = COLUMN_SHARES + SHARE_COUNT,
 };
 
 struct column {
@@ -36,6 +39,11 @@ struct column {
 };
 
 extern const struct column columns[COLUMN_COUNT];
+
+static inline enum column_id columns_end(const struct process *process)
+{
+    return process_wants_evidence(process) ? COLUMN_COUNT : COLUMN_CAUSE;
+}
 
 #define NO_VALUE UINT64_MAX
 

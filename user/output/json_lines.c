@@ -2,6 +2,7 @@
 #include "analysis/findings.h"
 #include "base/units.h"
 #include "base/util.h"
+#include "output/causes_json.h"
 #include "output/fields.h"
 #include "output/lines.h"
 
@@ -30,6 +31,7 @@ static int write_process(void *context, const struct process *process)
     json_put(line, "why_not", NULL);
     json_put_text(line, "gc_mode", name_of(&gc_mode_names, process->mode));
     put_if_known(line, "server_heaps", process->server_heaps, process->server_heaps);
+    json_put(line, "missing_evidence", json_missing_evidence(process));
     return json_write(lines->out, line);
 }
 
@@ -152,6 +154,19 @@ static int write_collection(void *context, const struct process *process, const 
     json_put_count(line, "setup_ns", gc->setup_ns);
     put_if_known(line, "heaps", collection->heaps, collection->heaps);
     put_details(line, collection);
+    json_put_explanation(line, &collection->explanation, sum_generations(gc->promoted_bytes));
+    return json_write(lines->out, line);
+}
+
+static int write_ongoing(void *context, const struct process *process, const struct ongoing_pause *pause)
+{
+    const struct lines *lines = context;
+    struct json_object *line = line_of("ongoing_pause", process);
+
+    json_put_text(line, "time", show_timestamp(pause->begin_ns).text);
+    json_put_count(line, "elapsed_ns", pause->elapsed_ns);
+    json_put_text(line, "phase", name_of(&pause_phase_names, pause->phase));
+    json_put_explanation(line, &pause->explanation, UINT64_MAX);
     return json_write(lines->out, line);
 }
 
@@ -207,6 +222,7 @@ static int write_summary(void *context, const struct process *process)
                   process->rundowns ? name_of(&rundown_outcome_names, process->rundown_outcome) : NULL);
     json_put_text(line, "tail", name_of(&tail_names, process->tail));
     json_put_flag(line, "complete", process_is_complete(process));
+    json_put_cause_totals(line, process);
     return json_write(lines->out, line);
 }
 
@@ -215,6 +231,7 @@ struct observer lines_as_json(struct lines *lines)
     return (struct observer){.started = write_early_process,
                              .event = write_event,
                              .collection = write_collection,
+                             .ongoing = write_ongoing,
                              .ended = write_summary,
                              .context = lines};
 }

@@ -60,11 +60,11 @@ static void end_section(void *context, const char *note)
     json_append(builder->sections, builder->section);
 }
 
-static struct json_object *json_columns(void)
+static struct json_object *json_columns(const struct process *process)
 {
     struct json_object *array = json_object_new_array();
 
-    for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++) {
+    for (const struct column *column = columns; column < columns + columns_end(process); column++) {
         struct json_object *item = json_object_new_object();
         struct json_object *words = column->word ? json_object_new_array() : NULL;
 
@@ -96,7 +96,7 @@ static struct json_object *json_head(const struct reported_process *reported)
     html_put_summary(head, process);
     json_put(head, "findings", found);
     json_put(head, "sections", builder.sections);
-    json_put(head, "columns", json_columns());
+    json_put(head, "columns", json_columns(process));
     return head;
 }
 
@@ -113,7 +113,7 @@ static int write_row(void *context, const struct collection *collection)
     uint64_t values[COLUMN_COUNT];
 
     columns_fill(writer->process, collection, values);
-    for (int id = 0; id < COLUMN_COUNT; id++) {
+    for (enum column_id id = 0; id < columns_end(writer->process); id++) {
         char digits[24] = "";
 
         putc(writer->separator, writer->out);

@@ -112,8 +112,11 @@ int report_write_text(FILE *out, struct reported_process *reported)
         return stream_result(out);
     result = write_gcs((struct gc_table){out, process, COLUMN_START, COLUMN_GENERATIONS},
                        "Each GC, in the order of their ends", &reported->collections);
+    if (!result && process_wants_evidence(process))
+        result = write_gcs((struct gc_table){out, process, COLUMN_CAUSE, COLUMN_COUNT},
+                           "The cause and breakdown of each GC's pause", &reported->collections);
     if (!result)
-        result = write_gcs((struct gc_table){out, process, COLUMN_GENERATIONS, COLUMN_COUNT},
+        result = write_gcs((struct gc_table){out, process, COLUMN_GENERATIONS, COLUMN_CAUSE},
                            "The generations after each GC: size, survival and fragmentation",
                            &reported->collections);
     return result;

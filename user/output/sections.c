@@ -18,6 +18,36 @@
 #define TIME(value) show_duration(value).text
 #define BYTES(value) show_bytes(value).text
 
+static struct shown share_of_pauses(const struct process *process, uint64_t part_ns)
+{
+    return show_percent(
+        (uint64_t)(100.0 * (double)part_ns / (double)max_u64(process->totals.pause_ns, 1) + 0.5));
+}
+
+static void write_causes(const struct process *process, const struct section_sink *sink)
+{
+    const struct cause_totals *totals = &process->causes;
+
+    BEGIN(sink, "Pause time by cause", "Cause", "GCs", "Total pause", "Share");
+    for (uint32_t cause = 0; cause < CAUSE_COUNT; cause++)
+        if (totals->gcs[cause])
+            ROW(sink, name_of(&cause_names, cause), COUNT(totals->gcs[cause]), TIME(totals->pause_ns[cause]),
+                share_of_pauses(process, totals->pause_ns[cause]).text);
+    END(sink, NULL);
+    BEGIN(sink, "Breakdown of all pauses", "Spent on", "Time", "Share");
+    for (uint32_t share = 0; share < SHARE_COUNT && totals->worst_count; share++)
+        ROW(sink, name_of(&share_words, share), TIME(totals->share_ns[share]),
+            share_of_pauses(process, totals->share_ns[share]).text);
+    END(sink, NULL);
+    BEGIN(sink, "Worst pauses", "GC", "Start", "Generation", "Pause", "Cause", "Evidence");
+    for (const struct worst_pause *worst = totals->worst; worst < totals->worst + totals->worst_count;
+         worst++)
+        ROW(sink, COUNT(worst->number), TIME(excess(worst->time_ns, process->first_ns)),
+            name_of(&generation_names, worst->generation), TIME(worst->pause_ns),
+            name_of(&cause_names, worst->cause), worst->words);
+    END(sink, NULL);
+}
+
 static void write_rollup(const struct gc_profile *profile, const struct section_sink *sink)
 {
     BEGIN(sink, "By generation", "Generation", "GCs", "Induced", "Total pause", "Mean pause", "Max pause",
@@ -162,6 +192,7 @@ void sections_write_allocations(const struct allocations *allocations, size_t to
 void sections_write(const struct process *process, const struct allocations *allocations,
                     const struct section_sink *sink)
 {
+    write_causes(process, sink);
     write_rollup(&process->profile, sink);
     write_reasons(&process->profile, sink);
     write_roots(&process->profile, sink);

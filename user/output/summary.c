@@ -9,6 +9,9 @@
 
 void summary_write_header(FILE *out, const struct process *process)
 {
+    /* Where the kernel gives nothing at all, the library is not to blame. */
+    uint32_t missing = process->missing_evidence & ~(process->evidence ? 0 : EVIDENCE_BIT(BOUNDARIES));
+
     fprintf(out, "Process %u: .NET", process->pid);
     if (process->runtime_version) {
         putc(' ', out);
@@ -23,6 +26,9 @@ void summary_write_header(FILE *out, const struct process *process)
         text_show(out, process->command);
     }
     putc('\n', out);
+    for (enum evidence_source source = 0; source < EVIDENCE_COUNT; source++)
+        if (missing >> source & 1)
+            fprintf(out, "  Missing evidence: %s\n", missing_evidence_words(source));
 }
 
 void summary_write_totals(FILE *out, const struct process *process)
@@ -63,6 +69,38 @@ void summary_write_totals(FILE *out, const struct process *process)
                 show_bytes(process_allocation_rate(process)).text, show_bytes(totals->allocated_bytes).text);
 }
 
+void summary_write_causes(FILE *out, const struct process *process)
+{
+    const struct cause_totals *totals = &process->causes;
+    const char *lead = "  Causes      ";
+
+    if (!totals->worst_count)
+        return;
+    for (uint32_t cause = 0; cause < CAUSE_COUNT; cause++) {
+        if (totals->gcs[cause]) {
+            fprintf(out, "%s%s %s in %" PRIu64 " GC%s", lead, name_of(&cause_names, cause),
+                    show_duration(totals->pause_ns[cause]).text, totals->gcs[cause],
+                    plural(totals->gcs[cause]));
+            lead = ", ";
+        }
+    }
+    lead = "\n  Breakdown   ";
+    for (uint32_t share = 0; share < SHARE_COUNT; share++) {
+        if (totals->share_ns[share]) {
+            fprintf(out, "%s%s %s", lead, name_of(&share_words, share),
+                    show_duration(totals->share_ns[share]).text);
+            lead = ", ";
+        }
+    }
+    for (const struct worst_pause *worst = totals->worst; worst < totals->worst + totals->worst_count;
+         worst++) {
+        fprintf(out, "\n  %-11s GC %u, %s, %s: ", worst == totals->worst ? "Worst" : "", worst->number,
+                show_duration(worst->pause_ns).text, name_of(&cause_names, worst->cause));
+        text_show(out, worst->words);
+    }
+    putc('\n', out);
+}
+
 void summary_write_losses(FILE *out, const struct process *process)
 {
     static const char *const tails[] = {
@@ -77,6 +115,9 @@ void summary_write_losses(FILE *out, const struct process *process)
         fputs(
             "  Incomplete  events were lost; record fewer keywords, or with a larger buffer (--ring-size)\n",
             out);
+    if (process->causes.without_evidence)
+        fprintf(out, "  No evidence for %" PRIu64 " GC%s: it was lost, or the pause began before the trace\n",
+                process->causes.without_evidence, plural(process->causes.without_evidence));
     if (process->gaps)
         fprintf(out,
                 "  Incomplete  keywords other than gc:informational were off for %s in %" PRIu64

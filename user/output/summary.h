@@ -8,6 +8,9 @@
 void summary_write_header(FILE *out, const struct process *process);
 void summary_write_totals(FILE *out, const struct process *process);
 
+/* Pause time by cause and the worst pauses in a few lines, for where no tables show them. */
+void summary_write_causes(FILE *out, const struct process *process);
+
 /* What was delivered, filtered and lost, and anything else that makes the trace less than whole. */
 void summary_write_losses(FILE *out, const struct process *process);
 

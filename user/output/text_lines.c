@@ -1,6 +1,7 @@
 /* The form of lines.h that is for people. */
 #include <inttypes.h>
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
@@ -71,6 +72,37 @@ static double milliseconds(uint64_t duration_ns)
     return (double)duration_ns / NS_PER_MS;
 }
 
+/* Ends a line with the cause, and adds a line for each of the late thread's frames if that is the cause. */
+static int write_cause(FILE *out, const struct explanation *explanation, uint64_t promoted_bytes)
+{
+    SCOPED_MEMORY char *words = explanation->given ? explanation_words(explanation, promoted_bytes) : NULL;
+
+    if (words) {
+        fprintf(out, "  %s: ", name_of(&cause_names, explanation->cause));
+        text_show(out, words);
+    }
+    putc('\n', out);
+    if (!words || explanation->cause != CAUSE_SLOW_SUSPEND || !explanation->evidence->late.name)
+        return stream_result(out);
+    for_each_frame (frame, length, explanation->evidence->late.stack) {
+        SCOPED_MEMORY char *name = strndup(frame, length);
+
+        fputs("    at ", out);
+        text_show(out, name ? name : "");
+        putc('\n', out);
+    }
+    return stream_result(out);
+}
+
+static int write_ongoing(void *context, const struct process *process, const struct ongoing_pause *pause)
+{
+    const struct lines *lines = context;
+
+    fprintf(lines->out, "%s %7u still paused after %s, %s", show_time_of_day(pause->begin_ns).text,
+            process->pid, show_duration(pause->elapsed_ns).text, name_of(&pause_phase_names, pause->phase));
+    return write_cause(lines->out, &pause->explanation, UINT64_MAX);
+}
+
 static int write_collection(void *context, const struct process *process, const struct collection *collection)
 {
     struct lines *lines = context;
@@ -79,17 +111,18 @@ static int write_collection(void *context, const struct process *process, const 
     if (gc->pause_ns < lines->min_pause_ns)
         return 0;
     if (!lines->heading_written)
-        fprintf(lines->out, "%-12s %7s %6s %3s %-10s %-17s %9s %8s %8s %8s %8s\n", "TIME", "PID", "GC", "GEN",
-                "KIND", "REASON", "PAUSE(ms)", "SUSP(ms)", "BEFORE", "AFTER", "PROMOTED");
+        fprintf(lines->out, "%-12s %7s %6s %3s %-10s %-17s %9s %8s %8s %8s %8s%s\n", "TIME", "PID", "GC",
+                "GEN", "KIND", "REASON", "PAUSE(ms)", "SUSP(ms)", "BEFORE", "AFTER", "PROMOTED",
+                collection->explanation.given ? "  CAUSE" : "");
     lines->heading_written = true;
-    fprintf(lines->out, "%s %7u %6u %3u %-10s %-17s %9.3f %8.3f %8s %8s %8s\n",
+    fprintf(lines->out, "%s %7u %6u %3u %-10s %-17s %9.3f %8.3f %8s %8s %8s",
             show_time_of_day(gc->time_ns).text, process->pid, gc->number, gc->generation,
             name_of(&gc_kind_names, gc->kind), name_of(&gc_reason_names, gc->reason),
             milliseconds(gc->pause_ns), milliseconds(gc->suspend_ns),
             collection_has_history(collection) ? show_bytes(collection->before_bytes).text : "?",
             show_bytes(sum_generations(gc->after_bytes)).text,
             show_bytes(sum_generations(gc->promoted_bytes)).text);
-    return stream_result(lines->out);
+    return write_cause(lines->out, &collection->explanation, sum_generations(gc->promoted_bytes));
 }
 
 static int write_summary(void *context, const struct process *process)
@@ -97,6 +130,7 @@ static int write_summary(void *context, const struct process *process)
     struct lines *lines = context;
 
     summary_write_totals(lines->out, process);
+    summary_write_causes(lines->out, process);
     summary_write_losses(lines->out, process);
     lines->heading_written = false;
     return stream_result(lines->out);
@@ -107,6 +141,7 @@ struct observer lines_as_text(struct lines *lines)
     return (struct observer){.started = write_header,
                              .event = write_event,
                              .collection = write_collection,
+                             .ongoing = write_ongoing,
                              .ended = write_summary,
                              .context = lines};
 }

@@ -1,8 +1,9 @@
 #include "output/timeline.h"
 
 #include "base/scope.h"
+#include "base/units.h"
 #include "base/util.h"
-#include "output/json.h"
+#include "output/causes_json.h"
 #include "output/stream.h"
 
 /* Tracks are threads to a viewer, which takes equal thread ids in two processes for one thread. */
@@ -10,6 +11,8 @@ enum track {
     TRACK_PAUSES,
     TRACK_BLOCKING,
     TRACK_BACKGROUND,
+    TRACK_CAUSES,
+    TRACK_WORST,
     TRACK_COUNT,
 };
 #define FIRST_TRACK_ID 10000000
@@ -60,11 +63,49 @@ static int note_start(void *context, const struct process *process)
     return 0;
 }
 
-static int write_pause(void *context, const struct process *process, const struct paired_pause *pause)
+static void write_cause(struct timeline *timeline, const struct process *process,
+                        const struct paired_pause *pause, const struct explanation *explanation)
+{
+    struct json_object *arguments = json_object_new_object();
+    struct json_object *totals = json_object_new_object();
+    struct json_object *counter = item(process, "C", "pause ms by cause", TRACK_CAUSES);
+
+    json_put_explanation(arguments, explanation, UINT64_MAX);
+    emit(timeline,
+         slice(timeline, process, TRACK_CAUSES, name_of(&cause_names, explanation->cause), pause->begin_ns,
+               pause->end_ns),
+         arguments);
+    put_time(counter, "ts", excess(pause->end_ns, timeline->start_ns));
+    for (uint32_t cause = 0; cause < CAUSE_COUNT; cause++)
+        json_put_real(totals, name_of(&cause_names, cause),
+                      (double)process->causes.pause_ns[cause] / NS_PER_MS);
+    emit(timeline, counter, totals);
+}
+
+static void write_worst(struct timeline *timeline, const struct process *process,
+                        const struct worst_pause *worst)
+{
+    struct json_object *arguments = json_object_new_object();
+    struct json_object *mark;
+    char name[96];
+
+    snprintf(name, sizeof(name), "%s %s", show_duration(worst->pause_ns).text,
+             name_of(&cause_names, worst->cause));
+    mark = item(process, "i", name, TRACK_WORST);
+    put_time(mark, "ts", excess(worst->time_ns, timeline->start_ns));
+    json_put_count(arguments, "gc", worst->number);
+    json_put_text(arguments, "evidence", worst->words);
+    emit(timeline, mark, arguments);
+}
+
+static int write_pause(void *context, const struct process *process, const struct paired_pause *pause,
+                       const struct explanation *explanation)
 {
     struct timeline *timeline = context;
     struct json_object *arguments = json_object_new_object();
 
+    if (explanation->given)
+        write_cause(timeline, process, pause, explanation);
     json_put_count(arguments, "gc", pause->number);
     emit(timeline, slice(timeline, process, TRACK_PAUSES, "pause", pause->begin_ns, pause->end_ns),
          arguments);
@@ -115,9 +156,10 @@ static int write_name(struct timeline *timeline, struct json_object *object, con
     return emit(timeline, object, arguments);
 }
 
-static int write_names(void *context, const struct process *process)
+static int write_end(void *context, const struct process *process)
 {
-    static const char *const tracks[TRACK_COUNT] = {"Pauses", "Blocking GCs", "Background GCs"};
+    static const char *const tracks[TRACK_COUNT] = {"Pauses", "Blocking GCs", "Background GCs", "Causes",
+                                                    "Worst pauses"};
     SCOPED_MEMORY char *name = NULL;
 
     if (!process->gc_events)
@@ -127,7 +169,10 @@ static int write_names(void *context, const struct process *process)
         name = NULL;
         return -ENOMEM;
     }
-    for (enum track track = 0; track < TRACK_COUNT; track++)
+    for (size_t i = 0; i < process->causes.worst_count; i++)
+        write_worst(context, process, &process->causes.worst[i]);
+    for (enum track track = 0; track < (process_wants_evidence(process) ? TRACK_COUNT : TRACK_CAUSES);
+         track++)
         write_name(context, item(process, "M", "thread_name", track), tracks[track]);
     return write_name(context, item(process, "M", "process_name", TRACK_PAUSES), name);
 }
@@ -139,7 +184,7 @@ struct observer timeline_begin(struct timeline *timeline, FILE *out)
     return (struct observer){.started = note_start,
                              .pause = write_pause,
                              .collection = write_collection,
-                             .ended = write_names,
+                             .ended = write_end,
                              .context = timeline};
 }
 

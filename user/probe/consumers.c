@@ -9,29 +9,42 @@
 
 #include "probe/futex.h"
 
+static void send_bytes(int fd, const void *message, size_t size)
+{
+    send(fd, message, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 void consumer_send(int fd, struct control_message message)
 {
     message.version = CONTROL_VERSION;
-    send(fd, &message, sizeof(message), MSG_DONTWAIT | MSG_NOSIGNAL);
+    send_bytes(fd, &message, sizeof(message));
 }
 
-bool consumers_tell(struct consumers *consumers, const struct consumer *consumer, uint64_t token,
-                    struct control_message message)
+bool consumers_tell_bytes(struct consumers *consumers, const struct consumer *consumer, uint64_t token,
+                          const void *message, size_t size)
 {
     bool present;
 
     pthread_mutex_lock(&consumers->lock);
     present = consumer->connected && consumer->token == token;
     if (present)
-        consumer_send(consumer->fd, message);
+        send_bytes(consumer->fd, message, size);
     pthread_mutex_unlock(&consumers->lock);
     return present;
+}
+
+bool consumers_tell(struct consumers *consumers, const struct consumer *consumer, uint64_t token,
+                    struct control_message message)
+{
+    message.version = CONTROL_VERSION;
+    return consumers_tell_bytes(consumers, consumer, token, &message, sizeof(message));
 }
 
 static void reset(struct consumer *consumer)
 {
     consumer->connected = consumer->wants_rundown = consumer->has_collected = false;
     consumer->flags = consumer->serial = consumer->planned = consumer->confirmed = 0;
+    consumer->unnamed[0] = 0;
     memset(consumer->providers, 0, sizeof(consumer->providers));
 }
 
@@ -93,6 +106,7 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
     if (!consumers->first_knock_ns)
         consumers->first_knock_ns = monotonic_ns();
     reply.hello.counts = counts;
+    reply.hello.features = FEATURE_BOUNDARIES;
     memcpy(reply.hello.runtime_version, consumers->runtime_version, sizeof(reply.hello.runtime_version));
     consumer_send(fd, reply);
     pthread_mutex_unlock(&consumers->lock);
@@ -103,8 +117,9 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
 
 uint32_t consumers_receive(struct consumers *consumers, struct consumer *consumer)
 {
-    struct control_message message = {0};
-    ssize_t size = recv(consumer->fd, &message, sizeof(message), MSG_DONTWAIT);
+    union control_any any = {0};
+    ssize_t size = recv(consumer->fd, &any, sizeof(any), MSG_DONTWAIT);
+    struct control_message message = any.message;
     /* If the application has closed the descriptor, the number may be its own by now. */
     bool still_ours = size >= 0 || (errno != EBADF && errno != ENOTSOCK);
 
@@ -126,6 +141,8 @@ uint32_t consumers_receive(struct consumers *consumers, struct consumer *consume
         consumer->serial = message.state.serial;
         consumer->flags = message.state.flags;
         memcpy(consumer->providers, message.state.providers, sizeof(consumer->providers));
+    } else if (message.type == CONTROL_NAME) {
+        memcpy(consumer->unnamed, any.addresses.addresses, sizeof(consumer->unnamed));
     }
     pthread_mutex_unlock(&consumers->lock);
     if (size <= 0 || message.type == CONTROL_CREDIT) {

@@ -16,11 +16,12 @@ struct consumer {
     struct provider_state providers[PROVIDER_COUNT];
     uint32_t window_bytes;
     bool wants_rundown;
-    _Atomic uint32_t credits; /* a futex; it also moves when the consumer goes */
-    bool has_collected;       /* the runtime has acted on its KEYWORD_HEAP_COLLECT */
-    uint32_t serial;          /* of its last state; 0 before the first */
-    uint32_t planned;         /* the serial that the runtime is being given */
-    uint32_t confirmed;       /* the serial that the runtime has been given */
+    uint64_t unnamed[MAX_NAMED_ADDRESSES]; /* what it has asked about, up to the first 0 */
+    _Atomic uint32_t credits;              /* a futex; it also moves when the consumer goes */
+    bool has_collected;                    /* the runtime has acted on its KEYWORD_HEAP_COLLECT */
+    uint32_t serial;                       /* of its last state; 0 before the first */
+    uint32_t planned;                      /* the serial that the runtime is being given */
+    uint32_t confirmed;                    /* the serial that the runtime has been given */
 };
 
 struct consumers {
@@ -37,6 +38,8 @@ void consumer_send(int fd, struct control_message message);
 /* Sends under the lock, unless the consumer with that token has gone. */
 bool consumers_tell(struct consumers *consumers, const struct consumer *consumer, uint64_t token,
                     struct control_message message);
+bool consumers_tell_bytes(struct consumers *consumers, const struct consumer *consumer, uint64_t token,
+                          const void *message, size_t size);
 
 /* Makes the door, and the sign in /proc/PID/maps that leads a loader to it. */
 bool consumers_open_door(struct consumers *consumers);
@@ -44,6 +47,6 @@ bool consumers_open_door(struct consumers *consumers);
 /* Reads one knock and admits its loader. Returns false if the door has stopped working. */
 bool consumers_admit(struct consumers *consumers, struct staging_counts counts);
 
-/* Reads one message and stores a new state. Returns the message's type, or 0 for none. A loader that has gone
- * is forgotten, and shows as CONTROL_STATE. */
+/* Reads one message and stores a new state or question. Returns the message's type, or 0 for none. A loader
+ * that has gone is forgotten, and shows as CONTROL_STATE. */
 uint32_t consumers_receive(struct consumers *consumers, struct consumer *consumer);

@@ -43,7 +43,6 @@ static bool has_caller(uint32_t key)
     case EVENT_DecreaseMemoryPressure:
     case EVENT_ExceptionThrown:
     case EVENT_ContentionStart:
-
     case EVENT_ThreadCreating:
         return true;
     default:
@@ -80,6 +79,7 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
     uint32_t event_key = EVENT_KEY(key.provider, event->id);
     struct cursor metadata = event->metadata;
     bool staged = flag(&probe->has_loaders);
+    struct payload payload = {event->payload, sizeof(void *)};
     struct record record;
 
     if (key.provider >= PROVIDER_COUNT)
@@ -100,14 +100,15 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         .id = (uint16_t)event->id,
         .version = (uint8_t)event->version,
     };
+    boundaries_before(&probe->boundaries, event_key, record.tid);
     if (staged && flag(&probe->wants_stacks) && has_caller(event_key))
         stage_with_stack(probe, key, &record, event->payload.at);
     else if (staged)
         staging_add(&probe->staging, key, &record, NULL, event->payload.at);
-    named_describe(event_key, (struct payload){event->payload, sizeof(void *)});
+    boundaries_after(&probe->boundaries, event_key, record.tid, payload);
+    named_describe(event_key, payload);
     if (named_wants(&probe->named, event_key))
-        named_fire(&probe->named, event_key, record.tid, staged ? record.time_ns : monotonic_ns(),
-                   (struct payload){event->payload, sizeof(void *)});
+        named_fire(&probe->named, event_key, record.tid, staged ? record.time_ns : monotonic_ns(), payload);
     if (staged)
         flush_at_boundary(probe, event_key);
 }

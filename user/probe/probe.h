@@ -1,6 +1,7 @@
 /* The whole state of the probe library. There is one per process, and it is never torn down. */
 #pragma once
 
+#include "probe/boundaries.h"
 #include "probe/consumers.h"
 #include "probe/named.h"
 #include "probe/sessions.h"
@@ -13,6 +14,7 @@ struct probe {
     struct sessions sessions;
     struct consumers consumers;
     struct staging staging;
+    struct boundaries boundaries;
     struct named_probes named;
     struct threads threads;
 

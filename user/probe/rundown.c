@@ -1,11 +1,7 @@
 #include "probe/rundown.h"
 
-#include <stdlib.h>
-
-#include "nettrace/blocks.h"
-#include "nettrace/rows.h"
 #include "probe/futex.h"
-#include "probe/self_session.h"
+#include "probe/rundown_stream.h"
 #include "probe/watcher.h"
 
 /* While the library waits, the runtime holds its session lock. A loader that is this slow gets no more. */
@@ -14,14 +10,6 @@
 /* A runtime that is still starting gives an empty rundown. */
 #define START_WAIT_NS (5 * NS_PER_S)
 #define RETRY_MS 20
-#define MAX_EVENT_TYPES 64
-
-struct rundown_type {
-    bool wanted;
-    uint16_t id;
-    uint8_t version;
-    struct staging_key key;
-};
 
 struct rundown {
     struct probe *probe;
@@ -30,11 +18,6 @@ struct rundown {
     uint64_t window_bytes;
     uint64_t sent_bytes;
     uint64_t waited_ns;
-    struct rundown_type types[MAX_EVENT_TYPES];
-    uint64_t thread; /* that numbered the last event */
-    uint32_t sequence;
-    bool saw_module;
-    bool has_hole;
 };
 
 static bool await_credit(struct rundown *rundown)
@@ -56,83 +39,25 @@ static bool await_credit(struct rundown *rundown)
     return atomic_load(&rundown->consumer->credits) != before;
 }
 
-static void fire(struct rundown *rundown, const struct rundown_type *type, const struct row *row)
+static void fire(void *context, const struct rundown_event *event)
 {
-    struct probe *probe = rundown->probe;
+    struct rundown *rundown = context;
+    const struct row *row = event->row;
+    struct staging_key key = {event->keywords, rundown->token, PROVIDER_RUNDOWN, event->level};
     struct record record = {.tid = (uint32_t)row->thread,
                             .payload_size = row->payload_size,
-                            .id = type->id,
-                            .version = type->version};
-    uint32_t key = EVENT_KEY(PROVIDER_RUNDOWN, type->id);
+                            .id = event->id,
+                            .version = event->version};
 
-    rundown->has_hole |= row->capture_thread == rundown->thread && row->sequence != rundown->sequence + 1;
-    rundown->thread = row->capture_thread;
-    rundown->sequence = row->sequence;
-    rundown->saw_module |= key == EVENT_ModuleDCEnd;
     if (!rundown->token)
-        named_describe(key, (struct payload){cursor_over(row->payload, row->payload_size), sizeof(void *)});
+        named_describe(EVENT_KEY(PROVIDER_RUNDOWN, event->id),
+                       (struct payload){cursor_over(row->payload, row->payload_size), sizeof(void *)});
     if (!rundown->consumer)
         return;
-    staging_add(&probe->staging, type->key, &record, NULL, row->payload);
+    staging_add(&rundown->probe->staging, key, &record, NULL, row->payload);
     rundown->sent_bytes += record_size(0, row->payload_size);
-    if (rundown->sent_bytes >= rundown->window_bytes && !await_credit(rundown)) {
+    if (rundown->sent_bytes >= rundown->window_bytes && !await_credit(rundown))
         rundown->consumer = NULL;
-        rundown->has_hole = true;
-    }
-}
-
-static void note_type(struct rundown *rundown, struct cursor bytes)
-{
-    static const char *const names[] = PROVIDER_NAMES();
-    struct metadata_head head = metadata_head_read(&bytes);
-
-    if (head.metadata_id >= MAX_EVENT_TYPES)
-        rundown->has_hole = true;
-    else
-        rundown->types[head.metadata_id] =
-            (struct rundown_type){utf16_is(head.provider, names[PROVIDER_RUNDOWN]),
-                                  (uint16_t)head.id,
-                                  (uint8_t)head.version,
-                                  {.keywords = head.keywords,
-                                   .consumer = rundown->token,
-                                   .provider = PROVIDER_RUNDOWN,
-                                   .level = (uint8_t)head.level}};
-}
-
-static void read_rows(struct rundown *rundown, const struct block *block, uint32_t version)
-{
-    struct rows rows = rows_of(block->body, version);
-
-    while (rows_next(&rows)) {
-        const struct row *row = &rows.row;
-
-        if (block->kind == BLOCK_METADATA)
-            note_type(rundown, cursor_over(row->payload, row->payload_size));
-        else if (row->metadata_id < MAX_EVENT_TYPES && rundown->types[row->metadata_id].wanted)
-            fire(rundown, &rundown->types[row->metadata_id], row);
-        else
-            rundown->thread = 0;
-    }
-    rundown->has_hole |= rows.bytes.failed;
-}
-
-static enum rundown_outcome attempt(struct rundown *rundown, uint64_t keywords)
-{
-    struct self_session session;
-    struct block_stream stream;
-    struct block block;
-    enum block_status status;
-
-    if (!self_session_open(&session, keywords, rundown->probe->consumers.runtime_version[0]))
-        return RUNDOWN_REFUSED;
-    status = blocks_open(&stream, session.stream);
-    while (!status && !(status = blocks_next(&stream, &block)) && block.kind != BLOCK_END) {
-        if (block.kind == BLOCK_METADATA || block.kind == BLOCK_EVENTS)
-            read_rows(rundown, &block, stream.version);
-        free(block.memory);
-    }
-    self_session_close(&session);
-    return status || rundown->has_hole || !rundown->saw_module ? RUNDOWN_INCOMPLETE : RUNDOWN_COMPLETE;
 }
 
 void rundown_run(struct probe *probe, struct consumer *consumer)
@@ -153,9 +78,11 @@ void rundown_run(struct probe *probe, struct consumer *consumer)
         sleep_ms(RETRY_MS);
     if (atomic_load(&probe->exiting))
         return;
-    outcome = attempt(&rundown, keywords);
+    outcome = rundown_stream_read(keywords, probe->consumers.runtime_version[0], fire, &rundown);
     if (!rundown.token)
         return;
+    if (!rundown.consumer)
+        outcome = RUNDOWN_INCOMPLETE;
     watcher_flush_all(probe, 0);
     consumers_tell(&probe->consumers, consumer, rundown.token,
                    (struct control_message){.type = CONTROL_RUNDOWN_ENDED, .rundown = {outcome}});

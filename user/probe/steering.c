@@ -1,6 +1,7 @@
 #include "probe/steering.h"
 
 #include "probe/futex.h"
+#include "probe/naming.h"
 #include "probe/rundown.h"
 
 #define FIRST_STATE_WAIT_NS NS_PER_S
@@ -52,6 +53,7 @@ static void gather(struct probe *probe, struct plan *plan)
     }
     pthread_mutex_unlock(&probe->consumers.lock);
     atomic_store(&probe->wants_stacks, (flags & STATE_STACKS) != 0);
+    atomic_store(&probe->boundaries.wanted, (flags & STATE_BOUNDARIES) != 0);
     atomic_store(&probe->has_loaders, has_loaders);
 }
 
@@ -107,9 +109,11 @@ static void serve_rundowns(struct probe *probe, uint32_t newly_attached)
 {
     if (named_needs_rundown(newly_attached))
         rundown_run(probe, NULL);
-    for (int i = 0; i < MAX_CONSUMERS; i++)
+    for (int i = 0; i < MAX_CONSUMERS; i++) {
         if (take_rundown_request(&probe->consumers, &probe->consumers.list[i]))
             rundown_run(probe, &probe->consumers.list[i]);
+        naming_serve(probe, &probe->consumers.list[i]);
+    }
 }
 
 void *steering_thread(void *context)

@@ -18,6 +18,7 @@ static void serve(struct probe *probe, struct consumer *consumer)
 {
     switch (consumers_receive(&probe->consumers, consumer)) {
     case CONTROL_STATE:
+    case CONTROL_NAME:
         steering_request(probe);
         break;
     case CONTROL_FLUSH:

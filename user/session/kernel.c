@@ -9,6 +9,8 @@
 
 #include "base/scope.h"
 #include "base/util.h"
+#include "gctrace/evidence.h"
+#include "session/sources.h"
 #include "trace.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -33,6 +35,55 @@ int kernel_check_rights(struct error *error)
         "host, or in a privileged container");
 }
 
+struct evidence_program {
+    enum evidence_source source;
+    struct bpf_program *program;
+    struct bpf_link **link;
+};
+
+#define EVIDENCE_PROGRAM(skeleton, source, name)                           \
+    {                                                                      \
+        EVIDENCE_##source, (skeleton)->progs.name, &(skeleton)->links.name \
+    }
+#define EVIDENCE_PROGRAMS(skeleton)                                       \
+    {                                                                     \
+        EVIDENCE_PROGRAM(skeleton, SCHEDULER, on_switch),                 \
+            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_memcg_reclaim_end),    \
+            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_memcg_reclaim_begin),  \
+            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_direct_reclaim_end),   \
+            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_direct_reclaim_begin), \
+            EVIDENCE_PROGRAM(skeleton, SIGNALS, on_signal_received),      \
+            EVIDENCE_PROGRAM(skeleton, SIGNALS, on_signal_sent)           \
+    }
+
+static void choose_evidence(const struct kernel *kernel)
+{
+    struct trace_bpf *skeleton = kernel->skeleton;
+    const struct evidence_program programs[] = EVIDENCE_PROGRAMS(skeleton);
+
+    skeleton->rodata->evidence = kernel->evidence;
+    skeleton->rodata->late_stacks = kernel->options.late_stacks;
+    bpf_program__set_autoload(skeleton->progs.on_request, kernel->evidence != 0);
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+        bpf_program__set_autoload(programs[i].program, kernel->evidence >> programs[i].source & 1);
+    if (!kernel->evidence) {
+        bpf_map__set_max_entries(skeleton->maps.pauses, 1);
+        bpf_map__set_max_entries(skeleton->maps.pausers, 1);
+        bpf_map__set_max_entries(skeleton->maps.threads, 1);
+    }
+}
+
+/* A source that cannot be attached to is missing like any other. */
+static void attach_evidence(struct kernel *kernel)
+{
+    const struct evidence_program programs[] = EVIDENCE_PROGRAMS(kernel->skeleton);
+
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+        if ((kernel->evidence >> programs[i].source & 1) &&
+            !(*programs[i].link = bpf_program__attach(programs[i].program)))
+            kernel->evidence &= ~(1U << programs[i].source);
+}
+
 static int load_programs(struct kernel *kernel, struct error *error)
 {
     const struct kernel_options *options = &kernel->options;
@@ -51,6 +102,7 @@ static int load_programs(struct kernel *kernel, struct error *error)
                              (uint32_t)max_u64(options->ring_bytes / GC_RING_DIVISOR, MIN_RING_BYTES));
     bpf_program__set_autoload(skeleton->progs.on_announce, options->follow);
     bpf_program__set_autoload(skeleton->progs.on_rename, options->follow);
+    choose_evidence(kernel);
     if (trace_bpf__load(skeleton))
         return fail(
             error, errno,
@@ -71,9 +123,17 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
                     "this kernel has no BTF (" KERNEL_BTF
                     " is missing): boot one built with CONFIG_DEBUG_INFO_BTF=y, "
                     "as those of Debian 12 and Ubuntu 22.04 on are, or in a container mount the host's /sys");
+    kernel->evidence = options->evidence ? sources_in_kernel() : 0;
     result = load_programs(kernel, error);
+    /* A kernel that refuses the programs for evidence can still trace. */
+    if (result && kernel->evidence) {
+        trace_bpf__destroy(kernel->skeleton);
+        kernel->evidence = 0;
+        result = load_programs(kernel, error);
+    }
     if (result)
         return result;
+    attach_evidence(kernel);
     skeleton = kernel->skeleton;
     kernel->maps.fds[MAP_STATE] = bpf_map__fd(skeleton->maps.state);
     kernel->maps.fds[MAP_TARGETS] = bpf_map__fd(skeleton->maps.targets);
@@ -145,17 +205,33 @@ int kernel_attach_library(struct kernel *kernel, int fd, struct error *error)
     return result;
 }
 
+static void request(const struct kernel *kernel, struct pause_request arguments)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments, .ctx_size_in = sizeof(arguments));
+
+    if (kernel->evidence)
+        bpf_prog_test_run_opts(bpf_program__fd(kernel->skeleton->progs.on_request), &run);
+}
+
 int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct error *error)
 {
+    request(kernel, (struct pause_request){slot, true});
     kernel->slots[slot] = (struct target_slot){0};
     if (bpf_map_update_elem(kernel->maps.fds[MAP_TARGETS], &pid, &slot, BPF_ANY))
         return fail(error, errno, "cannot add process %u to the BPF map of targets: %m", pid);
     return 0;
 }
 
-void kernel_remove_target(struct kernel *kernel, uint32_t pid)
+void kernel_remove_target(struct kernel *kernel, uint32_t pid, uint32_t slot)
 {
     bpf_map_delete_elem(kernel->maps.fds[MAP_TARGETS], &pid);
+    request(kernel, (struct pause_request){slot, true});
+}
+
+void kernel_check_pause(const struct kernel *kernel, uint32_t slot)
+{
+    if (__atomic_load_n(&kernel->skeleton->bss->open_pauses, __ATOMIC_RELAXED))
+        request(kernel, (struct pause_request){slot, false});
 }
 
 uint64_t kernel_lost_notices(const struct kernel *kernel)

@@ -14,13 +14,16 @@
 #define MAX_LIBRARY_FILES 32
 
 struct kernel_options {
-    uint32_t ring_bytes;   /* a power of two */
-    bool follow;           /* tell of processes that start */
+    uint32_t ring_bytes; /* a power of two */
+    bool follow;         /* tell of processes that start */
+    bool evidence;       /* gather it on pauses */
+    bool late_stacks;
     uid_t trusted_uids[2]; /* besides root, the owners of libraries that may be attached to */
 };
 
 struct kernel {
     struct kernel_options options;
+    uint32_t evidence; /* the sources that are in use: a bit for each enum evidence_source */
     struct trace_bpf *skeleton;
     struct trace_maps maps;
     struct target_slot *slots; /* MAX_TARGETS of them, shared with BPF */
@@ -46,7 +49,10 @@ int kernel_attach_library(struct kernel *kernel, int fd, struct error *error);
 
 /* From here on the process's batches are counted in its slot and delivered. */
 int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct error *error);
-void kernel_remove_target(struct kernel *kernel, uint32_t pid);
+void kernel_remove_target(struct kernel *kernel, uint32_t pid, uint32_t slot);
+
+/* Has the target's pause reported in its ring, if it has gone on for long. */
+void kernel_check_pause(const struct kernel *kernel, uint32_t slot);
 
 /* How many notices of starting processes found their ring full. */
 uint64_t kernel_lost_notices(const struct kernel *kernel);

@@ -62,6 +62,7 @@ void link_free(struct link *link)
     close_fd(&link->fd);
     proc_close(&link->proc);
     order_free(&link->order);
+    pause_records_free(&link->pauses);
     free(link->command);
 }
 
@@ -97,7 +98,7 @@ void link_request_flush(struct link *link)
 static struct remark remark_now(const struct link *link)
 {
     return (struct remark){link->order.sink, link->order.pid,
-                           link->order.released_ns + link->order.clock_shift_ns};
+                           link->order.released_ns + link->order.clock_shift_ns, 0};
 }
 
 static bool uses_extra_session(const struct provider_state providers[PROVIDER_COUNT])
@@ -109,12 +110,15 @@ static bool uses_extra_session(const struct provider_state providers[PROVIDER_CO
     return used;
 }
 
-static int take_message(struct link *link, const struct control_message *message, struct error *error)
+static int take_message(struct link *link, const union control_any *any, struct error *error)
 {
+    const struct control_message *message = &any->message;
+
     switch (message->type) {
     case CONTROL_HELLO:
         link->greeted = true;
         link->baseline = message->hello.counts;
+        link->features = message->hello.features;
         memcpy(link->runtime_version, message->hello.runtime_version, sizeof(link->runtime_version));
         break;
     case CONTROL_FULL:
@@ -143,6 +147,10 @@ static int take_message(struct link *link, const struct control_message *message
         link->rundown_ended = true;
         link->rundown_outcome = message->rundown.outcome;
         break;
+    case CONTROL_METHOD:
+    case CONTROL_NAMED:
+        late_stacks_take_answer(&link->pauses.stacks, &any->method);
+        break;
     case CONTROL_FLUSHED:
         link->flushed = true;
         break;
@@ -157,7 +165,7 @@ int link_receive(struct link *link, struct error *error)
     int result = 0;
 
     for (int i = 0; i < MESSAGES_PER_TURN && !result; i++) {
-        struct control_message message = {0};
+        union control_any message = {0};
         ssize_t size = recv(link->fd, &message, sizeof(message), 0);
 
         /* The reset comes first when the library leaves a message of ours unread; its own may still wait. */
@@ -174,35 +182,53 @@ int link_receive(struct link *link, struct error *error)
 
 static int describe(struct link *link, bool at_once)
 {
-    struct runtime_threads threads;
-    enum gc_mode mode;
     char version[24];
+    struct description description = {.command = link->command, .runtime_version = version};
+    struct runtime_threads threads;
 
     if (link->described || !(link->confirmed || at_once))
         return 0;
     threads = proc_runtime_threads(&link->proc);
     if (!threads.finalizer && !at_once && monotonic_ns() < link->opened_ns + DESCRIBE_WAIT_NS)
         return 0;
-    mode = threads.server_gc ? GC_MODE_SERVER : GC_MODE_WORKSTATION;
+    if (threads.finalizer)
+        description.mode = threads.server_gc ? GC_MODE_SERVER : GC_MODE_WORKSTATION;
+    description.server_heaps = threads.server_gc;
     snprintf(version, sizeof(version), "%u.%u.%u", link->runtime_version[0], link->runtime_version[1],
              link->runtime_version[2]);
+    if (link->kernel->options.evidence) {
+        description.evidence = link->kernel->evidence;
+        if (link->greeted && !(link->features & FEATURE_BOUNDARIES))
+            description.evidence &= ~EVIDENCE_BIT(BOUNDARIES);
+        description.missing_evidence = ALL_EVIDENCE & ~description.evidence;
+    }
     link->described = true;
-    return remark_process(remark_now(link), link->command, version,
-                          threads.finalizer ? mode : GC_MODE_UNKNOWN, threads.server_gc);
+    return remark_process(remark_now(link), &description);
 }
 
-int link_take_batch(struct link *link, enum ring_id ring, const struct ring_header *header,
-                    struct cursor batch)
+static int release(struct link *link, uint64_t watermark_ns)
+{
+    return pause_records_release(&link->pauses, &link->order, watermark_ns, link->fd);
+}
+
+int link_take_record(struct link *link, enum ring_id ring, const struct ring_header *header,
+                     struct cursor bytes)
 {
     int result = describe(link, true);
 
     link->received[ring]++;
     __atomic_store_n(&link->slot->consumed_bytes[ring], link->slot->consumed_bytes[ring] + header->size,
                      __ATOMIC_RELEASE);
-    if (!result)
-        result = order_add(&link->order, batch);
+    if (result)
+        return result;
+    if (header->kind == RING_STACK)
+        late_stacks_add(&link->pauses.stacks, link->proc.pid, (const struct stack_record *)bytes.at);
+    else if (header->kind == RING_PAUSE)
+        result = pause_records_add(&link->pauses, &link->order, bytes);
+    else
+        result = order_add(&link->order, bytes);
     if (!result && link->received[!ring] >= header->other_batches)
-        result = order_release(&link->order, header->watermark_ns);
+        result = release(link, header->watermark_ns);
     return result;
 }
 
@@ -259,12 +285,12 @@ int link_advance(struct link *link)
     if (result || !link->described)
         return result;
     if (arrived)
-        result = order_release(&link->order, watermark_ns);
+        result = release(link, watermark_ns);
     if (arrived && link->owes_credit)
         link->owes_credit = !send_message(link, &(struct control_message){.type = CONTROL_CREDIT});
     if (!result)
         result = report_loss(link);
-    return result || !arrived ? result : report_rundown(link);
+    return result || !arrived || link->pauses.awaiting_names ? result : report_rundown(link);
 }
 
 int link_finish(struct link *link)
@@ -274,7 +300,7 @@ int link_finish(struct link *link)
     int result = describe(link, true);
 
     if (!result)
-        result = order_release(&link->order, UINT64_MAX);
+        result = pause_records_release(&link->pauses, &link->order, UINT64_MAX, -1);
     if (!result)
         result = report_loss(link);
     if (!result)

@@ -5,7 +5,7 @@
 #include "clr/names.h"
 #include "gctrace/control.h"
 #include "session/kernel.h"
-#include "session/order.h"
+#include "session/pause_records.h"
 #include "target/door.h"
 
 struct link {
@@ -14,12 +14,14 @@ struct link {
     int fd;
     struct target_slot *slot;
     struct order order;
+    struct pause_records pauses;
     char *command;
 
     uint32_t flags;
     uint32_t serial; /* of the state that was sent last */
     struct provider_state sent[PROVIDER_COUNT];
     uint16_t runtime_version[3];
+    uint16_t features;
     struct staging_counts baseline; /* the library's counts when it said hello */
     uint64_t received[RING_COUNT];  /* batches */
     uint64_t lost_reported;
@@ -68,8 +70,8 @@ bool link_has_all_batches(const struct link *link);
 
 /* The rest return what the sink does. */
 
-int link_take_batch(struct link *link, enum ring_id ring, const struct ring_header *header,
-                    struct cursor batch);
+int link_take_record(struct link *link, enum ring_id ring, const struct ring_header *header,
+                     struct cursor bytes);
 
 /* Sends on what has become ready: the description of the process, ordered events, and counts of loss. */
 int link_advance(struct link *link);

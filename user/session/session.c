@@ -73,12 +73,12 @@ static int take_record(void *context, void *data, size_t size)
     const struct ring_header *header = data;
     struct tracee *tracee = session->tracees.by_slot[header->slot % MAX_TARGETS];
 
-    if (header->kind != RING_BATCH)
+    if (header->kind == RING_ANNOUNCED || header->kind == RING_STARTED)
         take_notice(session, header);
     else if (tracee && tracee->pid == (pid_t)header->pid && tracee->stage >= TRACEE_LINKED &&
              !session->failure)
-        session->failure = link_take_batch(&tracee->link, reader->ring, header,
-                                           cursor_over(header + 1, size - sizeof(*header)));
+        session->failure = link_take_record(&tracee->link, reader->ring, header,
+                                            cursor_over(header + 1, size - sizeof(*header)));
     reader->allowance = excess(reader->allowance, size);
     return reader->allowance ? 0 : -EAGAIN;
 }
@@ -153,10 +153,12 @@ int session_process(struct session *session)
     if (drain(session))
         set_timer(session, 1);
     DL_FOREACH_SAFE (session->tracees.list, tracee, next) {
+        if (tracee->stage == TRACEE_LINKED && !session->failure)
+            keep_failure(session, link_advance(&tracee->link));
+        if (tracee->stage == TRACEE_LINKED && tracee->link.flushed && !tracee->link.pauses.awaiting_names)
+            tracees_dismiss(&session->tracees, tracee);
         if (tracee->stage == TRACEE_LEAVING)
             see_off(session, tracee);
-        else if (tracee->stage == TRACEE_LINKED && !session->failure)
-            keep_failure(session, link_advance(&tracee->link));
     }
     return session->failure;
 }
@@ -187,7 +189,9 @@ static int open_kernel(struct session *session, struct error *error)
 {
     const struct session_options *options = &session->options;
     struct kernel_options kernel = {.ring_bytes = options->ring_bytes,
-                                    .follow = options->follow != FOLLOW_NONE};
+                                    .follow = options->follow != FOLLOW_NONE,
+                                    .evidence = options->causes,
+                                    .late_stacks = options->late_stacks};
     SCOPED_FD int library = -1;
     struct stat file;
     int result = kernel_check_rights(error);

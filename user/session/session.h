@@ -21,6 +21,8 @@ struct session_options {
         trusted_uid; /* a library in a target may be this user's, root's, or that of the owner of `library` */
     struct provider_state providers[PROVIDER_COUNT];
     bool stacks;
+    bool causes;      /* gather the kernel's evidence on each pause */
+    bool late_stacks; /* and with it the stacks of threads that are slow to stop */
     uint32_t ring_bytes;
     enum follow follow;
     struct event_sink sink;

@@ -59,7 +59,7 @@ void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
         tracees_remove(tracees, tracee);
     } else if (tracee->stage == TRACEE_LINKED) {
         watch(tracees, tracee, EPOLL_CTL_DEL, tracee->link.fd);
-        kernel_remove_target(tracees->kernel, (uint32_t)tracee->pid);
+        kernel_remove_target(tracees->kernel, (uint32_t)tracee->pid, tracee->slot);
         state_forget(&tracees->kernel->maps, (uint32_t)tracee->pid);
         tracee->stage = TRACEE_LEAVING;
     }
@@ -90,7 +90,8 @@ static int connect_tracee(struct tracees *tracees, struct tracee *tracee, struct
         .kernel = tracees->kernel,
         .sink = &tracees->options->sink,
         .slot = tracee->slot,
-        .flags = tracees->options->stacks ? STATE_STACKS : 0,
+        .flags = (tracees->options->stacks ? STATE_STACKS : 0) |
+                 (tracees->kernel->evidence ? STATE_BOUNDARIES : 0),
         .unix_shift_ns = tracees->unix_shift_ns,
     };
     SCOPED_PROC struct proc proc;
@@ -182,7 +183,7 @@ static void read_link(struct tracees *tracees, struct tracee *tracee)
         result = fail(&error, ESRCH, "process %d exited before it could be traced", tracee->pid);
     if (result)
         give_up(tracees, tracee, result, &error);
-    else if (tracee->link.hung_up || tracee->link.flushed)
+    else if (tracee->link.hung_up)
         tracees_dismiss(tracees, tracee);
 }
 
@@ -200,6 +201,7 @@ static void tend_link(struct tracees *tracees, struct tracee *tracee, uint64_t n
     struct error error;
 
     steer(tracees, tracee);
+    kernel_check_pause(tracees->kernel, tracee->slot);
     if (link->refusal && now_ns > link->refused_ns + EXIT_WAIT_NS)
         error_format(&error,
                      "the runtime in process %d would not start an event session (error 0x%08X): it is "

@@ -10,20 +10,11 @@
 #define MAX_READ_BYTES ((size_t)1024 * 1024 * 1024)
 
 struct mapped_file {
-
     int fd;
     bool tried;
     bool readable;
     struct r2r image;
     char name[NAME_MAX + 1];
-};
-
-struct code_range {
-    uint64_t start;
-    uint64_t end;
-    uint64_t offset;
-    enum code_kind kind;
-    struct mapped_file *file;
 };
 
 void code_map_open(struct code_map *map, pid_t pid)
@@ -72,12 +63,14 @@ static bool note_mapping(void *context, const struct mapping *mapping)
     struct code_map *map = refresh->map;
     const char *name = strrchr(mapping->path, '/') ? strrchr(mapping->path, '/') + 1 : "";
     const char *extension = strstr(name, ".dll");
-    struct code_range range = {mapping->start, mapping->end, mapping->offset, CODE_NATIVE, NULL};
+    struct code_range range = {mapping->start, mapping->end, mapping->offset,
+                               mapping->inode, CODE_NATIVE,  NULL};
 
     /* Assemblies without native code are kept too, for the names of their types. */
     if (extension)
         range.file = keep_file(map, mapping, name, (size_t)(extension - name) + strlen(".dll"));
-    if (extension || !mapping->inode || strstr(mapping->path, "/memfd:"))
+    if (extension || (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0) ||
+        strstr(mapping->path, "/memfd:"))
         range.kind = range.file ? CODE_IMAGE : CODE_GENERATED;
     if (mapping->executable && array_reserve(map->ranges, map->capacity, refresh->count + 1))
         map->ranges[refresh->count++] = range;
@@ -110,7 +103,7 @@ static int compare_address(const void *key, const void *item)
     return (address >= range->end) - (address < range->start);
 }
 
-static const struct code_range *range_at(const struct code_map *map, uint64_t address)
+const struct code_range *code_map_range(const struct code_map *map, uint64_t address)
 {
     return map->count ? bsearch(&address, map->ranges, map->count, sizeof(*map->ranges), compare_address)
                       : NULL;
@@ -118,7 +111,7 @@ static const struct code_range *range_at(const struct code_map *map, uint64_t ad
 
 enum code_kind code_map_kind(const struct code_map *map, uint64_t address)
 {
-    const struct code_range *range = range_at(map, address);
+    const struct code_range *range = code_map_range(map, address);
 
     return range ? range->kind : CODE_NONE;
 }
@@ -147,7 +140,7 @@ static const struct r2r *find_assembly(void *context, struct cursor name)
 
 bool code_map_method(struct code_map *map, uint64_t address, struct image_method *found)
 {
-    const struct code_range *range = range_at(map, address);
+    const struct code_range *range = code_map_range(map, address);
     const struct r2r *image = range && range->file ? image_of(map, range->file) : NULL;
     uint32_t rva;
 

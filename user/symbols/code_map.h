@@ -13,6 +13,15 @@ enum code_kind {
     CODE_IMAGE,
 };
 
+struct code_range {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t inode;
+    enum code_kind kind;
+    struct mapped_file *file;
+};
+
 struct code_map {
     struct proc proc;
     struct code_range *ranges; /* in order of address */
@@ -29,6 +38,8 @@ void code_map_close(struct code_map *map);
 /* Reads the mappings again. False if the process has gone, in which case the map stays as it was. */
 bool code_map_refresh(struct code_map *map);
 
+/* NULL if nothing executable is known there. */
+const struct code_range *code_map_range(const struct code_map *map, uint64_t address);
 enum code_kind code_map_kind(const struct code_map *map, uint64_t address);
 
 struct image_method {

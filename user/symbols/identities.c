@@ -163,7 +163,7 @@ static void begin_method(struct identities *identities, struct method *method)
     identities->last = method;
 }
 
-static char *full_name(const struct clr_MethodVerbose *given)
+char *method_full_name(const struct clr_MethodVerbose *given)
 {
     SCOPED_MEMORY char *owner = text_from_utf16(given->MethodNamespace);
     SCOPED_MEMORY char *name = text_from_utf16(given->MethodName);
@@ -193,7 +193,7 @@ static void take_method(struct identities *identities, const struct event *event
                         struct clr_MethodVerbose given)
 {
     bool unloads = event->type->key == EVENT_MethodUnloadVerbose;
-    SCOPED_MEMORY char *name = full_name(&given);
+    SCOPED_MEMORY char *name = method_full_name(&given);
     struct method described = {
         .name = name,
         .id = given.MethodID,

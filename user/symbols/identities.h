@@ -10,6 +10,7 @@
 
 #define MAX_METHOD_BYTES (16U * 1024 * 1024)
 #define NOT_ENDED UINT64_MAX
+#define UNKNOWN_FRAME "[unknown]"
 
 struct module {
     const char *path;
@@ -78,6 +79,9 @@ const struct method *identities_method_then(const struct identities *identities,
 
 const struct module *identities_module_of(const struct identities *identities, const struct method *method);
 const struct type *identities_type(struct identities *identities, uint64_t id);
+
+/* With its owner's, for the caller to free; or NULL without memory. */
+char *method_full_name(const struct clr_MethodVerbose *given);
 
 static inline bool method_is_precompiled(const struct method *method)
 {

@@ -204,8 +204,8 @@ static int send_rundown_method(struct namer *namer, struct named_process *proces
         catch_up(process, event);
     if (!code_map_method(&process->code, method.MethodStartAddress, &found))
         return 0;
-    result = remark_type_arguments((struct remark){&namer->sink, event->pid, event->time_ns}, found.address,
-                                   found.method.arguments);
+    result = remark_type_arguments((struct remark){&namer->sink, event->pid, event->time_ns, 0},
+                                   found.address, found.method.arguments);
     r2r_method_free(&found.method);
     return result;
 }

@@ -155,8 +155,9 @@ function timeChart(gcs, title, series, asBars) {
     const near = [0, 1, -1, 2, -2, 3, -3].flatMap((by) => highest.map((pixels) => pixels.get(Math.round(x) + by)));
     const row = near.find((candidate) => candidate !== undefined);
     if (row === undefined) return "";
-    const shown = gcs.columns.slice(0, gcs.columns.findIndex((column) => column.title === "Promoted") + 1);
-    return shown.map((column, i) => `${column.title} ${gcs.text(row, i) || "?"} ${column.unit}`.trim()).join(", ");
+    const last = gcs.columns.findIndex((column) => column.title === "Promoted");
+    return gcs.columns.flatMap(({ title: name, unit }, i) =>
+      (i <= last || name === "Cause" ? [`${name} ${gcs.text(row, i) || "?"} ${unit}`.trim()] : [])).join(", ");
   });
   return chartView(title, series, canvas);
 }
@@ -237,6 +238,13 @@ function gcTable(gcs) {
   return element("div", "", title, scroller);
 }
 
+/** @type {(gcs: Collections, causes: string[]) => Series[]} */
+function causeSeries(gcs, causes) {
+  const [pause, cause] = [gcs.reader("Pause"), gcs.reader("Cause")];
+  const colors = ["series0", "series2", "series1", "series4", "series5", "series3"];
+  return causes.map((name, i) => ({ name, color: colors[i], value: (row) => (cause(row) === i ? pause(row) : -1) }));
+}
+
 /** @param {Collections} gcs */
 function charts(gcs) {
   const [pause, generation] = [gcs.reader("Pause"), gcs.reader("Gen")];
@@ -248,8 +256,11 @@ function charts(gcs) {
     { name: "after GC", color: "series0", value: gcs.reader("After") },
     { name: "gen2", color: "series2", value: gcs.reader("Gen2") },
   ];
+  const causes = gcs.columns.find((column) => column.title === "Cause")?.words;
+  const byCause = causes ? [timeChart(gcs, "Pauses by cause (ms)", causeSeries(gcs, causes), true)] : [];
   return [
     element("div", "pair", timeChart(gcs, "Pauses (ms)", pauses, true), distributionChart(gcs, pauses)),
+    ...byCause,
     timeChart(gcs, "Heap (MB)", sizes, false),
     element("p", "note", "Drag across a chart to zoom the charts and the table; double-click to zoom out."),
     gcTable(gcs),

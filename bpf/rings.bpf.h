@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The two rings, and each target's budget in them. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include "gctrace/maps.h"
+
+#include <bpf/bpf_helpers.h>
+
+/* A target may hold this many times the space that is still free in a ring. Alone it can fill three
+ * quarters; however many flood, room remains for one that holds little. */
+#define BUDGET_FACTOR 3
+/* The loader looks at the rings on a timer, which spares the target the cost of waking it. It is woken only
+ * when a ring is fuller than one part in this many. */
+#define WAKE_DIVISOR 8
+
+const volatile struct trace_owner self;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, MAX_TARGETS);
+    __type(key, __u32);
+    __type(value, struct target_slot);
+} slots SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} gc_ring SEC(".maps"), bulk_ring SEC(".maps");
+
+/* The target that a record is of. */
+struct origin {
+    struct target_slot *slot;
+    __u32 slot_index;
+    __u32 pid;
+};
+
+static __always_inline __u64 ring_query(const enum ring_id ring, __u64 what)
+{
+    return bpf_ringbuf_query(ring == RING_GC ? (void *)&gc_ring : (void *)&bulk_ring, what);
+}
+
+/* Returns a header with `capacity` bytes after it, or NULL if the ring or the target's budget has no room. */
+static __always_inline struct ring_header *ring_reserve(const enum ring_id ring, const struct origin *origin,
+                                                        enum ring_kind kind, const __u32 capacity)
+{
+    const __u64 size = sizeof(struct ring_header) + capacity;
+    __u64 free_bytes = ring_query(ring, BPF_RB_RING_SIZE) - ring_query(ring, BPF_RB_AVAIL_DATA);
+    struct ring_header *header;
+
+    if ((__s64)(origin->slot->produced_bytes[ring] - origin->slot->consumed_bytes[ring]) >
+        (__s64)(free_bytes * BUDGET_FACTOR))
+        return NULL;
+    header = bpf_ringbuf_reserve(ring == RING_GC ? (void *)&gc_ring : (void *)&bulk_ring, size, 0);
+    if (header)
+        *header = (struct ring_header){kind, origin->pid, origin->slot_index, size, {{0}}};
+    return header;
+}
+
+static __always_inline void ring_submit(const enum ring_id ring, const struct origin *origin,
+                                        struct ring_header *header)
+{
+    struct target_slot *slot = origin->slot;
+    bool filling = ring_query(ring, BPF_RB_AVAIL_DATA) > ring_query(ring, BPF_RB_RING_SIZE) / WAKE_DIVISOR;
+
+    header->watermark_ns = *(volatile __u64 *)&slot->watermark_ns;
+    header->other_batches = *(volatile __u64 *)&slot->batches[!ring];
+    __sync_fetch_and_add(&slot->produced_bytes[ring], header->size);
+    bpf_ringbuf_submit(header, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    __sync_fetch_and_add(&slot->batches[ring], 1);
+}

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Follows a pause's threads on and off the CPUs, and through reclaim.
+ *
+ * Every context switch on the machine pays for the tracepoint, and a second one for wake-ups would nearly
+ * double that. So a thread's wait after a wake-up is worked out when it gets its CPU, from the scheduler's
+ * own stamps. */
+#pragma once
+
+#include "rivals.bpf.h"
+
+#include <bpf/bpf_tracing.h>
+
+/* Up to this, a wait after a wake-up is what the switch itself takes. */
+#define SWITCH_NS 50000
+
+static __always_inline bool is_named(struct task_struct *task, const char *name, const __u32 size)
+{
+    for (__u32 i = 0; i < size; i++)
+        if (task->comm[i] != name[i])
+            return false;
+    return true;
+}
+
+#define IS_NAMED(task, name) is_named(task, name, sizeof(name))
+
+/* The GC's own threads are enrolled when they are first seen. */
+static __always_inline struct thread *thread_of(const struct pause *pause, struct task_struct *task)
+{
+    struct thread *thread = thread_in(pause, task->pid);
+
+    if (thread || pause->record.phase != PHASE_COLLECTING ||
+        !(IS_NAMED(task, ".NET Server GC") || IS_NAMED(task, ".NET BGC")))
+        return thread;
+    return thread_enrol(pause, task->pid, pause->phase_began_ns);
+}
+
+/* What a thread went through between wanting a CPU and getting it. */
+struct wait {
+    __u64 began_ns;
+    __u64 throttled_ns; /* when a throttle began, and when it ended; both `began_ns` if there was none */
+    __u64 released_ns;
+    __u64 queued_ns; /* when it came to this CPU's queue */
+    __u64 now_ns;
+    struct task_struct *ousted_by;
+};
+
+/* A throttle ends with its period, or sooner if another CPU hands back quota. */
+static __always_inline __u64 release_ns(const struct pause *pause, struct task_group *group, __u64 began_ns,
+                                        __u64 latest_ns)
+{
+    __u64 refilled_ns = quota_refilled_ns(group);
+
+    return refilled_ns > pause->began_ns + began_ns ? least(excess(refilled_ns, pause->began_ns), latest_ns)
+                                                    : latest_ns;
+}
+
+/* Where whole queues are throttled, a thread can wake into one, or be in it when that happens. */
+static __always_inline void find_queue_throttle(struct pause *pause, struct thread *thread,
+                                                struct task_struct *task, struct wait *wait)
+{
+    __u64 total_ns = queue_throttled_ns(task);
+    __u64 news_ns = total_ns - thread->queue_throttled_ns;
+    __u64 began_ns = wait->now_ns - queue_throttle_age_ns(task); /* wraps if that was before the pause */
+    struct task_group *group;
+    __s64 ended_ns;
+
+    thread->queue_throttled_ns = total_ns;
+    if (!news_ns || !total_ns || thread->state == THREAD_THROTTLED || !(group = last_throttling_group(task)))
+        return;
+    ended_ns = (__s64)(began_ns + least(least(news_ns, total_ns), wait->now_ns - began_ns));
+    if ((__s64)(quota_refilled_ns(group) - pause->began_ns - began_ns) > 0 &&
+        (__s64)(quota_refilled_ns(group) - pause->began_ns) < ended_ns)
+        ended_ns = (__s64)(quota_refilled_ns(group) - pause->began_ns);
+    if (ended_ns <= (__s64)wait->began_ns)
+        return;
+    wait->throttled_ns = (__s64)began_ns > (__s64)wait->began_ns ? began_ns : wait->began_ns;
+    wait->released_ns = ended_ns;
+    pause->throttler = group;
+}
+
+__noinline int thread_resume(struct pause *pause, struct thread *thread, const struct wait *wait)
+{
+    __u64 throttled_ns;
+    __u64 waited_ns = 0;
+
+    if (!pause || !thread || !wait)
+        return 0;
+    throttled_ns = wait->released_ns - wait->throttled_ns;
+    if (thread->state == THREAD_WAITING || wait->now_ns > wait->released_ns + SWITCH_NS) {
+        struct task_struct *rival = wait->ousted_by;
+        __u64 elsewhere_ns = excess(wait->queued_ns, wait->released_ns);
+
+        rivals_blame(pause, &(struct turn){0, rival, BPF_CORE_READ(rival, tgid)}, elsewhere_ns);
+        waited_ns = elsewhere_ns + rivals_blame_cpu(pause, wait->now_ns - wait->released_ns - elsewhere_ns);
+    }
+    if (thread->state >= FIRST_DELAY) {
+        if (throttled_ns)
+            thread_move(pause, thread, THREAD_THROTTLED, wait->throttled_ns);
+        if (waited_ns)
+            thread_move(pause, thread, THREAD_WAITING, wait->now_ns - waited_ns);
+        return thread_move(pause, thread, state_on_cpu(thread), wait->now_ns);
+    }
+    thread->since_ns += throttled_ns + waited_ns;
+    thread->state_ns[THREAD_THROTTLED] += throttled_ns;
+    thread->state_ns[THREAD_WAITING] += waited_ns;
+    thread_move(pause, thread, state_on_cpu(thread), wait->now_ns);
+    if (throttled_ns + waited_ns > SWITCH_NS)
+        tally_amend(tally_of(pause, thread), &thread->note, throttled_ns, waited_ns, wait->now_ns);
+    return 0;
+}
+
+static __noinline void switch_in(struct task_struct *task, __u64 clock_ns)
+{
+    struct pause *pause = pause_of(task);
+    struct thread *thread = pause ? thread_of(pause, task) : NULL;
+    struct wait wait = {0};
+
+    if (!thread)
+        return;
+    wait.now_ns = greatest(excess(clock_ns, pause->began_ns), thread->since_ns);
+    wait.began_ns = wait.queued_ns = excess(wait.now_ns, task_queued_ns(task));
+    if (thread->run_delay_ns)
+        wait.began_ns = excess(wait.began_ns, task->sched_info.run_delay - thread->run_delay_ns);
+    if (thread->state == THREAD_WAITING || thread->state == THREAD_THROTTLED ||
+        wait.began_ns < thread->since_ns)
+        wait.began_ns = thread->since_ns;
+    wait.throttled_ns = wait.released_ns = wait.began_ns;
+    wait.ousted_by = thread->state == THREAD_WAITING ? thread->ousted_by : NULL;
+    if (has_evidence(EVIDENCE_THROTTLING) && thread->state == THREAD_THROTTLED)
+        wait.released_ns = release_ns(pause, pause->throttler, wait.began_ns, wait.now_ns);
+    if (has_evidence(EVIDENCE_THROTTLING) && throttles_queues())
+        find_queue_throttle(pause, thread, task, &wait);
+    thread_resume(pause, thread, &wait);
+}
+
+static __noinline void switch_out(struct task_struct *task, bool preempted, struct task_struct *next,
+                                  __u64 clock_ns)
+{
+    struct pause *pause = pause_of(task);
+    struct thread *thread = pause ? thread_of(pause, task) : NULL;
+
+    if (!thread)
+        return;
+    thread->ousted_by = next;
+    thread_leave(pause, thread, task, preempted || !task->__state, excess(clock_ns, pause->began_ns));
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
+{
+    __u64 clock_ns;
+
+    if (!open_pauses)
+        return 0;
+    clock_ns = bpf_ktime_get_ns();
+    log_turn(previous, clock_ns);
+    switch_out(previous, preempted, next, clock_ns);
+    switch_in(next, clock_ns);
+    return 0;
+}
+
+static __always_inline int note_reclaim(bool reclaiming)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pause *pause = open_pauses ? pause_of(task) : NULL;
+    struct thread *thread = pause ? thread_of(pause, task) : NULL;
+
+    if (thread) {
+        thread->reclaiming = reclaiming;
+        thread_move(pause, thread, state_on_cpu(thread), pause_clock_ns(pause));
+    }
+    return 0;
+}
+
+#define RECLAIM_PROGRAM(tracepoint, reclaiming) \
+    SEC("tp_btf/mm_vmscan_" #tracepoint)        \
+    int on_##tracepoint(void *context)          \
+    {                                           \
+        return note_reclaim(reclaiming);        \
+    }
+
+RECLAIM_PROGRAM(memcg_reclaim_begin, true)
+RECLAIM_PROGRAM(memcg_reclaim_end, false)
+RECLAIM_PROGRAM(direct_reclaim_begin, true)
+RECLAIM_PROGRAM(direct_reclaim_end, false)

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Shares one phase of a pause out among the states of its threads. An instant belongs to a delay if any
+ * thread is in it, since the others wait for that one at their next join, spinning or not.
+ *
+ * Threads change state on many CPUs at once, and these programs may take no lock. So one atomic word counts
+ * the threads in each state, and whoever changes the highest state adds the time to the old one's sum and
+ * subtracts it from the new one's. The order of those additions does not matter. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "gctrace/evidence.h"
+
+#include <bpf/bpf_helpers.h>
+
+#define COUNT_BITS 12
+
+/* Times count from the start of the pause. */
+struct tally {
+    __u64 counts;
+    __u64 changed_ns; /* when the highest state last changed */
+    __u64 delayed_ns; /* when a delay last ended */
+    __u64 sums_ns[THREAD_STATE_COUNT];
+};
+
+static __always_inline __u64 least(__u64 a, __u64 b)
+{
+    return a < b ? a : b;
+}
+
+static __always_inline __u64 greatest(__u64 a, __u64 b)
+{
+    return a > b ? a : b;
+}
+
+static __always_inline __u64 excess(__u64 a, __u64 b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* Sleeping and blocked threads are not counted. */
+static __always_inline __u64 weight_of(__u32 state)
+{
+    return state >= THREAD_RUNNING ? 1ULL << (state - THREAD_RUNNING) * COUNT_BITS : 0;
+}
+
+static __always_inline __u32 highest_state(__u64 counts)
+{
+    for (__u32 state = THREAD_STATE_COUNT - 1; state >= THREAD_RUNNING; state--)
+        if (counts >= weight_of(state))
+            return state;
+    return THREAD_SLEEPING;
+}
+
+/* The phase starts with one thread, which runs. */
+static __always_inline void tally_begin(struct tally *tally, __u64 now_ns)
+{
+    *tally = (struct tally){.counts = weight_of(THREAD_RUNNING), .changed_ns = now_ns};
+    tally->sums_ns[THREAD_RUNNING] = -now_ns;
+}
+
+/* `at_ns` may lie in the past, but has effect only from the last change on. */
+__noinline int tally_move(struct tally *tally, __u32 from, __u32 to, __u64 at_ns)
+{
+    __u64 change = weight_of(to) - weight_of(from);
+    __u64 counts;
+
+    if (!tally)
+        return 0;
+    counts = __sync_fetch_and_add(&tally->counts, change);
+    from = highest_state(counts);
+    to = highest_state(counts + change);
+    if (from == to)
+        return 0;
+    tally->changed_ns = at_ns = greatest(at_ns, tally->changed_ns);
+    if (from >= FIRST_DELAY)
+        tally->delayed_ns = at_ns;
+    __sync_fetch_and_add(&tally->sums_ns[from], at_ns);
+    __sync_fetch_and_add(&tally->sums_ns[to], -at_ns);
+    return 0;
+}
+
+/* A sum that is read in the middle of a change is off by the whole time, so that it is out of range. */
+__noinline __u64 tally_sum_ns(struct tally *tally, __u32 state, __u64 now_ns)
+{
+    __u64 sum_ns;
+
+    if (!tally || state >= THREAD_STATE_COUNT)
+        return 0;
+    sum_ns = tally->sums_ns[state];
+    if ((__s64)sum_ns < 0 || highest_state(tally->counts) == state)
+        sum_ns += now_ns;
+    return sum_ns <= now_ns ? sum_ns : 0;
+}
+
+/* What a tally had when a thread went to sleep. */
+struct tally_note {
+    __u64 delays_ns;
+    __u64 sleeping_ns;
+};
+
+static __always_inline struct tally_note tally_note(struct tally *tally, __u64 now_ns)
+{
+    struct tally_note note = {.sleeping_ns = tally_sum_ns(tally, THREAD_SLEEPING, now_ns)};
+
+    for (__u32 state = FIRST_DELAY; state < THREAD_STATE_COUNT; state++)
+        note.delays_ns += tally_sum_ns(tally, state, now_ns);
+    return note;
+}
+
+static __always_inline void tally_transfer(struct tally *tally, const __u32 from, const __u32 to,
+                                           __u64 time_ns)
+{
+    __sync_fetch_and_add(&tally->sums_ns[from], -time_ns);
+    __sync_fetch_and_add(&tally->sums_ns[to], time_ns);
+}
+
+/* For a thread that was taken to be asleep since `note`, but was throttled and then waited, up to now. That
+ * time is added only so far as no other delay can have covered it. */
+static __always_inline void tally_amend(struct tally *tally, const struct tally_note *note,
+                                        __u64 throttled_ns, __u64 waited_ns, __u64 now_ns)
+{
+    struct tally_note current = tally_note(tally, now_ns);
+    __u64 length_ns = throttled_ns + waited_ns;
+    __u64 free_ns = highest_state(tally->counts) >= FIRST_DELAY ? 0 : excess(now_ns, tally->delayed_ns);
+    __u64 news_ns =
+        greatest(least(length_ns, free_ns), excess(length_ns, excess(current.delays_ns, note->delays_ns)));
+
+    waited_ns = least(waited_ns, news_ns);
+    tally_transfer(tally, THREAD_SLEEPING, THREAD_RUNNING,
+                   least(news_ns, excess(current.sleeping_ns, note->sleeping_ns)));
+    tally_transfer(tally, THREAD_RUNNING, THREAD_WAITING, waited_ns);
+    tally_transfer(tally, THREAD_RUNNING, THREAD_THROTTLED, news_ns - waited_ns);
+    tally->delayed_ns = now_ns;
+}

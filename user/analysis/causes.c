@@ -1,0 +1,173 @@
+#include "analysis/causes.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "base/util.h"
+
+NAMES(cause_names, "gc-work", "cpu-quota", "cpu-contention", "memory-pressure", "slow-suspend",
+      "unexplained");
+NAMES(share_keys, "suspend_ns", "work_ns", "cpu_wait_ns", "throttled_ns", "memory_ns", "restart_ns",
+      "unexplained_ns");
+NAMES(share_words, "suspension", "GC work", "waiting for a CPU", "throttled", "reclaim and faults", "restart",
+      "unexplained");
+
+static uint64_t take(uint64_t *left_ns, uint64_t wanted_ns)
+{
+    wanted_ns = min_u64(wanted_ns, *left_ns);
+    *left_ns -= wanted_ns;
+    return wanted_ns;
+}
+
+static enum cause cause_of(const uint64_t share_ns[SHARE_COUNT])
+{
+    bool slow = share_ns[SHARE_SUSPEND] >= LATE_NS;
+    /* Stopping and restarting threads in good time are part of the work of any GC. */
+    uint64_t routine_ns = share_ns[SHARE_RESTART] + (slow ? 0 : share_ns[SHARE_SUSPEND]);
+    const uint64_t weight_ns[CAUSE_COUNT] = {
+        [CAUSE_GC_WORK] = share_ns[SHARE_WORK] ? share_ns[SHARE_WORK] + routine_ns : 0,
+        [CAUSE_CPU_QUOTA] = share_ns[SHARE_THROTTLED],
+        [CAUSE_CPU_CONTENTION] = share_ns[SHARE_CPU_WAIT],
+        [CAUSE_MEMORY_PRESSURE] = share_ns[SHARE_MEMORY],
+        [CAUSE_SLOW_SUSPEND] = slow ? share_ns[SHARE_SUSPEND] : 0,
+        [CAUSE_UNEXPLAINED] = share_ns[SHARE_UNEXPLAINED],
+    };
+    enum cause cause = CAUSE_UNEXPLAINED;
+
+    for (enum cause other = 0; other < CAUSE_COUNT; other++)
+        if (weight_ns[other] > weight_ns[cause])
+            cause = other;
+    return cause;
+}
+
+struct explanation explain(struct pause_lengths lengths, const struct evidence *evidence, uint32_t missing)
+{
+    /* Without these sources, a throttled thread looks like one that waits, and reclaim like work. */
+    const enum share delay_shares[DELAY_COUNT] = {missing & EVIDENCE_BIT(THROTTLING) ? SHARE_UNEXPLAINED
+                                                                                     : SHARE_CPU_WAIT,
+                                                  SHARE_MEMORY, SHARE_MEMORY, SHARE_THROTTLED};
+    enum share work_share =
+        missing & (EVIDENCE_BIT(SCHEDULER) | EVIDENCE_BIT(RECLAIM)) ? SHARE_UNEXPLAINED : SHARE_WORK;
+    struct explanation explanation = {.given = true, .missing = missing, .evidence = evidence};
+    uint64_t *share_ns = explanation.share_ns;
+    uint64_t left_ns[PHASE_COUNT] = {[PHASE_COLLECTING] = lengths.pause_ns};
+
+    /* The runtime's events say how long each phase was, and the kernel what it was spent on. */
+    left_ns[PHASE_SUSPENDING] = take(&left_ns[PHASE_COLLECTING], lengths.suspend_ns);
+    left_ns[PHASE_RESTARTING] = take(&left_ns[PHASE_COLLECTING], lengths.restart_ns);
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        for (int delay = DELAY_COUNT; delay--;)
+            share_ns[delay_shares[delay]] += take(&left_ns[phase], evidence->times.delay_ns[phase][delay]);
+    share_ns[work_share] += take(&left_ns[PHASE_COLLECTING], evidence->times.work_ns);
+    share_ns[SHARE_UNEXPLAINED] += left_ns[PHASE_COLLECTING];
+    share_ns[SHARE_SUSPEND] = left_ns[PHASE_SUSPENDING];
+    share_ns[SHARE_RESTART] = left_ns[PHASE_RESTARTING];
+    explanation.cause = cause_of(share_ns);
+    return explanation;
+}
+
+#define TIME(value) show_duration(value).text
+#define BYTES(value) show_bytes(value).text
+
+static void tell_quota(FILE *out, const struct evidence *evidence, uint64_t throttled_ns)
+{
+    fprintf(out, "throttled for %s", TIME(throttled_ns));
+    if (evidence->quota.cgroup)
+        fprintf(out, " by cgroup %s, whose quota is %s in each %s", evidence->quota.cgroup,
+                TIME(evidence->quota.quota_ns), TIME(evidence->quota.period_ns));
+}
+
+static void tell_contention(FILE *out, const struct evidence *evidence, uint64_t wait_ns)
+{
+    fprintf(out, "waited %s for a CPU", TIME(wait_ns));
+    if (!evidence->rival.name)
+        return;
+    fprintf(out, ", %u%% of it behind ", evidence_rival_percent(evidence));
+    if (evidence->rival.pid)
+        fprintf(out, "process %u (%s)", evidence->rival.pid, evidence->rival.name);
+    else
+        fprintf(out, "a process outside this pid namespace (%s)", evidence->rival.name);
+}
+
+static void tell_memory(FILE *out, const struct evidence *evidence)
+{
+    fprintf(out, "%s in reclaim and %s in major faults", TIME(evidence_delay_ns(evidence, THREAD_RECLAIMING)),
+            TIME(evidence_delay_ns(evidence, THREAD_FAULTING)));
+    if (evidence->memory.cgroup)
+        fprintf(out, "; cgroup %s uses %s of its limit of %s", evidence->memory.cgroup,
+                BYTES(evidence->memory.usage_bytes), BYTES(evidence->memory.limit_bytes));
+    else
+        fputs(", under no cgroup's limit", out);
+}
+
+static void tell_suspension(FILE *out, const struct evidence *evidence, uint64_t suspend_ns)
+{
+    const char *stack = evidence->late.stack;
+
+    fprintf(out, "%s to stop the threads", TIME(suspend_ns));
+    if (!evidence->late.name)
+        return;
+    fprintf(out, "; thread %u (%s) was last, %s", evidence->late.tid, evidence->late.name,
+            name_of(&thread_state_names, evidence->late.state));
+    if (*stack)
+        fprintf(out, " in %.*s", (int)strcspn(stack, "\n"), stack);
+}
+
+static void tell_unexplained(FILE *out, const struct explanation *explanation)
+{
+    if (explanation->missing & ~EVIDENCE_BIT(SIGNALS))
+        fputs("evidence is missing", out);
+    else if (!explanation->evidence->records)
+        fputs("its evidence was lost, or it began before the trace", out);
+    else
+        fprintf(out, "for %s no GC thread ran or was held back",
+                TIME(explanation->share_ns[SHARE_UNEXPLAINED]));
+}
+
+char *explanation_words(const struct explanation *explanation, uint64_t promoted_bytes)
+{
+    const uint64_t *share_ns = explanation->share_ns;
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return NULL;
+    switch (explanation->cause) {
+    case CAUSE_GC_WORK:
+        fprintf(out, "%s of work", TIME(share_ns[SHARE_WORK]));
+        if (promoted_bytes != UINT64_MAX)
+            fprintf(out, " to promote %s", BYTES(promoted_bytes));
+        break;
+    case CAUSE_CPU_QUOTA:
+        tell_quota(out, explanation->evidence, share_ns[SHARE_THROTTLED]);
+        break;
+    case CAUSE_CPU_CONTENTION:
+        tell_contention(out, explanation->evidence, share_ns[SHARE_CPU_WAIT]);
+        break;
+    case CAUSE_MEMORY_PRESSURE:
+        tell_memory(out, explanation->evidence);
+        break;
+    case CAUSE_SLOW_SUSPEND:
+        tell_suspension(out, explanation->evidence, share_ns[SHARE_SUSPEND]);
+        break;
+    default:
+        tell_unexplained(out, explanation);
+        break;
+    }
+    fclose(out);
+    return text;
+}
+
+const char *missing_evidence_words(enum evidence_source source)
+{
+    static const char *const words[EVIDENCE_COUNT] = {
+        "the process has an older probe library, so all GC time is unexplained until it is restarted",
+        "this kernel does not show its scheduler, so GC work and waits for a CPU are unexplained",
+        "this kernel does not show CPU throttling, so all waits for a CPU are unexplained",
+        "this kernel does not show reclaim, which looks like GC work, so both are unexplained",
+        "this kernel does not show signals, so no late thread is named",
+    };
+
+    return words[source];
+}

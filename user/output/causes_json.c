@@ -1,0 +1,128 @@
+#include "output/causes_json.h"
+
+#include "base/scope.h"
+#include "base/units.h"
+
+struct json_object *json_breakdown(const uint64_t share_ns[SHARE_COUNT])
+{
+    struct json_object *object = json_object_new_object();
+
+    for (uint32_t share = 0; share < SHARE_COUNT; share++)
+        json_put_count(object, name_of(&share_keys, share), share_ns[share]);
+    return object;
+}
+
+static struct json_object *json_rival(const struct evidence *evidence)
+{
+    struct json_object *object = json_object_new_object();
+
+    json_put(object, "pid", evidence->rival.pid ? json_object_new_uint64(evidence->rival.pid) : NULL);
+    json_put_text(object, "name", evidence->rival.name);
+    json_put_count(object, "percent", evidence_rival_percent(evidence));
+    return object;
+}
+
+static struct json_object *json_quota(const struct evidence *evidence)
+{
+    struct json_object *object = json_object_new_object();
+
+    json_put_text(object, "cgroup", evidence->quota.cgroup);
+    json_put_count(object, "quota_ns", evidence->quota.quota_ns);
+    json_put_count(object, "period_ns", evidence->quota.period_ns);
+    return object;
+}
+
+static struct json_object *json_memory_limit(const struct evidence *evidence)
+{
+    struct json_object *object = json_object_new_object();
+
+    json_put_text(object, "cgroup", evidence->memory.cgroup);
+    json_put_count(object, "limit_bytes", evidence->memory.limit_bytes);
+    json_put_count(object, "usage_bytes", evidence->memory.usage_bytes);
+    return object;
+}
+
+static struct json_object *json_late_thread(const struct evidence *evidence)
+{
+    struct json_object *object = json_object_new_object();
+    struct json_object *stack = json_object_new_array();
+
+    for_each_frame (frame, length, evidence->late.stack)
+        json_append(stack, json_object_new_string_len(frame, (int)length));
+    json_put_count(object, "tid", evidence->late.tid);
+    json_put_text(object, "name", evidence->late.name);
+    json_put_text(object, "state", name_of(&thread_state_names, evidence->late.state));
+    json_put(object, "stack", stack);
+    return object;
+}
+
+void json_put_explanation(struct json_object *object, const struct explanation *explanation,
+                          uint64_t promoted_bytes)
+{
+    const struct evidence *evidence = explanation->evidence;
+    SCOPED_MEMORY char *words = NULL;
+    struct json_object *details;
+
+    if (!explanation->given)
+        return;
+    words = explanation_words(explanation, promoted_bytes);
+    details = json_object_new_object();
+    json_put_text(details, "text", words);
+    json_put(details, "rival", evidence->rival.name ? json_rival(evidence) : NULL);
+    json_put(details, "quota", evidence->quota.cgroup ? json_quota(evidence) : NULL);
+    json_put(details, "memory_limit", evidence->memory.cgroup ? json_memory_limit(evidence) : NULL);
+    json_put_count(details, "reclaim_ns", evidence_delay_ns(evidence, THREAD_RECLAIMING));
+    json_put_count(details, "major_fault_ns", evidence_delay_ns(evidence, THREAD_FAULTING));
+    json_put_text(object, "cause", name_of(&cause_names, explanation->cause));
+    json_put(object, "breakdown", json_breakdown(explanation->share_ns));
+    json_put(object, "evidence", details);
+    json_put(object, "late_thread", evidence->late.name ? json_late_thread(evidence) : NULL);
+}
+
+static struct json_object *json_worst_pause(const struct worst_pause *worst)
+{
+    struct json_object *object = json_object_new_object();
+
+    json_put_count(object, "number", worst->number);
+    json_put_count(object, "generation", worst->generation);
+    json_put_text(object, "time", show_timestamp(worst->time_ns).text);
+    json_put_count(object, "pause_ns", worst->pause_ns);
+    json_put_text(object, "cause", name_of(&cause_names, worst->cause));
+    json_put_text(object, "text", worst->words);
+    return object;
+}
+
+void json_put_cause_totals(struct json_object *object, const struct process *process)
+{
+    const struct cause_totals *totals = &process->causes;
+    struct json_object *causes;
+    struct json_object *worst;
+
+    if (!process_wants_evidence(process))
+        return;
+    causes = json_object_new_object();
+    worst = json_object_new_array();
+    for (uint32_t cause = 0; cause < CAUSE_COUNT; cause++) {
+        struct json_object *total = json_object_new_object();
+
+        json_put_count(total, "gcs", totals->gcs[cause]);
+        json_put_count(total, "pause_ns", totals->pause_ns[cause]);
+        json_put(causes, name_of(&cause_names, cause), total);
+    }
+    for (size_t i = 0; i < totals->worst_count; i++)
+        json_append(worst, json_worst_pause(&totals->worst[i]));
+    json_put(object, "causes", causes);
+    json_put(object, "breakdown", json_breakdown(totals->share_ns));
+    json_put(object, "worst_pauses", worst);
+    json_put_count(object, "gcs_without_evidence", totals->without_evidence);
+}
+
+struct json_object *json_missing_evidence(const struct process *process)
+{
+    struct json_object *names = process_wants_evidence(process) ? json_object_new_array() : NULL;
+
+    for (uint32_t source = 0; source < EVIDENCE_COUNT; source++)
+        if (process->missing_evidence >> source & 1)
+            json_append(names, json_object_new_string(name_of(&evidence_names, source)));
+    return names;
+}

@@ -1,0 +1,17 @@
+/* The causes of pauses as members of JSON objects, for the lines and the timeline. */
+#pragma once
+
+#include "analysis/process.h"
+#include "output/json.h"
+
+struct json_object *json_breakdown(const uint64_t share_ns[SHARE_COUNT]);
+
+/* Adds `cause`, `breakdown`, `evidence` and `late_thread`, or nothing if no explanation is given. */
+void json_put_explanation(struct json_object *object, const struct explanation *explanation,
+                          uint64_t promoted_bytes);
+
+/* Likewise `causes`, `breakdown`, `worst_pauses` and `gcs_without_evidence`. */
+void json_put_cause_totals(struct json_object *object, const struct process *process);
+
+/* The names of the sources that are missing; NULL if no evidence was asked for. */
+struct json_object *json_missing_evidence(const struct process *process);

@@ -1,0 +1,18 @@
+/* Has the runtime run itself down, and reads the events of that from the stream. */
+#pragma once
+
+#include "gctrace/control.h"
+#include "nettrace/rows.h"
+
+struct rundown_event {
+    uint16_t id;
+    uint8_t version;
+    uint8_t level;
+    uint64_t keywords;
+    const struct row *row;
+};
+
+/* Calls `visit` for each event of the Rundown provider. Blocks in the runtime. */
+enum rundown_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_major,
+                                         void (*visit)(void *context, const struct rundown_event *event),
+                                         void *context);

@@ -1,0 +1,52 @@
+/* The stacks of one target's late threads, from the kernel's copies to names. Precompiled methods are named
+ * from their images. For the others the probe library is asked, which costs the target a rundown: so answers
+ * are kept, and questions are rationed. */
+#pragma once
+
+#include "gctrace/control.h"
+#include "symbols/unwind.h"
+
+struct late_stack {
+    uint64_t serial; /* of its pause */
+    uint32_t tid;
+    uint32_t depth;
+    uint64_t frames[MAX_NAMED_ADDRESSES];
+    struct late_stack *prev, *next;
+};
+
+/* A zeroed struct is ready. */
+struct late_stacks {
+    struct late_stack *list; /* oldest first */
+    size_t count;
+    bool has_code;
+    struct code_map code;
+    uint64_t refreshed_ns;
+    struct unwinder unwinder;
+
+    struct map methods; /* start -> struct known_method */
+    struct map asked;   /* addresses, including those at which no method was found */
+    uint64_t learnt_ns; /* when the oldest of both was asked for */
+    uint64_t questions;
+    uint64_t asked_ns; /* 0 while no answer is awaited */
+    uint64_t next_question_ns;
+};
+
+void late_stacks_add(struct late_stacks *stacks, pid_t pid, const struct stack_record *record);
+
+/* NULL if there is none. */
+const struct late_stack *late_stacks_find(const struct late_stacks *stacks, uint64_t serial, uint32_t tid);
+
+/* Drops the stacks of that pause and of all before it. */
+void late_stacks_drop(struct late_stacks *stacks, uint64_t serial);
+
+/* Asks on the control channel for the names that the stack lacks, if that is allowed now. Returns whether an
+ * answer is worth waiting for. */
+bool late_stacks_ask(struct late_stacks *stacks, const struct late_stack *stack, int channel);
+
+/* Takes a CONTROL_METHOD or CONTROL_NAMED. */
+void late_stacks_take_answer(struct late_stacks *stacks, const struct control_method *answer);
+
+/* The names, each ended by a line feed, for the caller to free; or NULL without memory. */
+char *late_stacks_names(struct late_stacks *stacks, const struct late_stack *stack);
+
+void late_stacks_free(struct late_stacks *stacks);

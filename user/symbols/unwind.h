@@ -1,0 +1,18 @@
+/* Finds the managed frames in a copy of a thread's stack. Managed code keeps frame pointers. Native code
+ * often does not, and is stepped through by the call frame information in its file. */
+#pragma once
+
+#include "gctrace/evidence.h"
+#include "symbols/code_map.h"
+
+/* A zeroed struct is ready. */
+struct unwinder {
+    struct map files; /* inode -> struct native_file */
+};
+
+/* Stores return addresses, innermost first, and returns how many. If the thread was itself in managed code,
+ * the first is one past where it was. */
+size_t unwind_managed(struct unwinder *unwinder, const struct code_map *code,
+                      const struct stack_record *stack, uint64_t *frames, size_t max_frames);
+
+void unwinder_free(struct unwinder *unwinder);
