@@ -1,19 +1,24 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Opens and closes pauses as the probe library tells of them, and reports their sums. */
+/* Opens and closes pauses as the probe library tells of them, and reports their sums.
+ *
+ * Nothing here calls a global function. Older kernels verify those even where they cannot be reached, and
+ * this code must fall away whole where the kernel refuses it. */
 #pragma once
 
 #include "pause.bpf.h"
 
-static __always_inline void sum_phase(struct pause *pause, __u64 now_ns)
+static __noinline void sum_phase(struct pause *pause, __u64 now_ns)
 {
     __u64 phase = pause->record.phase;
+    __u32 present;
 
     barrier_var(phase);
     if (phase >= PHASE_COUNT)
         return;
+    present = highest_state(pause->tallies[phase].counts);
     pause->record.phase_ns[phase] = excess(now_ns, pause->phase_began_ns);
     for (__u32 state = 0; state < THREAD_STATE_COUNT; state++)
-        pause->record.state_ns[phase][state] = tally_sum_ns(&pause->tallies[phase], state, now_ns);
+        pause->record.state_ns[phase][state] = tally_sum_ns(&pause->tallies[phase], present, state, now_ns);
 }
 
 static __always_inline bool lacked_memory(const struct pause_record *record)
@@ -53,21 +58,17 @@ static __always_inline void send_record(const struct pause *pause, const struct 
 }
 
 /* If the ring has no room, the analysis finds the pause without evidence, and counts it. */
-__noinline int pause_report(struct pause *pause, __u64 target_time_ns)
+static __noinline void pause_report(struct pause *pause, __u64 target_time_ns)
 {
-    struct origin origin;
+    struct origin origin = origin_of(pause);
 
-    if (!pause)
-        return 0;
-    origin = (struct origin){bpf_map_lookup_elem(&slots, &pause->slot_index), pause->slot_index, pause->pid};
     if (!origin.slot)
-        return 0;
+        return;
     sum_phase(pause, pause_clock_ns(pause));
     if (pause->throttler || lacked_memory(&pause->record))
         send_record(pause, &origin, target_time_ns, true);
     else
         send_record(pause, &origin, target_time_ns, false);
-    return 0;
 }
 
 static __always_inline void begin_phase(struct pause *pause, const enum pause_phase phase)
@@ -114,14 +115,14 @@ static __always_inline void begin_pause(struct pause *pause, const struct batch_
 
 /* A thread announces its suspension before it has the right to make it. So of several, the pause is that of
  * the last to announce, or of the one that turns out to have stopped the others. */
-__noinline int pause_take_boundary(__u32 slot_index, __u32 pid, const struct batch_boundary *boundary)
+static __noinline void pause_take_boundary(__u32 slot_index, __u32 pid, const struct batch_boundary *boundary)
 {
     __u32 key = slot_index;
     struct pause *pause = bpf_map_lookup_elem(&pauses, &key);
     bool owned;
 
-    if (!pause || !boundary || !has_evidence(EVIDENCE_BOUNDARIES))
-        return 0;
+    if (!pause)
+        return;
     pause->slot_index = slot_index;
     pause->pid = pid;
     owned = pause->open && pause->owner_id == (__u32)bpf_get_current_pid_tgid();
@@ -135,24 +136,20 @@ __noinline int pause_take_boundary(__u32 slot_index, __u32 pid, const struct bat
             begin_pause(pause, boundary);
         begin_phase(pause, PHASE_COLLECTING);
         break;
-    case BOUNDARY_NEXT_GC:
-        if (pause->open)
-            pause_report(pause, boundary->time_ns);
-        break;
     case BOUNDARY_RESTARTING:
         if (owned)
             begin_phase(pause, PHASE_RESTARTING);
         break;
+    case BOUNDARY_NEXT_GC: /* on any of the GC's threads */
     case BOUNDARY_RESTARTED:
-        if (owned) {
+        if (owned || (pause->open && boundary->boundary == BOUNDARY_NEXT_GC))
             pause_report(pause, boundary->time_ns);
+        if (owned && boundary->boundary == BOUNDARY_RESTARTED)
             set_open(pause, false);
-        }
         break;
     default:
         break;
     }
-    return 0;
 }
 
 /* Attached to nothing: the loader runs it. */

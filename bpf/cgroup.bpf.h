@@ -9,7 +9,7 @@
 #define MAX_CGROUP_DEPTH 16
 #define CGROUP_NAME_BYTES 256
 /* What stands for no limit is the greatest count of pages whose bytes fit in 63 bits, at any page size. */
-#define NO_PAGE_LIMIT (1ULL << 46)
+#define NO_PAGE_LIMIT (1LL << 46)
 
 static __always_inline struct kernfs_node *parent_folder(struct kernfs_node *node)
 {
@@ -19,30 +19,24 @@ static __always_inline struct kernfs_node *parent_folder(struct kernfs_node *nod
                                                : BPF_CORE_READ(renamed, __parent);
 }
 
-/* Adds the folder's name, and returns its parent; or NULL where the path ends. */
-__noinline __u64 cgroup_add_name(struct cgroup_path *path, __u64 folder)
+static __noinline void cgroup_read_path(struct cgroup *cgroup, struct cgroup_path *path)
 {
-    struct kernfs_node *node = (struct kernfs_node *)folder;
-    struct kernfs_node *parent = parent_folder(node);
-    __u64 size;
+    struct kernfs_node *folder = BPF_CORE_READ(cgroup, kn);
 
-    if (!path)
-        return 0;
-    path->whole = !parent;
-    size = *(volatile __u32 *)&path->size;
-    if (!parent || size > CGROUP_PATH_BYTES - CGROUP_NAME_BYTES)
-        return 0;
-    size = bpf_probe_read_kernel_str(&path->names[size], CGROUP_NAME_BYTES, BPF_CORE_READ(node, name));
-    path->size += (long)size > 0 ? size : 0;
-    return (__u64)parent;
-}
+    for (int depth = 0; depth < MAX_CGROUP_DEPTH; depth++) {
+        struct kernfs_node *parent = parent_folder(folder);
+        __u64 size = *(volatile __u32 *)&path->size;
+        long added;
 
-static __always_inline void cgroup_read_path(struct cgroup *cgroup, struct cgroup_path *path)
-{
-    __u64 folder = (__u64)BPF_CORE_READ(cgroup, kn);
-
-    for (int depth = 0; depth < MAX_CGROUP_DEPTH && folder; depth++)
-        folder = cgroup_add_name(path, folder);
+        path->whole = !parent;
+        if (!parent || size > CGROUP_PATH_BYTES - CGROUP_NAME_BYTES)
+            return;
+        added = bpf_probe_read_kernel_str(&path->names[size], CGROUP_NAME_BYTES, BPF_CORE_READ(folder, name));
+        if (added < 0)
+            return;
+        path->size += added;
+        folder = parent;
+    }
 }
 
 /* Newer kernels throttle each task as it returns to user space, and older ones a group's whole queue. */
@@ -71,8 +65,8 @@ static __always_inline struct task_group *throttling_group(struct task_struct *t
     return NULL;
 }
 
-/* The next three are for kernels that throttle queues. Those stamp the start of a throttle on each queue
- * below the throttled one, and add its length there when it ends. */
+/* The next three look back on throttles that have ended. The kernel stamps the start of one on each queue
+ * that it stops, and adds its length there at its end. */
 static __always_inline __u64 queue_throttled_ns(struct task_struct *task)
 {
     return task->se.cfs_rq->throttled_clock_pelt_time;
@@ -87,19 +81,21 @@ static __always_inline __u64 queue_throttle_age_ns(struct task_struct *task)
 
 static __always_inline struct task_group *last_throttling_group(struct task_struct *task)
 {
-    __u64 stamp = task->se.cfs_rq->throttled_clock_pelt;
     struct sched_entity *entity = &task->se;
-    struct cfs_rq *highest = NULL;
+    struct task_group *group = NULL;
+    __u64 latest = 0;
 
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && entity; depth++) {
         struct cfs_rq *queue = BPF_CORE_READ(entity, cfs_rq);
+        __u64 stamp = BPF_CORE_READ(queue, throttled_clock_pelt);
 
-        if (BPF_CORE_READ(queue, throttled_clock_pelt) != stamp)
-            break;
-        highest = queue;
+        if (BPF_CORE_READ(queue, runtime_enabled) && stamp >= latest) {
+            latest = stamp;
+            group = BPF_CORE_READ(queue, tg);
+        }
         entity = BPF_CORE_READ(entity, parent);
     }
-    return BPF_CORE_READ(highest, runtime_enabled) ? BPF_CORE_READ(highest, tg) : NULL;
+    return group;
 }
 
 /* When the group last got new quota, on the monotonic clock. */
@@ -116,23 +112,12 @@ static __always_inline void read_quota(struct task_group *group, struct pause_li
     cgroup_read_path(BPF_CORE_READ(group, css.cgroup), &limits->quota_cgroup);
 }
 
-/* Keeps the group's limit if it has less room than the one that is kept. Returns whether it has. */
-__noinline int cgroup_weigh_memory(struct pause_limits *limits, __u64 address)
+static __always_inline __u64 memory_limit_pages(struct mem_cgroup *group)
 {
-    struct mem_cgroup *group = (struct mem_cgroup *)address;
     __u64 high = BPF_CORE_READ(group, memory.high);
-    __u64 limit = BPF_CORE_READ(group, memory.max);
-    __u64 usage = BPF_CORE_READ(group, memory.usage.counter);
+    __u64 max = BPF_CORE_READ(group, memory.max);
 
-    if (high < limit)
-        limit = high;
-    if (!limits || limit >= NO_PAGE_LIMIT ||
-        (limits->memory_limit_pages &&
-         (__s64)(limit - usage) >= (__s64)(limits->memory_limit_pages - limits->memory_usage_pages)))
-        return false;
-    limits->memory_limit_pages = limit;
-    limits->memory_usage_pages = usage;
-    return true;
+    return high < max ? high : max;
 }
 
 /* Of the limits over the task, the one that leaves the least room. */
@@ -142,12 +127,20 @@ static __always_inline void read_memory_limit(struct task_struct *task, struct p
     struct cgroup_subsys_state **all = (void *)((char *)set + bpf_core_field_offset(set->subsys));
     struct cgroup_subsys_state *tightest = NULL;
     struct cgroup_subsys_state *group;
+    __s64 room = NO_PAGE_LIMIT;
 
     bpf_probe_read_kernel(&group, sizeof(void *),
                           all + bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && group; depth++) {
-        if (cgroup_weigh_memory(limits, (__u64)group))
+        __u64 limit = memory_limit_pages((struct mem_cgroup *)group);
+        __u64 usage = BPF_CORE_READ((struct mem_cgroup *)group, memory.usage.counter);
+
+        if ((__s64)(limit - usage) < room) {
+            room = (__s64)(limit - usage);
+            limits->memory_limit_pages = limit;
+            limits->memory_usage_pages = usage;
             tightest = group;
+        }
         group = BPF_CORE_READ(group, parent);
     }
     if (tightest)

@@ -82,6 +82,13 @@ static __always_inline struct pause *pause_of(struct task_struct *task)
     return pause && pause->open ? pause : NULL;
 }
 
+static __always_inline struct origin origin_of(const struct pause *pause)
+{
+    __u32 slot_index = pause->slot_index;
+
+    return (struct origin){bpf_map_lookup_elem(&slots, &slot_index), slot_index, pause->pid};
+}
+
 static __always_inline __u64 pause_clock_ns(const struct pause *pause)
 {
     return excess(bpf_ktime_get_ns(), pause->began_ns);
@@ -167,5 +174,5 @@ static __always_inline void thread_leave(struct pause *pause, struct thread *thr
     thread_move(pause, thread, state, now_ns);
     thread->run_delay_ns = task->sched_info.run_delay;
     if (state < FIRST_DELAY)
-        thread->note = tally_note(tally_of(pause, thread), now_ns);
+        tally_note(tally_of(pause, thread), now_ns, &thread->note);
 }

@@ -44,7 +44,9 @@ __noinline int rivals_blame(struct pause *pause, const struct turn *turn, __u64 
     __sync_fetch_and_add(&pause->record.rivals_ns, held_ns);
     task = turn->task;
     rival = &pause->record.rivals[0];
-    for (struct rival *other = rival; other < pause->record.rivals + MAX_RIVALS; other++) {
+    for (int i = 0; i < MAX_RIVALS; i++) {
+        struct rival *other = &pause->record.rivals[i];
+
         if (other->kernel_pid == turn->process_id && turn->process_id) {
             __sync_fetch_and_add(&other->held_ns, held_ns);
             return 0;

@@ -44,36 +44,42 @@ struct wait {
     struct task_struct *ousted_by;
 };
 
-/* A throttle ends with its period, or sooner if another CPU hands back quota. */
-static __always_inline __u64 release_ns(const struct pause *pause, struct task_group *group, __u64 began_ns,
-                                        __u64 latest_ns)
+/* A throttle ends with its period, or sooner if another CPU hands back quota. These times can be from before
+ * the pause. */
+static __always_inline __s64 release_ns(const struct pause *pause, struct task_group *group, __s64 began_ns,
+                                        __s64 latest_ns)
 {
-    __u64 refilled_ns = quota_refilled_ns(group);
+    __s64 refilled_ns = (__s64)(quota_refilled_ns(group) - pause->began_ns);
 
-    return refilled_ns > pause->began_ns + began_ns ? least(excess(refilled_ns, pause->began_ns), latest_ns)
-                                                    : latest_ns;
+    return refilled_ns > began_ns && refilled_ns < latest_ns ? refilled_ns : latest_ns;
 }
 
-/* Where whole queues are throttled, a thread can wake into one, or be in it when that happens. */
-static __always_inline void find_queue_throttle(struct pause *pause, struct thread *thread,
-                                                struct task_struct *task, struct wait *wait)
+/* Finds a throttle that no switch of the thread has shown. Where whole queues are throttled, it can wake into
+ * one, or be waiting in it when that happens. Elsewhere it can have been throttled before the pause. */
+static __always_inline void find_unseen_throttle(struct pause *pause, struct thread *thread,
+                                                 struct task_struct *task, struct wait *wait)
 {
     __u64 total_ns = queue_throttled_ns(task);
-    __u64 news_ns = total_ns - thread->queue_throttled_ns;
-    __u64 began_ns = wait->now_ns - queue_throttle_age_ns(task); /* wraps if that was before the pause */
+    __u64 news_ns = least(total_ns - thread->queue_throttled_ns, total_ns);
+    /* Each thread of Server GC is called for when the GC starts. */
+    bool is_due =
+        !throttles_queues() && thread->since_ns == thread->enrolled_ns && IS_NAMED(task, ".NET Server GC");
+    __s64 wanted_ns = (__s64)(is_due ? thread->since_ns : wait->began_ns);
     struct task_group *group;
+    __u64 age_ns;
+    __s64 began_ns;
     __s64 ended_ns;
 
     thread->queue_throttled_ns = total_ns;
-    if (!news_ns || !total_ns || thread->state == THREAD_THROTTLED || !(group = last_throttling_group(task)))
+    if (!news_ns || thread->state == THREAD_THROTTLED || !(throttles_queues() || is_due) ||
+        !(group = last_throttling_group(task)))
         return;
-    ended_ns = (__s64)(began_ns + least(least(news_ns, total_ns), wait->now_ns - began_ns));
-    if ((__s64)(quota_refilled_ns(group) - pause->began_ns - began_ns) > 0 &&
-        (__s64)(quota_refilled_ns(group) - pause->began_ns) < ended_ns)
-        ended_ns = (__s64)(quota_refilled_ns(group) - pause->began_ns);
-    if (ended_ns <= (__s64)wait->began_ns)
+    age_ns = queue_throttle_age_ns(task);
+    began_ns = (__s64)(wait->now_ns - age_ns);
+    ended_ns = release_ns(pause, group, began_ns, began_ns + (__s64)least(news_ns, age_ns));
+    if (ended_ns <= wanted_ns)
         return;
-    wait->throttled_ns = (__s64)began_ns > (__s64)wait->began_ns ? began_ns : wait->began_ns;
+    wait->throttled_ns = began_ns > wanted_ns && !is_due ? began_ns : wanted_ns;
     wait->released_ns = ended_ns;
     pause->throttler = group;
 }
@@ -127,9 +133,9 @@ static __noinline void switch_in(struct task_struct *task, __u64 clock_ns)
     wait.throttled_ns = wait.released_ns = wait.began_ns;
     wait.ousted_by = thread->state == THREAD_WAITING ? thread->ousted_by : NULL;
     if (has_evidence(EVIDENCE_THROTTLING) && thread->state == THREAD_THROTTLED)
-        wait.released_ns = release_ns(pause, pause->throttler, wait.began_ns, wait.now_ns);
-    if (has_evidence(EVIDENCE_THROTTLING) && throttles_queues())
-        find_queue_throttle(pause, thread, task, &wait);
+        wait.released_ns = release_ns(pause, pause->throttler, (__s64)wait.began_ns, (__s64)wait.now_ns);
+    if (has_evidence(EVIDENCE_THROTTLING))
+        find_unseen_throttle(pause, thread, task, &wait);
     thread_resume(pause, thread, &wait);
 }
 

@@ -80,16 +80,11 @@ __noinline int tally_move(struct tally *tally, __u32 from, __u32 to, __u64 at_ns
     return 0;
 }
 
-/* A sum that is read in the middle of a change is off by the whole time, so that it is out of range. */
-__noinline __u64 tally_sum_ns(struct tally *tally, __u32 state, __u64 now_ns)
+/* `present` is the highest state. A sum that is read in the middle of a change can be out of range. */
+static __always_inline __u64 tally_sum_ns(const struct tally *tally, __u32 present, __u32 state, __u64 now_ns)
 {
-    __u64 sum_ns;
+    __u64 sum_ns = tally->sums_ns[state] + (state == present ? now_ns : 0);
 
-    if (!tally || state >= THREAD_STATE_COUNT)
-        return 0;
-    sum_ns = tally->sums_ns[state];
-    if ((__s64)sum_ns < 0 || highest_state(tally->counts) == state)
-        sum_ns += now_ns;
     return sum_ns <= now_ns ? sum_ns : 0;
 }
 
@@ -99,13 +94,17 @@ struct tally_note {
     __u64 sleeping_ns;
 };
 
-static __always_inline struct tally_note tally_note(struct tally *tally, __u64 now_ns)
+__noinline int tally_note(const struct tally *tally, __u64 now_ns, struct tally_note *note)
 {
-    struct tally_note note = {.sleeping_ns = tally_sum_ns(tally, THREAD_SLEEPING, now_ns)};
+    __u32 present;
 
+    if (!tally || !note)
+        return 0;
+    present = highest_state(tally->counts);
+    *note = (struct tally_note){.sleeping_ns = tally_sum_ns(tally, present, THREAD_SLEEPING, now_ns)};
     for (__u32 state = FIRST_DELAY; state < THREAD_STATE_COUNT; state++)
-        note.delays_ns += tally_sum_ns(tally, state, now_ns);
-    return note;
+        note->delays_ns += tally_sum_ns(tally, present, state, now_ns);
+    return 0;
 }
 
 static __always_inline void tally_transfer(struct tally *tally, const __u32 from, const __u32 to,
@@ -120,12 +119,14 @@ static __always_inline void tally_transfer(struct tally *tally, const __u32 from
 static __always_inline void tally_amend(struct tally *tally, const struct tally_note *note,
                                         __u64 throttled_ns, __u64 waited_ns, __u64 now_ns)
 {
-    struct tally_note current = tally_note(tally, now_ns);
+    struct tally_note current = {0};
     __u64 length_ns = throttled_ns + waited_ns;
     __u64 free_ns = highest_state(tally->counts) >= FIRST_DELAY ? 0 : excess(now_ns, tally->delayed_ns);
-    __u64 news_ns =
-        greatest(least(length_ns, free_ns), excess(length_ns, excess(current.delays_ns, note->delays_ns)));
+    __u64 news_ns;
 
+    tally_note(tally, now_ns, &current);
+    news_ns =
+        greatest(least(length_ns, free_ns), excess(length_ns, excess(current.delays_ns, note->delays_ns)));
     waited_ns = least(waited_ns, news_ns);
     tally_transfer(tally, THREAD_SLEEPING, THREAD_RUNNING,
                    least(news_ns, excess(current.sleeping_ns, note->sleeping_ns)));

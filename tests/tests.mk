@@ -13,10 +13,12 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/t
 E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUILD)/tests/libbroken-chain.so \
 	$(BUILD)/tests/name-addresses
 E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS)
-AS_TESTER = $(SUDO) env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
+TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
 	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI)
+AS_TESTER = $(SUDO) $(TEST_ENV)
+PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-unit test-e2e test-corpus bench lint format
+.PHONY: test test-unit test-e2e test-kernels test-corpus bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-e2e
@@ -26,10 +28,23 @@ test-unit: $(UNIT_TESTS) | $(DOTNET_DIR)/unpacked
 
 # TESTS chooses some, as in TESTS='-k bpftrace'.
 test-e2e: $(E2E_NEEDS)
-	$(Q)$(AS_TESTER) $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5 tests/e2e $(TESTS)
+	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e $(TESTS)
+
+KERNELS ?= 6.1
+KERNEL_TESTS ?= tests/e2e/test_injected.py
+
+build/kernels/%/initramfs: scripts/fetch-kernel scripts/guest-init
+	$(call say,KERNEL,$(@D))
+	$(Q)scripts/fetch-kernel $* $(@D)
+
+test-kernels:
+	$(Q)scripts/setup kernels
+	$(Q)$(MAKE) $(E2E_NEEDS) $(KERNELS:%=build/kernels/%/initramfs)
+	$(Q)for series in $(KERNELS); do scripts/in-kernel build/kernels/$$series $(TEST_ENV) $(PYTEST) $(KERNEL_TESTS) \
+		$(TESTS) || exit 1; done
 
 test-corpus: $(E2E_NEEDS)
-	$(Q)$(AS_TESTER) env CORPUS='$(CORPUS)' $(PYTHON) -m pytest -p no:cacheprovider -q tests/e2e/corpus.py
+	$(Q)$(AS_TESTER) env CORPUS='$(CORPUS)' $(PYTEST) tests/e2e/corpus.py
 
 # BENCH chooses some, as in BENCH=control.
 bench:

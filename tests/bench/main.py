@@ -5,6 +5,7 @@ import platform
 import sys
 
 import control
+import evidence
 import overhead
 import reading
 from figures import Figure
@@ -17,6 +18,8 @@ BENCHMARKS = {
     "pause": overhead.measure_pause,
     "compiler": overhead.measure_compiler,
     "service": overhead.measure_service,
+    "switches": evidence.measure_switches,
+    "evidence": evidence.measure_pause,
 }
 
 

@@ -7,6 +7,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
+from cgroups import Cgroup
 from harness import DOTNET, GCTRACE, LIBRARY, Child
 
 
@@ -23,10 +24,21 @@ def pytest_runtest_makereport():
         report.longrepr = f"a skip fails in CI: {report.longrepr}"
 
 
+def pytest_terminal_summary(terminalreporter):
+    """The confusion table of the tests that inject causes."""
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    rows = sorted(value for report in reports for name, value in report.user_properties if name == "confusion")
+    if rows:
+        terminalreporter.section(f"causes named on Linux {os.uname().release}")
+    for injected, mode, named in rows:
+        terminalreporter.line(f"{injected:14}{mode:13}" + ", ".join(f"{c} {n}" for c, n in named.most_common()))
+
+
 @pytest.fixture(autouse=True)
 def no_process_outlives_its_test():
     yield
     Child.kill_all()
+    Cgroup.remove_all()
 
 
 @pytest.fixture(scope="session")

@@ -145,6 +145,8 @@ class Child:
         self.output: list[str] = []
         self.errors: list[str] = []
         self.lines: list[Line] = []
+        self._news = threading.Condition()
+        self._ended = False
         self._readers = [
             threading.Thread(target=self._read, args=pair, daemon=True)
             for pair in ((self.process.stdout, self.output), (self.process.stderr, self.errors))
@@ -157,16 +159,25 @@ class Child:
         for text in stream:
             into.append(text)
             if text.startswith('{"type"') and text.endswith("\n"):
-                self.lines.append(json.loads(text))
+                with self._news:
+                    self.lines.append(json.loads(text))
+                    self._news.notify_all()
+        with self._news:
+            self._ended |= into is self.output
+            self._news.notify_all()
 
     def wait_for(self, kind: str, index: int = 0, /, **fields: object) -> Line:
-        def found() -> list[Line]:
-            ended = not self._readers[0].is_alive()
-            matches = of_type(self.lines, kind, **fields)[index:]
-            assert matches or not ended, f"no {kind} line before the end; errors: {''.join(self.errors)}"
-            return matches
-
-        return eventually(found, 0.002)[0]
+        deadline = time.monotonic() + PATIENCE
+        matches: list[Line] = []
+        seen = 0
+        with self._news:
+            while True:
+                matches += of_type(self.lines[seen:], kind, **fields)
+                seen = len(self.lines)
+                if len(matches) > index:
+                    return matches[index]
+                assert not self._ended, f"no {kind} line before the end; errors: {''.join(self.errors)}"
+                assert self._news.wait(deadline - time.monotonic()), f"no {kind} line came"
 
     def send(self, text: str) -> None:
         assert self.process.stdin

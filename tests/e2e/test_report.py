@@ -21,8 +21,12 @@ def record(folder, *commands, providers="runtime:gc", env=None):
 
 
 def findings(path):
-    # Whether the machine kept a thread from stopping is not the workload's to decide.
-    return {line["name"] for line in of_type(report(path), "finding")} - {"long-suspension", "much-paused"}
+    # Whether the machine kept a thread from stopping or from a CPU is not the workload's to decide.
+    return {line["name"] for line in of_type(report(path), "finding")} - {
+        "long-suspension",
+        "much-paused",
+        "cpu-contention",
+    }
 
 
 @pytest.mark.parametrize(
@@ -94,7 +98,7 @@ def test_the_timeline_has_each_gc_and_slices_that_nest(tmp_path):
     assert (
         sum(item["name"].startswith("gen") for item in slices)
         == summary["gcs"]
-        == sum(item["ph"] == "C" for item in items)
+        == sum(item["name"] == "heap bytes" for item in items)
     )
     assert sum(item["dur"] for item in slices if item["name"] == "pause") * 1000 == pytest.approx(
         summary["pause_ns"] + summary["setup_ns"], rel=0.001
@@ -151,7 +155,7 @@ def test_the_page_sorts_scrolls_and_zooms_at_100000_gcs(browser, tmp_path):
         canvas.getContext('2d').getImageData(60, 0, canvas.width - 60, canvas.height - 25)
             .data.some((v, i, all) => i % 4 == 2 && v > all[i - 2] + 20))"""
         )
-        == [True] * 3
+        == [True] * 4
     )
 
 

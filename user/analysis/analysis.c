@@ -70,7 +70,7 @@ static int take_ongoing(struct tracked_process *tracked, const struct event *eve
     struct ongoing_pause pause = {
         record.BeganUnixNs, record.SuspendNs + record.CollectNs + record.RestartNs, record.Phase, {0}};
     __attribute__((cleanup(evidence_clear))) struct evidence evidence = {0};
-    int result = evidence_add(&evidence, &record, &(struct evidence_times){0}, PHASE_RESTARTING);
+    int result = evidence_add(&evidence, event->pid, &record, &(struct evidence_times){0}, PHASE_RESTARTING);
 
     pause.explanation = explain((struct pause_lengths){pause.elapsed_ns, record.SuspendNs, record.RestartNs},
                                 &evidence, tracked->process.missing_evidence);

@@ -22,12 +22,13 @@ int attribution_take(struct attribution *attribution, struct pairing *pairing, c
     turn_to(attribution, pause);
     earlier = attribution->pause.times;
     if (pause->number && pairing->blocking.stage != GC_ABSENT && pause->number == pairing->blocking.number)
-        result = evidence_add(&attribution->blocking, &record, &earlier, PHASE_RESTARTING);
+        result = evidence_add(&attribution->blocking, event->pid, &record, &earlier, PHASE_RESTARTING);
     /* A record from the middle of a pause means that a young GC follows, and takes all but the suspension. */
     else if (pause->number || pause->reason == SUSPEND_FOR_GC_PREP)
-        result = evidence_add(&attribution->background, &record, &earlier,
+        result = evidence_add(&attribution->background, event->pid, &record, &earlier,
                               record.Phase == PHASE_RESTARTING ? PHASE_RESTARTING : PHASE_SUSPENDING);
-    return result ? result : evidence_add(&attribution->pause, &record, &earlier, PHASE_RESTARTING);
+    return result ? result
+                  : evidence_add(&attribution->pause, event->pid, &record, &earlier, PHASE_RESTARTING);
 }
 
 void attribution_start_gc(struct attribution *attribution, const struct paired_gc *gc)

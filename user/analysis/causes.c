@@ -5,6 +5,10 @@
 #include "base/units.h"
 #include "base/util.h"
 
+#define MANY_FAULTS_NS (100 * NS_PER_MS)
+#define FULL_PERCENT 90
+#define NOTABLE_DIVISOR 5
+
 NAMES(cause_names, "gc-work", "cpu-quota", "cpu-contention", "memory-pressure", "slow-suspend",
       "unexplained");
 NAMES(share_keys, "suspend_ns", "work_ns", "cpu_wait_ns", "throttled_ns", "memory_ns", "restart_ns",
@@ -19,7 +23,15 @@ static uint64_t take(uint64_t *left_ns, uint64_t wanted_ns)
     return wanted_ns;
 }
 
-static enum cause cause_of(const uint64_t share_ns[SHARE_COUNT])
+/* A few major faults are only code that runs for the first time. */
+static bool shows_pressure(const struct evidence *evidence)
+{
+    return evidence_delay_ns(evidence, THREAD_RECLAIMING) ||
+           evidence_delay_ns(evidence, THREAD_FAULTING) >= MANY_FAULTS_NS ||
+           evidence->memory.usage_bytes > evidence->memory.limit_bytes / 100 * FULL_PERCENT;
+}
+
+static enum cause cause_of(const uint64_t share_ns[SHARE_COUNT], const struct evidence *evidence)
 {
     bool slow = share_ns[SHARE_SUSPEND] >= LATE_NS;
     /* Stopping and restarting threads in good time are part of the work of any GC. */
@@ -37,7 +49,7 @@ static enum cause cause_of(const uint64_t share_ns[SHARE_COUNT])
     for (enum cause other = 0; other < CAUSE_COUNT; other++)
         if (weight_ns[other] > weight_ns[cause])
             cause = other;
-    return cause;
+    return cause == CAUSE_MEMORY_PRESSURE && !shows_pressure(evidence) ? CAUSE_UNEXPLAINED : cause;
 }
 
 struct explanation explain(struct pause_lengths lengths, const struct evidence *evidence, uint32_t missing)
@@ -62,7 +74,7 @@ struct explanation explain(struct pause_lengths lengths, const struct evidence *
     share_ns[SHARE_UNEXPLAINED] += left_ns[PHASE_COLLECTING];
     share_ns[SHARE_SUSPEND] = left_ns[PHASE_SUSPENDING];
     share_ns[SHARE_RESTART] = left_ns[PHASE_RESTARTING];
-    explanation.cause = cause_of(share_ns);
+    explanation.cause = cause_of(share_ns, evidence);
     return explanation;
 }
 
@@ -83,7 +95,9 @@ static void tell_contention(FILE *out, const struct evidence *evidence, uint64_t
     if (!evidence->rival.name)
         return;
     fprintf(out, ", %u%% of it behind ", evidence_rival_percent(evidence));
-    if (evidence->rival.pid)
+    if (evidence->rival.is_self)
+        fputs("threads of its own", out);
+    else if (evidence->rival.pid)
         fprintf(out, "process %u (%s)", evidence->rival.pid, evidence->rival.name);
     else
         fprintf(out, "a process outside this pid namespace (%s)", evidence->rival.name);
@@ -115,13 +129,30 @@ static void tell_suspension(FILE *out, const struct evidence *evidence, uint64_t
 
 static void tell_unexplained(FILE *out, const struct explanation *explanation)
 {
-    if (explanation->missing & ~EVIDENCE_BIT(SIGNALS))
+    if (explanation->share_ns[SHARE_MEMORY] > explanation->share_ns[SHARE_UNEXPLAINED])
+        fprintf(out, "%s in major faults, with no sign that memory is short",
+                TIME(explanation->share_ns[SHARE_MEMORY]));
+    else if (explanation->missing & ~EVIDENCE_BIT(SIGNALS))
         fputs("evidence is missing", out);
     else if (!explanation->evidence->records)
         fputs("its evidence was lost, or it began before the trace", out);
     else
         fprintf(out, "for %s no GC thread ran or was held back",
                 TIME(explanation->share_ns[SHARE_UNEXPLAINED]));
+}
+
+static void tell_other_delays(FILE *out, const struct explanation *explanation)
+{
+    static const enum cause causes[SHARE_COUNT] = {[SHARE_CPU_WAIT] = CAUSE_CPU_CONTENTION,
+                                                   [SHARE_THROTTLED] = CAUSE_CPU_QUOTA,
+                                                   [SHARE_MEMORY] = CAUSE_MEMORY_PRESSURE};
+    uint64_t pause_ns = 0;
+
+    for (int share = 0; share < SHARE_COUNT; share++)
+        pause_ns += explanation->share_ns[share];
+    for (enum share share = SHARE_CPU_WAIT; share <= SHARE_MEMORY; share++)
+        if (causes[share] != explanation->cause && explanation->share_ns[share] > pause_ns / NOTABLE_DIVISOR)
+            fprintf(out, "; also %s, %s", name_of(&share_words, share), TIME(explanation->share_ns[share]));
 }
 
 char *explanation_words(const struct explanation *explanation, uint64_t promoted_bytes)
@@ -155,6 +186,8 @@ char *explanation_words(const struct explanation *explanation, uint64_t promoted
         tell_unexplained(out, explanation);
         break;
     }
+    if (explanation->cause != CAUSE_UNEXPLAINED)
+        tell_other_delays(out, explanation);
     fclose(out);
     return text;
 }

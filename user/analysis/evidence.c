@@ -29,7 +29,7 @@ static bool keep(char **text, struct utf16 given)
     return (*text = text_from_utf16(given)) != NULL;
 }
 
-int evidence_add(struct evidence *evidence, const struct clr_PauseEvidence *record,
+int evidence_add(struct evidence *evidence, uint32_t pid, const struct clr_PauseEvidence *record,
                  const struct evidence_times *earlier, enum pause_phase last_phase)
 {
     bool has_suspension = earlier->work_ns == 0;
@@ -40,6 +40,7 @@ int evidence_add(struct evidence *evidence, const struct clr_PauseEvidence *reco
     if (record->RivalNs > evidence->rival.held_ns) {
         kept &= keep(&evidence->rival.name, record->RivalName);
         evidence->rival.pid = record->RivalPid;
+        evidence->rival.is_self = record->RivalPid == pid;
         evidence->rival.held_ns = record->RivalNs;
     }
     if (record->QuotaNs) {

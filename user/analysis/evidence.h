@@ -20,6 +20,7 @@ struct evidence {
     struct {
         char *name;
         uint32_t pid; /* 0 outside the trace's pid namespace */
+        bool is_self;
         uint64_t held_ns;
     } rival;
     struct {
@@ -41,9 +42,9 @@ struct evidence {
     } late;
 };
 
-/* Adds what a record says of its pause beyond `earlier`, in the phases up to `last_phase`. Returns 0 or
- * -ENOMEM. */
-int evidence_add(struct evidence *evidence, const struct clr_PauseEvidence *record,
+/* Adds what a record from process `pid` says of its pause beyond `earlier`, in the phases up to `last_phase`.
+ * Returns 0 or -ENOMEM. */
+int evidence_add(struct evidence *evidence, uint32_t pid, const struct clr_PauseEvidence *record,
                  const struct evidence_times *earlier, enum pause_phase last_phase);
 
 /* Leaves it empty. */

@@ -2,44 +2,63 @@
 
 #include "base/util.h"
 #include "clr/names.h"
-#include "gctrace/batch.h"
 
-bool boundaries_init(struct boundaries *boundaries, void (*send)(const void *batch))
+bool boundaries_init(struct boundaries *boundaries, struct staging *staging)
 {
-    boundaries->send = send;
+    boundaries->staging = staging;
     return !pthread_key_create(&boundaries->pausing, NULL);
 }
 
-static void send_boundary(struct boundaries *boundaries, enum boundary boundary, uint32_t tid)
+static bool is_boundary(struct boundaries *boundaries, uint32_t key, struct payload payload,
+                        enum boundary *boundary)
 {
-    boundaries->send(&(struct batch_boundary){
-        .kind = BATCH_BOUNDARY, .boundary = boundary, .tid = tid, .time_ns = monotonic_ns()});
-}
+    bool watched;
 
-void boundaries_before(struct boundaries *boundaries, uint32_t key, uint32_t tid)
-{
-    if (key == EVENT_GCStart && atomic_fetch_add(&boundaries->gcs, 1) && atomic_load(&boundaries->wanted))
-        send_boundary(boundaries, BOUNDARY_NEXT_GC, tid);
-    if (key == EVENT_GCRestartEEEnd && pthread_getspecific(boundaries->pausing)) {
-        pthread_setspecific(boundaries->pausing, NULL);
-        send_boundary(boundaries, BOUNDARY_RESTARTED, tid);
-    }
-}
-
-void boundaries_after(struct boundaries *boundaries, uint32_t key, uint32_t tid, struct payload payload)
-{
-    if (key == EVENT_GCSuspendEEBegin) {
-        bool watched =
+    switch (key) {
+    case EVENT_GCSuspendEEBegin:
+        *boundary = BOUNDARY_SUSPENDING;
+        watched =
             atomic_load(&boundaries->wanted) && suspension_is_for_gc(clr_read_GCSuspend(&payload).Reason);
-
         pthread_setspecific(boundaries->pausing, watched ? boundaries : NULL);
-        if (watched)
-            send_boundary(boundaries, BOUNDARY_SUSPENDING, tid);
-    }
-    if (key == EVENT_GCSuspendEEEnd)
+        return watched;
+    case EVENT_GCStart:
+        *boundary = BOUNDARY_NEXT_GC;
+        return atomic_fetch_add(&boundaries->gcs, 1) && atomic_load(&boundaries->wanted);
+    case EVENT_GCSuspendEEEnd:
+        *boundary = BOUNDARY_SUSPENDED;
         atomic_store(&boundaries->gcs, 0);
-    if ((key == EVENT_GCSuspendEEEnd || key == EVENT_GCRestartEEBegin) &&
-        pthread_getspecific(boundaries->pausing))
-        send_boundary(boundaries, key == EVENT_GCSuspendEEEnd ? BOUNDARY_SUSPENDED : BOUNDARY_RESTARTING,
-                      tid);
+        break;
+    case EVENT_GCRestartEEBegin:
+        *boundary = BOUNDARY_RESTARTING;
+        break;
+    case EVENT_GCRestartEEEnd:
+        *boundary = BOUNDARY_RESTARTED;
+        break;
+    default:
+        return false;
+    }
+    return pthread_getspecific(boundaries->pausing) != NULL;
+}
+
+static bool is_reported(enum boundary boundary)
+{
+    return boundary == BOUNDARY_NEXT_GC || boundary == BOUNDARY_RESTARTED;
+}
+
+bool boundaries_at(struct boundaries *boundaries, uint32_t key, struct payload payload,
+                   enum boundary *boundary)
+{
+    bool found = is_boundary(boundaries, key, payload, boundary);
+
+    if (found && is_reported(*boundary))
+        atomic_store(&boundaries->staging->held_ns, monotonic_ns());
+    return found;
+}
+
+void boundaries_send(struct boundaries *boundaries, enum boundary boundary, const struct record *record)
+{
+    boundaries->staging->send(&(struct batch_boundary){
+        .kind = BATCH_BOUNDARY, .boundary = boundary, .tid = record->tid, .time_ns = record->time_ns});
+    if (is_reported(boundary))
+        atomic_store(&boundaries->staging->held_ns, 0);
 }

@@ -5,17 +5,20 @@
 #include <stdatomic.h>
 
 #include "clr/payloads.h"
+#include "probe/staging.h"
 
 struct boundaries {
-    void (*send)(const void *batch);
+    struct staging *staging;
     atomic_bool wanted;
-    pthread_key_t pausing; /* set on a thread from the start of its pause to the end */
+    pthread_key_t pausing; /* set on a thread whose last suspension is one to tell of */
     _Atomic uint32_t gcs;  /* that have started in this pause */
 };
 
-bool boundaries_init(struct boundaries *boundaries, void (*send)(const void *batch));
+bool boundaries_init(struct boundaries *boundaries, struct staging *staging);
 
-/* To be called before and after each event is staged. What the kernel reports of a pause then comes before
- * the event that ends that part of it, in time and in the ring. */
-void boundaries_before(struct boundaries *boundaries, uint32_t key, uint32_t tid);
-void boundaries_after(struct boundaries *boundaries, uint32_t key, uint32_t tid, struct payload payload);
+/* Call this before each event is staged. If it returns true, call boundaries_send once the event has its
+ * time: until then the watermark is held, so that the kernel's report reaches the loader before the event
+ * goes on. */
+bool boundaries_at(struct boundaries *boundaries, uint32_t key, struct payload payload,
+                   enum boundary *boundary);
+void boundaries_send(struct boundaries *boundaries, enum boundary boundary, const struct record *record);

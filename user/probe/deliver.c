@@ -81,6 +81,8 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
     bool staged = flag(&probe->has_loaders);
     struct payload payload = {event->payload, sizeof(void *)};
     struct record record;
+    enum boundary boundary;
+    bool at_boundary;
 
     if (key.provider >= PROVIDER_COUNT)
         return;
@@ -100,12 +102,13 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         .id = (uint16_t)event->id,
         .version = (uint8_t)event->version,
     };
-    boundaries_before(&probe->boundaries, event_key, record.tid);
+    at_boundary = boundaries_at(&probe->boundaries, event_key, payload, &boundary);
     if (staged && flag(&probe->wants_stacks) && has_caller(event_key))
         stage_with_stack(probe, key, &record, event->payload.at);
     else if (staged)
         staging_add(&probe->staging, key, &record, NULL, event->payload.at);
-    boundaries_after(&probe->boundaries, event_key, record.tid, payload);
+    if (at_boundary)
+        boundaries_send(&probe->boundaries, boundary, &record);
     named_describe(event_key, payload);
     if (named_wants(&probe->named, event_key))
         named_fire(&probe->named, event_key, record.tid, staged ? record.time_ns : monotonic_ns(), payload);

@@ -193,7 +193,7 @@ bool staging_flush(struct staging *staging, uint8_t mark_flags)
     uint32_t used = atomic_load(&staging->buffers_used);
     uint64_t covered = before.sent + before.dropped;
 
-    mark.watermark_ns = now_ns;
+    mark.watermark_ns = min_u64(now_ns, atomic_load(&staging->held_ns) ?: now_ns);
     for (struct staging_buffer *buffer = staging->buffers; buffer < staging->buffers + used; buffer++) {
         uint64_t state = atomic_load(&buffer->state);
 

@@ -35,6 +35,7 @@ struct staging {
     _Atomic uint64_t dropped;
     _Atomic uint64_t settled; /* sent plus dropped, as of the last mark that left nothing staged */
     _Atomic uint32_t filled;
+    _Atomic uint64_t held_ns; /* while it is not 0, no watermark passes it */
 };
 
 /* Pages are touched only as buffers fill. `send` is given each batch and each mark. */

@@ -10,7 +10,7 @@ internal static class Holder
     private static extern unsafe int TimedLock(long* mutex, long* deadline);
 
     /// <summary>Collects while another thread is held for that long.</summary>
-    public static void CollectWhileHeld(int milliseconds)
+    public static void CollectWhileHeld(int milliseconds, int generation)
     {
         using var ready = new ManualResetEventSlim();
         var thread = new Thread(() =>
@@ -18,11 +18,12 @@ internal static class Holder
             Hold(1);
             ready.Set();
             Hold(milliseconds);
-        });
+        })
+        { Name = "holder" };
         thread.Start();
         ready.Wait();
         Thread.Sleep(milliseconds / 4);
-        GC.Collect(0);
+        GC.Collect(generation);
         thread.Join();
     }
 

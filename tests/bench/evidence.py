@@ -1,0 +1,81 @@
+"""What the evidence on pauses costs: other programs, whose context switches it hooks, and the pause itself."""
+
+import ctypes
+import os
+import platform
+import re
+import statistics
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterator
+
+from figures import Figure
+from harness import GC_MODES, Child, Words, only, run, start_target, start_trace
+
+SWITCH_ROUNDS = 101
+PAUSES = 2000
+SWITCHERS: dict[str, Words] = {
+    "sched messaging": ["perf", "bench", "sched", "messaging", "-g", "2", "-l", "100"],
+    "sched pipe": ["perf", "bench", "sched", "pipe", "-l", "10000"],
+    "sched pipe on one core": ["taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-l", "20000"],
+}
+
+
+def seconds_of(words: Words) -> float:
+    found = re.search(r"Total time: ([\d.]+)", run(words).stdout)
+    assert found
+    return float(found[1])
+
+
+def timed(target: Child, traced: bool, words: Words) -> float:
+    trace = start_trace(target) if traced else None
+    seconds_of(words)
+    seconds = seconds_of(words)
+    assert not trace or only(trace.interrupt(), "process")["missing_evidence"] == []
+    return seconds
+
+
+def measure_switches() -> Iterator[Figure]:
+    target = start_target()
+    target.send("spaced 1000000 100")
+    for name, words in SWITCHERS.items():
+        ratios = []
+        for index in range(SWITCH_ROUNDS):
+            seconds = {traced: timed(target, traced, words) for traced in (index % 2 == 0, index % 2 == 1)}
+            ratios.append(seconds[True] / seconds[False])
+        low, median, high = (100 * (ratio - 1) for ratio in statistics.quantiles(ratios))
+        yield Figure(f"{name}: slower by (quartiles {low:.1f}, {high:.1f})", median, "%", at_most=2)
+
+
+@contextmanager
+def run_time_statistics() -> Iterator[None]:
+    """The kernel keeps them for as long as the descriptor is open."""
+    bpf_call, enable_stats = {"x86_64": 321, "aarch64": 280}[platform.machine()], 32
+    descriptor = ctypes.CDLL(None).syscall(bpf_call, enable_stats, ctypes.byref(ctypes.c_uint32(0)), 4)
+    assert descriptor >= 0
+    yield
+    os.close(descriptor)
+
+
+def bpf_time_ns(trace: Child) -> int:
+    described = "".join(path.read_text() for path in Path(f"/proc/{trace.pid}/fdinfo").iterdir())
+    return sum(map(int, re.findall(r"run_time_ns:\s+(\d+)", described)))
+
+
+def microseconds_a_pause(target: Child, *options: str) -> float:
+    trace = start_trace(target, "--min-pause", "1h", *options)
+    before_ns = bpf_time_ns(trace)
+    target.do(f"collect 0 {PAUSES}")
+    spent_ns = bpf_time_ns(trace) - before_ns
+    assert only(trace.interrupt(), "summary")["gcs"] == PAUSES
+    return spent_ns / PAUSES / 1000
+
+
+def measure_pause() -> Iterator[Figure]:
+    with run_time_statistics():
+        for mode in ("workstation", "server"):
+            target = start_target(env=GC_MODES[mode])
+            added = [microseconds_a_pause(target) - microseconds_a_pause(target, "--no-causes") for _ in range(9)]
+            yield Figure(
+                f"BPF time that the evidence adds to a pause, {mode}", statistics.median(added), "us", at_most=10
+            )

@@ -1,0 +1,206 @@
+"""What becomes of the kernel's evidence: in each output, in captures, while a pause lasts, and where it is missing."""
+
+import json
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from selenium.webdriver.common.by import By
+
+from harness import (
+    GC_MODES,
+    GCTRACE,
+    RUNTIMES,
+    of_type,
+    only,
+    parse,
+    run,
+    start_target,
+    start_trace,
+    succeed,
+    workload,
+)
+from injections import Subject, start_hog
+from oracle import report
+
+KERNEL_BTF = Path("/sys/kernel/btf/vmlinux")
+HOLD = "Workloads.Holder.Hold"
+
+
+@pytest.mark.parametrize("mode", GC_MODES)
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_every_kind_of_gc_has_a_breakdown_that_is_its_pause(runtime, mode):
+    lines = parse(succeed("run", "--json", "--", *workload("mixed 60 2", runtime=runtime), env=GC_MODES[mode]))
+    gcs, summary = of_type(lines, "gc"), only(lines, "summary")
+
+    assert of_type(gcs, "gc", kind="background") and summary["gcs_without_evidence"] == 0
+    for gc in gcs:
+        shares = gc["breakdown"]
+        assert sum(shares.values()) == gc["pause_ns"]
+        assert shares["suspend_ns"] <= gc["suspend_ns"] and shares["restart_ns"] <= gc["restart_ns"]
+    assert summary["breakdown"] == {key: sum(gc["breakdown"][key] for gc in gcs) for key in gcs[0]["breakdown"]}
+    assert summary["breakdown"]["unexplained_ns"] < 0.1 * summary["pause_ns"]
+    for cause, total in summary["causes"].items():
+        named = of_type(gcs, "gc", cause=cause)
+        assert total == {"gcs": len(named), "pause_ns": sum(gc["pause_ns"] for gc in named)}
+    longest = sorted(gcs, key=lambda gc: -gc["pause_ns"])[:5]
+    assert [(worst["number"], worst["text"]) for worst in summary["worst_pauses"]] == [
+        (gc["number"], gc["evidence"]["text"]) for gc in longest
+    ]
+
+
+def test_a_sibling_that_waits_for_a_delayed_one_is_not_working():
+    subject = Subject("server")
+    quiet_ns = subject.median_ns(21)
+    start_hog()
+    gcs = sorted(subject.do("collect 2 21"), key=lambda gc: gc["breakdown"]["work_ns"])
+
+    assert sum(gc["pause_ns"] for gc in gcs) > 3 * quiet_ns * len(gcs)
+    assert gcs[len(gcs) // 2]["breakdown"]["work_ns"] < 2 * quiet_ns
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_late_thread_is_the_one_that_was_held(runtime):
+    target = start_target(runtime)
+    trace = start_trace(target)
+    target.do("hold 200")
+    lines = trace.interrupt()
+    gc = only(lines, "gc")
+
+    assert gc["cause"] == "slow-suspend" and gc["late_thread"]["tid"] > target.pid
+    assert gc["late_thread"]["stack"][0] == HOLD and "CollectWhileHeld" in gc["late_thread"]["stack"][1]
+    assert gc["late_thread"]["stack"][2].startswith("System.Threading.")
+    assert only(lines, "summary")["rundown"] is None
+
+
+def test_no_stacks_names_the_late_thread_alone():
+    target = start_target()
+    trace = start_trace(target, "--no-stacks")
+    target.do("hold 100")
+    late = only(trace.interrupt(), "gc")["late_thread"]
+
+    assert (late["name"], late["stack"]) == ("holder", [])
+
+
+def test_a_pause_is_reported_while_it_lasts():
+    target = start_target()
+    trace = start_trace(target)
+    target.do("hold 100")
+    trace.wait_for("gc")
+    target.send("hold 8000")
+    first, second = trace.wait_for("ongoing_pause"), trace.wait_for("ongoing_pause", 1)
+
+    assert len(of_type(trace.lines, "gc")) == 1 and len(of_type(target.lines, "counters")) == 2
+    assert first["time"] == second["time"] and 1e9 <= first["elapsed_ns"] <= second["elapsed_ns"] / 2
+    assert sum(first["breakdown"].values()) == first["elapsed_ns"]
+    assert (first["phase"], first["cause"], first["late_thread"]["stack"][0]) == ("suspending", "slow-suspend", HOLD)
+
+
+def test_a_process_that_is_stopped_in_a_pause_is_reported_and_nothing_is_blamed():
+    target = start_target()
+    target.do("keep 200")
+    trace = start_trace(target)
+    target.send("collect 2 100000")
+    trace.wait_for("gc")
+    target.signal(signal.SIGSTOP)
+    pause = trace.wait_for("ongoing_pause")
+    target.signal(signal.SIGKILL)
+
+    assert (pause["phase"], pause["cause"], pause["late_thread"]) == ("collecting", "unexplained", None)
+    assert trace.wait_for("summary")["tail"] == "killed"
+
+
+def test_a_capture_holds_the_evidence_for_every_output(tmp_path, browser):
+    """The cgroup's name is text that the target may have chosen."""
+    path = tmp_path / "trace.nettrace"
+    subject = Subject("workstation", options=["-o", path], name='<img src=x>\x1b[2J"é')
+    subject.do("hold 2000")
+    subject.inner.set_quota(5_000, 100_000)
+    subject.do("collect 2 12")
+    live = subject.trace.interrupt()
+    summary = only(live, "summary")
+    text = succeed("report", path)
+    succeed("report", path, "--html", tmp_path / "page.html", "--timeline", tmp_path / "timeline.json")
+    browser.get((tmp_path / "page.html").as_uri())
+    page = browser.find_element(By.TAG_NAME, "body").text
+    timeline = json.loads((tmp_path / "timeline.json").read_text())["traceEvents"]
+
+    assert [line for line in report(path) if line["type"] != "finding"] == live and of_type(live, "ongoing_pause")
+    assert only(report(path), "finding", name="cpu-quota")
+    for shown in (text, page):
+        assert re.search(rf"cpu-quota +{summary['causes']['cpu-quota']['gcs']} ", shown.split("Pause time by cause")[1])
+        assert HOLD in shown.split("Worst pauses")[1] and "<img src=x>" in shown.split("Worst pauses")[1]
+    assert "\x1b" not in text + succeed("report", path, "--events") and not browser.find_elements(By.TAG_NAME, "img")
+    assert "Pauses by cause" in page and "Throttled ms" in page
+    for cause, total in summary["causes"].items():
+        assert sum(item["ph"] == "X" and item["name"] == cause for item in timeline) == total["gcs"]
+    marks = [item["args"]["gc"] for item in timeline if item["ph"] == "i"]
+    assert marks == [worst["number"] for worst in summary["worst_pauses"]]
+
+
+def test_the_lines_and_the_summary_say_it_in_words():
+    text = succeed("run", "--", *workload("collect 2 1", "hold 200", "sleep 2000"))
+
+    assert re.search(r" gc-work: [\d.]+ [mu]s of work to promote [\d.]+ kB", text)
+    assert re.search(rf" slow-suspend: \d+ ms .* \(holder\) was last, sleeping in {HOLD}\n    at {HOLD}\n", text)
+    assert re.search(r"Causes .*slow-suspend \d+ ms in 1 GC\n  Breakdown +suspension .*\n  Worst +GC 2, ", text)
+
+
+def run_without(tmp_path, name, *arguments):
+    """On this kernel, but with a description of it in which the name is changed, as if it had no such thing."""
+    described = KERNEL_BTF.read_bytes()
+    assert b"\0" + name + b"\0" in described
+    (tmp_path / "btf").write_bytes(described.replace(b"\0" + name + b"\0", b"\0X" + name[1:] + b"\0"))
+    script = f'mount --bind "$0" {KERNEL_BTF} && exec "$@"'
+    result = run(["unshare", "-m", "sh", "-c", script, tmp_path / "btf", GCTRACE, "run", *arguments])
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    "name, missing, empty_shares, words",
+    [
+        (b"btf_trace_sched_switch", ["scheduler", "throttling"], ["work_ns", "cpu_wait_ns"], "its scheduler"),
+        (b"throttle_count", ["throttling"], ["cpu_wait_ns", "throttled_ns"], "CPU throttling"),
+        (b"btf_trace_mm_vmscan_memcg_reclaim_begin", ["reclaim"], ["work_ns"], "reclaim"),
+        (b"btf_trace_signal_deliver", ["signals"], [], "signals"),
+        # Nothing looks for this field beforehand, so the kernel refuses the programs.
+        (b"in_iowait", ["boundaries", "scheduler", "throttling", "reclaim", "signals"], ["work_ns"], "its scheduler"),
+    ],
+)
+def test_what_a_kernel_lacks_is_said_and_unexplained(name, missing, empty_shares, words, tmp_path):
+    command = ["--", *workload("keep 20", "collect 2 3", "hold 100")]
+    lines = parse(run_without(tmp_path, name, "--json", *command))
+    *others, held = of_type(lines, "gc")
+
+    assert only(lines, "process")["missing_evidence"] == missing
+    assert not any(gc["breakdown"][share] for gc in others for share in empty_shares)
+    assert "work_ns" not in empty_shares or {gc["cause"] for gc in others} <= {"unexplained", "slow-suspend"}
+    assert held["cause"] == "slow-suspend" and (held["late_thread"] is None) == ("signals" in missing)
+    assert f"Missing evidence: this kernel does not show {words}" in run_without(tmp_path, name, *command)
+
+
+def test_no_causes_attaches_to_no_tracepoint():
+    target = start_target()
+    traces = [start_trace(target, "--no-causes"), start_trace(target)]
+    links = ["".join(path.read_text() for path in Path(f"/proc/{trace.pid}/fdinfo").iterdir()) for trace in traces]
+    target.do("collect 0 3")
+    plain, explained = (trace.interrupt() for trace in traces)
+
+    assert "link_type:\ttracing" not in links[0] and "link_type:\ttracing" in links[1]
+    assert only(plain, "process")["missing_evidence"] is None and "causes" not in only(plain, "summary")
+    assert ["cause" in gc for gc in of_type(plain + explained, "gc")] == [False] * 3 + [True] * 3
+
+
+def test_evidence_that_finds_no_room_is_counted():
+    target = start_target()
+    trace = start_trace(target, "--ring-size", "128K")
+    trace.signal(signal.SIGSTOP)
+    target.do("collect 0 2000")
+    trace.signal(signal.SIGCONT)
+    lines = trace.interrupt()
+    bare = [gc for gc in of_type(lines, "gc") if "its evidence was lost" in gc["evidence"]["text"]]
+
+    assert only(lines, "summary")["gcs_without_evidence"] == len(bare) and only(lines, "summary")["lost"]
+    assert all(sum(gc["breakdown"].values()) == gc["pause_ns"] for gc in of_type(lines, "gc"))
