@@ -49,18 +49,25 @@ enum control_type {
     CONTROL_RUNDOWN_ENDED = 70,
     CONTROL_METHOD = 71, /* in answer to CONTROL_NAME; the payload of the method's rundown event follows */
     CONTROL_NAMED = 72,  /* the end of that answer */
+    CONTROL_FORCING =
+        73, /* the GC with this number is the one that was asked for; none of its events has been sent */
+    CONTROL_FORCING_ENDED = 74,
 };
 
-enum rundown_outcome {
-    RUNDOWN_COMPLETE,
-    RUNDOWN_INCOMPLETE,
-    RUNDOWN_REFUSED,
+/* Of a rundown or a forced GC. */
+enum job_outcome {
+    JOB_COMPLETE,
+    JOB_INCOMPLETE,
+    JOB_REFUSED,
 };
 
 #define STATE_STACKS 0x1     /* walk the stack for the events that have a caller worth knowing */
 #define STATE_BOUNDARIES 0x2 /* send BATCH_BOUNDARY */
+#define STATE_COLLECT 0x4    /* force one full GC, once the state is in force */
+#define STATE_WALK 0x8       /* and send its walk of the heap to this loader alone, at its pace */
 
 #define FEATURE_BOUNDARIES 0x1 /* the library knows STATE_BOUNDARIES and CONTROL_NAME */
+#define FEATURE_FORCING 0x2    /* and STATE_COLLECT and STATE_WALK */
 
 struct control_message {
     __u32 type;
@@ -89,7 +96,10 @@ struct control_message {
         } gap;
         struct {
             __u32 outcome;
-        } rundown;
+        } ended;
+        struct {
+            __u32 number;
+        } forcing;
     };
 };
 

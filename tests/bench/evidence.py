@@ -12,7 +12,7 @@ from typing import Iterator
 from figures import Figure
 from harness import GC_MODES, Child, Words, only, run, start_target, start_trace
 
-SWITCH_ROUNDS = 101
+SWITCH_ROUNDS = 61
 PAUSES = 2000
 SWITCHERS: dict[str, Words] = {
     "sched messaging": ["perf", "bench", "sched", "messaging", "-g", "2", "-l", "100"],

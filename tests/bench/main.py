@@ -8,6 +8,7 @@ import control
 import evidence
 import overhead
 import reading
+import snapshots
 from figures import Figure
 from harness import Child
 
@@ -18,6 +19,7 @@ BENCHMARKS = {
     "pause": overhead.measure_pause,
     "compiler": overhead.measure_compiler,
     "service": overhead.measure_service,
+    "heap": snapshots.measure,
     "switches": evidence.measure_switches,
     "evidence": evidence.measure_pause,
 }

@@ -57,6 +57,10 @@ def dotnet_trace(*arguments: object) -> list[object]:
     return [dotnet(8), DOTNET / "tools/dotnet-trace/dotnet-trace.dll", *arguments]
 
 
+def dotnet_gcdump(*arguments: object) -> list[object]:
+    return [dotnet(8), DOTNET / "tools/dotnet-gcdump/dotnet-gcdump.dll", *arguments]
+
+
 def compiler(output: Path, runtime: int = 10, classes: int = 1500) -> list[object]:
     """The SDK's C# compiler, or for .NET 8 that of its time, on a source file large enough to make it collect."""
     source = output / "big.cs"

@@ -65,12 +65,12 @@ def test_the_late_thread_is_the_one_that_was_held(runtime):
     target = start_target(runtime)
     trace = start_trace(target)
     target.do("hold 200")
+    target.do("holder")
     lines = trace.interrupt()
     gc = only(lines, "gc")
 
     assert gc["cause"] == "slow-suspend" and gc["late_thread"]["tid"] > target.pid
-    assert gc["late_thread"]["stack"][0] == HOLD and "CollectWhileHeld" in gc["late_thread"]["stack"][1]
-    assert gc["late_thread"]["stack"][2].startswith("System.Threading.")
+    assert gc["late_thread"]["stack"] == [HOLD, *only(target.lines, "stack")["frames"]]
     assert only(lines, "summary")["rundown"] is None
 
 
@@ -102,7 +102,7 @@ def test_a_process_that_is_stopped_in_a_pause_is_reported_and_nothing_is_blamed(
     target.do("keep 200")
     trace = start_trace(target)
     target.send("collect 2 100000")
-    trace.wait_for("gc")
+    trace.wait_for("gc", 2, reason="Induced")
     target.signal(signal.SIGSTOP)
     pause = trace.wait_for("ongoing_pause")
     target.signal(signal.SIGKILL)
@@ -188,7 +188,7 @@ def test_no_causes_attaches_to_no_tracepoint():
     target.do("collect 0 3")
     plain, explained = (trace.interrupt() for trace in traces)
 
-    assert "link_type:\ttracing" not in links[0] and "link_type:\ttracing" in links[1]
+    assert ["raw_tracepoint" in described for described in links] == [False, True]
     assert only(plain, "process")["missing_evidence"] is None and "causes" not in only(plain, "summary")
     assert ["cause" in gc for gc in of_type(plain + explained, "gc")] == [False] * 3 + [True] * 3
 

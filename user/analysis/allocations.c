@@ -22,8 +22,8 @@ struct raw_site_key {
 };
 
 struct raw_site {
-    uint64_t bytes;
-    uint64_t samples;
+    struct sampled all;
+    struct fates fates;
 };
 
 static struct allocated_type *type_named(struct allocations *allocations, const char *name)
@@ -101,16 +101,18 @@ static const struct raw_stack *stack_of(struct allocations *allocations, const s
     return known ? *known : NULL;
 }
 
-static int count(struct allocations *allocations, struct raw_site_key key, uint64_t bytes)
+static int count(struct allocations *allocations, struct raw_site_key key, uint64_t bytes, uint64_t address)
 {
     struct raw_site *site =
         key.stack ? map_get_key(&allocations->raw_sites, &key, sizeof(key), sizeof(*site)) : NULL;
 
     if (!site)
         return -ENOMEM;
-    site->bytes += bytes;
-    site->samples++;
-    return 0;
+    site->all.bytes += bytes;
+    site->all.samples++;
+    return allocations->live && address ? lifetimes_track(&allocations->lifetimes, address,
+                                                          key.heap != HEAP_SMALL, bytes, &site->fates)
+                                        : 0;
 }
 
 static void forget_samples(struct allocations *allocations)
@@ -121,6 +123,8 @@ static void forget_samples(struct allocations *allocations)
     map_for_each (&allocations->raw_sites, site)
         if (((const struct raw_site_key *)map_key_of(site, &size))->type)
             *site = (struct raw_site){0};
+    lifetimes_free(&allocations->lifetimes);
+    allocations->lifetimes = (struct lifetimes){0};
 }
 
 static int take_sample(struct allocations *allocations, const struct event *event)
@@ -140,7 +144,7 @@ static int take_sample(struct allocations *allocations, const struct event *even
         return -ENOMEM;
     return count(allocations,
                  (struct raw_site_key){stack_of(allocations, event), type, min_u64(sample.heap, HEAP_PINNED)},
-                 sample.bytes);
+                 sample.bytes, sample.address);
 }
 
 int allocations_take(struct allocations *allocations, const struct event *event)
@@ -149,11 +153,13 @@ int allocations_take(struct allocations *allocations, const struct event *event)
 
     if (is_allocation_sample(event->type->key))
         return take_sample(allocations, event);
+    if (allocations->live && lifetimes_take(&allocations->lifetimes, event))
+        return -ENOMEM;
     if (event->type->key != EVENT_GCTriggered)
         return identities_take(&allocations->identities, event);
     if (!event->stack.left || !reason_is_induced(clr_read_GCTriggered(&payload).Reason))
         return 0;
-    return count(allocations, (struct raw_site_key){stack_of(allocations, event), NULL, COLLECT_HEAP}, 0);
+    return count(allocations, (struct raw_site_key){stack_of(allocations, event), NULL, COLLECT_HEAP}, 0, 0);
 }
 
 static const char *intern(struct allocations *allocations, const char *name)
@@ -172,11 +178,11 @@ static bool is_left_by_replacement(const struct method *inner, const struct meth
            METHOD_TIER(inner->flags) == TIER_ON_STACK_REPLACEMENT;
 }
 
-/* A site's key is its type, its heap, and then the names of its frames. */
+/* A site's key is its type, its heap with its fate, and then the names of its frames. */
 static void name_site(struct allocations *allocations, const struct raw_site_key *raw_key,
-                      const struct raw_site *raw)
+                      const struct sampled *raw, bool died)
 {
-    const void *key[2 + MAX_FRAMES] = {raw_key->type, (const void *)raw_key->heap};
+    const void *key[2 + MAX_FRAMES] = {raw_key->type, (const void *)(raw_key->heap * 2 + died)};
     size_t size;
     const uint64_t *frames = map_key_of(raw_key->stack, &size);
     const struct method *inner = NULL;
@@ -201,13 +207,9 @@ static void name_site(struct allocations *allocations, const struct raw_site_key
         *site = (struct allocation_site){raw_key->type,
                                          {depth, (const char *const *)map_key_of(site, &size) + 2},
                                          raw_key->heap,
+                                         died,
                                          site->bytes + raw->bytes,
                                          site->samples + raw->samples};
-}
-
-static int descending(uint64_t a, uint64_t b)
-{
-    return (a < b) - (a > b);
 }
 
 static int compare_types(const void *a, const void *b)
@@ -237,15 +239,22 @@ static int sort_results(struct allocations *allocations)
     allocations->types =
         arena_alloc(&allocations->arena, map_count(&allocations->types_by_name) * sizeof(void *));
     allocations->sites = arena_alloc(&allocations->arena, site_bytes);
+    allocations->died = arena_alloc(&allocations->arena, site_bytes);
     allocations->collects = arena_alloc(&allocations->arena, site_bytes);
     if (allocations->arena.failed)
         return -ENOMEM;
     map_for_each (&allocations->types_by_name, type)
         if (type->samples)
             allocations->types[allocations->type_count++] = type;
-    map_for_each (&allocations->named_sites, site)
-        *(site->type ? &allocations->sites[allocations->site_count++]
-                     : &allocations->collects[allocations->collect_count++]) = site;
+    map_for_each (&allocations->named_sites, site) {
+        if (site->died)
+            allocations->died[allocations->died_count++] = site;
+        else if (site->type)
+            allocations->sites[allocations->site_count++] = site;
+        else
+            allocations->collects[allocations->collect_count++] = site;
+    }
+    qsort(allocations->died, allocations->died_count, sizeof(void *), compare_sites);
     qsort(allocations->types, allocations->type_count, sizeof(void *), compare_types);
     qsort(allocations->sites, allocations->site_count, sizeof(void *), compare_sites);
     qsort(allocations->collects, allocations->collect_count, sizeof(void *), compare_sites);
@@ -254,14 +263,19 @@ static int sort_results(struct allocations *allocations)
 
 int allocations_finish(struct allocations *allocations)
 {
-    const struct raw_site *raw;
+    const struct raw_site *site;
 
-    map_for_each (&allocations->raw_sites, raw) {
+    lifetimes_finish(&allocations->lifetimes);
+    map_for_each (&allocations->raw_sites, site) {
         size_t size;
-        const struct raw_site_key *key = map_key_of(raw, &size);
+        const struct raw_site_key *key = map_key_of(site, &size);
+        const struct sampled *raw = allocations->live && key->type ? &site->fates.alive : &site->all;
 
         if (raw->samples)
-            name_site(allocations, key, raw);
+            name_site(allocations, key, raw, false);
+        if (site->fates.died_old.samples)
+            name_site(allocations, key, &site->fates.died_old, true);
+        allocations->died_bytes += site->fates.died_old.bytes;
         if (key->type) {
             key->type->bytes += raw->bytes;
             key->type->samples += raw->samples;
@@ -293,6 +307,7 @@ void allocations_free(struct allocations *allocations)
 
     for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
         map_clear(maps[i], NULL);
+    lifetimes_free(&allocations->lifetimes);
     identities_free(&allocations->identities);
     arena_free(&allocations->arena);
 }

@@ -3,7 +3,7 @@
  * come. */
 #pragma once
 
-#include "clr/names.h"
+#include "analysis/lifetimes.h"
 #include "symbols/identities.h"
 
 /* Of a deeper stack, the outermost frames are left out. */
@@ -27,12 +27,17 @@ struct allocation_site {
     const struct allocated_type *type; /* NULL for calls of GC.Collect, whose count is `samples` */
     struct named_stack stack;
     enum heap heap;
+    bool died;
     uint64_t bytes;
     uint64_t samples;
 };
 
 /* A zeroed struct is ready. */
 struct allocations {
+    /* Set before the first event: count only the samples whose objects are alive, and list apart those that
+     * died old. */
+    bool live;
+    struct lifetimes lifetimes;
     struct identities identities;
     uint32_t sample_key; /* the kind of event that the last sample was */
     uint64_t bytes;
@@ -44,6 +49,9 @@ struct allocations {
     size_t type_count;
     const struct allocation_site **sites;
     size_t site_count;
+    const struct allocation_site **died;
+    size_t died_count;
+    uint64_t died_bytes;
     const struct allocation_site **collects;
     size_t collect_count;
     uint64_t frames; /* over all samples */

@@ -108,6 +108,8 @@ static int end_process(struct tracked_process *tracked)
         result =
             collections_finish(instances[i], &(struct collection_sink){take_collection, take_pause, tracked});
     if (!result)
+        result = census_finish(&tracked->process.census);
+    if (!result)
         result = NOTIFY(tracked, ended);
     release(tracked);
     map_remove(&analysis->processes, tracked);
@@ -124,7 +126,9 @@ static int take_event(void *context, const struct event *event)
     if (!tracked)
         return -ENOMEM;
     process_note(&tracked->process, event);
-    if (!tracked->started)
+    if (tracked->analysis->takes_census)
+        result = census_take(&tracked->process.census, event);
+    if (!result && !tracked->started)
         result = NOTIFY(tracked, started);
     tracked->started = true;
     if (!result)

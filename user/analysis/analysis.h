@@ -29,6 +29,7 @@ struct observer {
 };
 
 struct analysis {
+    bool takes_census;
     struct observer *observers;
     struct map processes;
     uint64_t processes_seen;

@@ -78,20 +78,17 @@ struct explanation explain(struct pause_lengths lengths, const struct evidence *
     return explanation;
 }
 
-#define TIME(value) show_duration(value).text
-#define BYTES(value) show_bytes(value).text
-
 static void tell_quota(FILE *out, const struct evidence *evidence, uint64_t throttled_ns)
 {
-    fprintf(out, "throttled for %s", TIME(throttled_ns));
+    fprintf(out, "throttled for %s", TIME_TEXT(throttled_ns));
     if (evidence->quota.cgroup)
         fprintf(out, " by cgroup %s, whose quota is %s in each %s", evidence->quota.cgroup,
-                TIME(evidence->quota.quota_ns), TIME(evidence->quota.period_ns));
+                TIME_TEXT(evidence->quota.quota_ns), TIME_TEXT(evidence->quota.period_ns));
 }
 
 static void tell_contention(FILE *out, const struct evidence *evidence, uint64_t wait_ns)
 {
-    fprintf(out, "waited %s for a CPU", TIME(wait_ns));
+    fprintf(out, "waited %s for a CPU", TIME_TEXT(wait_ns));
     if (!evidence->rival.name)
         return;
     fprintf(out, ", %u%% of it behind ", evidence_rival_percent(evidence));
@@ -105,11 +102,12 @@ static void tell_contention(FILE *out, const struct evidence *evidence, uint64_t
 
 static void tell_memory(FILE *out, const struct evidence *evidence)
 {
-    fprintf(out, "%s in reclaim and %s in major faults", TIME(evidence_delay_ns(evidence, THREAD_RECLAIMING)),
-            TIME(evidence_delay_ns(evidence, THREAD_FAULTING)));
+    fprintf(out, "%s in reclaim and %s in major faults",
+            TIME_TEXT(evidence_delay_ns(evidence, THREAD_RECLAIMING)),
+            TIME_TEXT(evidence_delay_ns(evidence, THREAD_FAULTING)));
     if (evidence->memory.cgroup)
         fprintf(out, "; cgroup %s uses %s of its limit of %s", evidence->memory.cgroup,
-                BYTES(evidence->memory.usage_bytes), BYTES(evidence->memory.limit_bytes));
+                BYTES_TEXT(evidence->memory.usage_bytes), BYTES_TEXT(evidence->memory.limit_bytes));
     else
         fputs(", under no cgroup's limit", out);
 }
@@ -118,7 +116,7 @@ static void tell_suspension(FILE *out, const struct evidence *evidence, uint64_t
 {
     const char *stack = evidence->late.stack;
 
-    fprintf(out, "%s to stop the threads", TIME(suspend_ns));
+    fprintf(out, "%s to stop the threads", TIME_TEXT(suspend_ns));
     if (!evidence->late.name)
         return;
     fprintf(out, "; thread %u (%s) was last, %s", evidence->late.tid, evidence->late.name,
@@ -131,14 +129,14 @@ static void tell_unexplained(FILE *out, const struct explanation *explanation)
 {
     if (explanation->share_ns[SHARE_MEMORY] > explanation->share_ns[SHARE_UNEXPLAINED])
         fprintf(out, "%s in major faults, with no sign that memory is short",
-                TIME(explanation->share_ns[SHARE_MEMORY]));
+                TIME_TEXT(explanation->share_ns[SHARE_MEMORY]));
     else if (explanation->missing & ~EVIDENCE_BIT(SIGNALS))
         fputs("evidence is missing", out);
     else if (!explanation->evidence->records)
         fputs("its evidence was lost, or it began before the trace", out);
     else
         fprintf(out, "for %s no GC thread ran or was held back",
-                TIME(explanation->share_ns[SHARE_UNEXPLAINED]));
+                TIME_TEXT(explanation->share_ns[SHARE_UNEXPLAINED]));
 }
 
 static void tell_other_delays(FILE *out, const struct explanation *explanation)
@@ -152,7 +150,8 @@ static void tell_other_delays(FILE *out, const struct explanation *explanation)
         pause_ns += explanation->share_ns[share];
     for (enum share share = SHARE_CPU_WAIT; share <= SHARE_MEMORY; share++)
         if (causes[share] != explanation->cause && explanation->share_ns[share] > pause_ns / NOTABLE_DIVISOR)
-            fprintf(out, "; also %s, %s", name_of(&share_words, share), TIME(explanation->share_ns[share]));
+            fprintf(out, "; also %s, %s", name_of(&share_words, share),
+                    TIME_TEXT(explanation->share_ns[share]));
 }
 
 char *explanation_words(const struct explanation *explanation, uint64_t promoted_bytes)
@@ -166,9 +165,9 @@ char *explanation_words(const struct explanation *explanation, uint64_t promoted
         return NULL;
     switch (explanation->cause) {
     case CAUSE_GC_WORK:
-        fprintf(out, "%s of work", TIME(share_ns[SHARE_WORK]));
+        fprintf(out, "%s of work", TIME_TEXT(share_ns[SHARE_WORK]));
         if (promoted_bytes != UINT64_MAX)
-            fprintf(out, " to promote %s", BYTES(promoted_bytes));
+            fprintf(out, " to promote %s", BYTES_TEXT(promoted_bytes));
         break;
     case CAUSE_CPU_QUOTA:
         tell_quota(out, explanation->evidence, share_ns[SHARE_THROTTLED]);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
+#include "gctrace/control.h"
 
 #define SHARED_RUNTIME "Microsoft.NETCore.App"
 
@@ -90,7 +91,14 @@ void process_note(struct process *process, const struct event *event)
         break;
     case EVENT_Rundown:
         process->rundowns++;
-        process->rundown_outcome = clr_read_Rundown(&payload).Outcome;
+        process->rundown_outcome = clr_read_Outcome(&payload).Outcome;
+        break;
+    case EVENT_Forcing:
+        process->forced_number = clr_read_Forcing(&payload).Number;
+        process->forcing_outcome = JOB_INCOMPLETE; /* until its end says otherwise */
+        break;
+    case EVENT_ForcingEnded:
+        process->forcing_outcome = clr_read_Outcome(&payload).Outcome;
         break;
     case EVENT_Lost:
         process->lost += clr_read_Lost(&payload).Count;
@@ -145,6 +153,7 @@ void process_free(struct process *process)
     free(process->command);
     free(process->runtime_version);
     cause_totals_free(&process->causes);
+    census_free(&process->census);
     for (int i = 0; i < MAX_INSTANCES && process->instances[i]; i++) {
         attribution_free(&process->instances[i]->attribution);
         free(process->instances[i]);
@@ -162,7 +171,8 @@ uint64_t process_unseen_gcs(const struct process *process)
 
 bool process_is_complete(const struct process *process)
 {
-    return !process->lost && !process->gaps && !process->rundown_outcome && process->tail == TAIL_COMPLETE;
+    return !process->lost && !process->gaps && !process->rundown_outcome && !process->forcing_outcome &&
+           process->tail == TAIL_COMPLETE;
 }
 
 double process_paused_percent(const struct process *process)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/cause_totals.h"
+#include "analysis/census.h"
 #include "analysis/histogram.h"
 #include "analysis/profile.h"
 
@@ -52,10 +53,13 @@ struct process {
     enum tail tail;
     uint32_t rundowns;
     uint32_t rundown_outcome; /* of the last */
+    uint32_t forced_number;   /* of the GC that the trace forced, or 0 */
+    uint32_t forcing_outcome;
 
     struct gc_totals totals;
     struct gc_profile profile;
     struct cause_totals causes;
+    struct census census;
     struct collections *instances[MAX_INSTANCES];
 };
 

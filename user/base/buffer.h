@@ -10,6 +10,22 @@
     ((size_t)(needed) <= (capacity) || array_grow(&(array), &(capacity), (needed), sizeof(*(array))))
 bool array_grow(void *array, size_t *capacity, size_t needed, size_t item_size);
 
+/* An array with its count. A zeroed one is empty; free `items`. */
+#define GROWING(type, name) \
+    struct {                \
+        type *items;        \
+        size_t count;       \
+        size_t capacity;    \
+    } name
+#define growing_reserve(array, more) array_reserve((array).items, (array).capacity, (array).count + (more))
+/* Yields 0 or -ENOMEM. */
+#define growing_add(array, ...) \
+    (growing_reserve(array, 1) ? ((array).items[(array).count++] = (__VA_ARGS__), 0) : -ENOMEM)
+#define growing_sort(array, compare) \
+    ((array).count ? qsort((array).items, (array).count, sizeof(*(array).items), compare) : (void)0)
+#define growing_find(array, key, compare) \
+    ((array).count ? bsearch(key, (array).items, (array).count, sizeof(*(array).items), compare) : NULL)
+
 /* Like a cursor, it remembers a failure, so that a writer checks once after a run of writes. */
 struct buffer {
     uint8_t *bytes;

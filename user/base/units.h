@@ -24,3 +24,7 @@ struct shown show_bytes(uint64_t bytes);
 struct shown show_timestamp(uint64_t unix_ns);
 /* The local time of day, with milliseconds. */
 struct shown show_time_of_day(uint64_t unix_ns);
+
+#define COUNT_TEXT(value) show_count(value).text
+#define TIME_TEXT(value) show_duration(value).text
+#define BYTES_TEXT(value) show_bytes(value).text

@@ -26,6 +26,12 @@ static inline uint64_t excess(uint64_t a, uint64_t b)
     return a > b ? a - b : 0;
 }
 
+/* For qsort. */
+static inline int descending(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
 static inline uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now;

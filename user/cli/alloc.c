@@ -14,6 +14,8 @@
 /* A GC after this much allocation and not one tick shows that ticks are silenced. */
 #define SILENT_BYTES 1000000
 #define RANDOM_SAMPLING_SINCE 10
+/* One GC of a fragmented heap tells of millions of ranges at once. */
+#define MOVEMENT_RING_BYTES (64U * 1024 * 1024)
 
 static const struct sampling {
     const char *name;
@@ -48,6 +50,7 @@ enum {
     OPTION_JSON = OPTION_RESULT + FILE_COUNT,
     OPTION_SAMPLING,
     OPTION_TOP,
+    OPTION_LIVE,
 };
 
 static const struct argp_option options[] = {
@@ -56,6 +59,8 @@ static const struct argp_option options[] = {
      "or low: the "
      "runtime's adaptive sampling by type, for a launched command; it slows every allocation",
      0},
+    {"live", OPTION_LIVE, NULL, 0,
+     "Show only what has survived GCs and is still alive, and what died in gen2. It makes pauses longer", 0},
     {"top", OPTION_TOP, "N", 0, "How many types and stacks the table shows (default 10)", 0},
     {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
     {"folded", OPTION_RESULT + FILE_FOLDED, "OUT", 0, "Write folded stacks", 0},
@@ -81,11 +86,10 @@ static void check_call(const struct argp_state *state, const struct arguments *a
 {
     const struct live *live = &arguments->live;
 
-    if (arguments->path && (live->targets.pid_count || live->targets.command || live->duration_ns ||
-                            live->capture.path || live->log_path || arguments->sampling->keywords))
-        wrong_call(state,
-                   "'%s' is taken for a file to read, which goes with no option of a live trace; put -- "
-                   "before a command",
+    if (arguments->path)
+        live_refuse_options(state, live, arguments->path);
+    if (arguments->path && arguments->sampling->keywords)
+        wrong_call(state, "--sampling is an option of a live trace, and '%s' is taken for a file to read",
                    arguments->path);
     if (samples_by_type(arguments) && !live->targets.command)
         wrong_call(state,
@@ -103,12 +107,13 @@ static error_t parse(int key, char *argument, struct argp_state *state)
         arguments->result_paths[key - OPTION_RESULT] = argument;
     else if (key == OPTION_JSON)
         arguments->json = true;
+    else if (key == OPTION_LIVE)
+        arguments->report.live = true;
     else if (key == OPTION_SAMPLING)
         arguments->sampling = sampling_argument(state, argument);
     else if (key == OPTION_TOP)
         arguments->report.top = count_argument(state, "--top", argument);
-    else if (key == ARGP_KEY_ARG && !state->quoted && !arguments->path &&
-             argument[strspn(argument, "0123456789")])
+    else if (key == ARGP_KEY_ARG && !arguments->path && live_takes_for_file(state, argument))
         arguments->path = argument;
     else if (key == ARGP_KEY_SUCCESS)
         check_call(state, arguments);
@@ -126,6 +131,7 @@ static const struct argp parser = {
         "\vExamples:\n"
         "  sudo gctrace alloc -p 4242 --duration 30s --html flame.html\n"
         "  sudo gctrace alloc --sampling random --pprof alloc.pb.gz -- dotnet app.dll\n"
+        "  sudo gctrace alloc --live -p 4242 --duration 10m\n"
         "  gctrace alloc app.nettrace --folded stacks.txt",
     .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
 };
@@ -217,6 +223,10 @@ static int profile_live(struct arguments *arguments)
     live->names = true;
     live->providers[PROVIDER_RUNTIME] =
         (struct provider_state){KEYWORD_GC | arguments->sampling->keywords, LEVEL_VERBOSE, 1};
+    if (arguments->report.live) {
+        live->providers[PROVIDER_RUNTIME].keywords |= KEYWORD_MOVEMENT;
+        live->ring_bytes = live->ring_bytes == DEFAULT_RING_BYTES ? MOVEMENT_RING_BYTES : live->ring_bytes;
+    }
     if (samples_by_type(arguments)) {
         live->providers[PROVIDER_RUNTIME].keywords |= KEYWORD_TYPE | KEYWORD_TYPE_NAMES;
         ask_for_sampling_by_type(arguments->sampling->keywords);
@@ -232,11 +242,14 @@ static int profile_file(struct arguments *arguments, int fd)
     int status = replay(fd, arguments->path, &arguments->live.analysis);
 
     analysis_free(&arguments->live.analysis);
-    if (status || arguments->report.samples)
+    if (status || arguments->report.usable)
         return status;
     fflush(stdout);
-    say("%s has no allocation samples: record them with `sudo gctrace alloc -p PID -o FILE`, or "
-        "`dotnet-trace collect -p PID --profile gc-verbose`",
+    say(arguments->report.live
+            ? "%s does not say what survived its GCs: record that with `sudo gctrace alloc --live -p PID -o "
+              "FILE`"
+            : "%s has no allocation samples: record them with `sudo gctrace alloc -p PID -o FILE`, or "
+              "`dotnet-trace collect -p PID --profile gc-verbose`",
         arguments->path);
     return STATUS_FAILED;
 }

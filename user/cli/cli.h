@@ -22,6 +22,8 @@ int command_disable(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_alloc(int argc, char **argv);
+int command_heap(int argc, char **argv);
+int command_collect(int argc, char **argv);
 int command_rundown(int argc, char **argv);
 int command_load(int argc, char **argv);
 int command_probes(int argc, char **argv);

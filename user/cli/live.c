@@ -11,6 +11,7 @@
 #include "cli/invoker.h"
 #include "cli/launch.h"
 #include "cli/witness.h"
+#include "gctrace/control.h"
 #include "session/kernel.h"
 #include "target/library.h"
 
@@ -79,6 +80,21 @@ const struct argp live_parser = {
     .options = live_options,
     .parser = parse,
     .children = (const struct argp_child[]){{.argp = &targets_parser}, {.argp = &capture_parser}, {0}}};
+
+bool live_takes_for_file(const struct argp_state *state, const char *argument)
+{
+    return !state->quoted && argument[strspn(argument, "0123456789")];
+}
+
+void live_refuse_options(const struct argp_state *state, const struct live *live, const char *path)
+{
+    if (live->targets.pid_count || live->targets.command || live->duration_ns || live->capture.path ||
+        live->log_path)
+        wrong_call(state,
+                   "'%s' is taken for a file to read, which goes with no option of a live trace; put -- "
+                   "before a command",
+                   path);
+}
 
 int live_open_output(struct live *live, struct error *error)
 {
@@ -222,7 +238,7 @@ static int begin(struct run *run, const char *library, const struct inheritance 
     struct session_options options = {
         .library = library,
         .trusted_uid = invoker_uid(),
-        .stacks = live->names,
+        .flags = (live->names ? STATE_STACKS : 0) | live->forcing,
         .causes = live->causes,
         .late_stacks = !live->capture.no_stacks,
         .ring_bytes = live->ring_bytes,

@@ -21,8 +21,9 @@ struct live {
 
     /* Set by the command. */
     struct provider_state providers[PROVIDER_COUNT];
-    bool names;  /* stacks, and all that naming their frames takes; -o implies it */
-    bool causes; /* the kernel's evidence on each pause */
+    bool names;       /* stacks, and all that naming their frames takes; -o implies it */
+    bool causes;      /* the kernel's evidence on each pause */
+    uint32_t forcing; /* STATE_COLLECT and STATE_WALK */
     struct namer namer;
     size_t targets_done;     /* of those given by pid, how many the command has no more use for */
     struct session *session; /* while live_run runs */
@@ -32,6 +33,12 @@ struct live {
 
 /* A child parser for TARGET, --duration, --ring-size, --log and -o, whose input is a struct live. */
 extern const struct argp live_parser;
+
+/* For a command that can also read a file: whether an argument is that file's name, and not a target. */
+bool live_takes_for_file(const struct argp_state *state, const char *argument);
+
+/* Ends the program if an option of a live trace was given along with that file. */
+void live_refuse_options(const struct argp_state *state, const struct live *live, const char *path);
 
 /* Opens the outlet to the log, or to standard output. */
 int live_open_output(struct live *live, struct error *error);

@@ -17,6 +17,8 @@ static const struct command {
     {"run", command_run, "trace .NET processes, with a line for each GC"},
     {"report", command_report, "report on the GCs in a .nettrace file"},
     {"alloc", command_alloc, "show who allocates, live or from a file"},
+    {"heap", command_heap, "show what keeps memory alive, live or from a file"},
+    {"collect", command_collect, "force a full GC, and show its line"},
     {"rundown", command_rundown, "list the methods that have code in a process"},
     {"enable", command_enable, "set a provider's keywords and level in a running trace"},
     {"disable", command_disable, "turn a provider off in a running trace"},

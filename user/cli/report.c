@@ -87,7 +87,7 @@ static int write_reports(struct arguments *arguments, int fd, FILE *page, FILE *
         .page = page,
         .min_pause_ns = arguments->lines.lines.min_pause_ns,
     };
-    struct analysis analysis = {0};
+    struct analysis analysis = {.takes_census = true};
     struct timeline timeline;
     uint64_t gcs = 0;
     struct observer observers[] = {
@@ -98,7 +98,7 @@ static int write_reports(struct arguments *arguments, int fd, FILE *page, FILE *
     };
     int status;
 
-    arguments->lines.lines.findings = true;
+    arguments->lines.lines.as_report = true;
     for (size_t i = 0; i < ARRAY_SIZE(observers); i++)
         if (observers[i].context)
             analysis_observe(&analysis, &observers[i]);

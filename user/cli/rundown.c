@@ -104,7 +104,7 @@ static int note_outcome(void *context, const struct process *process)
     if (arguments->live.targets.command || (process->rundowns && process_is_complete(process)))
         return 0;
     say("the list for process %u is incomplete: %s", process->pid,
-        process->rundown_outcome == RUNDOWN_REFUSED
+        process->rundown_outcome == JOB_REFUSED
             ? "its runtime gives a rundown only through the diagnostics socket, which is off or gone"
             : "the rundown was cut short or lost events; try again");
     arguments->incomplete = true;

@@ -48,12 +48,12 @@ int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns)
     return remark_send(remark, EVENT_Gaps, &payload);
 }
 
-int remark_rundown(struct remark remark, uint32_t outcome)
+int remark_number(struct remark remark, enum event_key key, uint32_t number)
 {
     struct buffer payload = {0};
 
-    buffer_u32(&payload, outcome);
-    return remark_send(remark, EVENT_Rundown, &payload);
+    buffer_u32(&payload, number);
+    return remark_send(remark, key, &payload);
 }
 
 int remark_type_arguments(struct remark remark, uint64_t address, const char *names)

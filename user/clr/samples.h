@@ -14,6 +14,7 @@ struct allocation_sample {
     uint64_t bytes;
     uint64_t object_size;
     uint32_t heap;
+    uint64_t address;
 };
 
 static inline bool sample_is_by_type(uint32_t key)
@@ -48,14 +49,15 @@ static inline struct allocation_sample allocation_sample_read(uint32_t key, stru
         struct clr_GCAllocationTick tick = clr_read_GCAllocationTick(&payload);
         uint64_t bytes = tick.AllocationAmount64 ? tick.AllocationAmount64 : tick.AllocationAmount;
 
-        return (struct allocation_sample){tick.TypeName, tick.TypeID, bytes, tick.ObjectSize,
-                                          tick.AllocationKind};
+        return (struct allocation_sample){tick.TypeName,   tick.TypeID,         bytes,
+                                          tick.ObjectSize, tick.AllocationKind, tick.Address};
     }
     if (key == EVENT_AllocationSampled) {
         struct clr_AllocationSampled one = clr_read_AllocationSampled(&payload);
 
-        return (struct allocation_sample){one.TypeName, one.TypeID, random_sample_weight(one.ObjectSize),
-                                          one.ObjectSize, one.AllocationKind};
+        return (struct allocation_sample){
+            one.TypeName,   one.TypeID,         random_sample_weight(one.ObjectSize),
+            one.ObjectSize, one.AllocationKind, one.Address};
     }
     struct clr_GCSampledObjectAllocation some = clr_read_GCSampledObjectAllocation(&payload);
     uint64_t size =
@@ -65,5 +67,6 @@ static inline struct allocation_sample allocation_sample_read(uint32_t key, stru
                                       some.TypeID,
                                       some.TotalSizeForTypeSample,
                                       size,
-                                      size >= LARGE_OBJECT_BYTES ? HEAP_LARGE : HEAP_SMALL};
+                                      size >= LARGE_OBJECT_BYTES ? HEAP_LARGE : HEAP_SMALL,
+                                      some.Address};
 }

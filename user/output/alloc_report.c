@@ -10,10 +10,9 @@ EMBED(flame_script, "flame.js");
 static struct json_object *json_site(const char *type, const struct process *process,
                                      const struct allocation_site *site)
 {
-    struct json_object *line = json_line(type);
+    struct json_object *line = json_process_line(type, process->pid);
     struct json_object *stack = json_object_new_array();
 
-    json_put_count(line, "pid", process->pid);
     if (site->type) {
         json_put_text(line, "type_name", site->type->name);
         json_put_text(line, "heap", name_of(&heap_names, site->heap));
@@ -30,8 +29,20 @@ static void write_json(FILE *out, const struct process *process, const struct al
 {
     for (size_t i = 0; i < allocations->site_count; i++)
         json_write(out, json_site("alloc", process, allocations->sites[i]));
+    for (size_t i = 0; i < allocations->died_count; i++)
+        json_write(out, json_site("died", process, allocations->died[i]));
     for (size_t i = 0; i < allocations->collect_count; i++)
         json_write(out, json_site("collect", process, allocations->collects[i]));
+    if (allocations->live) {
+        struct json_object *line = json_process_line("survival", process->pid);
+
+        json_put_count(line, "gcs", allocations->lifetimes.gcs);
+        json_put_count(line, "alive_bytes", allocations->bytes);
+        json_put_count(line, "died_bytes", allocations->died_bytes);
+        json_put_count(line, "unexamined_bytes", allocations->lifetimes.unexamined_bytes);
+        json_put_count(line, "unknown_bytes", allocations->lifetimes.unknown_bytes);
+        json_write(out, line);
+    }
 }
 
 /* The format has no escapes, so what would end a frame or a line is replaced. */
@@ -96,7 +107,11 @@ static void write_page(FILE *out, const struct process *process, const struct al
 
 static struct allocations *allocations_of(struct alloc_report *report, const struct process *process)
 {
-    return map_get(&report->processes, process->pid, sizeof(struct allocations));
+    struct allocations *allocations = map_get(&report->processes, process->pid, sizeof(*allocations));
+
+    if (allocations)
+        allocations->live = report->live;
+    return allocations;
 }
 
 static int take_event(void *context, const struct process *process, const struct event *event)
@@ -119,7 +134,7 @@ static int write_process(void *context, const struct process *process)
 
     if (result)
         return result;
-    report->samples += allocations->samples;
+    report->usable |= allocations->live ? allocations->lifetimes.gcs : allocations->samples;
     if (report->text)
         alloc_write_text(report->text, process, allocations, report->top);
     if (report->json)
@@ -138,9 +153,9 @@ static int write_process(void *context, const struct process *process)
 struct observer alloc_report_begin(struct alloc_report *report)
 {
     if (report->page)
-        html_begin(report->page, "Allocations");
+        html_begin(report->page, report->live ? "Live allocations" : "Allocations");
     if (report->pprof_file)
-        pprof_begin(&report->pprof, report->pprof_file);
+        pprof_begin(&report->pprof, report->pprof_file, report->live);
     return (struct observer){.event = take_event, .ended = write_process, .context = report};
 }
 

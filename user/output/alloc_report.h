@@ -12,10 +12,11 @@ struct alloc_report {
     FILE *page;
     FILE *pprof_file;
     size_t top; /* how many types and stacks the text shows */
+    bool live;  /* see struct allocations */
 
     struct pprof pprof;
     struct map processes; /* pid -> struct allocations */
-    uint64_t samples;
+    bool usable;          /* some process had what the profile needs */
 };
 
 struct observer alloc_report_begin(struct alloc_report *report);

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "base/util.h"
 #include "output/alloc_report.h"
+#include "output/sections.h"
 #include "output/summary.h"
 #include "output/text_table.h"
 
@@ -33,6 +34,29 @@ static void write_site(FILE *out, const struct allocation_site *site, uint64_t t
     putc('\n', out);
 }
 
+static void write_sites(FILE *out, const char *title, const struct allocation_site **sites, size_t count,
+                        size_t top, uint64_t total_bytes)
+{
+    if (count)
+        fprintf(out, "\n%s, innermost frame first (%zu of %zu)\n", title, (size_t)min_u64(top, count), count);
+    for (size_t i = 0; i < count && i < top; i++)
+        write_site(out, sites[i], total_bytes);
+}
+
+static void write_survival(FILE *out, const struct allocations *allocations)
+{
+    const struct lifetimes *lifetimes = &allocations->lifetimes;
+
+    fprintf(out,
+            "  Survival    followed through %" PRIu64
+            " GC%s; %s died after reaching gen2, and %s has met no GC yet\n",
+            lifetimes->gcs, plural(lifetimes->gcs), BYTES_TEXT(allocations->died_bytes),
+            BYTES_TEXT(lifetimes->unexamined_bytes));
+    if (lifetimes->unknown_bytes)
+        fprintf(out, "  Incomplete  what became of %s is unknown, for want of a GC's events\n",
+                BYTES_TEXT(lifetimes->unknown_bytes));
+}
+
 void alloc_write_text(FILE *out, const struct process *process, const struct allocations *allocations,
                       size_t top)
 {
@@ -40,8 +64,9 @@ void alloc_write_text(FILE *out, const struct process *process, const struct all
     struct section_sink sink = text_table_sink(&table);
 
     summary_write_header(out, process);
-    fprintf(out, "  Allocated   %s in %s", show_bytes(allocations->bytes).text,
-            show_duration(excess(process->last_ns, process->first_ns)).text);
+    fprintf(
+        out, allocations->live ? "  Alive       %s of what was allocated in %s" : "  Allocated   %s in %s",
+        show_bytes(allocations->bytes).text, show_duration(excess(process->last_ns, process->first_ns)).text);
     for (enum heap heap = HEAP_SMALL; heap < HEAP_COUNT; heap++)
         fprintf(out, "%s %s %s", heap ? "," : ":", show_bytes(allocations->heap_bytes[heap]).text,
                 name_of(&heap_names, heap));
@@ -53,11 +78,12 @@ void alloc_write_text(FILE *out, const struct process *process, const struct all
                 100.0 * (double)excess(allocations->frames, allocations->unknown_frames) /
                     (double)allocations->frames);
     putc('\n', out);
+    if (allocations->live)
+        write_survival(out, allocations);
     summary_write_losses(out, process);
     sections_write_allocations(allocations, top, &sink);
-    if (allocations->site_count)
-        fprintf(out, "\nBy stack, innermost frame first (%zu of %zu)\n",
-                (size_t)min_u64(top, allocations->site_count), allocations->site_count);
-    for (size_t i = 0; i < allocations->site_count && i < top; i++)
-        write_site(out, allocations->sites[i], allocations->bytes);
+    write_sites(out, allocations->live ? "Alive, by stack" : "By stack", allocations->sites,
+                allocations->site_count, top, allocations->bytes);
+    write_sites(out, "Died after reaching gen2, by stack", allocations->died, allocations->died_count, top,
+                allocations->died_bytes);
 }

@@ -51,6 +51,8 @@ const struct column columns[COLUMN_COUNT] = {
     GENERATION("POH"),
     {"Pinned", "objects", 7, 0, NULL, 0},
     {"Finalizable", "MB", 11, 2, NULL, 0},
+    {"Handles", "", 8, 0, NULL, 0},
+    {"Sync blocks", "", 11, 0, NULL, 0},
     {"Cause", "", 15, 0, cause_word, CAUSE_COUNT},
     {"Suspension", "ms", 11, 3, NULL, 0},
     {"GC work", "ms", 11, 3, NULL, 0},
@@ -112,6 +114,8 @@ void columns_fill(const struct process *process, const struct collection *collec
     }
     values[COLUMN_PINNED] = gc->pinned_objects;
     values[COLUMN_FINALIZABLE] = megabytes(gc->finalizable_bytes);
+    values[COLUMN_HANDLES] = gc->handles;
+    values[COLUMN_SYNC_BLOCKS] = gc->sync_blocks;
     values[COLUMN_CAUSE] = collection->explanation.cause;
     for (int share = 0; share < SHARE_COUNT; share++)
         values[COLUMN_SHARES + share] = divide_rounding(collection->explanation.share_ns[share], NS_PER_US);

@@ -23,6 +23,8 @@ enum column_id {
     COLUMN_GENERATIONS,
     COLUMN_PINNED = COLUMN_GENERATIONS + 3 * GENERATION_COUNT,
     COLUMN_FINALIZABLE,
+    COLUMN_HANDLES,
+    COLUMN_SYNC_BLOCKS,
     /* Only where the trace has the kernel's evidence: the cause, and one for each share. */
     COLUMN_CAUSE,
     COLUMN_SHARES,

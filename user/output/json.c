@@ -12,6 +12,14 @@ struct json_object *json_line(const char *type)
     return object;
 }
 
+struct json_object *json_process_line(const char *type, uint32_t pid)
+{
+    struct json_object *line = json_line(type);
+
+    json_put_count(line, "pid", pid);
+    return line;
+}
+
 void json_put(struct json_object *object, const char *key, struct json_object *value)
 {
     if (!object || json_object_object_add_ex(object, key, value, JSON_C_OBJECT_KEY_IS_CONSTANT))

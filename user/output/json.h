@@ -9,6 +9,9 @@
 /* An object whose first member is "type". */
 struct json_object *json_line(const char *type);
 
+/* And whose second is "pid". */
+struct json_object *json_process_line(const char *type, uint32_t pid);
+
 /* Keys must be literals or otherwise outlive the object. A NULL value or text is JSON's null. */
 void json_put(struct json_object *object, const char *key, struct json_object *value);
 void json_put_count(struct json_object *object, const char *key, uint64_t value);

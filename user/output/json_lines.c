@@ -6,14 +6,6 @@
 #include "output/fields.h"
 #include "output/lines.h"
 
-static struct json_object *line_of(const char *type, const struct process *process)
-{
-    struct json_object *line = json_line(type);
-
-    json_put_count(line, "pid", process->pid);
-    return line;
-}
-
 static void put_if_known(struct json_object *line, const char *key, bool known, uint64_t value)
 {
     json_put(line, key, known ? json_object_new_uint64(value) : NULL);
@@ -22,7 +14,7 @@ static void put_if_known(struct json_object *line, const char *key, bool known, 
 static int write_process(void *context, const struct process *process)
 {
     const struct lines *lines = context;
-    struct json_object *line = line_of("process", process);
+    struct json_object *line = json_process_line("process", process->pid);
 
     json_put_text(line, "runtime", process->runtime_version);
     json_put_text(line, "command", process->command);
@@ -44,7 +36,7 @@ static int write_early_process(void *context, const struct process *process)
 static int write_loss(const struct lines *lines, const struct process *process, const struct event *event)
 {
     struct payload payload = event->payload;
-    struct json_object *line = line_of("lost", process);
+    struct json_object *line = json_process_line("lost", process->pid);
 
     json_put_text(line, "time", show_timestamp(event->time_ns).text);
     json_put_count(line, "count", clr_read_Lost(&payload).Count);
@@ -61,7 +53,7 @@ static int write_event(void *context, const struct process *process, const struc
         return write_loss(lines, process, event);
     if (!lines->events || event_provider(type) == PROVIDER_GCTRACE)
         return 0;
-    line = line_of("event", process);
+    line = json_process_line("event", process->pid);
     json_put_count(line, "tid", event->tid);
     json_put_text(line, "time", show_timestamp(event->time_ns).text);
     json_put_text(line, "provider", type->provider_name);
@@ -121,6 +113,8 @@ static void put_details(struct json_object *line, const struct collection *colle
     put_if_known(line, "committed_bytes", collection->committed_bytes, collection->committed_bytes);
     put_if_known(line, "memory_load_percent", collection->heaps, collection->memory_load_percent);
     json_put_count(line, "pinned_objects", gc->pinned_objects);
+    json_put_count(line, "handles", gc->handles);
+    json_put_count(line, "sync_blocks", gc->sync_blocks);
     json_put_count(line, "finalizable_objects", gc->finalizable_objects);
     json_put_count(line, "finalizable_bytes", gc->finalizable_bytes);
     json_put_count(line, "runtime_instance", collection->instance);
@@ -136,7 +130,7 @@ static int write_collection(void *context, const struct process *process, const 
 
     if (gc->pause_ns < lines->min_pause_ns)
         return 0;
-    line = line_of("gc", process);
+    line = json_process_line("gc", process->pid);
     json_put_text(line, "time", show_timestamp(gc->time_ns).text);
     json_put_count(line, "number", gc->number);
     json_put_count(line, "generation", gc->generation);
@@ -161,7 +155,7 @@ static int write_collection(void *context, const struct process *process, const 
 static int write_ongoing(void *context, const struct process *process, const struct ongoing_pause *pause)
 {
     const struct lines *lines = context;
-    struct json_object *line = line_of("ongoing_pause", process);
+    struct json_object *line = json_process_line("ongoing_pause", process->pid);
 
     json_put_text(line, "time", show_timestamp(pause->begin_ns).text);
     json_put_count(line, "elapsed_ns", pause->elapsed_ns);
@@ -175,7 +169,7 @@ static void write_findings(const struct lines *lines, const struct process *proc
     struct finding findings[MAX_FINDINGS];
 
     for (size_t i = 0, count = findings_of(process, findings); i < count; i++) {
-        struct json_object *line = line_of("finding", process);
+        struct json_object *line = json_process_line("finding", process->pid);
 
         json_put_text(line, "name", findings[i].name);
         json_put_text(line, "title", findings[i].title);
@@ -185,16 +179,48 @@ static void write_findings(const struct lines *lines, const struct process *proc
     }
 }
 
+static void write_census(const struct lines *lines, const struct process *process)
+{
+    const struct census *census = &process->census;
+    struct json_object *line;
+
+    for (size_t i = 0; i < census->pinned.count + census->finalized.count; i++) {
+        bool pinned = i < census->pinned.count;
+        const struct type_count *count =
+            pinned ? census->pinned.sorted[i] : census->finalized.sorted[i - census->pinned.count];
+
+        line = json_process_line(pinned ? "pinned" : "finalized", process->pid);
+        json_put_text(line, "type_name", count->name);
+        json_put_count(line, "count", count->count);
+        if (pinned) {
+            json_put_count(line, "bytes", count->bytes);
+            json_put_count(line, "most_in_a_gc", count->most_in_a_gc);
+        }
+        json_write(lines->out, line);
+    }
+    for (uint32_t kind = 0; kind < HANDLE_KIND_COUNT; kind++) {
+        if (!census->handles_created[kind] && !census->handles_destroyed[kind])
+            continue;
+        line = json_process_line("handles", process->pid);
+        json_put_text(line, "kind", name_of(&handle_kind_names, kind));
+        json_put_count(line, "created", census->handles_created[kind]);
+        json_put_count(line, "destroyed", census->handles_destroyed[kind]);
+        json_write(lines->out, line);
+    }
+}
+
 static int write_summary(void *context, const struct process *process)
 {
     const struct lines *lines = context;
     const struct gc_totals *totals = &process->totals;
-    struct json_object *line = line_of("summary", process);
+    struct json_object *line = json_process_line("summary", process->pid);
 
     if (!process->described)
         write_process(context, process);
-    if (lines->findings)
+    if (lines->as_report) {
+        write_census(lines, process);
         write_findings(lines, process);
+    }
     json_put_count(line, "gcs", totals->count);
     json_put_count(line, "gen0", totals->by_generation[GEN0]);
     json_put_count(line, "gen1", totals->by_generation[GEN1]);
@@ -219,7 +245,7 @@ static int write_summary(void *context, const struct process *process)
     json_put_count(line, "gaps", process->gaps);
     json_put_count(line, "gap_ns", process->gaps_ns);
     json_put_text(line, "rundown",
-                  process->rundowns ? name_of(&rundown_outcome_names, process->rundown_outcome) : NULL);
+                  process->rundowns ? name_of(&job_outcome_names, process->rundown_outcome) : NULL);
     json_put_text(line, "tail", name_of(&tail_names, process->tail));
     json_put_flag(line, "complete", process_is_complete(process));
     json_put_cause_totals(line, process);

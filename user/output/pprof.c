@@ -66,7 +66,7 @@ static uint64_t location_of(struct pprof *pprof, const char *name)
     return location.id;
 }
 
-void pprof_begin(struct pprof *pprof, FILE *out)
+void pprof_begin(struct pprof *pprof, FILE *out, bool live)
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT;
@@ -76,7 +76,7 @@ void pprof_begin(struct pprof *pprof, FILE *out)
     string_index(pprof, ""); /* the format wants it first */
     samples.type = string_index(pprof, "samples");
     samples.unit = string_index(pprof, "count");
-    space.type = string_index(pprof, "alloc_space");
+    space.type = string_index(pprof, live ? "inuse_space" : "alloc_space");
     space.unit = string_index(pprof, "bytes");
     part.n_sample_type = 2;
     part.sample_type = (Pprof__ValueType *[]){&samples, &space};

@@ -15,7 +15,7 @@ struct pprof {
 };
 
 /* Writes to a copy of the stream's descriptor. */
-void pprof_begin(struct pprof *pprof, FILE *out);
+void pprof_begin(struct pprof *pprof, FILE *out, bool live);
 void pprof_add(struct pprof *pprof, const struct process *process, const struct allocations *allocations);
 
 /* Returns 0 or -errno. */

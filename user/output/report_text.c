@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "output/columns.h"
 #include "output/report.h"
+#include "output/sections.h"
 #include "output/stream.h"
 #include "output/summary.h"
 #include "output/text_table.h"
@@ -116,8 +117,9 @@ int report_write_text(FILE *out, struct reported_process *reported)
         result = write_gcs((struct gc_table){out, process, COLUMN_CAUSE, COLUMN_COUNT},
                            "The cause and breakdown of each GC's pause", &reported->collections);
     if (!result)
-        result = write_gcs((struct gc_table){out, process, COLUMN_GENERATIONS, COLUMN_CAUSE},
-                           "The generations after each GC: size, survival and fragmentation",
-                           &reported->collections);
+        result =
+            write_gcs((struct gc_table){out, process, COLUMN_GENERATIONS, COLUMN_CAUSE},
+                      "The generations after each GC: size, survival and fragmentation; and what it found",
+                      &reported->collections);
     return result;
 }

@@ -8,16 +8,6 @@
 
 #define TOP_TYPES 10
 
-#define BEGIN(sink, title, ...)                                                        \
-    (sink)->begin((sink)->context, title, ARRAY_SIZE(((const char *[]){__VA_ARGS__})), \
-                  (const char *[]){__VA_ARGS__})
-#define ROW(sink, ...) (sink)->row((sink)->context, (const char *[]){__VA_ARGS__})
-#define END(sink, note) (sink)->end((sink)->context, note)
-
-#define COUNT(value) show_count(value).text
-#define TIME(value) show_duration(value).text
-#define BYTES(value) show_bytes(value).text
-
 static struct shown share_of_pauses(const struct process *process, uint64_t part_ns)
 {
     return show_percent(
@@ -31,19 +21,19 @@ static void write_causes(const struct process *process, const struct section_sin
     BEGIN(sink, "Pause time by cause", "Cause", "GCs", "Total pause", "Share");
     for (uint32_t cause = 0; cause < CAUSE_COUNT; cause++)
         if (totals->gcs[cause])
-            ROW(sink, name_of(&cause_names, cause), COUNT(totals->gcs[cause]), TIME(totals->pause_ns[cause]),
-                share_of_pauses(process, totals->pause_ns[cause]).text);
+            ROW(sink, name_of(&cause_names, cause), COUNT_TEXT(totals->gcs[cause]),
+                TIME_TEXT(totals->pause_ns[cause]), share_of_pauses(process, totals->pause_ns[cause]).text);
     END(sink, NULL);
     BEGIN(sink, "Breakdown of all pauses", "Spent on", "Time", "Share");
     for (uint32_t share = 0; share < SHARE_COUNT && totals->worst_count; share++)
-        ROW(sink, name_of(&share_words, share), TIME(totals->share_ns[share]),
+        ROW(sink, name_of(&share_words, share), TIME_TEXT(totals->share_ns[share]),
             share_of_pauses(process, totals->share_ns[share]).text);
     END(sink, NULL);
     BEGIN(sink, "Worst pauses", "GC", "Start", "Generation", "Pause", "Cause", "Evidence");
     for (const struct worst_pause *worst = totals->worst; worst < totals->worst + totals->worst_count;
          worst++)
-        ROW(sink, COUNT(worst->number), TIME(excess(worst->time_ns, process->first_ns)),
-            name_of(&generation_names, worst->generation), TIME(worst->pause_ns),
+        ROW(sink, COUNT_TEXT(worst->number), TIME_TEXT(excess(worst->time_ns, process->first_ns)),
+            name_of(&generation_names, worst->generation), TIME_TEXT(worst->pause_ns),
             name_of(&cause_names, worst->cause), worst->words);
     END(sink, NULL);
 }
@@ -56,10 +46,11 @@ static void write_rollup(const struct gc_profile *profile, const struct section_
         const struct generation_rollup *rollup = &profile->generations[generation];
 
         if (rollup->pause_ns.count)
-            ROW(sink, name_of(&generation_names, generation), COUNT(rollup->pause_ns.count),
-                COUNT(rollup->induced), TIME(rollup->pause_ns.sum), TIME(tally_mean(&rollup->pause_ns)),
-                TIME(rollup->pause_ns.max), TIME(rollup->max_suspend_ns), BYTES(rollup->allocated_bytes),
-                BYTES(rollup->promoted_bytes), BYTES(rollup->max_peak_bytes));
+            ROW(sink, name_of(&generation_names, generation), COUNT_TEXT(rollup->pause_ns.count),
+                COUNT_TEXT(rollup->induced), TIME_TEXT(rollup->pause_ns.sum),
+                TIME_TEXT(tally_mean(&rollup->pause_ns)), TIME_TEXT(rollup->pause_ns.max),
+                TIME_TEXT(rollup->max_suspend_ns), BYTES_TEXT(rollup->allocated_bytes),
+                BYTES_TEXT(rollup->promoted_bytes), BYTES_TEXT(rollup->max_peak_bytes));
     }
     END(sink, NULL);
 }
@@ -68,7 +59,7 @@ static void write_why(const struct section_sink *sink, const struct tally *pause
                       const char *words)
 {
     if (pause_ns->count)
-        ROW(sink, name, COUNT(pause_ns->count), TIME(pause_ns->sum), words);
+        ROW(sink, name, COUNT_TEXT(pause_ns->count), TIME_TEXT(pause_ns->sum), words);
 }
 
 static void write_reasons(const struct gc_profile *profile, const struct section_sink *sink)
@@ -96,16 +87,16 @@ static void write_roots(const struct gc_profile *profile, const struct section_s
     BEGIN(sink, "Marking, by kind of root", "Root", "Total time", "Max time", "Promoted");
     for (int root = 0; root < MARK_ROOT_COUNT; root++)
         if (profile->mark_ns[root].count)
-            ROW(sink, words[root], TIME(profile->mark_ns[root].sum), TIME(profile->mark_ns[root].max),
-                BYTES(profile->mark_promoted_bytes[root]));
+            ROW(sink, words[root], TIME_TEXT(profile->mark_ns[root].sum),
+                TIME_TEXT(profile->mark_ns[root].max), BYTES_TEXT(profile->mark_promoted_bytes[root]));
     END(sink, NULL);
 }
 
 static void write_phase(const struct section_sink *sink, const char *name, const struct tally *duration_ns)
 {
     if (duration_ns->count)
-        ROW(sink, name, COUNT(duration_ns->count), TIME(duration_ns->sum), TIME(tally_mean(duration_ns)),
-            TIME(duration_ns->max));
+        ROW(sink, name, COUNT_TEXT(duration_ns->count), TIME_TEXT(duration_ns->sum),
+            TIME_TEXT(tally_mean(duration_ns)), TIME_TEXT(duration_ns->max));
 }
 
 static void write_background(const struct gc_profile *profile, const struct section_sink *sink)
@@ -121,10 +112,34 @@ static void write_background(const struct gc_profile *profile, const struct sect
                   : "No allocation wait was seen. They are recorded only with the provider private:gc.");
 }
 
+static void write_census(const struct census *census, const struct section_sink *sink)
+{
+    BEGIN(sink, "Pinned objects", "Over all GCs", "Size", "Most in one GC", "Type");
+    for (size_t i = 0; i < census->pinned.count && i < TOP_TYPES; i++) {
+        const struct type_count *type = census->pinned.sorted[i];
+
+        ROW(sink, COUNT_TEXT(type->count), BYTES_TEXT(type->bytes), COUNT_TEXT(type->most_in_a_gc),
+            type->name);
+    }
+    END(sink, NULL);
+    BEGIN(sink, "Finalized objects", "Count", "Type");
+    for (size_t i = 0; i < census->finalized.count && i < TOP_TYPES; i++)
+        ROW(sink, COUNT_TEXT(census->finalized.sorted[i]->count), census->finalized.sorted[i]->name);
+    END(sink, census->finalized.count && !map_count(&census->type_names)
+                  ? "Their names are recorded only with the keywords type+gcheapandtypenames."
+                  : NULL);
+    BEGIN(sink, "Handles", "Kind", "Created", "Destroyed");
+    for (uint32_t kind = 0; kind < HANDLE_KIND_COUNT; kind++)
+        if (census->handles_created[kind] || census->handles_destroyed[kind])
+            ROW(sink, name_of(&handle_kind_names, kind), COUNT_TEXT(census->handles_created[kind]),
+                COUNT_TEXT(census->handles_destroyed[kind]));
+    END(sink, NULL);
+}
+
 static void write_limit(const struct section_sink *sink, const char *name, uint64_t bytes)
 {
     if (bytes)
-        ROW(sink, name, BYTES(bytes));
+        ROW(sink, name, BYTES_TEXT(bytes));
 }
 
 static void write_configured(const struct clr_GCSettingsRundown *settings, const struct section_sink *sink)
@@ -156,8 +171,8 @@ static void write_settings(const struct process *process, const struct section_s
         snprintf(text, sizeof(text), "from %u to %u, and %u at the end; changes by DATAS: %" PRIu64,
                  process->totals.fewest_heaps, process->totals.most_heaps, profile->last_heaps,
                  profile->heap_changes);
-        ROW(sink, "heaps", profile->heap_changes ? text : COUNT(profile->last_heaps));
-        ROW(sink, "GCs that compacted", COUNT(profile->compacting));
+        ROW(sink, "heaps", profile->heap_changes ? text : COUNT_TEXT(profile->last_heaps));
+        ROW(sink, "GCs that compacted", COUNT_TEXT(profile->compacting));
     }
     if (process->has_settings)
         write_configured(&process->settings, sink);
@@ -173,19 +188,20 @@ static void write_settings(const struct process *process, const struct section_s
 void sections_write_allocations(const struct allocations *allocations, size_t top,
                                 const struct section_sink *sink)
 {
-    BEGIN(sink, "Most allocated types", "Allocated", "Share", "Samples", "Type");
+    BEGIN(sink, allocations->live ? "Types with most alive" : "Most allocated types",
+          allocations->live ? "Alive" : "Allocated", "Share", "Samples", "Type");
     for (size_t i = 0; i < allocations->type_count && i < top; i++) {
         const struct allocated_type *type = allocations->types[i];
         char share[16];
 
         snprintf(share, sizeof(share), "%.1f%%",
                  100.0 * (double)type->bytes / (double)max_u64(allocations->bytes, 1));
-        ROW(sink, BYTES(type->bytes), share, COUNT(type->samples), type->name);
+        ROW(sink, BYTES_TEXT(type->bytes), share, COUNT_TEXT(type->samples), type->name);
     }
     END(sink, NULL);
     BEGIN(sink, "Callers of GC.Collect, by stack", "Calls", "Caller");
     for (size_t i = 0; i < allocations->collect_count && i < top; i++)
-        ROW(sink, COUNT(allocations->collects[i]->samples), collect_caller(allocations->collects[i]));
+        ROW(sink, COUNT_TEXT(allocations->collects[i]->samples), collect_caller(allocations->collects[i]));
     END(sink, NULL);
 }
 
@@ -197,6 +213,7 @@ void sections_write(const struct process *process, const struct allocations *all
     write_reasons(&process->profile, sink);
     write_roots(&process->profile, sink);
     write_background(&process->profile, sink);
+    write_census(&process->census, sink);
     write_settings(process, sink);
     sections_write_allocations(allocations, TOP_TYPES, sink);
 }

@@ -4,16 +4,7 @@
 
 #include "analysis/allocations.h"
 #include "analysis/process.h"
-
-#define MAX_SECTION_COLUMNS 10
-
-/* Cells are text, any of which may come from the target. A cell that starts with a digit is a number. */
-struct section_sink {
-    void (*begin)(void *context, const char *title, size_t column_count, const char *const *headings);
-    void (*row)(void *context, const char *const *cells);
-    void (*end)(void *context, const char *note); /* the note may be NULL */
-    void *context;
-};
+#include "output/section_sink.h"
 
 void sections_write(const struct process *process, const struct allocations *allocations,
                     const struct section_sink *sink);

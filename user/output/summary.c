@@ -125,9 +125,8 @@ void summary_write_losses(FILE *out, const struct process *process)
                 show_duration(process->gaps_ns).text, process->gaps, plural(process->gaps));
     if (process->rundown_outcome)
         fprintf(out, "  Incomplete  the rundown is %s, so code that is older than the trace may lack names\n",
-                process->rundown_outcome == RUNDOWN_REFUSED
-                    ? "missing, as the process has no diagnostics socket"
-                    : "not whole");
+                process->rundown_outcome == JOB_REFUSED ? "missing, as the process has no diagnostics socket"
+                                                        : "not whole");
     if (process->tail != TAIL_COMPLETE)
         fprintf(out, "  Incomplete  %s\n",
                 process->tail < ARRAY_SIZE(tails) ? tails[process->tail] : "its end is unknown");

@@ -1,6 +1,7 @@
 #include "output/text_table.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "base/util.h"
@@ -31,7 +32,7 @@ static void write_rows(const struct text_table *table)
 
     for (size_t i = 0; i < table->cells.count; i++) {
         widths[i % count] = max_u64(widths[i % count], strlen(cells[i]));
-        has_words[i % count] |= i >= count && !isdigit((unsigned char)*cells[i]);
+        has_words[i % count] |= i >= count && !isdigit((unsigned char)cells[i][strspn(cells[i], "+-")]);
     }
     for (size_t i = 0; i < table->cells.count; i++) {
         size_t column = i % count;

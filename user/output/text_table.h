@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/arena.h"
-#include "output/sections.h"
+#include "output/section_sink.h"
 
 struct text_table {
     FILE *out;

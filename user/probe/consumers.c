@@ -42,7 +42,7 @@ bool consumers_tell(struct consumers *consumers, const struct consumer *consumer
 
 static void reset(struct consumer *consumer)
 {
-    consumer->connected = consumer->wants_rundown = consumer->has_collected = false;
+    consumer->connected = consumer->wants_rundown = consumer->was_served = consumer->has_collected = false;
     consumer->flags = consumer->serial = consumer->planned = consumer->confirmed = 0;
     consumer->unnamed[0] = 0;
     memset(consumer->providers, 0, sizeof(consumer->providers));
@@ -106,7 +106,7 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
     if (!consumers->first_knock_ns)
         consumers->first_knock_ns = monotonic_ns();
     reply.hello.counts = counts;
-    reply.hello.features = FEATURE_BOUNDARIES;
+    reply.hello.features = FEATURE_BOUNDARIES | FEATURE_FORCING;
     memcpy(reply.hello.runtime_version, consumers->runtime_version, sizeof(reply.hello.runtime_version));
     consumer_send(fd, reply);
     pthread_mutex_unlock(&consumers->lock);

@@ -16,6 +16,7 @@ struct consumer {
     struct provider_state providers[PROVIDER_COUNT];
     uint32_t window_bytes;
     bool wants_rundown;
+    bool was_served;                       /* its STATE_COLLECT */
     uint64_t unnamed[MAX_NAMED_ADDRESSES]; /* what it has asked about, up to the first 0 */
     _Atomic uint32_t credits;              /* a futex; it also moves when the consumer goes */
     bool has_collected;                    /* the runtime has acted on its KEYWORD_HEAP_COLLECT */

@@ -40,6 +40,12 @@ static inline hresult query_interface(struct com_object *object, const struct gu
 
 /* The rest are methods of ICorProfilerInfo12. */
 
+/* Returns once there has been a full, blocking GC. */
+static inline hresult force_gc(struct com_object *info)
+{
+    return ((hresult(*)(struct com_object *))info->methods[28])(info);
+}
+
 static inline hresult get_runtime_version(struct com_object *info, uint16_t version[3])
 {
     return COM_METHOD(info, 67, void *, void *, uint16_t *, uint16_t *, uint16_t *, void *, uint32_t, void *,

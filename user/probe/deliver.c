@@ -50,6 +50,12 @@ static bool has_caller(uint32_t key)
     }
 }
 
+/* A walk needs their keyword only for the generations' ranges. */
+static bool is_movement(uint32_t key)
+{
+    return key == EVENT_GCBulkSurvivingObjectRanges || key == EVENT_GCBulkMovedObjectRanges;
+}
+
 /* Apart from its caller, so that only an event with a stack takes this much of the thread's own. */
 __attribute__((noinline)) static void stage_with_stack(struct probe *probe, struct staging_key key,
                                                        struct record *record, const void *payload)
@@ -81,6 +87,7 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
     bool staged = flag(&probe->has_loaders);
     struct payload payload = {event->payload, sizeof(void *)};
     struct record record;
+    enum forcing_verdict verdict = STAGE_AS_USUAL;
     enum boundary boundary;
     bool at_boundary;
 
@@ -102,11 +109,19 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         .id = (uint16_t)event->id,
         .version = (uint8_t)event->version,
     };
+    if (forcing_is_on(&probe->forcing))
+        verdict = forcing_judge(&probe->forcing, event_key, key.keywords, record.tid, payload);
+    if (verdict == STAGE_NOT || (is_movement(event_key) && !flag(&probe->wants_movement)))
+        return;
+    if (verdict == STAGE_FOR_THE_LOADER)
+        key.consumer = probe->forcing.pacing.token;
     at_boundary = boundaries_at(&probe->boundaries, event_key, payload, &boundary);
     if (staged && flag(&probe->wants_stacks) && has_caller(event_key))
         stage_with_stack(probe, key, &record, event->payload.at);
     else if (staged)
         staging_add(&probe->staging, key, &record, NULL, event->payload.at);
+    if (verdict == STAGE_FOR_THE_LOADER)
+        pacing_count(&probe->forcing.pacing, &record);
     if (at_boundary)
         boundaries_send(&probe->boundaries, boundary, &record);
     named_describe(event_key, payload);

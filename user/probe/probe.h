@@ -3,6 +3,7 @@
 
 #include "probe/boundaries.h"
 #include "probe/consumers.h"
+#include "probe/forcing.h"
 #include "probe/named.h"
 #include "probe/sessions.h"
 #include "probe/staging.h"
@@ -15,6 +16,7 @@ struct probe {
     struct consumers consumers;
     struct staging staging;
     struct boundaries boundaries;
+    struct forcing forcing;
     struct named_probes named;
     struct threads threads;
 
@@ -25,6 +27,7 @@ struct probe {
     /* What the event callback reads. */
     atomic_bool has_loaders;
     atomic_bool wants_stacks;
+    atomic_bool wants_movement;
     atomic_bool paused;
     atomic_bool exiting;
     atomic_bool runtime_started;

@@ -62,9 +62,9 @@ static void read_rows(struct reading *reading, const struct block *block, uint32
     reading->has_hole |= rows.bytes.failed;
 }
 
-enum rundown_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_major,
-                                         void (*visit)(void *context, const struct rundown_event *event),
-                                         void *context)
+enum job_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_major,
+                                     void (*visit)(void *context, const struct rundown_event *event),
+                                     void *context)
 {
     struct reading reading = {.visit = visit, .context = context};
     struct self_session session;
@@ -73,7 +73,7 @@ enum rundown_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_maj
     enum block_status status;
 
     if (!self_session_open(&session, keywords, runtime_major))
-        return RUNDOWN_REFUSED;
+        return JOB_REFUSED;
     status = blocks_open(&stream, session.stream);
     while (!status && !(status = blocks_next(&stream, &block)) && block.kind != BLOCK_END) {
         if (block.kind == BLOCK_METADATA || block.kind == BLOCK_EVENTS)
@@ -81,5 +81,5 @@ enum rundown_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_maj
         free(block.memory);
     }
     self_session_close(&session);
-    return status || reading.has_hole || !reading.saw_module ? RUNDOWN_INCOMPLETE : RUNDOWN_COMPLETE;
+    return status || reading.has_hole || !reading.saw_module ? JOB_INCOMPLETE : JOB_COMPLETE;
 }

@@ -13,6 +13,6 @@ struct rundown_event {
 };
 
 /* Calls `visit` for each event of the Rundown provider. Blocks in the runtime. */
-enum rundown_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_major,
-                                         void (*visit)(void *context, const struct rundown_event *event),
-                                         void *context);
+enum job_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_major,
+                                     void (*visit)(void *context, const struct rundown_event *event),
+                                     void *context);

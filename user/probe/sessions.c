@@ -43,7 +43,8 @@ static bool stop(struct sessions *sessions, enum instance instance)
 }
 
 /* While any session lives, the runtime leaves a stopped one's keywords on, and pays for them. It works them
- * out anew when a session starts, so one that asks for nothing clears them. */
+ * out anew when a session starts, so one that asks for nothing clears them, and with them its memory of
+ * types. */
 static void clear_stale_keywords(struct sessions *sessions, enum instance idle)
 {
     const struct provider_state nothing = {.level = LEVEL_CRITICAL, .enabled = 1};
@@ -57,7 +58,7 @@ static void clear_stale_keywords(struct sessions *sessions, enum instance idle)
 static hresult apply_extra(struct sessions *sessions, const struct plan *plan, uint64_t *gap_ns)
 {
     uint64_t stopped_ns = monotonic_ns();
-    bool same = true;
+    bool same = !plan->fresh;
     bool was_running;
     hresult result;
 
@@ -66,7 +67,7 @@ static hresult apply_extra(struct sessions *sessions, const struct plan *plan, u
     if (same)
         return S_OK;
     was_running = stop(sessions, INSTANCE_EXTRA);
-    if (was_running)
+    if (was_running || plan->fresh)
         clear_stale_keywords(sessions, INSTANCE_EXTRA);
     result = start(sessions, INSTANCE_EXTRA, plan->extra);
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)

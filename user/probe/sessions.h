@@ -10,6 +10,7 @@
 /* What the runtime is to produce. */
 struct plan {
     bool base;
+    bool fresh; /* the runtime is to forget which types it has described */
     struct provider_state extra[PROVIDER_COUNT];
 };
 

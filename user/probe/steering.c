@@ -3,10 +3,13 @@
 #include "probe/futex.h"
 #include "probe/naming.h"
 #include "probe/rundown.h"
+#include "probe/watcher.h"
 
 #define FIRST_STATE_WAIT_NS NS_PER_S
 /* Every loader knocks, if only to hang up. One that has not knocked this long after another is not there. */
 #define OTHER_LOADERS_WAIT_NS (200 * NS_PER_MS)
+/* While a walk waits for its loader, the whole process does. */
+#define WALK_PATIENCE_NS (500 * NS_PER_MS)
 
 void steering_request(struct probe *probe)
 {
@@ -28,6 +31,7 @@ static void include_consumer(struct plan *plan, struct consumer *consumer)
         runtime->keywords &= ~KEYWORD_HEAP_COLLECT;
     consumer->has_collected = asks;
     plan_include(plan, providers);
+    plan->fresh |= (consumer->flags & STATE_WALK) && !consumer->was_served;
     /* Load events are informational, but the runtime makes them only for a verbose session. */
     if ((consumer->flags & STATE_STACKS) && provider_passes(runtime, KEYWORD_JIT, LEVEL_INFORMATIONAL))
         provider_merge(&plan->extra[PROVIDER_RUNTIME],
@@ -38,6 +42,7 @@ static void gather(struct probe *probe, struct plan *plan)
 {
     struct provider_state for_probes[PROVIDER_COUNT] = {0};
     bool has_loaders = false;
+    bool wants_movement = false;
     uint32_t flags = 0;
 
     named_prepare(&probe->named, probe->attached_probes, for_probes);
@@ -50,9 +55,12 @@ static void gather(struct probe *probe, struct plan *plan)
         consumer->planned = consumer->serial;
         has_loaders |= consumer->serial != 0;
         flags |= consumer->flags;
+        wants_movement |= !(consumer->flags & STATE_WALK) &&
+                          provider_passes(&consumer->providers[PROVIDER_RUNTIME], KEYWORD_MOVEMENT, 0);
     }
     pthread_mutex_unlock(&probe->consumers.lock);
     atomic_store(&probe->wants_stacks, (flags & STATE_STACKS) != 0);
+    atomic_store(&probe->wants_movement, wants_movement);
     atomic_store(&probe->boundaries.wanted, (flags & STATE_BOUNDARIES) != 0);
     atomic_store(&probe->has_loaders, has_loaders);
 }
@@ -105,13 +113,34 @@ static bool take_rundown_request(struct consumers *consumers, struct consumer *c
     return wanted;
 }
 
-static void serve_rundowns(struct probe *probe, uint32_t newly_attached)
+static void serve_forcing(struct probe *probe, struct consumer *consumer)
+{
+    struct forcing *forcing = &probe->forcing;
+    enum job_outcome outcome;
+    uint32_t flags;
+
+    pthread_mutex_lock(&probe->consumers.lock);
+    flags = consumer->was_served || consumer->confirmed != consumer->serial ? 0 : consumer->flags;
+    consumer->was_served |= (flags & STATE_COLLECT) != 0;
+    forcing->pacing = pacing_for(&probe->consumers, &probe->staging, consumer, WALK_PATIENCE_NS);
+    pthread_mutex_unlock(&probe->consumers.lock);
+    if (!(flags & STATE_COLLECT) || atomic_load(&probe->exiting))
+        return;
+    outcome = forcing_run(forcing, probe->sessions.info[INSTANCE_BASE], threads_current_id(&probe->threads),
+                          flags & STATE_WALK);
+    watcher_flush_all(probe, 0);
+    consumers_tell(&probe->consumers, consumer, forcing->pacing.token,
+                   (struct control_message){.type = CONTROL_FORCING_ENDED, .ended = {outcome}});
+}
+
+static void serve_jobs(struct probe *probe, uint32_t newly_attached)
 {
     if (named_needs_rundown(newly_attached))
         rundown_run(probe, NULL);
     for (int i = 0; i < MAX_CONSUMERS; i++) {
         if (take_rundown_request(&probe->consumers, &probe->consumers.list[i]))
             rundown_run(probe, &probe->consumers.list[i]);
+        serve_forcing(probe, &probe->consumers.list[i]);
         naming_serve(probe, &probe->consumers.list[i]);
     }
 }
@@ -132,7 +161,7 @@ void *steering_thread(void *context)
         steer(probe);
         atomic_store(&probe->steer_done, requested);
         futex_wake(&probe->steer_done);
-        serve_rundowns(probe, probe->attached_probes & ~was_attached);
+        serve_jobs(probe, probe->attached_probes & ~was_attached);
     }
     /* The runtime may know this thread, and is in no state to be told that it has ended. */
     for (;;)

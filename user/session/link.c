@@ -9,9 +9,9 @@
 /* A runtime that is caught at start-up shows its GC's mode only a little later. This is the longest wait. */
 #define DESCRIBE_WAIT_NS (2 * NS_PER_S)
 #define MESSAGES_PER_TURN 64
-/* A window leaves room in the ring for the events that do not wait. */
+/* Two windows leave room in the ring for the events that do not wait. */
 #define WINDOWS_PER_RING 8
-#define MAX_WINDOW_BYTES (1024U * 1024)
+#define MAX_WINDOW_BYTES (4U * 1024 * 1024)
 
 #define SHARED(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 
@@ -45,6 +45,7 @@ int link_open(struct link *link, struct proc *proc, const struct door *door,
         .command = proc_command(proc),
         .flags = options->flags,
         .opened_ns = now_ns,
+        .awaits_forcing = options->flags & STATE_COLLECT,
     };
     proc->dir = -1;
     if (!link->command)
@@ -79,7 +80,7 @@ void link_steer(struct link *link, const struct provider_state providers[PROVIDE
     if (link->serial && !memcmp(link->sent, providers, sizeof(link->sent)))
         return;
     if (!provider_same(&link->sent[PROVIDER_RUNDOWN], &providers[PROVIDER_RUNDOWN]))
-        link->lost_before_rundown = link->lost_reported;
+        link->rundown.lost_before = link->lost_reported;
     message.state.window_bytes =
         (uint32_t)min_u64(link->kernel->options.ring_bytes / WINDOWS_PER_RING, MAX_WINDOW_BYTES);
     memcpy(message.state.providers, providers, sizeof(link->sent));
@@ -120,6 +121,11 @@ static int take_message(struct link *link, const union control_any *any, struct 
         link->baseline = message->hello.counts;
         link->features = message->hello.features;
         memcpy(link->runtime_version, message->hello.runtime_version, sizeof(link->runtime_version));
+        if ((link->flags & STATE_COLLECT) && !(link->features & FEATURE_FORCING))
+            return fail(error, ENOTSUP,
+                        "process %d has an older probe library, which cannot force a GC, and stays until the "
+                        "process ends: restart it",
+                        link->proc.pid);
         break;
     case CONTROL_FULL:
         return fail(error, EBUSY, "process %d already has %d traces, which is the limit: end one of them",
@@ -144,8 +150,17 @@ static int take_message(struct link *link, const union control_any *any, struct 
         link->owes_credit = true;
         break;
     case CONTROL_RUNDOWN_ENDED:
-        link->rundown_ended = true;
-        link->rundown_outcome = message->rundown.outcome;
+        link->rundown.ended = true;
+        link->rundown.outcome = message->ended.outcome;
+        break;
+    case CONTROL_FORCING:
+        link->forced_number = message->forcing.number;
+        link->awaits_forcing = false;
+        break;
+    case CONTROL_FORCING_ENDED:
+        link->forcing.ended = true;
+        link->forcing.outcome = message->ended.outcome;
+        link->awaits_forcing = false;
         break;
     case CONTROL_METHOD:
     case CONTROL_NAMED:
@@ -206,8 +221,20 @@ static int describe(struct link *link, bool at_once)
     return remark_process(remark_now(link), &description);
 }
 
+static int report_forcing(struct link *link)
+{
+    uint32_t number = link->forced_number;
+
+    link->forced_number = 0;
+    return number ? remark_number(remark_now(link), EVENT_Forcing, number) : 0;
+}
+
 static int release(struct link *link, uint64_t watermark_ns)
 {
+    int result = report_forcing(link);
+
+    if (result || link->awaits_forcing)
+        return result;
     return pause_records_release(&link->pauses, &link->order, watermark_ns, link->fd);
 }
 
@@ -256,17 +283,23 @@ static int report_loss(struct link *link)
     return result;
 }
 
-/* Call this when all that the library sent before it spoke has gone on. */
-static int report_rundown(struct link *link)
+static int report_job(struct link *link, struct job *job, enum event_key key)
 {
-    bool lossy =
-        link->rundown_outcome == RUNDOWN_COMPLETE && link->lost_reported != link->lost_before_rundown;
+    bool lossy = job->outcome == JOB_COMPLETE && link->lost_reported != job->lost_before;
 
-    if (!link->rundown_ended)
+    if (!job->ended)
         return 0;
-    link->rundown_ended = false;
-    link->lost_before_rundown = link->lost_reported;
-    return remark_rundown(remark_now(link), lossy ? RUNDOWN_INCOMPLETE : link->rundown_outcome);
+    job->ended = false;
+    job->lost_before = link->lost_reported;
+    return remark_number(remark_now(link), key, lossy ? JOB_INCOMPLETE : job->outcome);
+}
+
+/* Call this when all that the library sent before it spoke has gone on. */
+static int report_jobs(struct link *link)
+{
+    int result = report_job(link, &link->rundown, EVENT_Rundown);
+
+    return result ? result : report_job(link, &link->forcing, EVENT_ForcingEnded);
 }
 
 bool link_has_all_batches(const struct link *link)
@@ -290,7 +323,7 @@ int link_advance(struct link *link)
         link->owes_credit = !send_message(link, &(struct control_message){.type = CONTROL_CREDIT});
     if (!result)
         result = report_loss(link);
-    return result || !arrived || link->pauses.awaiting_names ? result : report_rundown(link);
+    return result || !arrived || link->pauses.awaiting_names ? result : report_jobs(link);
 }
 
 int link_finish(struct link *link)
@@ -300,11 +333,13 @@ int link_finish(struct link *link)
     int result = describe(link, true);
 
     if (!result)
+        result = report_forcing(link);
+    if (!result)
         result = pause_records_release(&link->pauses, &link->order, UINT64_MAX, -1);
     if (!result)
         result = report_loss(link);
     if (!result)
-        result = report_rundown(link);
+        result = report_jobs(link);
     if (result)
         return result;
     if (link->flushed || (SHARED(link->slot->mark_flags) & MARK_EXITING))

@@ -8,6 +8,13 @@
 #include "session/pause_records.h"
 #include "target/door.h"
 
+/* Something that the library does for this trace, and that is of little use with a hole. */
+struct job {
+    uint64_t lost_before;
+    uint32_t outcome;
+    bool ended; /* and the sink has not been told yet */
+};
+
 struct link {
     struct kernel *kernel;
     struct proc proc;
@@ -31,9 +38,10 @@ struct link {
     uint32_t refusal; /* the HRESULT with which the runtime would not start a session, or 0 */
     uint64_t refused_ns;
 
-    uint64_t lost_before_rundown;
-    uint32_t rundown_outcome;
-    bool rundown_ended; /* and the sink has not been told yet */
+    struct job rundown;
+    struct job forcing;
+    uint32_t forced_number; /* that the sink has not been told of yet */
+    bool awaits_forcing;    /* no event goes on before the sink knows which GC is the forced one */
     bool owes_credit;
 
     bool greeted;

@@ -20,7 +20,7 @@ struct session_options {
     uid_t
         trusted_uid; /* a library in a target may be this user's, root's, or that of the owner of `library` */
     struct provider_state providers[PROVIDER_COUNT];
-    bool stacks;
+    uint32_t flags;   /* STATE_STACKS, STATE_COLLECT and STATE_WALK */
     bool causes;      /* gather the kernel's evidence on each pause */
     bool late_stacks; /* and with it the stacks of threads that are slow to stop */
     uint32_t ring_bytes;

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <utlist.h>
 
+#include "base/scope.h"
 #include "target/inspect.h"
 
 #define MAX_LOADS_AT_ONCE 8
@@ -59,6 +60,7 @@ void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
         tracees_remove(tracees, tracee);
     } else if (tracee->stage == TRACEE_LINKED) {
         watch(tracees, tracee, EPOLL_CTL_DEL, tracee->link.fd);
+        close_fd(&tracee->link.fd);
         kernel_remove_target(tracees->kernel, (uint32_t)tracee->pid, tracee->slot);
         state_forget(&tracees->kernel->maps, (uint32_t)tracee->pid);
         tracee->stage = TRACEE_LEAVING;
@@ -90,8 +92,7 @@ static int connect_tracee(struct tracees *tracees, struct tracee *tracee, struct
         .kernel = tracees->kernel,
         .sink = &tracees->options->sink,
         .slot = tracee->slot,
-        .flags = (tracees->options->stacks ? STATE_STACKS : 0) |
-                 (tracees->kernel->evidence ? STATE_BOUNDARIES : 0),
+        .flags = tracees->options->flags | (tracees->kernel->evidence ? STATE_BOUNDARIES : 0),
         .unix_shift_ns = tracees->unix_shift_ns,
     };
     SCOPED_PROC struct proc proc;

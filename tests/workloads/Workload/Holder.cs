@@ -9,12 +9,21 @@ internal static class Holder
     [DllImport("libc", EntryPoint = "pthread_mutex_timedlock"), SuppressGCTransition]
     private static extern unsafe int TimedLock(long* mutex, long* deadline);
 
+    private static System.Diagnostics.StackTrace? s_stack;
+
+    /// <summary>The callers of the last held method, by the runtime's own account.</summary>
+    public static string CallersAsJson() =>
+        "{\"type\":\"stack\",\"frames\":[" +
+        string.Join(',', s_stack!.GetFrames().Select(frame => $"\"{frame.GetMethod()!.DeclaringType}.{frame.GetMethod()!.Name}\"")) +
+        "]}";
+
     /// <summary>Collects while another thread is held for that long.</summary>
     public static void CollectWhileHeld(int milliseconds, int generation)
     {
         using var ready = new ManualResetEventSlim();
         var thread = new Thread(() =>
         {
+            s_stack = new System.Diagnostics.StackTrace();
             Hold(1);
             ready.Set();
             Hold(milliseconds);

@@ -256,12 +256,16 @@ function charts(gcs) {
     { name: "after GC", color: "series0", value: gcs.reader("After") },
     { name: "gen2", color: "series2", value: gcs.reader("Gen2") },
   ];
+  const counts = [
+    { name: "handles", color: "series0", value: gcs.reader("Handles") },
+    { name: "sync blocks", color: "series1", value: gcs.reader("Sync blocks") },
+  ];
   const causes = gcs.columns.find((column) => column.title === "Cause")?.words;
   const byCause = causes ? [timeChart(gcs, "Pauses by cause (ms)", causeSeries(gcs, causes), true)] : [];
   return [
     element("div", "pair", timeChart(gcs, "Pauses (ms)", pauses, true), distributionChart(gcs, pauses)),
     ...byCause,
-    timeChart(gcs, "Heap (MB)", sizes, false),
+    element("div", "pair", timeChart(gcs, "Heap (MB)", sizes, false), timeChart(gcs, "In use", counts, false)),
     element("p", "note", "Drag across a chart to zoom the charts and the table; double-click to zoom out."),
     gcTable(gcs),
   ];

@@ -1,0 +1,88 @@
+"""What lives on and what dies, and the objects and handles that the report counts."""
+
+import re
+
+import pytest
+
+from harness import GC_MODES, of_type, only, parse, run, start_target, start_trace, succeed, workload
+from oracle import report
+
+TENANTS = "Workloads.Tenants."
+
+
+def bytes_by_site(lines, kind):
+    sites = {}
+    for line in of_type(lines, kind, type_name="System.Byte[]"):
+        name = next((frame.removeprefix(TENANTS) for frame in line["stack"] if frame.startswith(TENANTS)), None)
+        sites[name] = sites.get(name, 0) + line["bytes"]
+    return sites
+
+
+@pytest.mark.parametrize("kind", ["compacting", "sweeping", "background"])
+@pytest.mark.parametrize("mode", ["workstation", "server"])
+@pytest.mark.parametrize("runtime", [8, 10])
+def test_live_names_the_site_that_leaks(runtime, mode, kind, tmp_path):
+    file = tmp_path / "live.nettrace"
+    command = workload(f"leak 100 {kind}", runtime=runtime)
+    lines = parse(succeed("alloc", "--live", "--json", "-o", file, "--", *command, env=GC_MODES[mode]))
+    alive, died = bytes_by_site(lines, "alloc"), bytes_by_site(lines, "died")
+    allocated = bytes_by_site(parse(succeed("alloc", "--json", file)), "alloc")
+    full = of_type(report(file), "gc", generation=2)
+
+    assert parse(succeed("alloc", "--live", "--json", file)) == lines
+    assert of_type(full, "gc", **({"kind": kind} if kind == "background" else {"compacting": kind == "compacting"}))
+    assert min(allocated[site] for site in ("Linger", "Waste", "Squander")) > 3 * allocated["Leak"]
+    assert alive["Leak"] == allocated["Leak"] == pytest.approx(100e6, rel=0.15)
+    assert sum(alive.values()) - alive["Leak"] < 1e6
+    assert died["Linger"] > 0.8 * allocated["Linger"] and sum(died.values()) - died["Linger"] < 1e6
+    assert only(lines, "survival")["unknown_bytes"] == 0 and only(lines, "summary")["complete"]
+
+
+def test_live_as_text_and_for_pprof(tmp_path):
+    text = succeed("alloc", "--live", "--pprof", tmp_path / "live.pb.gz", "--", *workload("leak 40 compacting"))
+
+    assert re.search(rf"Alive, by stack.*\n.*System.Byte\[\]\n +{TENANTS}Leak\n", text)
+    assert re.search(rf"Died after reaching gen2.*\n.*System.Byte\[\]\n +{TENANTS}Linger\n", text)
+    assert "inuse_space" in run(["go", "tool", "pprof", "-top", tmp_path / "live.pb.gz"]).stdout
+
+
+def test_movement_is_on_only_when_asked_for():
+    target = start_target()
+    trace = start_trace(target, "--events")
+    succeed("alloc", "-p", target.pid, "--duration", "100ms")
+    target.do("collect 2 3")
+    lines = trace.interrupt()
+
+    assert of_type(lines, "gc") and not of_type(lines, "event", name="GCGenerationRange")
+    assert only(lines, "summary")["filtered"] < 20
+
+
+@pytest.mark.parametrize("runtime", [8, 10])
+def test_the_report_counts_pinned_and_finalized_objects_handles_and_sync_blocks(runtime, tmp_path):
+    file = tmp_path / "trace.nettrace"
+    target = start_target(runtime)
+    trace = start_trace(target, "-o", file, "--providers", "runtime:gc+gchandle+type+gcheapandtypenames:verbose")
+    for command in ("pin 70 3", "finalize 230", "keephandles 0", "syncblocks 1", "collect 2 2"):
+        before = target.do(command)["counts"][0]
+    for command in ("keephandles 500", "syncblocks 300", "collect 2 1"):
+        after = target.do(command)["counts"][0]
+    trace.interrupt()
+    lines, text = report(file), succeed("report", file)
+    first, last = only(lines, "gc", number=before), only(lines, "gc", number=after)
+    pinned = only(lines, "pinned", type_name="Workloads.Shapes.Pinned[]")
+
+    assert (pinned["count"], pinned["most_in_a_gc"], pinned["bytes"]) == (210, 70, 210 * (24 + 80))
+    assert only(lines, "finalized", type_name="Workloads.Shapes.Doomed")["count"] == 230
+    assert only(lines, "handles", kind="Pinned") | {"pid": 0} == {
+        "type": "handles",
+        "pid": 0,
+        "kind": "Pinned",
+        "created": 70,
+        "destroyed": 70,
+    }
+    assert only(lines, "handles", kind="WeakLong")["created"] == 500
+    assert (last["handles"] - first["handles"], last["sync_blocks"] - first["sync_blocks"]) == (500, 300)
+    assert re.search(r"210 +[\d.]+ kB +70 +Workloads.Shapes.Pinned", text) and re.search(
+        r"230 +Workloads.Shapes.D", text
+    )
+    assert re.search(r"Pinned +70 +70\n", text) and re.search(rf" {last['handles']} +{last['sync_blocks']}\n", text)

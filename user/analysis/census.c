@@ -1,0 +1,159 @@
+#include "analysis/census.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "clr/names.h"
+
+/* Past these, further types are counted without a name, and the destruction of further handles without a
+ * kind. */
+#define MAX_TYPES 1000000
+#define MAX_HANDLES 10000000
+#define UNKNOWN_TYPE "[unknown]"
+
+static struct type_count *count_of(struct type_counts *counts, const char *name)
+{
+    struct type_count *count = map_find_key(&counts->by_name, name, strlen(name) + 1);
+
+    if (count)
+        return count;
+    if (!*name || map_count(&counts->by_name) >= MAX_TYPES)
+        name = UNKNOWN_TYPE;
+    count = map_get_key(&counts->by_name, name, strlen(name) + 1, sizeof(*count));
+    if (count)
+        count->name = map_key_of(count, &(size_t){0});
+    return count;
+}
+
+static int take_pinned(struct census *census, struct clr_PinObjectAtGCTime pinned)
+{
+    SCOPED_MEMORY char *name = text_from_utf16(pinned.TypeName);
+    struct type_count *count = name ? count_of(&census->pinned, name) : NULL;
+
+    if (!count)
+        return -ENOMEM;
+    count->in_this_gc = count->gc == census->gcs ? count->in_this_gc + 1 : 1;
+    count->gc = census->gcs;
+    count->most_in_a_gc = max_u64(count->most_in_a_gc, count->in_this_gc);
+    count->count++;
+    count->bytes += pinned.ObjectSize;
+    return 0;
+}
+
+static int take_finalized(struct census *census, uint64_t type_id)
+{
+    bool has_room =
+        map_count(&census->finalized_by_id) < MAX_TYPES || map_find(&census->finalized_by_id, type_id);
+    uint64_t *count = map_get(&census->finalized_by_id, has_room ? type_id : 0, sizeof(*count));
+
+    return count ? (++*count, 0) : -ENOMEM;
+}
+
+static int take_types(struct census *census, struct payload values)
+{
+    while (values.bytes.left && map_count(&census->type_names) < MAX_TYPES) {
+        struct clr_Type type = clr_read_Type(&values);
+        char **name = map_get(&census->type_names, type.TypeID, sizeof(*name));
+
+        if (!name)
+            return -ENOMEM;
+        free(*name);
+        *name = text_from_utf16(type.Name);
+    }
+    return 0;
+}
+
+/* The runtime sends the same event when a handle gets another object. */
+static int take_set_handle(struct census *census, struct clr_SetGCHandle set)
+{
+    uint32_t kind = (uint32_t)min_u64(set.Kind, HANDLE_KIND_COUNT - 1);
+    uint32_t *known;
+
+    if (map_find(&census->handles, set.HandleID))
+        return 0;
+    census->handles_created[kind]++;
+    if (map_count(&census->handles) >= MAX_HANDLES)
+        return 0;
+    known = map_get(&census->handles, set.HandleID, sizeof(*known));
+    return known ? (*known = kind + 1, 0) : -ENOMEM;
+}
+
+static void take_destroyed_handle(struct census *census, uint64_t id)
+{
+    uint32_t *known = map_find(&census->handles, id);
+
+    census->handles_destroyed[(known ? *known : HANDLE_KIND_COUNT) - 1]++;
+    if (known)
+        map_remove(&census->handles, known);
+}
+
+int census_take(struct census *census, const struct event *event)
+{
+    struct payload payload = event->payload;
+
+    switch (event->type->key) {
+    case EVENT_GCStart:
+        census->gcs++;
+        return 0;
+    case EVENT_PinObjectAtGCTime:
+        return take_pinned(census, clr_read_PinObjectAtGCTime(&payload));
+    case EVENT_FinalizeObject:
+        return take_finalized(census, clr_read_FinalizeObject(&payload).TypeID);
+    case EVENT_BulkType:
+        return take_types(census, clr_read_BulkType(&payload).Values);
+    case EVENT_SetGCHandle:
+        return take_set_handle(census, clr_read_SetGCHandle(&payload));
+    case EVENT_DestroyGCHandle:
+        take_destroyed_handle(census, clr_read_DestroyGCHandle(&payload).HandleID);
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+static int compare_counts(const void *a, const void *b)
+{
+    const struct type_count *first = *(const void *const *)a;
+    const struct type_count *second = *(const void *const *)b;
+
+    return descending(first->count, second->count) ?: strcmp(first->name, second->name);
+}
+
+static bool sort_counts(struct type_counts *counts)
+{
+    const struct type_count *count;
+
+    counts->sorted = calloc(map_count(&counts->by_name) + 1, sizeof(void *));
+    if (!counts->sorted)
+        return false;
+    map_for_each (&counts->by_name, count)
+        counts->sorted[counts->count++] = count;
+    qsort(counts->sorted, counts->count, sizeof(void *), compare_counts);
+    return true;
+}
+
+int census_finish(struct census *census)
+{
+    const uint64_t *finalized;
+
+    map_for_each (&census->finalized_by_id, finalized) {
+        char **name = map_find(&census->type_names, *(const uint64_t *)map_key_of(finalized, &(size_t){0}));
+        struct type_count *count = count_of(&census->finalized, name && *name ? *name : "");
+
+        if (!count)
+            return -ENOMEM;
+        count->count += *finalized;
+    }
+    return sort_counts(&census->pinned) && sort_counts(&census->finalized) ? 0 : -ENOMEM;
+}
+
+void census_free(struct census *census)
+{
+    map_clear(&census->pinned.by_name, NULL);
+    map_clear(&census->finalized.by_name, NULL);
+    free(census->pinned.sorted);
+    free(census->finalized.sorted);
+    map_clear(&census->finalized_by_id, NULL);
+    map_clear(&census->type_names, free_scoped);
+    map_clear(&census->handles, NULL);
+}

@@ -1,0 +1,42 @@
+/* Counts pinned and finalized objects by type, and handles by kind, from the verbose events about them. */
+#pragma once
+
+#include "base/map.h"
+#include "clr/event.h"
+
+#define HANDLE_KIND_COUNT \
+    12 /* the last is for any newer one, and for handles that are older than the trace */
+
+struct type_count {
+    const char *name;
+    uint64_t count;
+    /* Only for pinned objects, each of which counts at each GC that finds it. */
+    uint64_t bytes;
+    uint64_t most_in_a_gc;
+    uint64_t in_this_gc;
+    uint64_t gc;
+};
+
+struct type_counts {
+    struct map by_name;
+    const struct type_count **sorted; /* from census_finish on, the most first */
+    size_t count;
+};
+
+/* A zeroed census is ready. */
+struct census {
+    struct type_counts pinned;
+    struct type_counts finalized;
+    uint64_t handles_created[HANDLE_KIND_COUNT];
+    uint64_t handles_destroyed[HANDLE_KIND_COUNT];
+
+    uint64_t gcs;
+    struct map finalized_by_id; /* their names can come later */
+    struct map type_names;      /* id -> text */
+    struct map handles;         /* id -> 1 + kind */
+};
+
+/* Both return 0 or -ENOMEM. */
+int census_take(struct census *census, const struct event *event);
+int census_finish(struct census *census);
+void census_free(struct census *census);

@@ -1,0 +1,191 @@
+#include "analysis/lifetimes.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/util.h"
+
+int lifetimes_track(struct lifetimes *lifetimes, uint64_t address, bool is_old, uint64_t bytes,
+                    struct fates *fates)
+{
+    return growing_add(lifetimes->generations[is_old ? GEN2 : GEN0],
+                       (struct tracked_object){address, 0, bytes, fates, false, is_old});
+}
+
+static int compare_objects(const void *a, const void *b)
+{
+    return descending(((const struct tracked_object *)b)->address,
+                      ((const struct tracked_object *)a)->address);
+}
+
+static int condemn(struct lifetimes *lifetimes, enum generation youngest, enum generation oldest)
+{
+    lifetimes->in_gc = true;
+    lifetimes->gc_has_ranges = false;
+    for (enum generation generation = youngest; generation <= oldest; generation++) {
+        for (size_t i = 0; i < lifetimes->generations[generation].count; i++)
+            if (growing_add(lifetimes->condemned, lifetimes->generations[generation].items[i]))
+                return -ENOMEM;
+        lifetimes->generations[generation].count = 0;
+    }
+    growing_sort(lifetimes->condemned, compare_objects);
+    return 0;
+}
+
+static void mark(struct lifetimes *lifetimes, uint64_t from, uint64_t to, uint64_t length)
+{
+    struct tracked_object *objects = lifetimes->condemned.items;
+    size_t low = 0;
+
+    for (size_t high = lifetimes->condemned.count; low < high;) {
+        size_t middle = (low + high) / 2;
+
+        if (objects[middle].address < from)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < lifetimes->condemned.count && objects[low].address - from < length; low++)
+        objects[low].next_address = objects[low].address - from + to;
+}
+
+static int take_survivors(struct lifetimes *lifetimes, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct payload values = clr_read_GCBulkMoved(&payload).Values;
+    /* A background GC tells of its survivors in a pause of their own, at its end; unless it runs as a
+     * blocking one. */
+    int result = lifetimes->in_gc ? 0 : condemn(lifetimes, lifetimes->in_its_first_pause ? GEN0 : GEN2, GEN2);
+
+    lifetimes->gc_has_ranges = true;
+    lifetimes->ranges.count = 0; /* they were from before the GC */
+    while (values.bytes.left && event->type->key == EVENT_GCBulkMovedObjectRanges) {
+        struct clr_MovedRange range = clr_read_MovedRange(&values);
+
+        mark(lifetimes, range.OldRangeBase, range.NewRangeBase, range.RangeLength);
+    }
+    while (values.bytes.left) {
+        struct clr_SurvivingRange range = clr_read_SurvivingRange(&values);
+
+        mark(lifetimes, range.RangeBase, range.RangeBase, range.RangeLength);
+    }
+    return result;
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+    const struct clr_GCGenerationRange *first = a;
+    const struct clr_GCGenerationRange *second = b;
+
+    return (first->RangeStart >= second->RangeStart + second->RangeUsedLength) -
+           (second->RangeStart >= first->RangeStart + first->RangeUsedLength);
+}
+
+/* A survivor is not always promoted. */
+static enum generation generation_at(const struct lifetimes *lifetimes, uint64_t address)
+{
+    struct clr_GCGenerationRange place = {.RangeStart = address, .RangeUsedLength = 1};
+    const struct clr_GCGenerationRange *range = growing_find(lifetimes->ranges, &place, compare_ranges);
+
+    return range ? min_u64(range->Generation, GEN2) : GEN2;
+}
+
+static int settle(struct lifetimes *lifetimes, bool is_known)
+{
+    int result = 0;
+
+    growing_sort(lifetimes->ranges, compare_ranges);
+    for (size_t i = 0; i < lifetimes->condemned.count && !result; i++) {
+        struct tracked_object object = lifetimes->condemned.items[i];
+        enum generation generation = generation_at(lifetimes, object.next_address);
+
+        if (!is_known) {
+            lifetimes->unknown_bytes += object.bytes;
+        } else if (object.next_address) {
+            result = growing_add(lifetimes->generations[generation],
+                                 (struct tracked_object){object.next_address, 0, object.bytes, object.fates,
+                                                         true, generation == GEN2});
+        } else if (object.is_old && object.has_survived) {
+            object.fates->died_old.bytes += object.bytes;
+            object.fates->died_old.samples++;
+        }
+    }
+    lifetimes->gcs += is_known;
+    lifetimes->condemned.count = lifetimes->ranges.count = 0;
+    lifetimes->in_gc = false;
+    return result;
+}
+
+static int take_start(struct lifetimes *lifetimes, struct clr_GCStart start)
+{
+    /* The end of the last one may have been lost. */
+    int result = lifetimes->in_gc ? settle(lifetimes, false) : 0;
+
+    lifetimes->number = start.Count;
+    lifetimes->in_its_first_pause = true;
+    if (result || start.Type == GC_BACKGROUND)
+        return result;
+    return condemn(lifetimes, GEN0, min_u64(start.Depth, GEN2));
+}
+
+/* Any object may have moved unseen. */
+static int forget_all(struct lifetimes *lifetimes)
+{
+    int result = condemn(lifetimes, GEN0, GEN2);
+
+    return result ? result : settle(lifetimes, false);
+}
+
+int lifetimes_take(struct lifetimes *lifetimes, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_GCGenerationRange range;
+
+    switch (event->type->key) {
+    case EVENT_GCStart:
+        return take_start(lifetimes, clr_read_GCStart(&payload));
+    case EVENT_GCBulkMovedObjectRanges:
+    case EVENT_GCBulkSurvivingObjectRanges:
+        return take_survivors(lifetimes, event);
+    case EVENT_GCGenerationRange:
+        range = clr_read_GCGenerationRange(&payload);
+        lifetimes->gc_has_ranges = true;
+        return lifetimes->in_gc && range.RangeUsedLength ? growing_add(lifetimes->ranges, range) : 0;
+    case EVENT_GCEnd:
+        return lifetimes->in_gc && clr_read_GCEnd(&payload).Count == lifetimes->number
+                   ? settle(lifetimes, lifetimes->gc_has_ranges)
+                   : 0;
+    case EVENT_GCRestartEEBegin:
+        lifetimes->in_its_first_pause = false;
+        return lifetimes->in_gc ? settle(lifetimes, lifetimes->gc_has_ranges) : 0;
+    case EVENT_Lost:
+        return forget_all(lifetimes);
+    default:
+        return 0;
+    }
+}
+
+static void count_alive(struct lifetimes *lifetimes, const struct tracked_object *objects, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        *(objects[i].has_survived ? &objects[i].fates->alive.bytes : &lifetimes->unexamined_bytes) +=
+            objects[i].bytes;
+        objects[i].fates->alive.samples += objects[i].has_survived;
+    }
+}
+
+void lifetimes_finish(struct lifetimes *lifetimes)
+{
+    count_alive(lifetimes, lifetimes->condemned.items, lifetimes->condemned.count);
+    for (enum generation generation = GEN0; generation <= GEN2; generation++)
+        count_alive(lifetimes, lifetimes->generations[generation].items,
+                    lifetimes->generations[generation].count);
+}
+
+void lifetimes_free(struct lifetimes *lifetimes)
+{
+    for (enum generation generation = GEN0; generation <= GEN2; generation++)
+        free(lifetimes->generations[generation].items);
+    free(lifetimes->condemned.items);
+    free(lifetimes->ranges.items);
+}

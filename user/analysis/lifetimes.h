@@ -1,0 +1,48 @@
+/* Follows sampled objects from GC to GC, by the ranges that each says have survived or moved. */
+#pragma once
+
+#include "base/buffer.h"
+#include "clr/event.h"
+#include "clr/pairing.h"
+
+struct sampled {
+    uint64_t bytes;
+    uint64_t samples;
+};
+
+/* What became of a set of samples. */
+struct fates {
+    struct sampled alive;    /* when a GC last looked at them; known from lifetimes_finish on */
+    struct sampled died_old; /* in gen2 or the large or pinned heap, having survived a GC */
+};
+
+struct tracked_object {
+    uint64_t address;
+    uint64_t next_address; /* after the GC that is running; 0 while that has not said */
+    uint64_t bytes;        /* that its sample stands for */
+    struct fates *fates;
+    bool has_survived;
+    bool is_old;
+};
+
+/* A zeroed struct is ready. */
+struct lifetimes {
+    GROWING(struct tracked_object, generations)[GEN2 + 1];
+    GROWING(struct tracked_object, condemned); /* in order of address */
+    GROWING(struct clr_GCGenerationRange, ranges);
+    uint32_t number; /* of the last GC to start */
+    bool in_its_first_pause;
+    bool in_gc;
+    bool gc_has_ranges;
+    uint64_t gcs;              /* that said what survived */
+    uint64_t unknown_bytes;    /* met a GC that did not, or some of whose events were lost */
+    uint64_t unexamined_bytes; /* from lifetimes_finish on: met no GC */
+};
+
+/* Both return 0 or -ENOMEM. */
+int lifetimes_track(struct lifetimes *lifetimes, uint64_t address, bool is_old, uint64_t bytes,
+                    struct fates *fates);
+int lifetimes_take(struct lifetimes *lifetimes, const struct event *event);
+
+void lifetimes_finish(struct lifetimes *lifetimes);
+void lifetimes_free(struct lifetimes *lifetimes);

@@ -1,0 +1,249 @@
+/* gctrace heap: what is on the heap and what keeps it alive, live or from a file. */
+#include "base/scope.h"
+#include "base/util.h"
+#include "cli/cli.h"
+#include "cli/files.h"
+#include "cli/forced.h"
+#include "gctrace/control.h"
+#include "heap/type_query.h"
+#include "output/heap_report.h"
+#include "output/lines.h"
+
+#define DEFAULT_TOP 20
+#define DEFAULT_TOP_PATHS 10
+#define PROGRESS_NS NS_PER_S
+/* The walk's events are as large as events get, and several windows of them must fit. */
+#define WALK_RING_BYTES (16U * 1024 * 1024)
+
+struct arguments {
+    struct live live;
+    const char *path;
+    const char *old_path;
+    const char *why;
+    size_t top;
+    bool json;
+};
+
+enum {
+    OPTION_WHY = 0x200,
+    OPTION_DIFF,
+    OPTION_TOP,
+    OPTION_JSON,
+};
+
+static const struct argp_option options[] = {
+    {"why", OPTION_WHY, "TYPE", 0, "Show the commonest paths from a root to that type's objects", 0},
+    {"diff", OPTION_DIFF, "OLD_FILE", 0, "Show what has grown since that snapshot, and under which root", 0},
+    {"top", OPTION_TOP, "N", 0, "How many rows each table has (default 20), or how many paths (default 10)",
+     0},
+    {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
+    {0},
+};
+
+static void check_call(const struct argp_state *state, const struct arguments *arguments)
+{
+    if (arguments->why && !arguments->why[strspn(arguments->why, " \t")])
+        wrong_call(state, "--why needs the name of a type");
+    if (arguments->path)
+        live_refuse_options(state, &arguments->live, arguments->path);
+    else if (!arguments->live.targets.pid_count)
+        wrong_call(state, "it needs a running process or a snapshot: give -p PID, or a file's name");
+    else
+        forced_check_call(state, &arguments->live, true);
+}
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &arguments->live;
+    else if (key == OPTION_WHY)
+        arguments->why = argument;
+    else if (key == OPTION_DIFF)
+        arguments->old_path = argument;
+    else if (key == OPTION_TOP)
+        arguments->top = count_argument(state, "--top", argument);
+    else if (key == OPTION_JSON)
+        arguments->json = true;
+    else if (key == ARGP_KEY_ARG && !arguments->path && live_takes_for_file(state, argument))
+        arguments->path = argument;
+    else if (key == ARGP_KEY_SUCCESS)
+        check_call(state, arguments);
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse,
+    .args_doc = "-p PID\nFILE",
+    .doc = "Forces a full GC and takes every object, reference and root, or reads them from a file, and "
+           "shows what "
+           "keeps memory alive. The process is paused for the walk, about a second for ten million objects."
+           "\vExamples:\n"
+           "  sudo gctrace heap -p 4242 -o before.nettrace\n"
+           "  sudo gctrace heap -p 4242 --diff before.nettrace\n"
+           "  gctrace heap before.nettrace --why 'byte[]'",
+    .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
+};
+
+/* The reading of one source's snapshot. */
+struct reading {
+    const struct arguments *arguments;
+    struct growth *growth; /* NULL without --diff */
+    FILE *out;             /* NULL for the older side of that */
+    uint32_t pid;          /* of the process whose GC the walk follows */
+    struct snapshot snapshot;
+    uint64_t progress_ns;
+    bool found;
+    int status;
+};
+
+static int take_event(void *context, const struct process *process, const struct event *event)
+{
+    struct reading *reading = context;
+
+    /* A file can have many processes. */
+    if (reading->snapshot.walk.stage == WALK_AWAITED && event->type->key == EVENT_GCStart)
+        reading->pid = process->pid;
+    return reading->found || process->pid != (reading->pid ?: process->pid)
+               ? 0
+               : heap_walk_take(&reading->snapshot.walk, event);
+}
+
+static int take_collection(void *context, const struct process *process, const struct collection *collection)
+{
+    struct reading *reading = context;
+    struct snapshot *snapshot = &reading->snapshot;
+
+    if (process->pid == reading->pid && snapshot->walk.stage == WALK_ENDED &&
+        collection->gc.number == snapshot->walk.number)
+        snapshot->pause_ns = collection->gc.pause_ns;
+    return 0;
+}
+
+static int show_progress(void *context)
+{
+    struct reading *reading = context;
+
+    if (monotonic_ns() >= reading->progress_ns + PROGRESS_NS && reading->snapshot.walk.stage == WALK_IN_GC) {
+        say("%zu objects so far", reading->snapshot.walk.objects.count);
+        reading->progress_ns = monotonic_ns();
+    }
+    return 0;
+}
+
+static int answer(struct reading *reading, struct heap_report report)
+{
+    const struct arguments *arguments = reading->arguments;
+    __attribute__((cleanup(root_paths_free))) struct root_paths paths = {0};
+    const struct snapshot *snapshot = report.snapshot;
+    const struct heap_type *type = NULL;
+    struct error error;
+
+    if (snapshot->complete && arguments->why && !(type = type_query(snapshot, arguments->why, &error)))
+        reading->status = failed(&error);
+    if (type && root_paths_find(&paths, snapshot, type))
+        return -ENOMEM;
+    if (snapshot->complete && reading->growth && growth_finish(reading->growth))
+        return -ENOMEM;
+    report.paths = type ? &paths : NULL;
+    report.growth = snapshot->complete ? reading->growth : NULL;
+    (arguments->json ? heap_write_json : heap_write_text)(reading->out, &report);
+    return 0;
+}
+
+static int take_end(void *context, const struct process *process)
+{
+    struct reading *reading = context;
+    struct snapshot *snapshot = &reading->snapshot;
+    struct heap_report report = {process, snapshot, NULL, NULL, reading->arguments->top};
+    bool is_live = reading->progress_ns != 0;
+
+    if (reading->found || process->pid != reading->pid ||
+        !(snapshot->walk.objects.count || (is_live && process->forced_number)))
+        return 0;
+    reading->found = true;
+    if (is_live)
+        say("%zu objects came; working out what retains them", snapshot->walk.objects.count);
+    if (snapshot_finish(snapshot, !process->lost && !process->forcing_outcome) ||
+        (snapshot->complete && reading->growth &&
+         growth_add(reading->growth, snapshot, reading->out ? 1 : -1)))
+        return -ENOMEM;
+    if (!snapshot->complete) {
+        say("the %ssnapshot is incomplete: %s", reading->out ? "" : "older ", heap_flaw(&report));
+        reading->status = STATUS_FAILED;
+    }
+    return reading->out ? answer(reading, report) : 0;
+}
+
+static int read_file(struct reading *reading, const char *path, struct analysis *analysis)
+{
+    struct error error;
+    SCOPED_FD int fd = open_trace(path, &error);
+    int status = fd < 0 ? failed(&error) : replay(fd, path, analysis);
+
+    analysis_free(analysis);
+    if (status || reading->found)
+        return status;
+    say("%s has no heap snapshot: take one with `sudo gctrace heap -p PID -o FILE`", path);
+    return STATUS_FAILED;
+}
+
+static int take_live(struct reading *reading, struct live *live)
+{
+    live->ring_bytes = (uint32_t)max_u64(live->ring_bytes, WALK_RING_BYTES);
+    live->providers[PROVIDER_RUNTIME] = (struct provider_state){
+        KEYWORD_HEAP_DUMP | KEYWORD_TYPE | KEYWORD_TYPE_NAMES | KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1};
+    say("forcing a GC in process %d, and walking its heap", live->targets.pids[0]);
+    reading->progress_ns = monotonic_ns();
+    return forced_run(live, STATE_WALK);
+}
+
+/* From the file, or live without one. Returns the exit status. */
+static int read_snapshot(struct arguments *arguments, const char *path, struct growth *growth, FILE *out)
+{
+    struct reading reading = {.arguments = arguments, .growth = growth, .out = out};
+    struct lines lines = {.out = out, .min_pause_ns = UINT64_MAX};
+    struct observer observers[] = {{.event = take_event,
+                                    .collection = take_collection,
+                                    .ended = take_end,
+                                    .tick = show_progress,
+                                    .context = &reading},
+                                   lines_as_json(&lines)};
+    struct analysis own = {0};
+    struct analysis *analysis = path ? &own : &arguments->live.analysis;
+    int status;
+
+    for (int i = 0; i < 1 + (out && arguments->json); i++)
+        analysis_observe(analysis, &observers[i]);
+    status = path ? read_file(&reading, path, analysis) : take_live(&reading, &arguments->live);
+    snapshot_free(&reading.snapshot);
+    return status ? status : reading.status;
+}
+
+int command_heap(int argc, char **argv)
+{
+    struct arguments arguments = {0};
+    struct growth growth = {0};
+    struct growth *wanted_growth;
+    struct error error;
+    int status = STATUS_OK;
+
+    parse_arguments(&parser, argc, argv, &arguments);
+    if (!arguments.top)
+        arguments.top = arguments.why ? DEFAULT_TOP_PATHS : DEFAULT_TOP;
+    wanted_growth = arguments.old_path ? &growth : NULL;
+    /* First, so that a bad file costs the process no pause. */
+    if (arguments.old_path)
+        status = read_snapshot(&arguments, arguments.old_path, wanted_growth, NULL);
+    if (!status && !arguments.path && live_open_output(&arguments.live, &error))
+        status = failed(&error);
+    if (!status)
+        status = read_snapshot(&arguments, arguments.path, wanted_growth,
+                               arguments.path ? stdout : arguments.live.outlet.stream);
+    growth_free(&growth);
+    return finish_output(stdout) && !status ? STATUS_FAILED : status;
+}

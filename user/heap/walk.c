@@ -1,0 +1,229 @@
+#include "heap/walk.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "base/util.h"
+
+NAMES(root_kind_names, "static", "handle", "stack", "finalizer", "dependent-handle", "other");
+NAMES(root_flag_names, "pinning", "weak", "interior", "ref-counted");
+NAMES(heap_generation_names, "gen0", "gen1", "gen2", "loh", "poh", "other");
+
+/* The least that an item takes, which bounds how many an event can have. */
+#define NODE_BYTES 28
+#define EDGE_BYTES 8
+
+struct root_group *heap_walk_group(struct heap_walk *walk, enum root_kind kind, uint32_t flags,
+                                   const char *name)
+{
+    SCOPED_MEMORY char *key = NULL;
+    int length = asprintf(&key, "%c%c%s", 'a' + kind, 'a' + flags, name);
+    struct root_group *group =
+        length < 0 ? NULL : map_get_key(&walk->groups, key, (size_t)length + 1, sizeof(*group));
+    size_t size;
+
+    if (group && !group->name)
+        *group = (struct root_group){(uint32_t)map_count(&walk->groups) - 1,
+                                     kind,
+                                     flags,
+                                     (const char *)map_key_of(group, &size) + 2,
+                                     0,
+                                     0,
+                                     0};
+    return group;
+}
+
+static int add_root(struct heap_walk *walk, uint64_t address, struct root_group *group)
+{
+    if (!group)
+        return -ENOMEM;
+    group->roots += address != 0;
+    return address && !(group->flags & ROOT_WEAK)
+               ? growing_add(walk->roots, (struct walked_root){address, group})
+               : 0;
+}
+
+static int take_roots(struct heap_walk *walk, struct payload values)
+{
+    static const enum root_kind kinds[] = {ROOT_STACK, ROOT_FINALIZER, ROOT_HANDLE};
+    struct root_group *group = NULL;
+    int result = 0;
+
+    while (values.bytes.left && !result) {
+        struct clr_RootEdge root = clr_read_RootEdge(&values);
+        enum root_kind kind = root.GCRootKind < ARRAY_SIZE(kinds) ? kinds[root.GCRootKind] : ROOT_OTHER;
+        uint32_t flags = root.GCRootFlag % (1U << ROOT_FLAG_COUNT);
+
+        if (!group || group->kind != kind || group->flags != flags)
+            group = heap_walk_group(walk, kind, flags, "");
+        result = add_root(walk, root.RootedNodeAddress, group);
+    }
+    walk->has_hole |= values.bytes.failed;
+    return result;
+}
+
+static int take_statics(struct heap_walk *walk, struct payload values)
+{
+    int result = 0;
+
+    while (values.bytes.left && !result) {
+        struct clr_RootStatic root = clr_read_RootStatic(&values);
+        SCOPED_MEMORY char *name = text_from_utf16(root.FieldName);
+
+        result = name ? add_root(walk, root.ObjectID, heap_walk_group(walk, ROOT_STATIC, 0, name)) : -ENOMEM;
+    }
+    walk->has_hole |= values.bytes.failed;
+    return result;
+}
+
+static int take_dependents(struct heap_walk *walk, struct payload values)
+{
+    int result = 0;
+
+    while (values.bytes.left && !result) {
+        struct clr_DependentEdge handle = clr_read_DependentEdge(&values);
+
+        if (handle.GCKeyNodeID && handle.GCValueNodeID)
+            result = growing_add(walk->dependents,
+                                 (struct address_pair){handle.GCKeyNodeID, handle.GCValueNodeID, 0});
+    }
+    walk->has_hole |= values.bytes.failed;
+    return result;
+}
+
+/* Returns 1 + the type's number, or 0 without memory. */
+static uint32_t number_type(struct heap_walk *walk, uint64_t id)
+{
+    __typeof__(walk->type_cache[0]) *cached = &walk->type_cache[id / 8 % TYPE_CACHE];
+    uint32_t *number;
+
+    if (cached->number && cached->id == id)
+        return cached->number;
+    number = map_get(&walk->type_numbers, id, sizeof(*number));
+    if (number && !*number)
+        *number = (uint32_t)map_count(&walk->type_numbers);
+    cached->id = id;
+    return cached->number = number ? *number : 0;
+}
+
+static int take_nodes(struct heap_walk *walk, struct payload values)
+{
+    size_t most = values.bytes.left / NODE_BYTES + 1;
+    size_t count = walk->objects.count;
+
+    if (!count)
+        walk->ranges.count = 0; /* they were from before the GC */
+    if (!growing_reserve(walk->addresses, most) || !growing_reserve(walk->objects, most) ||
+        !growing_reserve(walk->first_references, most))
+        return -ENOMEM;
+    for (; values.bytes.left; count++) {
+        struct clr_Node node = clr_read_Node(&values);
+        uint32_t type = number_type(walk, node.TypeID);
+
+        if (!type)
+            return -ENOMEM;
+        walk->too_large = count >= MAX_OBJECTS || type >= MAX_HEAP_TYPES ||
+                          node.EdgeCount > MAX_REFERENCES - walk->references_announced;
+        if (walk->too_large || values.bytes.failed)
+            break;
+        walk->addresses.items[count] = node.Address;
+        walk->objects.items[count] = (struct heap_object){node.Size, type - 1, GEN_UNKNOWN};
+        walk->first_references.items[count] = (uint32_t)walk->references_announced;
+        walk->references_announced += node.EdgeCount;
+    }
+    walk->addresses.count = walk->objects.count = walk->first_references.count = count;
+    walk->has_hole |= values.bytes.failed;
+    return 0;
+}
+
+static int take_edges(struct heap_walk *walk, struct payload values)
+{
+    size_t count = walk->references.count;
+
+    walk->too_large = count > MAX_REFERENCES;
+    if (!growing_reserve(walk->references, values.bytes.left / EDGE_BYTES + 1))
+        return -ENOMEM;
+    while (values.bytes.left)
+        walk->references.items[count++] = clr_read_Edge(&values).Value;
+    walk->references.count = count;
+    walk->has_hole |= values.bytes.failed;
+    return 0;
+}
+
+/* These four events start alike. */
+static int take_numbered(struct heap_walk *walk, uint32_t key, struct payload payload)
+{
+    static int (*const takers[])(struct heap_walk *, struct payload) = {take_roots, take_dependents,
+                                                                        take_nodes, take_edges};
+    struct clr_GCBulkNode bulk = clr_read_GCBulkNode(&payload);
+    uint32_t kind = key - EVENT_GCBulkRootEdge;
+
+    walk->has_hole |= bulk.Index != walk->next_index[kind]++;
+    return takers[kind](walk, bulk.Values);
+}
+
+static int take_range(struct heap_walk *walk, struct clr_GCGenerationRange range)
+{
+    if (!range.RangeUsedLength || range.Generation >= GENERATION_COUNT)
+        return 0;
+    return growing_add(
+        walk->ranges,
+        (struct address_pair){range.RangeStart, range.RangeStart + range.RangeUsedLength, range.Generation});
+}
+
+static bool has_begun(const struct heap_walk *walk)
+{
+    return walk->objects.count || walk->roots.count || walk->references.count;
+}
+
+int heap_walk_take(struct heap_walk *walk, const struct event *event)
+{
+    struct payload payload = event->payload;
+    uint32_t key = event->type->key;
+
+    if (walk->stage == WALK_ENDED || walk->too_large)
+        return 0;
+    if (key == EVENT_BulkType)
+        return identities_take(&walk->identities, event);
+    if (key == EVENT_GCStart) {
+        struct clr_GCStart start = clr_read_GCStart(&payload);
+
+        if (has_begun(walk)) { /* its end was lost */
+            walk->has_hole = true;
+            walk->stage = WALK_ENDED;
+            return 0;
+        }
+        walk->stage = start.Depth == GEN2 && start.Type != GC_BACKGROUND ? WALK_IN_GC : WALK_AWAITED;
+        walk->number = start.Count;
+        walk->ranges.count = 0;
+    }
+    if (walk->stage != WALK_IN_GC)
+        return 0;
+    if (key == EVENT_GCEnd)
+        walk->stage = has_begun(walk) ? WALK_ENDED : WALK_AWAITED;
+    if (key >= EVENT_GCBulkRootEdge && key <= EVENT_GCBulkEdge)
+        return take_numbered(walk, key, payload);
+    if (key == EVENT_GCBulkRootStaticVar)
+        return take_statics(walk, clr_read_GCBulkRootStaticVar(&payload).Values);
+    return key == EVENT_GCGenerationRange ? take_range(walk, clr_read_GCGenerationRange(&payload)) : 0;
+}
+
+bool heap_walk_is_whole(const struct heap_walk *walk)
+{
+    /* The runtime sends the last of its roots with the last of its objects. */
+    return walk->stage == WALK_ENDED && !walk->has_hole && !walk->too_large && walk->objects.count &&
+           walk->next_index[0] && walk->references.count == walk->references_announced;
+}
+
+void heap_walk_free(struct heap_walk *walk)
+{
+    free(walk->addresses.items);
+    free(walk->objects.items);
+    free(walk->first_references.items);
+    free(walk->references.items);
+    free(walk->roots.items);
+    free(walk->dependents.items);
+    free(walk->ranges.items);
+    map_clear(&walk->groups, NULL);
+    map_clear(&walk->type_numbers, NULL);
+    identities_free(&walk->identities);
+}

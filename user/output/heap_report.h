@@ -1,0 +1,22 @@
+/* A heap snapshot, as text or as JSON Lines. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/process.h"
+#include "heap/growth.h"
+#include "heap/paths.h"
+
+struct heap_report {
+    const struct process *process;
+    const struct snapshot *snapshot;
+    const struct root_paths *paths; /* NULL unless asked for, like the next */
+    const struct growth *growth;
+    size_t top; /* how many rows each table of the text has, and how many paths either form */
+};
+
+void heap_write_text(FILE *out, const struct heap_report *report);
+void heap_write_json(FILE *out, const struct heap_report *report);
+
+/* Why the snapshot is not complete. */
+const char *heap_flaw(const struct heap_report *report);

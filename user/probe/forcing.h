@@ -1,0 +1,38 @@
+/* Forces a full GC for a loader, tells it which GC that is, and sends it that GC's walk of the heap. */
+#pragma once
+
+#include "clr/payloads.h"
+#include "probe/corprof.h"
+#include "probe/pacing.h"
+
+struct forcing {
+    _Atomic enum {
+        FORCING_IDLE,
+        FORCING_CALLED,
+        FORCING_TRIGGERED, /* the next GC to start is ours */
+        FORCING_RUNNING,
+        FORCING_DONE,
+    } stage;
+    uint32_t tid; /* of the thread that calls for it */
+    uint32_t number;
+    bool walks;
+    struct pacing pacing;
+};
+
+/* Blocks in the runtime. `forcing->pacing` names the loader. */
+enum job_outcome forcing_run(struct forcing *forcing, struct com_object *info, uint32_t tid, bool walks);
+
+enum forcing_verdict {
+    STAGE_AS_USUAL,
+    STAGE_FOR_THE_LOADER, /* and then count it in `pacing` */
+    STAGE_NOT,
+};
+
+/* Takes note of an event, on the thread that fires it. */
+enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64_t keywords, uint32_t tid,
+                                   struct payload payload);
+
+static inline bool forcing_is_on(struct forcing *forcing)
+{
+    return atomic_load(&forcing->stage) != FORCING_IDLE;
+}

@@ -1,0 +1,44 @@
+#include "probe/pacing.h"
+
+#include "probe/futex.h"
+
+#define ALL_WAITS_NS (10 * NS_PER_S)
+
+struct pacing pacing_for(struct consumers *consumers, struct staging *staging, struct consumer *consumer,
+                         uint64_t patience_ns)
+{
+    return (struct pacing){
+        .consumers = consumers,
+        .staging = staging,
+        .consumer = consumer,
+        .token = consumer->token,
+        .patience_ns = patience_ns,
+        .window_bytes = max_u64(consumer->window_bytes, BATCH_MAX_BYTES / 4),
+    };
+}
+
+static bool await_credit(struct pacing *pacing)
+{
+    _Atomic uint32_t *credits = &pacing->consumer->credits;
+    uint64_t began_ns = monotonic_ns();
+    uint64_t deadline_ns = began_ns + min_u64(pacing->patience_ns, excess(ALL_WAITS_NS, pacing->waited_ns));
+
+    while (atomic_load(credits) == pacing->credits && monotonic_ns() < deadline_ns)
+        futex_wait(credits, pacing->credits, deadline_ns);
+    pacing->waited_ns += monotonic_ns() - began_ns;
+    return atomic_load(credits) != pacing->credits;
+}
+
+void pacing_count(struct pacing *pacing, const struct record *record)
+{
+    pacing->sent_bytes += record_size(record->frames, record->payload_size);
+    if (pacing->sent_bytes < pacing->window_bytes)
+        return;
+    pacing->sent_bytes = 0;
+    staging_flush(pacing->staging, 0);
+    pacing->given_up = pacing->has_asked && !await_credit(pacing);
+    pacing->has_asked = true;
+    pacing->credits = atomic_load(&pacing->consumer->credits);
+    pacing->given_up |= !consumers_tell(pacing->consumers, pacing->consumer, pacing->token,
+                                        (struct control_message){.type = CONTROL_WAITING});
+}
