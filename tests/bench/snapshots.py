@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Iterator
 
 from figures import Figure, measure_command, memory_mb
-from harness import GCTRACE, Words, dotnet_gcdump, only, parse, start_target, succeed
+from harness import GCTRACE, Words, dotnet_gcdump, of_type, only, parse, start_target, succeed
 
 OBJECTS = 5_000_000
 ROUNDS = 7
@@ -16,20 +16,25 @@ def measure() -> Iterator[Figure]:
     target = start_target()
     target.do(f"objects {OBJECTS // 1000}")
     target.do("collect 2 2")
+    target.do("heartbeat")
     assert only(parse(succeed("heap", "--json", "-p", target.pid)), "heap")["count"] > OBJECTS
     with tempfile.TemporaryDirectory() as folder:
         ways: dict[str, Words] = {
             "gctrace": [GCTRACE, "heap", "-p", target.pid],
-            "saving": [GCTRACE, "heap", "-p", target.pid, "-o", Path(folder) / "ours", "--force"],
+            "saving": [GCTRACE, "heap", "-p", target.pid, "-o", Path(folder) / "ours"],
             "peer": dotnet_gcdump("collect", "-p", target.pid, "-o", Path(folder) / "theirs.gcdump"),
         }
         samples: dict[str, list[tuple[float, ...]]] = {way: [] for way in ways}
         for index in range(ROUNDS):
             for way in (list(ways) * 2)[index % len(ways) :][: len(ways)]:
+                for file in Path(folder).iterdir():
+                    file.unlink()
                 Path(f"/proc/{target.pid}/clear_refs").write_text("5")
-                resident_mb, paused_ns = memory_mb(target.pid, "VmRSS"), target.do("nothing")["pause_ns"]
+                resident_mb = memory_mb(target.pid, "VmRSS")
+                target.do("stall")
                 usage = measure_command(ways[way])
-                pause_ms = (target.do("nothing")["pause_ns"] - paused_ns) / 1e6
+                target.do("stall")
+                pause_ms = of_type(target.lines, "stall")[-1]["ns"] / 1e6
                 samples[way].append((pause_ms, usage.seconds, usage.peak_mb, memory_mb(target.pid) - resident_mb))
     medians = {way: [statistics.median(column) for column in zip(*rows)] for way, rows in samples.items()}
     peer = medians.pop("peer")

@@ -171,6 +171,7 @@ def test_types_as_people_write_them(public, tmp_path):
     text = succeed("heap", "-p", target.pid, "-o", file, "--force", "--top", "10000")
     spellings = {
         "System.Byte[]": ["byte[]", " BYTE [] ", "system.byte[]"],
+        "Nested": ["Known.Nested", SHAPES + "Known+Nested"],
         SHAPES + "Fruit": ["fruit", "Shapes.Fruit"],
         f"System.Collections.Generic.List`1[{SHAPES}Entry]": ["List<Entry>", "list< Shapes.Entry >", "List`1[Entry]"],
     }

@@ -1,10 +1,30 @@
 #include "base/buffer.h"
 
 #include <iconv.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/util.h"
+
+#define HUGE_ARRAY_BYTES ((size_t)8 * 1024 * 1024)
+
+/* Filling a large array is otherwise mostly page faults. */
+static void *with_huge_pages(void *items, size_t size)
+{
+    uintptr_t page = (uintptr_t)items & -(uintptr_t)getpagesize();
+
+    if (items && size >= HUGE_ARRAY_BYTES)
+        madvise((void *)page, (uintptr_t)items + malloc_usable_size(items) - page, MADV_HUGEPAGE);
+    return items;
+}
+
+void *array_new(size_t count, size_t item_size)
+{
+    return with_huge_pages(calloc(count, item_size), count * item_size);
+}
 
 bool array_grow(void *array, size_t *capacity, size_t needed, size_t item_size)
 {
@@ -12,7 +32,7 @@ bool array_grow(void *array, size_t *capacity, size_t needed, size_t item_size)
     void *items;
 
     memcpy(&items, array, sizeof(items));
-    items = reallocarray(items, wanted, item_size);
+    items = with_huge_pages(reallocarray(items, wanted, item_size), wanted * item_size);
     if (!items)
         return false;
     memcpy(array, &items, sizeof(items));

@@ -10,6 +10,9 @@
     ((size_t)(needed) <= (capacity) || array_grow(&(array), &(capacity), (needed), sizeof(*(array))))
 bool array_grow(void *array, size_t *capacity, size_t needed, size_t item_size);
 
+/* Like calloc, for an array that may be very large. */
+void *array_new(size_t count, size_t item_size);
+
 /* An array with its count. A zeroed one is empty; free `items`. */
 #define GROWING(type, name) \
     struct {                \

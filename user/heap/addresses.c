@@ -28,7 +28,7 @@ bool address_index_build(struct address_index *index, const uint64_t *addresses,
     struct address_run *run = NULL;
     size_t capacity = 0;
 
-    *index = (struct address_index){.addresses = addresses};
+    *index = (struct address_index){.addresses = addresses, .object_count = count};
     for (uint32_t i = 0; i < count; i++) {
         uint64_t address = addresses[i];
 
@@ -55,7 +55,7 @@ static int compare_to_run(const void *key, const void *item)
     return (address > run->highest) - (address < run->lowest);
 }
 
-uint32_t address_index_find(struct address_index *index, uint64_t address)
+static uint32_t search(struct address_index *index, uint64_t address)
 {
     const struct address_run *run = index->recent;
     uint32_t low;
@@ -83,4 +83,14 @@ uint32_t address_index_find(struct address_index *index, uint64_t address)
     if (index->addresses[low] == address)
         return low;
     return index->addresses[high] == address ? high : NO_OBJECT;
+}
+
+uint32_t address_index_find(struct address_index *index, uint64_t address)
+{
+    /* What was allocated in a row is mostly referred to in a row. */
+    uint32_t next = index->last_found + 1;
+
+    return index->last_found = next < index->object_count && index->addresses[next] == address
+                                   ? next
+                                   : search(index, address);
 }

@@ -13,6 +13,8 @@ struct address_index {
     struct address_run *runs; /* in order of address */
     size_t count;
     const struct address_run *recent;
+    uint32_t last_found;
+    uint32_t object_count;
 };
 
 /* Borrows the addresses. False without memory. Free `runs` afterwards. */

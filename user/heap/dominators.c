@@ -1,10 +1,11 @@
 #include "heap/dominators.h"
 
+#include "base/buffer.h"
 #include "base/scope.h"
 
 uint32_t *node_array(uint64_t count)
 {
-    return calloc(count + 1, sizeof(uint32_t));
+    return array_new(count + 1, sizeof(uint32_t));
 }
 
 /* Numbers the nodes depth first. `numbers` gets 1 + each node's number, and `parents` the parent of each

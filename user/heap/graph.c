@@ -95,7 +95,7 @@ static bool adopt_orphans(struct search *search, struct root_group *group)
 {
     const struct graph *graph = &search->heap->graph;
     const uint32_t *holders = search->heap->holders;
-    SCOPED_MEMORY bool *referred = calloc(graph->count, sizeof(*referred));
+    SCOPED_MEMORY bool *referred = array_new(graph->count, sizeof(*referred));
 
     if (!referred || !group)
         return false;

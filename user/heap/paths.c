@@ -72,7 +72,7 @@ static const struct path_step *extend(struct root_paths *paths, const struct pat
 static bool *nodes_on_the_way(const struct snapshot *snapshot, const struct heap_type *type)
 {
     const struct heap_graph *graph = &snapshot->graph;
-    bool *marks = calloc(graph->graph.count, sizeof(*marks));
+    bool *marks = array_new(graph->graph.count, sizeof(*marks));
 
     for (uint32_t object = 0; marks && object < graph->object_count; object++)
         if (snapshot_type_of(snapshot, object) == type)
@@ -107,7 +107,7 @@ int root_paths_find(struct root_paths *paths, const struct snapshot *snapshot, c
 {
     const struct heap_graph *graph = &snapshot->graph;
     SCOPED_MEMORY bool *wanted = nodes_on_the_way(snapshot, type);
-    SCOPED_MEMORY const struct path_step **ways = calloc(graph->graph.count, sizeof(void *));
+    SCOPED_MEMORY const struct path_step **ways = array_new(graph->graph.count, sizeof(void *));
 
     if (!wanted || !ways)
         return -ENOMEM;
@@ -141,7 +141,9 @@ void root_paths_free(struct root_paths *paths)
 
 size_t path_steps(const struct path_step *end, const struct path_step *steps[MAX_PATH_STEPS])
 {
-    for (const struct path_step *step = end; step; step = step->before)
-        steps[step->depth - 1] = step;
-    return end->depth;
+    size_t count = end->depth;
+
+    for (; end; end = end->before)
+        steps[end->depth - 1] = end;
+    return count;
 }

@@ -57,14 +57,15 @@ static void count_objects(struct snapshot *snapshot)
     for (uint32_t node = 0; node < walk->objects.count; node++) {
         struct address_pair place = {walk->addresses.items[node], walk->addresses.items[node] + 1, 0};
         struct heap_object *object = &walk->objects.items[node];
-        struct heap_amount *amount;
+        struct heap_type *type = snapshot_type_of(snapshot, node);
+        uint64_t bytes = object->bytes;
+        uint32_t generation;
 
         if (!range || compare_ranges(&place, range))
             range = growing_find(walk->ranges, &place, compare_ranges);
-        object->generation = range ? range->generation : GEN_UNKNOWN;
-        amount = &snapshot_type_of(snapshot, node)->generations[object->generation];
-        amount->count++;
-        amount->bytes += object->bytes;
+        object->generation = generation = range ? range->generation : GEN_UNKNOWN;
+        type->generations[generation].count++;
+        type->generations[generation].bytes += bytes;
     }
 }
 
@@ -77,7 +78,7 @@ static uint64_t bytes_of(const struct snapshot *snapshot, uint32_t node)
  * objects lie under another of their type. */
 static bool credit_types(struct snapshot *snapshot, const struct dominator_tree *tree)
 {
-    SCOPED_MEMORY uint64_t *retained = calloc(tree->count, sizeof(*retained));
+    SCOPED_MEMORY uint64_t *retained = array_new(tree->count, sizeof(*retained));
     SCOPED_MEMORY uint32_t *below = node_array(tree->count);
     SCOPED_MEMORY uint32_t *next_places = node_array(tree->count);
     SCOPED_MEMORY uint32_t *preorder = node_array(tree->count);

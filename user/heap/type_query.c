@@ -35,6 +35,12 @@ static char *simplified(const char *name)
     return simple;
 }
 
+static bool ends_with(const char *name, size_t length, const char *end, size_t end_length)
+{
+    return end_length <= length && !strncmp(name + length - end_length, end, end_length) &&
+           (end_length == length || name[length - end_length - 1] == '.');
+}
+
 static bool part_fits(const char *part, size_t length, const char *asked, size_t asked_length)
 {
     for (size_t i = 0; i < ARRAY_SIZE(keywords); i++) {
@@ -43,8 +49,9 @@ static bool part_fits(const char *part, size_t length, const char *asked, size_t
             asked_length = strlen(asked);
         }
     }
-    return asked_length <= length && !strncmp(part + length - asked_length, asked, asked_length) &&
-           (asked_length == length || part[length - asked_length - 1] == '.');
+    /* The runtime names a nested type without what it is nested in. */
+    return ends_with(part, length, asked, asked_length) ||
+           (!memchr(part, '.', length) && ends_with(asked, asked_length, part, length));
 }
 
 /* Each name in the query may lack its qualifiers. Both are simplified. */

@@ -73,7 +73,7 @@ static int compare_sizes(const void *a, const void *b)
 /* A sorted copy of an array of pointers, for the caller to free. */
 static void *sorted(const void *items, size_t count, int (*compare)(const void *, const void *))
 {
-    void *copy = calloc(count + 1, sizeof(void *));
+    void *copy = array_new(count + 1, sizeof(void *));
 
     if (copy && count)
         qsort(memcpy(copy, items, count * sizeof(void *)), count, sizeof(void *), compare);

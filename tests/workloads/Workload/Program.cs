@@ -49,6 +49,8 @@ internal static class Program
             "syncblocks" => () => Tenants.KeepSyncBlocks(Number(1)),
             "collecting" => () => Tenants.CollectForever(sleepMs: Number(1)),
             "leak" => () => Tenants.LeakAmongOthers(rounds: Number(1), kind: words[2]),
+            "heartbeat" => Heartbeat.Start,
+            "stall" => () => Console.WriteLine(Heartbeat.TakeAsJson()),
             "untouched" => () => Repeat(Number(1), () => Heap.Sink = GC.AllocateUninitializedArray<byte>(80_000)),
             "shares" => () => Sites.Shares(megabytes: Number(1)),
             "deep" => () => Sites.Timed(depth: Number(1), megabytes: Number(2)),

@@ -52,7 +52,7 @@ internal sealed class Doomed
 /// <summary>Heaps of known shape.</summary>
 internal static class Known
 {
-    private sealed record Twin;
+    private sealed record Nested;
 
     public static readonly ManualResetEventSlim Gate = new();
 
@@ -97,7 +97,7 @@ internal static class Known
         s_table.Add((Key)s_key, Make(() => new Attached(data[4])));
         GCHandle.Alloc(Make(() => new Handled(0)));
         GCHandle.Alloc(Make(() => new Pinned[10]), GCHandleType.Pinned);
-        s_large = new object[] { new Large[100_000], new Twin(), new Shapes.Twin() };
+        s_large = new object[] { new Large[100_000], new Nested(), new Twin(), new Workloads.Twin() };
         Make(() => new OnStack(0));
         Make(() => new Inside[10]);
         new Thread(HoldOnStack) { IsBackground = true }.Start();

@@ -4,6 +4,8 @@ using Workloads.Shapes;
 
 namespace Workloads;
 
+internal sealed record Twin;
+
 /// <summary>Objects whose lives are known: pinned, locked, held by handles, leaked, or kept for a while.</summary>
 internal static class Tenants
 {
