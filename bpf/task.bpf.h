@@ -48,9 +48,9 @@ static __always_inline bool task_is_in_system_call(struct task_struct *task)
     void *registers = (void *)bpf_task_pt_regs(task);
 
 #ifdef __TARGET_ARCH_x86
-    return (long)BPF_CORE_READ((struct pt_regs___x86 *)registers, orig_ax) >= 0;
+    return (long)BPF_CORE_READ((struct pt_regs___x86_entry *)registers, orig_ax) >= 0;
 #else
-    return BPF_CORE_READ((struct pt_regs___arm64 *)registers, syscallno) >= 0;
+    return BPF_CORE_READ((struct pt_regs___arm64_entry *)registers, syscallno) >= 0;
 #endif
 }
 

@@ -18,7 +18,7 @@ TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(ab
 AS_TESTER = $(SUDO) $(TEST_ENV)
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-unit test-e2e test-kernels test-corpus bench lint format
+.PHONY: test test-unit test-e2e test-kernels test-releases test-corpus bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-e2e
@@ -42,6 +42,16 @@ test-kernels:
 	$(Q)$(MAKE) $(E2E_NEEDS) $(KERNELS:%=build/kernels/%/initramfs)
 	$(Q)for series in $(KERNELS); do scripts/in-kernel build/kernels/$$series $(TEST_ENV) $(PYTEST) $(KERNEL_TESTS) \
 		$(TESTS) || exit 1; done
+
+# The commits that were releases. Each is built from the repository's history.
+RELEASES := 9b2640d
+
+build/releases/%/build/gctrace:
+	$(Q)rm -rf build/releases/$* && mkdir -p build/releases/$* && git archive $* | tar -x -C build/releases/$*
+	$(Q)$(MAKE) -C build/releases/$* BUILD=build all
+
+test-releases: $(E2E_NEEDS) $(RELEASES:%=build/releases/%/build/gctrace)
+	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e/releases.py
 
 test-corpus: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) env CORPUS='$(CORPUS)' $(PYTEST) tests/e2e/corpus.py

@@ -122,11 +122,11 @@ struct task_struct {
     struct css_set *cgroups;
 };
 
-struct pt_regs___x86 {
+struct pt_regs___x86_entry {
     unsigned long orig_ax;
 };
 
-struct pt_regs___arm64 {
+struct pt_regs___arm64_entry {
     __s32 syscallno;
 };
 

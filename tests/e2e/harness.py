@@ -112,6 +112,13 @@ def only(lines: Sequence[Line], kind: str, /, **fields: object) -> Line:
     return line
 
 
+def holds(new: Any, old: Any) -> bool:
+    """Whether the new value is the old one, but for members that it adds."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], old[key]) for key in old)
+    return bool(new == old)
+
+
 def collection_counts(gcs: Sequence[Line]) -> list[int]:
     """As GC.CollectionCount counts: a GC also counts for each younger generation."""
     return [sum(gc["generation"] >= generation for gc in gcs) for generation in range(3)]

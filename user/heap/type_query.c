@@ -17,21 +17,17 @@ static const char *const keywords[][2] = {
  * arguments. */
 static char *simplified(const char *name)
 {
-    char *simple = strdup(name);
+    char *simple = array_new(strlen(name) + 1, 1);
     char *out = simple;
 
     for (; simple && *name; name++) {
-        const char *swapped = strchr("+<>", *name);
-
         if (*name == '`')
             name += strspn(name + 1, "0123456789");
-        else if (swapped)
+        else if (strchr("+<>", *name))
             *out++ = *name == '+' ? '.' : *name == '<' ? '[' : ']';
         else if (!isspace((unsigned char)*name))
             *out++ = (char)tolower((unsigned char)*name);
     }
-    if (simple)
-        *out = '\0';
     return simple;
 }
 
@@ -107,7 +103,8 @@ const struct heap_type *type_query(const struct snapshot *snapshot, const char *
         if (fit > best) {
             best = fit;
             found = snapshot->types[i];
-            count = names[0] = 0;
+            count = 0;
+            names[0] = '\0';
         }
         if (fit == best && count++ < NAMES_SHOWN)
             snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%.150s", count > 1 ? ", " : "",

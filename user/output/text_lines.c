@@ -85,7 +85,7 @@ static int write_cause(FILE *out, const struct explanation *explanation, uint64_
     if (!words || explanation->cause != CAUSE_SLOW_SUSPEND || !explanation->evidence->late.name)
         return stream_result(out);
     for_each_frame (frame, length, explanation->evidence->late.stack) {
-        SCOPED_MEMORY char *name = strndup(frame, length);
+        SCOPED_MEMORY char *name = text_from_bytes(frame, length);
 
         fputs("    at ", out);
         text_show(out, name ? name : "");
