@@ -49,6 +49,14 @@ class Cgroup:
     def set_memory_limit(self, limit_bytes: int) -> None:
         (self.folder / ("memory.max" if UNIFIED else "memory.limit_in_bytes")).write_text(str(limit_bytes))
 
+    def squeeze_to(self, size_bytes: int) -> None:
+        """By a limit that kills nothing if the kernel cannot get there at once."""
+        if UNIFIED:
+            (self.folder / "memory.high").write_text(str(size_bytes))
+            (self.folder / "memory.high").write_text("max")
+        else:
+            self.set_memory_limit(size_bytes)
+
     def statistic(self, file: str, name: str) -> int:
         return int(dict(line.split() for line in (self.folder / file).read_text().splitlines())[name])
 

@@ -21,16 +21,12 @@ CORE = max(os.sched_getaffinity(0))
 
 
 def private_runtime(folder: Path, runtime: int) -> Path:
-    """One whose native code is not in the page cache, and so is charged to the cgroup that reads it."""
-    shutil.copytree(DOTNET / str(runtime), folder, copy_function=os.symlink)
-    for path in (folder / "dotnet", next(folder.rglob("libcoreclr.so"))):
-        content = path.read_bytes()
-        path.unlink()
-        with path.open("wb", buffering=0) as file:
-            file.write(content)
+    """A copy that is not in the page cache, so that its pages are charged to the cgroup that reads them."""
+    shutil.copytree(DOTNET / str(runtime), folder, ignore=shutil.ignore_patterns("Microsoft.AspNetCore.App"))
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
             os.fdatasync(file)
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        path.chmod(0o755)
     return folder / "dotnet"
 
 
@@ -118,8 +114,8 @@ def memory_limit(subject: Subject, median_ns: float) -> Round:
     let all of it back in."""
 
     def squeeze() -> list[Line]:
-        subject.outer.set_memory_limit(subject.inner.unreclaimable_bytes() + MIB)
-        subject.outer.set_memory_limit(subject.inner.unreclaimable_bytes() + 2 * MIB)
+        subject.outer.squeeze_to(subject.inner.unreclaimable_bytes() + MIB)
+        subject.outer.set_memory_limit(subject.inner.unreclaimable_bytes() + 3 * MIB)
         return subject.do("collect 2 1")
 
     return squeeze

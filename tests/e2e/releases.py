@@ -4,7 +4,9 @@ import pytest
 
 from harness import ROOT, Child, gctrace, holds, of_type, only, parse, run, start_target, start_trace, succeed, workload
 
-RELEASES = pytest.mark.parametrize("old", sorted(ROOT.glob("build/releases/*/build/gctrace")), ids=lambda path: path.parts[-3])
+RELEASES = pytest.mark.parametrize(
+    "old", sorted(ROOT.glob("build/releases/*/build/gctrace")), ids=lambda path: path.parts[-3]
+)
 FIRST = ROOT / "build/releases/9b2640d/build/gctrace"
 
 
@@ -22,7 +24,9 @@ def test_its_captures_open_whole(old, tmp_path):
 @pytest.mark.parametrize("library", ["old", "new"])
 def test_both_loaders_share_either_library(old, library):
     target = start_target()
-    assert (run([old, "load", "-p", target.pid]) if library == "old" else gctrace("load", "-p", target.pid)).returncode == 0
+    assert (
+        run([old, "load", "-p", target.pid]) if library == "old" else gctrace("load", "-p", target.pid)
+    ).returncode == 0
     traces = [Child([old, "run", "--json", "-p", target.pid]), start_trace(target)]
     traces[0].wait_for("process")
     for command in ("collect 1 20", "hold 100"):

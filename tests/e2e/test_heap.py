@@ -181,7 +181,12 @@ def test_types_as_people_write_them(public, tmp_path):
     for name, others in spellings.items():
         assert {succeed("heap", file, "--why", other) for other in others} == {succeed("heap", file, "--why", name)}
     assert f"from static s_list\n    {SHAPES}Link  (a chain of them)\n" in succeed("heap", file, "--why", "tail")
-    for query, message in (("twin", "fits several"), ("Watche", "only part of"), ("Nonesuch", "no object is")):
+    for query, message in (
+        ("twin", "fits several"),
+        ("Watche", "only part of"),
+        ("List<T>", "List`1["),
+        ("Nonesuch", "no object is"),
+    ):
         result = gctrace("heap", file, "--why", query)
         assert result.returncode == 1 and message in result.stderr
 
@@ -216,7 +221,7 @@ def test_each_knows_its_own_gc_among_the_targets(runtime, mode):
     target.do("collecting 1")
     numbers = []
     for _ in range(5):
-        (gc,) = parse(succeed("collect", "--json", "-p", target.pid))
+        (gc,) = parse(succeed("collect", "--json", "-p", f"{target.pid},{target.pid}"))
         lines = snapshot("-p", target.pid)
         numbers += [gc["number"], only(lines, "heap")["number"]]
         assert (gc["generation"], gc["kind"], gc["reason"]) == (2, "blocking", "Induced")
@@ -257,6 +262,28 @@ def test_20_million_objects_come_whole_from_a_process_that_is_nearly_full(large)
         (1, "s_list"),
     ]
     assert memory_bytes(target, "VmHWM") - before < 16e6 and target.do("nothing")
+
+
+def test_a_walk_that_could_get_the_process_killed_is_refused():
+    cgroup = Cgroup("memory")
+    target = start_target(prefix=cgroup.prefix())
+    target.do("array 20000000")
+    cgroup.set_memory_limit(cgroup.unreclaimable_bytes() + 100_000_000)
+    refused = gctrace("heap", "-p", target.pid)
+
+    assert refused.returncode == 1 and "an object of up to 160 MB" in refused.stderr and target.do("nothing")
+    forced = gctrace("heap", "-p", target.pid, "--unguarded")
+    assert forced.returncode == 1 and "killed or crashed during the walk" in forced.stderr
+    assert target.wait() == -signal.SIGKILL
+
+
+def test_many_large_arrays_are_not_taken_for_one():
+    cgroup = Cgroup("memory")
+    target = start_target(prefix=cgroup.prefix())
+    target.do("arrays 100")
+    cgroup.set_memory_limit(cgroup.unreclaimable_bytes() + 15_000_000)
+
+    assert amounts(snapshot("-p", target.pid))["System.Object[]"][1] > 80e6
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP, signal.SIGINT])

@@ -14,8 +14,6 @@
 /* A GC after this much allocation and not one tick shows that ticks are silenced. */
 #define SILENT_BYTES 1000000
 #define RANDOM_SAMPLING_SINCE 10
-/* One GC of a fragmented heap tells of millions of ranges at once. */
-#define MOVEMENT_RING_BYTES (64U * 1024 * 1024)
 
 static const struct sampling {
     const char *name;

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/files.h"
 #include "cli/forced.h"
+#include "cli/walk_guard.h"
 #include "gctrace/control.h"
 #include "heap/type_query.h"
 #include "output/heap_report.h"
@@ -22,6 +23,7 @@ struct arguments {
     const char *why;
     size_t top;
     bool json;
+    bool unguarded;
 };
 
 enum {
@@ -29,6 +31,7 @@ enum {
     OPTION_DIFF,
     OPTION_TOP,
     OPTION_JSON,
+    OPTION_UNGUARDED,
 };
 
 static const struct argp_option options[] = {
@@ -36,6 +39,8 @@ static const struct argp_option options[] = {
     {"diff", OPTION_DIFF, "OLD_FILE", 0, "Show what has grown since that snapshot, and under which root", 0},
     {"top", OPTION_TOP, "N", 0, "How many rows each table has (default 20), or how many paths (default 10)",
      0},
+    {"unguarded", OPTION_UNGUARDED, NULL, 0,
+     "Walk even a process that may lack the memory for its largest array", 0},
     {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
     {0},
 };
@@ -64,6 +69,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
         arguments->old_path = argument;
     else if (key == OPTION_TOP)
         arguments->top = count_argument(state, "--top", argument);
+    else if (key == OPTION_UNGUARDED)
+        arguments->unguarded = true;
     else if (key == OPTION_JSON)
         arguments->json = true;
     else if (key == ARGP_KEY_ARG && !arguments->path && live_takes_for_file(state, argument))
@@ -166,7 +173,7 @@ static int take_end(void *context, const struct process *process)
         !(snapshot->walk.objects.count || (is_live && process->forced_number)))
         return 0;
     reading->found = true;
-    if (is_live)
+    if (is_live && heap_walk_is_whole(&snapshot->walk))
         say("%zu objects came; working out what retains them", snapshot->walk.objects.count);
     if (snapshot_finish(snapshot, !process->lost && !process->forcing_outcome) ||
         (snapshot->complete && reading->growth &&
@@ -239,6 +246,8 @@ int command_heap(int argc, char **argv)
     /* First, so that a bad file costs the process no pause. */
     if (arguments.old_path)
         status = read_snapshot(&arguments, arguments.old_path, wanted_growth, NULL);
+    if (!status && !arguments.path && !arguments.unguarded)
+        status = walk_guard(arguments.live.targets.pids[0]);
     if (!status && !arguments.path && live_open_output(&arguments.live, &error))
         status = failed(&error);
     if (!status)

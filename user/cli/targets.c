@@ -9,17 +9,25 @@
 /* Commas, or the white space that `pgrep` and `pidof` put between ids. */
 #define PID_SEPARATORS ", \t\r\n"
 
+bool targets_add(struct targets *targets, pid_t pid)
+{
+    for (size_t i = 0; i < targets->pid_count; i++)
+        if (targets->pids[i] == pid)
+            return true;
+    if (!array_reserve(targets->pids, targets->pid_capacity, targets->pid_count + 1))
+        return false;
+    targets->pids[targets->pid_count++] = pid;
+    return true;
+}
+
 static void add_pids(struct argp_state *state, struct targets *targets, char *list)
 {
     if (!list[strspn(list, PID_SEPARATORS)])
         wrong_call(state,
                    "-p was given no process id: if a command such as pgrep was to supply it, it found none");
     for (char *item; (item = strsep(&list, PID_SEPARATORS));) {
-        if (!*item)
-            continue;
-        if (!array_reserve(targets->pids, targets->pid_capacity, targets->pid_count + 1))
+        if (*item && !targets_add(targets, (pid_t)id_argument(state, "process", item)))
             wrong_call(state, "out of memory");
-        targets->pids[targets->pid_count++] = (pid_t)id_argument(state, "process", item);
     }
 }
 

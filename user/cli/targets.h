@@ -2,6 +2,7 @@
 #pragma once
 
 #include <argp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -15,4 +16,6 @@ struct targets {
 /* A child parser, whose input is a struct targets. */
 extern const struct argp targets_parser;
 
+/* False without memory. A process that is there already is not added again. */
+bool targets_add(struct targets *targets, pid_t pid);
 void targets_free(struct targets *targets);

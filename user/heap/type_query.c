@@ -86,7 +86,10 @@ static enum fit fit_of(const char *name, const char *query, const char *simple_q
         return FIT_WHOLE;
     if (fits(simple, simple_query))
         return FIT_LOOSE;
-    return strstr(simple, simple_query) ? FIT_PART : FIT_NONE;
+    /* Whatever the arguments, as for List<T> or int?[]. */
+    return memmem(simple, strlen(simple), simple_query, strcspn(simple_query, "[?") ?: strlen(simple_query))
+               ? FIT_PART
+               : FIT_NONE;
 }
 
 const struct heap_type *type_query(const struct snapshot *snapshot, const char *query, struct error *error)
@@ -116,7 +119,7 @@ const struct heap_type *type_query(const struct snapshot *snapshot, const char *
         error_format(error, "no object is of a type like '%.80s': without --why the types are listed", query);
     else
         error_format(error, "'%.80s' %s: give one of %s%s", query,
-                     best == FIT_PART ? "is only part of a type's name" : "fits several types", names,
+                     best == FIT_PART ? "fits only part of a type's name" : "fits several types", names,
                      count > NAMES_SHOWN ? ", or another" : "");
     return NULL;
 }

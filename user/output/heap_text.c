@@ -20,7 +20,8 @@ const char *heap_flaw(const struct heap_report *report)
     if (report->process->tail == TAIL_COMPLETE && walk->stage == WALK_ENDED)
         return "gctrace was stopped or too slow, so the process went on without it; try again, with -o on a "
                "faster disk";
-    return "the trace ended before the walk did";
+    return report->process->tail == TAIL_KILLED ? "the process was killed or crashed during the walk"
+                                                : "the trace ended before the walk did";
 }
 
 /* For the caller to free. */
@@ -50,7 +51,7 @@ static void write_totals(FILE *out, const struct heap_report *report)
         fprintf(out, "  INCOMPLETE  %s. These are only the objects that came\n", heap_flaw(report));
     fprintf(out, "  Heap        %s in %" PRIu64 " objects", BYTES_TEXT(snapshot->total.all.bytes),
             snapshot->total.all.count);
-    for (uint32_t generation = 0; generation <= GEN_UNKNOWN; generation++) {
+    for (uint32_t generation = 0; snapshot->walk.ranges.count && generation <= GEN_UNKNOWN; generation++) {
         if (snapshot->total.generations[generation].count) {
             fprintf(out, "%s%s %s", lead, BYTES_TEXT(snapshot->total.generations[generation].bytes),
                     name_of(&heap_generation_names, generation));
@@ -84,6 +85,7 @@ static void write_types(const struct heap_report *report, const struct section_s
 {
     const struct snapshot *snapshot = report->snapshot;
     size_t count = min_u64(snapshot->type_count, report->top);
+    bool has_generations = snapshot->walk.ranges.count != 0;
     SCOPED_MEMORY const struct heap_type **largest =
         sorted(snapshot->types, snapshot->type_count, compare_sizes);
 
@@ -93,14 +95,20 @@ static void write_types(const struct heap_report *report, const struct section_s
         ROW(sink, BYTES_TEXT((*type)->all.retained_bytes), BYTES_TEXT((*type)->all.bytes),
             COUNT_TEXT((*type)->all.count), (*type)->name);
     END(sink, NULL);
-    BEGIN(sink, "Largest types, by generation", "Size", "Count", "Gen0", "Gen1", "Gen2", "LOH", "POH",
-          "Type");
+    if (has_generations)
+        BEGIN(sink, "Largest types, by generation", "Size", "Count", "Gen0", "Gen1", "Gen2", "LOH", "POH",
+              "Type");
+    else
+        BEGIN(sink, "Largest types", "Size", "Count", "Type");
     for (size_t i = 0; largest && i < count; i++) {
         const struct heap_amount *in = largest[i]->generations;
 
-        ROW(sink, BYTES_TEXT(largest[i]->all.bytes), COUNT_TEXT(largest[i]->all.count),
-            BYTES_TEXT(in[GEN0].bytes), BYTES_TEXT(in[GEN1].bytes), BYTES_TEXT(in[GEN2].bytes),
-            BYTES_TEXT(in[GEN_LARGE].bytes), BYTES_TEXT(in[GEN_PINNED].bytes), largest[i]->name);
+        if (!has_generations)
+            ROW(sink, BYTES_TEXT(largest[i]->all.bytes), COUNT_TEXT(largest[i]->all.count), largest[i]->name);
+        else
+            ROW(sink, BYTES_TEXT(largest[i]->all.bytes), COUNT_TEXT(largest[i]->all.count),
+                BYTES_TEXT(in[GEN0].bytes), BYTES_TEXT(in[GEN1].bytes), BYTES_TEXT(in[GEN2].bytes),
+                BYTES_TEXT(in[GEN_LARGE].bytes), BYTES_TEXT(in[GEN_PINNED].bytes), largest[i]->name);
     }
     END(sink, NULL);
 }

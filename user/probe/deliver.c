@@ -124,6 +124,8 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         pacing_count(&probe->forcing.pacing, &record);
     if (at_boundary)
         boundaries_send(&probe->boundaries, boundary, &record);
+    if (event_key == EVENT_GCRestartEEEnd)
+        forcing_note_restart(&probe->forcing);
     named_describe(event_key, payload);
     if (named_wants(&probe->named, event_key))
         named_fire(&probe->named, event_key, record.tid, staged ? record.time_ns : monotonic_ns(), payload);

@@ -6,6 +6,7 @@
  * walks the heap, so the tries are few. */
 #define MAX_TRIES 64
 #define TRYING_NS (10 * NS_PER_S)
+#define RESTART_WAIT_MS 5000
 
 enum job_outcome forcing_run(struct forcing *forcing, struct com_object *info, uint32_t tid, bool walks)
 {
@@ -20,7 +21,11 @@ enum job_outcome forcing_run(struct forcing *forcing, struct com_object *info, u
                         tries < MAX_TRIES && monotonic_ns() < deadline_ns;
          tries++)
         result = force_gc(info);
-    ran = atomic_exchange(&forcing->stage, FORCING_IDLE) == FORCING_DONE;
+    /* Under Server GC the call returns while another thread is still restarting the others. */
+    for (int waited_ms = 0; atomic_load(&forcing->stage) == FORCING_ENDED && waited_ms < RESTART_WAIT_MS;
+         waited_ms++)
+        sleep_ms(1);
+    ran = atomic_exchange(&forcing->stage, FORCING_IDLE) >= FORCING_ENDED;
     if (!ran)
         return JOB_REFUSED;
     return forcing->pacing.given_up ? JOB_INCOMPLETE : JOB_COMPLETE;
@@ -41,8 +46,15 @@ enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64
         atomic_store(&forcing->stage, FORCING_RUNNING);
     }
     if (key == EVENT_GCEnd && stage == FORCING_RUNNING && clr_read_GCEnd(&payload).Count == forcing->number)
-        atomic_store(&forcing->stage, FORCING_DONE);
+        atomic_store(&forcing->stage, FORCING_ENDED);
     if (!forcing->walks || key >> 16 != PROVIDER_RUNTIME || !(keywords & KEYWORD_HEAP_DUMP))
         return STAGE_AS_USUAL;
     return stage == FORCING_RUNNING && !pacing->given_up ? STAGE_FOR_THE_LOADER : STAGE_NOT;
+}
+
+void forcing_note_restart(struct forcing *forcing)
+{
+    int ended = FORCING_ENDED;
+
+    atomic_compare_exchange_strong(&forcing->stage, &ended, FORCING_DONE);
 }

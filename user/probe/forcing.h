@@ -5,14 +5,17 @@
 #include "probe/corprof.h"
 #include "probe/pacing.h"
 
+enum forcing_stage {
+    FORCING_IDLE,
+    FORCING_CALLED,
+    FORCING_TRIGGERED, /* the next GC to start is ours */
+    FORCING_RUNNING,
+    FORCING_ENDED, /* but its pause has not */
+    FORCING_DONE,
+};
+
 struct forcing {
-    _Atomic enum {
-        FORCING_IDLE,
-        FORCING_CALLED,
-        FORCING_TRIGGERED, /* the next GC to start is ours */
-        FORCING_RUNNING,
-        FORCING_DONE,
-    } stage;
+    atomic_int stage;
     uint32_t tid; /* of the thread that calls for it */
     uint32_t number;
     bool walks;
@@ -31,6 +34,9 @@ enum forcing_verdict {
 /* Takes note of an event, on the thread that fires it. */
 enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64_t keywords, uint32_t tid,
                                    struct payload payload);
+
+/* For when the end of a pause has been staged. */
+void forcing_note_restart(struct forcing *forcing);
 
 static inline bool forcing_is_on(struct forcing *forcing)
 {

@@ -8,6 +8,8 @@
 #include "clr/event.h"
 
 #define DEFAULT_RING_BYTES (8U * 1024 * 1024)
+/* With KEYWORD_MOVEMENT, one GC of a fragmented heap tells of millions of ranges at once. */
+#define MOVEMENT_RING_BYTES (64U * 1024 * 1024)
 
 enum follow {
     FOLLOW_NONE,     /* only the processes that are added */

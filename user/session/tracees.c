@@ -12,6 +12,8 @@
 /* A runtime refuses sessions just before its process exits, which is no fault to speak of. */
 #define EXIT_WAIT_NS (500 * NS_PER_MS)
 #define ANSWER_WAIT_NS (10 * NS_PER_S)
+/* Starting one runs managed code, which gets on only between pauses. */
+#define SESSION_WAIT_NS (60 * NS_PER_S)
 
 struct tracee *tracees_find(const struct tracees *tracees, pid_t pid)
 {
@@ -209,10 +211,13 @@ static void tend_link(struct tracees *tracees, struct tracee *tracee, uint64_t n
                      "shutting down, or has "
                      "all the 64 that it allows, in which case end some other tools' sessions",
                      tracee->pid, link->refusal);
-    else if (!link->confirmed && now_ns > link->opened_ns + ANSWER_WAIT_NS)
+    else if (!link->confirmed && link->greeted && now_ns > link->opened_ns + SESSION_WAIT_NS)
         error_format(&error,
-                     "process %d does not answer: it is frozen, or its runtime hangs; try again when it runs",
+                     "the runtime in process %d has not started an event session in a minute: it hangs, or "
+                     "is in one GC after another; try again when it runs",
                      tracee->pid);
+    else if (!link->greeted && now_ns > link->opened_ns + ANSWER_WAIT_NS)
+        error_format(&error, "process %d does not answer: it is frozen; try again when it runs", tracee->pid);
     else
         return;
     give_up(tracees, tracee, -EIO, &error);

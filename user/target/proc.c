@@ -15,7 +15,7 @@
 #define MAX_ANCESTORS 256
 #define STAT_START_TIME_FIELD 22
 
-static FILE *open_in(int dir, const char *name)
+FILE *proc_open_in(int dir, const char *name)
 {
     SCOPED_FD int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
@@ -44,7 +44,7 @@ static const char *after(const char *line, const char *label)
 /* Returns the id of the thread group, or 0 if the process has gone. */
 static pid_t read_status(struct proc *proc)
 {
-    SCOPED_FILE FILE *status = open_in(proc->dir, "status");
+    SCOPED_FILE FILE *status = proc_open_in(proc->dir, "status");
     SCOPED_MEMORY char *line = NULL;
     size_t capacity = 0;
     pid_t group = 0;
@@ -160,7 +160,7 @@ char *proc_command(const struct proc *proc)
 
 char *proc_getenv(const struct proc *proc, const char *name)
 {
-    SCOPED_FILE FILE *environment = open_in(proc->dir, "environ");
+    SCOPED_FILE FILE *environment = proc_open_in(proc->dir, "environ");
     SCOPED_MEMORY char *entry = NULL;
     size_t capacity = 0;
 
@@ -232,7 +232,7 @@ int proc_open_path(const struct proc *proc, const char *path, int flags)
 int proc_each_mapping(const struct proc *proc, bool (*visit)(void *context, const struct mapping *mapping),
                       void *context)
 {
-    SCOPED_FILE FILE *maps = open_in(proc->dir, "maps");
+    SCOPED_FILE FILE *maps = proc_open_in(proc->dir, "maps");
     SCOPED_MEMORY char *line = NULL;
     size_t capacity = 0;
 

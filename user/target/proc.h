@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -20,6 +21,9 @@ struct proc {
 
 int proc_open(struct proc *proc, pid_t pid, struct error *error);
 void proc_close(struct proc *proc);
+
+/* Opens a file of a folder such as `dir` above for reading, or returns NULL. */
+FILE *proc_open_in(int dir, const char *name);
 
 #define SCOPED_PROC __attribute__((cleanup(proc_close)))
 

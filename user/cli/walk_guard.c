@@ -1,0 +1,69 @@
+#include "cli/walk_guard.h"
+
+#include "base/units.h"
+#include "base/util.h"
+#include "cli/cli.h"
+#include "cli/forced.h"
+#include "target/headroom.h"
+
+/* Each large object is a range of survivors by itself. Should some be lost, no object is larger than its
+ * region. */
+struct largest {
+    uint64_t survivor_bytes;
+    uint64_t region_bytes;
+};
+
+static int take_event(void *context, const struct process *process, const struct event *event)
+{
+    struct largest *largest = context;
+    struct payload payload = event->payload;
+    uint32_t key = event->type->key;
+
+    if (key == EVENT_GCGenerationRange)
+        largest->region_bytes =
+            max_u64(largest->region_bytes, clr_read_GCGenerationRange(&payload).RangeUsedLength);
+    if (key == EVENT_GCBulkSurvivingObjectRanges || key == EVENT_GCBulkMovedObjectRanges)
+        for (payload = clr_read_GCBulkMoved(&payload).Values; payload.bytes.left;)
+            largest->survivor_bytes =
+                max_u64(largest->survivor_bytes, key == EVENT_GCBulkMovedObjectRanges
+                                                     ? clr_read_MovedRange(&payload).RangeLength
+                                                     : clr_read_SurvivingRange(&payload).RangeLength);
+    if (process->lost)
+        largest->survivor_bytes = largest->region_bytes;
+    return 0;
+}
+
+static int find_largest(pid_t pid, struct largest *largest)
+{
+    struct live live = {.ring_bytes = MOVEMENT_RING_BYTES,
+                        .providers[PROVIDER_RUNTIME] = {KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1}};
+    struct observer observer = {.event = take_event, .context = largest};
+    struct error error;
+
+    if (live_open_output(&live, &error))
+        return failed(&error);
+    if (!targets_add(&live.targets, pid))
+        return STATUS_FAILED;
+    say("process %d has little memory to spare, so a first GC finds its largest object", pid);
+    analysis_observe(&live.analysis, &observer);
+    return forced_run(&live, 0);
+}
+
+int walk_guard(pid_t pid)
+{
+    SCOPED_PROC struct proc proc;
+    struct largest largest = {0};
+    int status;
+
+    /* What is wrong with the process is for the walk's own trace to say. */
+    if (proc_open(&proc, pid, &(struct error){0}) || anonymous_bytes(&proc) <= headroom_bytes(&proc))
+        return STATUS_OK;
+    status = find_largest(pid, &largest);
+    if (status || largest.survivor_bytes <= headroom_bytes(&proc))
+        return status;
+    say("process %d has an object of up to %s, and room for only %s more. If that is an array of references, "
+        "a walk "
+        "needs as much again and would get the process killed: raise its memory limit, or add --unguarded",
+        pid, BYTES_TEXT(largest.survivor_bytes), BYTES_TEXT(headroom_bytes(&proc)));
+    return STATUS_FAILED;
+}
