@@ -252,3 +252,12 @@ def test_wrong_calls_and_a_file_without_samples(tmp_path):
     assert "tick, random, high or low" in gctrace("alloc", "--sampling", "fast").stderr
     assert "put -- before a command" in gctrace("alloc", "dotnet", "-d", "1").stderr
     assert "has no allocation samples" in gctrace("alloc", tmp_path / "t").stderr
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_frameless_method_is_named_under_a_caller_that_native_code_called(runtime):
+    lines = parse(succeed("alloc", "--json", "--", *workload("outermost", runtime=runtime)))
+
+    assert {line["stack"][0] for line in of_type(lines, "alloc", type_name="System.Int16[]")} == {
+        "Workloads.Outermost.Frameless"
+    }

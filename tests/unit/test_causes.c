@@ -77,7 +77,8 @@ TEST(reclaim_of_half_as_long_as_the_work_is_the_cause)
     assert_int_equal(explain(lengths, &evidence, 0).cause, CAUSE_MEMORY_PRESSURE);
 }
 
-RUN_TESTS(CASE(reclaim_of_half_as_long_as_the_work_is_the_cause),CASE(shares_sum_to_the_pause_whatever_the_evidence),
+RUN_TESTS(CASE(reclaim_of_half_as_long_as_the_work_is_the_cause),
+          CASE(shares_sum_to_the_pause_whatever_the_evidence),
           CASE(a_suspension_that_was_throttled_is_the_quotas),
           CASE(a_quick_suspension_is_not_slow_though_it_is_most_of_the_pause),
           CASE(major_faults_are_pressure_only_with_more_to_show))

@@ -137,9 +137,7 @@ unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned 
         uintptr_t address = frame->return_address;
 
         if (is_native(threads, address))
-            address = caller && !count && !is_native(threads, caller->return_address)
-                          ? helpers_caller(threads, frame, caller)
-                          : 0;
+            address = caller && !count ? helpers_caller(threads, frame, caller) : 0;
         if (address)
             frames[count++] = address;
         else

@@ -53,6 +53,7 @@ internal static class Program
             "stall" => () => Console.WriteLine(Heartbeat.TakeAsJson()),
             "array" => () => Heap.Sink = Enumerable.Repeat<object>(words, Number(1)).ToArray(),
             "arrays" => () => Heap.Sink = Enumerable.Range(0, Number(1)).Select(_ => Enumerable.Repeat<object>(words, 100_000).ToArray()).ToList(),
+            "outermost" => Outermost.Run,
             "untouched" => () => Repeat(Number(1), () => Heap.Sink = GC.AllocateUninitializedArray<byte>(80_000)),
             "shares" => () => Sites.Shares(megabytes: Number(1)),
             "deep" => () => Sites.Timed(depth: Number(1), megabytes: Number(2)),

@@ -93,3 +93,22 @@ internal static class Sites
         }
     }
 }
+
+/// <summary>Its constructor is called by the runtime, and calls a method that has no frame.</summary>
+internal static class Outermost
+{
+    static Outermost()
+    {
+        for (int i = 0; i < 100; i++)
+        {
+            Frameless();
+        }
+    }
+
+    public static void Run()
+    {
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    private static void Frameless() => Heap.Sink = new short[100_000];
+}
