@@ -69,7 +69,7 @@ def test_the_late_thread_is_the_one_that_was_held(runtime):
     lines = trace.interrupt()
     gc = only(lines, "gc")
 
-    assert gc["cause"] == "slow-suspend" and gc["late_thread"]["tid"] > target.pid
+    assert gc["cause"] == "slow-suspend" and gc["late_thread"]["tid"] == only(target.lines, "stack")["tid"]
     assert gc["late_thread"]["stack"] == [HOLD, *only(target.lines, "stack")["frames"]]
     assert only(lines, "summary")["rundown"] is None
 

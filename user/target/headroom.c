@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <string.h>
 
 #include "base/scope.h"
 #include "base/util.h"

@@ -9,11 +9,15 @@ internal static class Holder
     [DllImport("libc", EntryPoint = "pthread_mutex_timedlock"), SuppressGCTransition]
     private static extern unsafe int TimedLock(long* mutex, long* deadline);
 
-    private static System.Diagnostics.StackTrace? s_stack;
+    [DllImport("libc", EntryPoint = "gettid")]
+    private static extern int ThreadId();
 
-    /// <summary>The callers of the last held method, by the runtime's own account.</summary>
+    private static System.Diagnostics.StackTrace? s_stack;
+    private static int s_threadId;
+
+    /// <summary>The last held thread and its method's callers, by the runtime's own account.</summary>
     public static string CallersAsJson() =>
-        "{\"type\":\"stack\",\"frames\":[" +
+        $"{{\"type\":\"stack\",\"tid\":{s_threadId},\"frames\":[" +
         string.Join(',', s_stack!.GetFrames().Select(frame => $"\"{frame.GetMethod()!.DeclaringType}.{frame.GetMethod()!.Name}\"")) +
         "]}";
 
@@ -24,6 +28,7 @@ internal static class Holder
         var thread = new Thread(() =>
         {
             s_stack = new System.Diagnostics.StackTrace();
+            s_threadId = ThreadId();
             Hold(1);
             ready.Set();
             Hold(milliseconds);
