@@ -132,17 +132,22 @@ unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned 
     /* On a signal's own stack nothing is known about the memory above. */
     if (!contains(stack, (uintptr_t)frame))
         return 0;
-    while (frame && count < max_frames && skipped < MAX_SKIPPED_FRAMES) {
+    /* Leftovers in a frame further in can look like a helper's, so the outermost that does is taken. */
+    for (; frame && is_native(threads, frame->return_address) && skipped < MAX_SKIPPED_FRAMES; skipped++) {
         const struct frame *caller = caller_of(frame, stack);
-        uintptr_t address = frame->return_address;
+        uintptr_t address = caller ? helpers_caller(threads, frame, caller) : 0;
 
-        if (is_native(threads, address))
-            address = caller && !count ? helpers_caller(threads, frame, caller) : 0;
-        if (address)
-            frames[count++] = address;
-        else
-            skipped++;
+        if (address) {
+            frames[0] = address;
+            count = 1;
+        }
         frame = caller;
+    }
+    for (; frame && count < max_frames && skipped < MAX_SKIPPED_FRAMES; frame = caller_of(frame, stack)) {
+        if (is_native(threads, frame->return_address))
+            skipped++;
+        else
+            frames[count++] = frame->return_address;
     }
     return count;
 }
