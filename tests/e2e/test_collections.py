@@ -143,6 +143,8 @@ def test_text_has_a_header_a_table_and_a_summary():
     text = succeed("run", "--", *workload("collect 0 2", "collect 2 1", runtime=8), env=GC_MODES["server"])
 
     assert re.match(r"Process \d+: \.NET 8\.0\.\d+, Server GC with up to \d+ heaps: .*Workload.dll", text)
-    assert re.search(r"^[\d:.]{12} +\d+ +3 +2 blocking +Induced +[\d.]+ +[\d.]+( +[\d.]+ [kM]?B){3}$", text, re.M)
+    assert re.search(
+        r"^[\d:.]{12} +\d+ +3 +2 blocking +Induced +[\d.]+ +[\d.]+( +[\d.]+ [kM]?B){3}  [a-z-]+: .+$", text, re.M
+    )
     assert re.search(r"GCs +3: \d gen0, \d gen1, 1 gen2", text) and "0 filtered, 0 lost" in text
     assert re.search(r"p50 .* p99 .* max .*% of the time", text) and re.search(r"Allocation .*B/s", text)

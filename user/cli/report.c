@@ -98,7 +98,7 @@ static int write_reports(struct arguments *arguments, int fd, FILE *page, FILE *
     };
     int status;
 
-    arguments->lines.lines.as_report = true;
+    arguments->lines.lines.findings = true;
     for (size_t i = 0; i < ARRAY_SIZE(observers); i++)
         if (observers[i].context)
             analysis_observe(&analysis, &observers[i]);

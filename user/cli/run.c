@@ -78,6 +78,7 @@ int command_run(int argc, char **argv)
     if (live_open_output(live, &error))
         return failed(&error);
     lines = line_options_observer(&arguments.lines, live->outlet.stream);
+    live->analysis.takes_census = arguments.lines.json;
     analysis_observe(&live->analysis, &lines);
     return live_run(live);
 }

@@ -217,10 +217,9 @@ static int write_summary(void *context, const struct process *process)
 
     if (!process->described)
         write_process(context, process);
-    if (lines->as_report) {
-        write_census(lines, process);
+    write_census(lines, process);
+    if (lines->findings)
         write_findings(lines, process);
-    }
     json_put_count(line, "gcs", totals->count);
     json_put_count(line, "gen0", totals->by_generation[GEN0]);
     json_put_count(line, "gen1", totals->by_generation[GEN1]);

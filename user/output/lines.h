@@ -9,7 +9,7 @@
 struct lines {
     FILE *out;
     bool events;
-    bool as_report; /* in JSON, each summary comes after the census and the findings */
+    bool findings; /* in JSON, before each summary */
     uint64_t min_pause_ns;
     bool heading_written;
 };
