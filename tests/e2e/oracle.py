@@ -42,6 +42,14 @@ def report(path: Path, *options: object) -> list[Line]:
     return parse(succeed("report", path, "--json", *options))
 
 
+def expected_survival(generation: Line) -> object:
+    """TraceEvent's rate is negative for a heap that claims more free space than size; we count that heap as 0."""
+    rates = generation["heap_survivals"]
+    if generation["survival"] is None or min(rates) >= 0:
+        return generation["survival"]
+    return sum(max(rate, 0) for rate in rates) // len(rates)
+
+
 def assert_same_sizes(ours: Line, theirs: Line) -> None:
     def same(ours_bytes: int, their_mb: float) -> bool:
         return bool(ours_bytes == pytest.approx(their_mb * 1e6, abs=1))
@@ -56,7 +64,7 @@ def assert_same_sizes(ours: Line, theirs: Line) -> None:
         assert same(generation["after_bytes"], expected["after_mb"])
         if theirs["has_history"] and expected["free_mb"] is not None:
             assert same(generation["free_bytes"], expected["free_mb"])
-            assert generation["survival_percent"] == expected["survival"]
+            assert generation["survival_percent"] == expected_survival(expected)
 
 
 def assert_agrees_with_traceevent(path: Path) -> list[Line]:

@@ -63,6 +63,7 @@ static object Describe(int pid, TraceGC gc) => new
         after_mb = gc.GenSizeAfterMB(gen),
         free_mb = Known(gc.GenFragmentationMB(gen)),
         survival = Known(gc.SurvivalPercent(gen)),
+        heap_survivals = gc.PerHeapHistories.Select(heap => heap.GenData[(int)gen].SurvRate),
     }),
     roots = gc.PerHeapMarkTimes?.Values.Select(heap => new { ms = heap.MarkTimes, promoted = heap.MarkPromoted }),
 };
