@@ -72,9 +72,17 @@ def test_a_memory_limit(mode, judge, tmp_path):
 
 @MODES
 def test_a_held_thread(mode, judge):
-    for gc in judge(Subject(mode), injections.held_thread, "slow-suspend"):
+    subject = Subject(mode)
+    gcs = judge(subject, injections.held_thread, "slow-suspend")
+    subject.target.do("holds")
+    cpu_ns = subject.target.wait_for("holds")["cpu_ns"]
+    for gc in gcs:
         late = gc["late_thread"]
-        assert (late["name"], late["state"], late["stack"][0]) == ("holder", "sleeping", "Workloads.Holder.Hold")
+        assert (late["name"], late["stack"][0]) == ("holder", "Workloads.Holder.Hold")
+        # It sleeps between the runtime's signals, but on an emulated CPU their handler can take longer than that.
+        # To be the chief of running, sleeping and waiting, a state needs a third of the time.
+        cpu_share = cpu_ns[str(gc["number"])] / gc["suspend_ns"]
+        assert late["state"] == "sleeping" or (late["state"] == "running" and cpu_share > 1 / 3), cpu_share
 
 
 @MODES

@@ -12,6 +12,10 @@ internal static class Holder
     [DllImport("libc", EntryPoint = "gettid")]
     private static extern int ThreadId();
 
+    [DllImport("libc", EntryPoint = "clock_gettime"), SuppressGCTransition]
+    private static extern unsafe int ReadClock(int clock, long* time);
+
+    private static readonly List<string> s_holds = [];
     private static System.Diagnostics.StackTrace? s_stack;
     private static int s_threadId;
 
@@ -21,17 +25,23 @@ internal static class Holder
         string.Join(',', s_stack!.GetFrames().Select(frame => $"\"{frame.GetMethod()!.DeclaringType}.{frame.GetMethod()!.Name}\"")) +
         "]}";
 
+    /// <summary>The CPU time of each hold, by the held thread's own clock and the number of the GC.</summary>
+    public static string HoldsAsJson() => $"{{\"type\":\"holds\",\"cpu_ns\":{{{string.Join(',', s_holds)}}}}}";
+
     /// <summary>Collects while another thread is held for that long.</summary>
     public static void CollectWhileHeld(int milliseconds, int generation)
     {
         using var ready = new ManualResetEventSlim();
+        long cpuNs = 0;
         var thread = new Thread(() =>
         {
             s_stack = new System.Diagnostics.StackTrace();
             s_threadId = ThreadId();
             Hold(1);
             ready.Set();
+            long beforeNs = ThreadCpuNs();
             Hold(milliseconds);
+            cpuNs = ThreadCpuNs() - beforeNs;
         })
         { Name = "holder" };
         thread.Start();
@@ -39,6 +49,15 @@ internal static class Holder
         Thread.Sleep(milliseconds / 4);
         GC.Collect(generation);
         thread.Join();
+        s_holds.Add($"\"{GC.CollectionCount(0)}\":{cpuNs}");
+    }
+
+    private static unsafe long ThreadCpuNs()
+    {
+        const int ThreadCpuClock = 3;
+        long* time = stackalloc long[2];
+        _ = ReadClock(ThreadCpuClock, time);
+        return time[0] * 1_000_000_000 + time[1];
     }
 
     private static unsafe void Hold(int milliseconds)

@@ -40,6 +40,7 @@ internal static class Program
             "named" => () => Variety.AllocateTypeNamed(words[1]),
             "hold" => () => Holder.CollectWhileHeld(milliseconds: Number(1), generation: words.Length > 2 ? Number(2) : 0),
             "holder" => () => Console.WriteLine(Holder.CallersAsJson()),
+            "holds" => () => Console.WriteLine(Holder.HoldsAsJson()),
             "shapes" => () => Console.WriteLine(Shapes.Known.Build()),
             "grow" => () => Shapes.Known.Grow(entries: Number(1)),
             "objects" => () => Shapes.Known.Many(thousands: Number(1)),
