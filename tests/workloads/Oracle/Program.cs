@@ -63,7 +63,8 @@ static object Describe(int pid, TraceGC gc) => new
         after_mb = gc.GenSizeAfterMB(gen),
         free_mb = Known(gc.GenFragmentationMB(gen)),
         survival = Known(gc.SurvivalPercent(gen)),
-        heap_survivals = gc.PerHeapHistories.Select(heap => heap.GenData[(int)gen].SurvRate),
+        heap_survivals = double.IsNaN(gc.SurvivalPercent(gen)) ? null
+            : gc.PerHeapHistories.Select(heap => heap.GenData[(int)gen].SurvRate),
     }),
     roots = gc.PerHeapMarkTimes?.Values.Select(heap => new { ms = heap.MarkTimes, promoted = heap.MarkPromoted }),
 };
