@@ -55,7 +55,8 @@ def assert_same_sizes(ours: Line, theirs: Line) -> None:
         return bool(ours_bytes == pytest.approx(their_mb * 1e6, abs=1))
 
     assert same(ours["after_bytes"], theirs["after_mb"]) and same(ours["promoted_bytes"], theirs["promoted_mb"])
-    assert (ours["pinned_objects"], ours["finalizable_bytes"]) == (theirs["pinned"], theirs["finalizable"])
+    # TraceEvent takes this unsigned field for a signed one.
+    assert (ours["pinned_objects"], ours["finalizable_bytes"]) == (theirs["pinned"], theirs["finalizable"] % 2**64)
     # TraceEvent drops a background GC's history if that comes after its end, and adds it to a foreground GC's if
     # it comes during one.
     assert theirs["has_history"] or ours["kind"] != "blocking"
