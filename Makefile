@@ -1,10 +1,12 @@
 # `make` builds; `make demo` and `make test` first install what is missing. V=1 shows the commands.
 VERSION := 0.1.0
+SONAME := libgctrace.so.0
 PREFIX ?= /usr/local
 BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(shell scripts/find-bpftool)
 CFLAGS ?= -O2 -g
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 Q := $(if $(V),,@)
@@ -20,7 +22,11 @@ C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -
 	$(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
-LIBS := -lbpf -ldw -lelf -ljson-c -lprotobuf-c -lz -lm
+API_LIBS := -lbpf -ldw -lelf -ljson-c
+LIBS := $(API_LIBS) -lmicrohttpd -lprotobuf-c -lz -lm -pthread
+
+# The core also goes into libgctrace, which must not abort its host by the assertions in utlist.h.
+CORE_FLAGS := -fPIC -fvisibility=hidden -DNDEBUG
 
 # The probe library names no C library and uses nothing that only one of them has, so that one build loads under
 # glibc and musl. It binds at load, so a missing symbol fails the load and not, later, the process.
@@ -35,8 +41,8 @@ SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c
 GENERATED := $(SKELETONS) $(BUILD)/proto/profile.pb-c.c
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
-.PHONY: all install uninstall clean demo
-all: $(BUILD)/gctrace $(BUILD)/libgctrace-probe.so
+.PHONY: all clean demo
+all: $(addprefix $(BUILD)/,gctrace libgctrace-probe.so libgctrace.a $(SONAME))
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c Makefile
 	$(call say,BPF,$@)
@@ -54,7 +60,7 @@ $(BUILD)/proto/%.pb-c.c: user/output/%.proto
 
 $(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
 	$(call say,CC,$@)
-	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) $(CORE_FLAGS) -MD -MP -c $< -o $@
 
 $(BUILD)/probe/%.o: %.c Makefile
 	$(call say,CC,$@)
@@ -71,20 +77,23 @@ $(BUILD)/gctrace: $(call objects,obj,$(CLI_SOURCES)) $(BUILD)/libcore.a
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
+# What the API needs of the core, as one object in which only the API's names can be seen.
+$(BUILD)/libgctrace.o: $(call objects,obj,$(wildcard user/api/*.c)) $(BUILD)/libcore.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) -r -nostdlib $^ -o $@ && $(OBJCOPY) --localize-hidden $@
+
+$(BUILD)/libgctrace.a: $(BUILD)/libgctrace.o
+	$(call say,AR,$@)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/$(SONAME): $(BUILD)/libgctrace.o
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) $^ $(API_LIBS) -o $@
+
 # Processes may have the old file mapped, so it is replaced and never written over.
 $(BUILD)/libgctrace-probe.so: $(call objects,probe,$(PROBE_SOURCES))
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(PROBE_LDFLAGS) $^ -o $@.new && chmod 755 $@.new && mv $@.new $@
-
-install: all
-	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
-	$(Q)install -D -m 755 $(BUILD)/gctrace $(DESTDIR)$(PREFIX)/bin/gctrace
-	$(Q)install -D -m 755 $(BUILD)/libgctrace-probe.so $(DESTDIR)$(PREFIX)/lib/gctrace/libgctrace-probe.so
-	$(Q)install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/gctrace/bpftrace bpf/bpftrace/*.bt
-	$(Q)install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/gctrace README.md LICENSE docs/*.*
-
-uninstall:
-	$(Q)rm -rf $(addprefix $(DESTDIR)$(PREFIX)/,bin/gctrace lib/gctrace share/gctrace share/doc/gctrace)
 
 clean:
 	$(Q)rm -rf $(BUILD)
@@ -94,6 +103,6 @@ demo:
 	$(Q)$(MAKE) all $(WORKLOAD)
 	$(SUDO) $(BUILD)/gctrace run -- "$$(scripts/find-dotnet)" $(WORKLOAD) demo
 
-include tests/tests.mk
+include deploy/deploy.mk tests/tests.mk
 
 -include $(shell find $(BUILD)/bpf $(BUILD)/obj $(BUILD)/probe -name '*.d' 2>/dev/null)

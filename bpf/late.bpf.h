@@ -87,7 +87,7 @@ static __always_inline void send_stack(const struct pause *pause, struct task_st
     ring_submit(RING_BULK, &origin, header);
 }
 
-const volatile bool late_stacks;
+const volatile __u64 late_stack_ns; /* how late a thread must be for its stack to be taken */
 
 SEC("tp_btf/signal_deliver")
 int BPF_PROG(on_signal_received, int signal)
@@ -113,7 +113,8 @@ int BPF_PROG(on_signal_received, int signal)
     late->tid = own_thread_id(task);
     bpf_get_current_comm(late->name, sizeof(late->name));
     __builtin_memcpy(late->state_ns, thread->state_ns, sizeof(late->state_ns));
-    if (late_stacks && !thread->stacked && pause->stacks < MAX_STACKS_IN_A_PAUSE) {
+    if (now_ns - thread->enrolled_ns >= late_stack_ns && !thread->stacked &&
+        pause->stacks < MAX_STACKS_IN_A_PAUSE) {
         thread->stacked = true;
         pause->stacks++;
         send_stack(pause, task);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The two rings, and each target's budget in them. */
+/* The targets, the two rings, and each target's budget in them. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -16,6 +16,13 @@
 #define WAKE_DIVISOR 8
 
 const volatile struct trace_owner self;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_TARGETS);
+    __type(key, __u32);   /* pid */
+    __type(value, __u32); /* index in `slots` */
+} targets SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Takes batches from the probe library, filters them by provider state, and copies them into the rings.
- * Every event of a target ends in exactly one of its counters. The programs that gather evidence on pauses
- * are in the headers, and in this object because they share its rings and its one probe site. */
+ * Every event of a target ends in exactly one of its counters. The other programs are in the headers, and in
+ * this object because they share its rings and its one probe site. */
 #include <linux/bpf.h>
 #include <linux/ptrace.h>
 
 #include "boundaries.bpf.h"
 #include "late.bpf.h"
+#include "lifecycle.bpf.h"
 #include "scheduler.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -14,21 +15,12 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-__u64 lost_notices;
-
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, STATE_ENTRIES);
     __type(key, struct state_key);
     __type(value, struct provider_state);
 } state SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, MAX_TARGETS);
-    __type(key, __u32);   /* pid */
-    __type(value, __u32); /* index in `slots` */
-} targets SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -63,7 +55,8 @@ static __always_inline void take_mark(struct target_slot *slot, const struct bat
         slot->staging.dropped = mark->counts.dropped;
     if (mark->watermark_ns > slot->watermark_ns)
         slot->watermark_ns = mark->watermark_ns;
-    slot->mark_flags |= mark->flags;
+    if (mark->flags)
+        slot->mark_flags |= mark->flags;
 }
 
 struct delivery {
@@ -153,37 +146,5 @@ int BPF_USDT(on_batch, const void *address)
     delivery = (struct delivery){{slot, *index, pid}, address, head.batch.size};
     delivered = is_gc_batch(&head.batch) ? deliver(RING_GC, &delivery) : deliver(RING_BULK, &delivery);
     __sync_fetch_and_add(delivered ? &slot->passed : &slot->lost, head.batch.count);
-    return 0;
-}
-
-static __always_inline void notify(enum ring_kind kind, __u32 pid, __u64 token)
-{
-    struct ring_header notice = {.kind = kind, .pid = pid, .size = sizeof(notice)};
-
-    notice.token = token;
-    if (pid && bpf_ringbuf_output(&gc_ring, &notice, sizeof(notice), BPF_RB_FORCE_WAKEUP))
-        __sync_fetch_and_add(&lost_notices, 1);
-}
-
-SEC("usdt")
-int BPF_USDT(on_announce, __u64 token)
-{
-    notify(RING_ANNOUNCED, current_pid(), token);
-    return 0;
-}
-
-/* Every runtime names its finalizer thread once, early, when its diagnostics socket is already there. */
-SEC("tp_btf/task_rename")
-int BPF_PROG(on_rename, struct task_struct *task, const char *name)
-{
-    static const char finalizer[] = ".NET Finalizer";
-    char given[sizeof(finalizer)];
-
-    if (bpf_probe_read_kernel(given, sizeof(given), name))
-        return 0;
-    for (__u32 i = 0; i < sizeof(finalizer); i++)
-        if (given[i] != finalizer[i])
-            return 0;
-    notify(RING_STARTED, process_id_in(task, self.pid_namespace), 0);
     return 0;
 }

@@ -8,17 +8,18 @@ DOTNET = DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_NOLOGO=1 DOTNET_CLI_TELE
 DOTNET_FLAGS := --disable-build-servers --nologo -v quiet
 
 WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
-DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot
+DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot \
+	$(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUILD)/tests/libbroken-chain.so \
-	$(BUILD)/tests/name-addresses
-E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS)
+	$(BUILD)/tests/name-addresses $(BUILD)/tests/libmischief.so $(BUILD)/tests/embedder
+E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS) build/prometheus/unpacked
 TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
 	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI)
 AS_TESTER = $(SUDO) $(TEST_ENV)
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-unit test-e2e test-kernels test-releases test-corpus bench lint format
+.PHONY: test test-unit test-e2e test-kernels test-kubernetes test-releases test-corpus bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-e2e
@@ -42,6 +43,14 @@ test-kernels:
 	$(Q)$(MAKE) $(E2E_NEEDS) $(KERNELS:%=build/kernels/%/initramfs)
 	$(Q)for series in $(KERNELS); do scripts/in-kernel build/kernels/$$series $(TEST_ENV) $(PYTEST) $(KERNEL_TESTS) \
 		$(TESTS) || exit 1; done
+
+# A real API server, which no distribution packages.
+build/kubernetes/bin/kube-apiserver:
+	$(call say,FETCH,build/kubernetes)
+	$(Q)scripts/conda-install build/kubernetes kubernetes-server kubernetes-client etcd
+
+test-kubernetes: build/kubernetes/bin/kube-apiserver
+	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e/kubernetes.py
 
 # The commits that were releases. Each is built from the repository's history.
 RELEASES := 9b2640d
@@ -78,6 +87,19 @@ $(BUILD)/tests/name-addresses: $(BUILD)/obj/tests/e2e/name_addresses.o $(BUILD)/
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
+$(BUILD)/tests/libmischief.so: tests/e2e/mischief.c
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fPIC -shared $< -o $@
+
+$(BUILD)/tests/embedder: $(BUILD)/obj/tests/e2e/embedder.o $(BUILD)/$(SONAME)
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,-rpath,'$$ORIGIN/..' -o $@
+
+# Unpacked and not installed, which would start a server.
+build/prometheus/unpacked:
+	$(call say,FETCH,$(@D))
+	$(Q)scripts/unpack-debs $(@D) prometheus promtool && touch $@
+
 $(BUILD)/tests/musl-dlopen: tests/e2e/dlopen.c
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && musl-gcc $(WARNINGS) $< -o $@
@@ -91,13 +113,18 @@ $(DOTNET_DIR)/Aot/Aot: $(wildcard tests/workloads/Aot/*)
 	$(call say,DOTNET,$@)
 	$(Q)$(DOTNET) publish tests/workloads/Aot --use-current-runtime -o $(@D) $(DOTNET_FLAGS) && touch $@
 
+$(DOTNET_DIR)/%/Bundled: $(wildcard tests/workloads/Bundled/* tests/workloads/Workload/*)
+	$(call say,DOTNET,$@)
+	$(Q)$(DOTNET) publish tests/workloads/Bundled --use-current-runtime -o $(@D) $(DOTNET_FLAGS) \
+		-p:PublishSingleFile=$(if $(filter single-file,$*),true,false) --artifacts-path $(DOTNET_DIR)/artifacts/$* && touch $@
+
 $(DOTNET_DIR)/unpacked: tests/workloads/Packages/Packages.csproj scripts/unpack-dotnet
 	$(call say,DOTNET,$@)
 	$(Q)rm -rf $(DOTNET_DIR)/packages
 	$(Q)$(DOTNET) restore $< --packages $(DOTNET_DIR)/packages $(DOTNET_FLAGS)
 	$(Q)scripts/unpack-dotnet $(DOTNET_DIR)/packages $(DOTNET_DIR) && touch $@
 
-C_FILES := $(wildcard bpf/*.[ch] vmlinux/*.h include/*.h include/*/*.h user/*/*.[ch] tests/*/*.[ch])
+C_FILES := $(wildcard bpf/*.[ch] examples/*.c vmlinux/*.h include/*.h include/*/*.h user/*/*.[ch] tests/*/*.[ch])
 TIDY_TARGETS := $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
 NODE_TOOLS := build/node/node_modules/.bin
@@ -110,7 +137,7 @@ lint: $(TIDY_TARGETS) $(NODE_TOOLS)/tsc
 	$(Q)$(NODE_TOOLS)/eslint user/output/web
 	$(Q)for script in $(filter-out %/page.js,$(wildcard user/output/web/*.js)); do $(NODE_TOOLS)/tsc --noEmit --checkJs \
 		--strict --target es2021 user/output/web/page.js $$script || exit 1; done
-	$(Q)shellcheck .ci/run scripts/*
+	$(Q)shellcheck .ci/run scripts/* deploy/completion.bash deploy/debian/p*
 	$(Q)$(PYTHON) -m black -q -l 120 --check --diff tests
 	$(Q)$(PYTHON) -m flake8 --max-line-length 120 --extend-ignore E203 tests
 	$(Q)MYPYPATH=tests/e2e $(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy tests/bench

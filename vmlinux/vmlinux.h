@@ -118,7 +118,9 @@ struct task_struct {
     int tgid;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    __u64 start_time;
     char comm[16];
+    __u64 self_exec_id;
     struct css_set *cgroups;
 };
 

@@ -21,6 +21,8 @@ enum ring_id {
     RING_COUNT,
 };
 
+#define SLOT_OOM_KILLED 0x100 /* above the byte that a mark can set */
+
 /* One per target, in an array that the loader maps into its memory. */
 struct target_slot {
     /* Written by BPF. The first four count events. */
@@ -32,7 +34,7 @@ struct target_slot {
     __u64 produced_bytes[RING_COUNT];
     __u64 watermark_ns;
     struct staging_counts staging;
-    __u64 mark_flags;
+    __u64 mark_flags; /* the library's, and SLOT_OOM_KILLED */
     /* Written by the loader. */
     __u64 consumed_bytes[RING_COUNT];
     __u64 lost_elsewhere;                          /* events lost before or after the kernel */

@@ -6,6 +6,7 @@ import sys
 
 import control
 import evidence
+import fleet
 import overhead
 import reading
 import snapshots
@@ -22,6 +23,8 @@ BENCHMARKS = {
     "heap": snapshots.measure,
     "switches": evidence.measure_switches,
     "evidence": evidence.measure_pause,
+    "agent": fleet.measure_steady,
+    "churn": fleet.measure_churn,
 }
 
 

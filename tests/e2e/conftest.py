@@ -9,6 +9,7 @@ from selenium.webdriver.chrome.service import Service
 
 from cgroups import Cgroup
 from harness import DOTNET, GCTRACE, LIBRARY, Child
+from machine import Machine, make_image
 
 
 def pytest_sessionstart(session):
@@ -38,6 +39,7 @@ def pytest_terminal_summary(terminalreporter):
 def no_process_outlives_its_test():
     yield
     Child.kill_all()
+    Machine.clean_up()
     Cgroup.remove_all()
 
 
@@ -53,6 +55,16 @@ def public():
         path.chmod(0o755)
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def image(public):
+    return make_image(public)
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path)
 
 
 @pytest.fixture

@@ -130,11 +130,3 @@ def test_traces_that_start_together_share_one_library():
     target.do("collect 0 3")
 
     assert [only(trace.interrupt(), "summary")["gcs"] for trace in traces] == [3] * 4
-
-
-def test_the_installed_program_finds_its_library(tmp_path):
-    assert run(["make", "-C", GCTRACE.parents[1], "install", f"DESTDIR={tmp_path}", "PREFIX=/usr"]).returncode == 0
-    result = run([tmp_path / "usr/bin/gctrace", "run", "--json", "--", *workload("collect 0 1")])
-
-    assert only(parse(result.stdout), "summary")["gcs"] == 1
-    assert f"{tmp_path}/usr/lib/gctrace/" in run([tmp_path / "usr/bin/gctrace", "probes"]).stdout

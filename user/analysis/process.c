@@ -19,6 +19,10 @@ static void note_description(struct process *process, struct clr_Process descrip
     replace_text(&process->command, description.Command);
     replace_text(&process->runtime_version, description.RuntimeVersion);
     process->mode = description.GCMode <= GC_MODE_SERVER ? description.GCMode : GC_MODE_UNKNOWN;
+    replace_text(&process->container, description.Container);
+    replace_text(&process->container_name, description.ContainerName);
+    replace_text(&process->pod, description.Pod);
+    replace_text(&process->namespace, description.Namespace);
     process->server_heaps = description.ServerHeaps;
     process->evidence = description.Evidence;
     process->missing_evidence = description.MissingEvidence;
@@ -115,6 +119,7 @@ void process_note(struct process *process, const struct event *event)
 
         process->filtered = end.Filtered;
         process->tail = end.Tail;
+        process->oom_killed = end.OutOfMemory;
         break;
     }
     default:
@@ -152,6 +157,10 @@ void process_free(struct process *process)
 {
     free(process->command);
     free(process->runtime_version);
+    free(process->container);
+    free(process->container_name);
+    free(process->pod);
+    free(process->namespace);
     cause_totals_free(&process->causes);
     census_free(&process->census);
     for (int i = 0; i < MAX_INSTANCES && process->instances[i]; i++) {
@@ -188,4 +197,36 @@ uint64_t process_allocation_rate(const struct process *process)
     double rate = (double)totals->allocated_bytes * NS_PER_S / (double)max_u64(totals->allocation_span_ns, 1);
 
     return rate < 0x1p63 ? (uint64_t)rate : 0;
+}
+
+static struct label label_of(const char *text, size_t length)
+{
+    struct label label;
+
+    length = strnlen(text, min_u64(length, sizeof(label.text) - 1));
+    while (length && (text[length] & 0xc0) == 0x80) /* not within a character */
+        length--;
+    *(char *)mempcpy(label.text, text, length) = '\0';
+    return label;
+}
+
+struct label process_container_label(const struct process *process)
+{
+    return process->container_name ? label_of(process->container_name, SIZE_MAX)
+                                   : label_of(process->container ?: "", SHORT_ID_DIGITS);
+}
+
+struct label process_label(const struct process *process)
+{
+    const char *command = process->command ?: "";
+    const char *end = command + strcspn(command, " ");
+    const char *assembly =
+        strstr(command, ".dll ") ?: strstr(command + excess(strlen(command), strlen(".dll")), ".dll");
+    const char *start;
+
+    if (assembly && memmem(command, (size_t)(assembly - command), "dotnet ", strlen("dotnet ")))
+        end = assembly;
+    for (start = end; start > command && start[-1] != '/' && start[-1] != ' ';)
+        start--;
+    return label_of(start, (size_t)(end - start));
 }

@@ -30,8 +30,12 @@ struct gc_totals {
 
 struct process {
     uint32_t pid;
-    char *command; /* NULL if unknown, like the next */
+    char *command; /* NULL if unknown, like the next five */
     char *runtime_version;
+    char *container; /* its id */
+    char *container_name;
+    char *pod;
+    char *namespace;
     bool described; /* by gctrace, at its start */
     enum gc_mode mode;
     uint32_t server_heaps; /* the most that Server GC may use; 0 if unknown */
@@ -51,6 +55,7 @@ struct process {
     uint64_t gaps;
     uint64_t gaps_ns;
     enum tail tail;
+    bool oom_killed;
     uint32_t rundowns;
     uint32_t rundown_outcome; /* of the last */
     uint32_t forced_number;   /* of the GC that the trace forced, or 0 */
@@ -72,6 +77,16 @@ uint64_t process_unseen_gcs(const struct process *process); /* those that the nu
 bool process_is_complete(const struct process *process);
 double process_paused_percent(const struct process *process);
 uint64_t process_allocation_rate(const struct process *process); /* bytes a second */
+
+/* A short name for people, of 63 bytes at most. */
+struct label {
+    char text[64];
+};
+
+/* The container's name, or the start of its id, or nothing. */
+struct label process_container_label(const struct process *process);
+/* The name of its entry assembly or program. */
+struct label process_label(const struct process *process);
 
 static inline bool process_wants_evidence(const struct process *process)
 {

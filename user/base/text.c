@@ -63,3 +63,8 @@ char *text_trim(char *text)
         text[--length] = '\0';
     return text;
 }
+
+const char *text_after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
+}

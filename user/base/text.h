@@ -5,6 +5,9 @@
 
 #include "base/cursor.h"
 
+/* How much of a container's id people are shown. */
+#define SHORT_ID_DIGITS 12
+
 /* Both return valid UTF-8 for the caller to free, or NULL without memory. Invalid sequences are left out. */
 char *text_from_utf16(struct utf16 text);
 char *text_from_bytes(const void *bytes, size_t size);
@@ -14,3 +17,5 @@ void text_show(FILE *out, const char *text);
 
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
+/* What follows the prefix, or NULL if the text does not start with it. */
+const char *text_after(const char *text, const char *prefix);

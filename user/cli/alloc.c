@@ -7,6 +7,7 @@
 #include "cli/files.h"
 #include "cli/live.h"
 #include "clr/samples.h"
+#include "gctrace/control.h"
 #include "output/alloc_report.h"
 #include "output/lines.h"
 
@@ -176,7 +177,7 @@ static int follow_other_tool(void *context, const struct process *process,
                              const struct collection *collection)
 {
     struct arguments *arguments = context;
-    struct provider_state wider = arguments->live.providers[PROVIDER_RUNTIME];
+    struct provider_state wider = arguments->live.trace.options.providers[PROVIDER_RUNTIME];
     int *state = map_get(&arguments->sampled, process->pid, sizeof(*state));
     struct error error;
 
@@ -193,7 +194,8 @@ static int follow_other_tool(void *context, const struct process *process,
         "on, so what was allocated "
         "just before is missing",
         process->pid, collection->gc.number);
-    if (session_set_provider(arguments->live.session, (pid_t)process->pid, PROVIDER_RUNTIME, &wider, &error))
+    if (session_set_provider(arguments->live.trace.session, (pid_t)process->pid, PROVIDER_RUNTIME, &wider,
+                             &error))
         say("%s", error.text);
     return 0;
 }
@@ -218,28 +220,30 @@ static int profile_live(struct arguments *arguments)
     struct observer watcher = {
         .started = note_start, .event = note_sample, .collection = follow_other_tool, .context = arguments};
 
-    live->names = true;
-    live->providers[PROVIDER_RUNTIME] =
+    live->trace.options.flags = STATE_STACKS;
+    live->trace.options.providers[PROVIDER_RUNTIME] =
         (struct provider_state){KEYWORD_GC | arguments->sampling->keywords, LEVEL_VERBOSE, 1};
     if (arguments->report.live) {
-        live->providers[PROVIDER_RUNTIME].keywords |= KEYWORD_MOVEMENT;
-        live->ring_bytes = live->ring_bytes == DEFAULT_RING_BYTES ? MOVEMENT_RING_BYTES : live->ring_bytes;
+        live->trace.options.providers[PROVIDER_RUNTIME].keywords |= KEYWORD_MOVEMENT;
+        live->trace.options.ring_bytes = live->trace.options.ring_bytes == DEFAULT_RING_BYTES
+                                             ? MOVEMENT_RING_BYTES
+                                             : live->trace.options.ring_bytes;
     }
     if (samples_by_type(arguments)) {
-        live->providers[PROVIDER_RUNTIME].keywords |= KEYWORD_TYPE | KEYWORD_TYPE_NAMES;
+        live->trace.options.providers[PROVIDER_RUNTIME].keywords |= KEYWORD_TYPE | KEYWORD_TYPE_NAMES;
         ask_for_sampling_by_type(arguments->sampling->keywords);
     }
-    if (live->targets.pid_count && !live->duration_ns)
+    if ((live->targets.pid_count || live->targets.selection.selectors.count) && !live->duration_ns)
         say("sampling allocations; Ctrl-C ends it and shows them");
-    analysis_observe(&live->analysis, &watcher);
+    analysis_observe(&live->trace.analysis, &watcher);
     return live_run(live);
 }
 
 static int profile_file(struct arguments *arguments, int fd)
 {
-    int status = replay(fd, arguments->path, &arguments->live.analysis);
+    int status = replay(fd, arguments->path, &arguments->live.trace.analysis);
 
-    analysis_free(&arguments->live.analysis);
+    analysis_free(&arguments->live.trace.analysis);
     if (status || arguments->report.usable)
         return status;
     fflush(stdout);
@@ -270,7 +274,7 @@ static int profile(struct arguments *arguments, int fd, FILE *const files[FILE_C
     observers[0] = alloc_report_begin(report);
     observers[1] = lines_as_json(&lines);
     for (int i = 0; i < 1 + (report->json != NULL); i++)
-        analysis_observe(&arguments->live.analysis, &observers[i]);
+        analysis_observe(&arguments->live.trace.analysis, &observers[i]);
     status = arguments->path ? profile_file(arguments, fd) : profile_live(arguments);
     if (!alloc_report_end(report))
         return status;

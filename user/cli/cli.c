@@ -14,9 +14,11 @@ static void say_as(const char *speaker, const char *format, va_list arguments)
     char text[2 * sizeof(struct error)];
 
     vsnprintf(text, sizeof(text), format, arguments);
+    flockfile(stderr);
     fprintf(stderr, "%s: ", speaker);
     text_show(stderr, text);
     putc('\n', stderr);
+    funlockfile(stderr);
 }
 
 void say(const char *format, ...)
@@ -80,6 +82,16 @@ uint64_t duration_argument(const struct argp_state *state, const char *option, c
     return duration_ns;
 }
 
+uint64_t size_argument(const struct argp_state *state, const char *option, const char *text)
+{
+    uint64_t bytes;
+    struct error error;
+
+    if (parse_size(text, &bytes, &error))
+        wrong_call(state, "%s: %s", option, error.text);
+    return bytes;
+}
+
 /* 0 for anything but one positive number. */
 static uint32_t positive(const char *text)
 {
@@ -105,22 +117,33 @@ uint32_t id_argument(const struct argp_state *state, const char *what, const cha
 
 #define OPTION_JSON 0x100
 
+struct plain_call {
+    bool json;
+    void *child_input;
+};
+
 static error_t note_json_flag(int key, char *argument, struct argp_state *state)
 {
+    struct plain_call *call = state->input;
+
     if (key == ARGP_KEY_ARG)
         wrong_call(state, "unexpected argument '%s': this command takes none", argument);
+    if (key == ARGP_KEY_INIT && call->child_input)
+        state->child_inputs[0] = call->child_input;
     if (key != OPTION_JSON)
         return ARGP_ERR_UNKNOWN;
-    *(bool *)state->input = true;
+    call->json = true;
     return 0;
 }
 
-bool parse_json_flag(const char *purpose, int argc, char **argv)
+bool parse_json_flag(const char *purpose, const struct argp *child, void *child_input, int argc, char **argv)
 {
     const struct argp_option options[] = {{"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0}, {0}};
-    bool json = false;
+    const struct argp_child children[] = {{.argp = child}, {0}};
+    struct plain_call call = {.child_input = child_input};
 
-    parse_arguments(&(struct argp){.options = options, .parser = note_json_flag, .doc = purpose}, argc, argv,
-                    &json);
-    return json;
+    parse_arguments(
+        &(struct argp){.options = options, .parser = note_json_flag, .doc = purpose, .children = children},
+        argc, argv, &call);
+    return call.json;
 }

@@ -20,6 +20,8 @@ int command_run(int argc, char **argv);
 int command_enable(int argc, char **argv);
 int command_disable(int argc, char **argv);
 int command_status(int argc, char **argv);
+int command_ps(int argc, char **argv);
+int command_agent(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_alloc(int argc, char **argv);
 int command_heap(int argc, char **argv);
@@ -43,12 +45,13 @@ void raise_open_files(struct rlimit *previous);
 /* Parses a command's arguments in order, and exits on a wrong call. */
 void parse_arguments(const struct argp *parser, int argc, char **argv, void *input);
 
-/* For a command whose only option is --json: whether that was given. */
-bool parse_json_flag(const char *purpose, int argc, char **argv);
+/* For a command whose only option is --json, besides those of a child parser if any: whether it was given. */
+bool parse_json_flag(const char *purpose, const struct argp *child, void *child_input, int argc, char **argv);
 
 /* These end the program with STATUS_WRONG_CALL when the text is bad. */
 _Noreturn void wrong_call(const struct argp_state *state, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 uint64_t duration_argument(const struct argp_state *state, const char *option, const char *text);
+uint64_t size_argument(const struct argp_state *state, const char *option, const char *text);
 uint32_t count_argument(const struct argp_state *state, const char *option, const char *text);
 uint32_t id_argument(const struct argp_state *state, const char *what, const char *text);

@@ -50,7 +50,7 @@ static int show_own(void *context, const struct process *process, const struct c
 
 int command_collect(int argc, char **argv)
 {
-    struct arguments arguments = {.live.causes = true};
+    struct arguments arguments = {.live = {.targets.only_present = true, .trace.options.causes = true}};
     struct observer own = {.collection = show_own, .context = &arguments};
     struct lines lines = {0};
     struct error error;
@@ -63,7 +63,7 @@ int command_collect(int argc, char **argv)
     asked = arguments.live.targets.pid_count;
     lines.out = arguments.live.outlet.stream;
     arguments.lines = arguments.json ? lines_as_json(&lines) : lines_as_text(&lines);
-    analysis_observe(&arguments.live.analysis, &own);
+    analysis_observe(&arguments.live.trace.analysis, &own);
     status = forced_run(&arguments.live, 0);
     if (status || arguments.shown >= asked)
         return status;

@@ -13,7 +13,8 @@ void forced_check_call(const struct argp_state *state, const struct live *live, 
     if (!live->targets.pid_count || live->targets.command)
         wrong_call(state, "it needs a running process: give -p PID");
     if (only_one && live->targets.pid_count > 1)
-        wrong_call(state, "it takes one process at a time: run it for each");
+        wrong_call(state, "it takes one process at a time: run it for each, with -p %d, -p %d and so on",
+                   live->targets.pids[0], live->targets.pids[1]);
 }
 
 static int note_answer(void *context, const struct process *process, const struct event *event)
@@ -41,10 +42,10 @@ int forced_run(struct live *live, uint32_t flags)
     struct observer observer = {.event = note_answer, .ended = note_outcome, .context = &forced};
     int status;
 
-    live->forcing = STATE_COLLECT | flags;
+    live->trace.options.flags = STATE_COLLECT | flags;
     live->capture.no_stacks = true;
-    provider_merge(&live->providers[PROVIDER_RUNTIME], &GC_STATE);
-    analysis_observe(&live->analysis, &observer);
+    provider_merge(&live->trace.options.providers[PROVIDER_RUNTIME], &GC_STATE);
+    analysis_observe(&live->trace.analysis, &observer);
     status = live_run(live);
     return status || !forced.failed ? status : STATUS_FAILED;
 }

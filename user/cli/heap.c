@@ -201,8 +201,8 @@ static int read_file(struct reading *reading, const char *path, struct analysis 
 
 static int take_live(struct reading *reading, struct live *live)
 {
-    live->ring_bytes = (uint32_t)max_u64(live->ring_bytes, WALK_RING_BYTES);
-    live->providers[PROVIDER_RUNTIME] = (struct provider_state){
+    live->trace.options.ring_bytes = (uint32_t)max_u64(live->trace.options.ring_bytes, WALK_RING_BYTES);
+    live->trace.options.providers[PROVIDER_RUNTIME] = (struct provider_state){
         KEYWORD_HEAP_DUMP | KEYWORD_TYPE | KEYWORD_TYPE_NAMES | KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1};
     say("forcing a GC in process %d, and walking its heap", live->targets.pids[0]);
     reading->progress_ns = monotonic_ns();
@@ -221,7 +221,7 @@ static int read_snapshot(struct arguments *arguments, const char *path, struct g
                                     .context = &reading},
                                    lines_as_json(&lines)};
     struct analysis own = {0};
-    struct analysis *analysis = path ? &own : &arguments->live.analysis;
+    struct analysis *analysis = path ? &own : &arguments->live.trace.analysis;
     int status;
 
     for (int i = 0; i < 1 + (out && arguments->json); i++)
@@ -239,6 +239,7 @@ int command_heap(int argc, char **argv)
     struct error error;
     int status = STATUS_OK;
 
+    arguments.live.targets.only_present = true;
     parse_arguments(&parser, argc, argv, &arguments);
     if (!arguments.top)
         arguments.top = arguments.why ? DEFAULT_TOP_PATHS : DEFAULT_TOP;

@@ -5,7 +5,9 @@
 #include <limits.h>
 #include <pwd.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/fsuid.h>
+#include <sys/stat.h>
 
 #include "base/scope.h"
 
@@ -91,6 +93,17 @@ static int remove_file(const char *path, int flags)
     return unlinkat(AT_FDCWD, path, flags);
 }
 
+static int make_folders(const char *path, int mode)
+{
+    char above[PATH_MAX];
+
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        snprintf(above, sizeof(above), "%.*s", (int)(slash - path), path);
+        mkdir(above, 0777);
+    }
+    return mkdir(path, (mode_t)mode);
+}
+
 int invoker_open(const char *path, int flags)
 {
     return as_invoker(open_file, path, flags);
@@ -99,4 +112,9 @@ int invoker_open(const char *path, int flags)
 void invoker_remove(const char *path)
 {
     as_invoker(remove_file, path, 0);
+}
+
+void invoker_make_folder(const char *path)
+{
+    as_invoker(make_folders, path, 0750);
 }

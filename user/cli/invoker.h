@@ -14,3 +14,5 @@ int invoker_become(struct error *error);
 /* open(), with the user's rights and ownership. Returns a descriptor, or -1 with errno set. */
 int invoker_open(const char *path, int flags);
 void invoker_remove(const char *path);
+/* With those above it. A failure shows when the folder is opened. */
+void invoker_make_folder(const char *path);

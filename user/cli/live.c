@@ -24,31 +24,24 @@ enum {
 
 static uint32_t ring_size_argument(const struct argp_state *state, const char *text)
 {
-    uint32_t size = MIN_RING_BYTES;
-    uint64_t bytes;
-    struct error error;
+    uint64_t bytes = size_argument(state, "--ring-size", text);
 
-    if (parse_size(text, &bytes, &error))
-        wrong_call(state, "--ring-size: %s", error.text);
     if (bytes < MIN_RING_BYTES || bytes > MAX_RING_BYTES)
         wrong_call(state,
                    "--ring-size: '%s' is out of range: give 128K, which holds the largest event, up to 1G",
                    text);
-    while (size < bytes)
-        size *= 2;
-    return size;
+    return (uint32_t)bytes;
 }
 
-static error_t parse(int key, char *argument, struct argp_state *state)
+static error_t parse_core(int key, char *argument, struct argp_state *state)
 {
     struct live *live = state->input;
 
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &live->targets;
-        state->child_inputs[1] = &live->capture;
         live->capture.first_fd = -1;
-        live->ring_bytes = DEFAULT_RING_BYTES;
+        live->trace.options.ring_bytes = DEFAULT_RING_BYTES;
         return 0;
     case 'd':
         live->duration_ns = duration_argument(state, "--duration", argument);
@@ -58,28 +51,49 @@ static error_t parse(int key, char *argument, struct argp_state *state)
                        argument);
         return 0;
     case OPTION_RING_SIZE:
-        live->ring_bytes = ring_size_argument(state, argument);
-        return 0;
-    case OPTION_LOG:
-        live->log_path = argument;
+        live->trace.options.ring_bytes = ring_size_argument(state, argument);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }
 }
 
-static const struct argp_option live_options[] = {
+static const struct argp_option core_options[] = {
     {"duration", 'd', "T", 0,
      "Stop tracing after this long, such as 30s or 00:05:00; a launched command runs on", 0},
     {"ring-size", OPTION_RING_SIZE, "SIZE", 0, "Kernel buffer for events, 128K to 1G (default 8M)", 0},
+    {0},
+};
+
+const struct argp live_core_parser = {.options = core_options,
+                                      .parser = parse_core,
+                                      .children =
+                                          (const struct argp_child[]){{.argp = &targets_parser}, {0}}};
+
+static error_t parse_outputs(int key, char *argument, struct argp_state *state)
+{
+    struct live *live = state->input;
+
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = live;
+        state->child_inputs[1] = &live->capture;
+    } else if (key == OPTION_LOG) {
+        live->log_path = argument;
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp_option output_options[] = {
     {"log", OPTION_LOG, "FILE", 0, "Write the results to FILE, apart from a launched command's output", 0},
     {0},
 };
 
 const struct argp live_parser = {
-    .options = live_options,
-    .parser = parse,
-    .children = (const struct argp_child[]){{.argp = &targets_parser}, {.argp = &capture_parser}, {0}}};
+    .options = output_options,
+    .parser = parse_outputs,
+    .children = (const struct argp_child[]){{.argp = &live_core_parser}, {.argp = &capture_parser}, {0}}};
 
 bool live_takes_for_file(const struct argp_state *state, const char *argument)
 {
@@ -88,8 +102,8 @@ bool live_takes_for_file(const struct argp_state *state, const char *argument)
 
 void live_refuse_options(const struct argp_state *state, const struct live *live, const char *path)
 {
-    if (live->targets.pid_count || live->targets.command || live->duration_ns || live->capture.path ||
-        live->log_path)
+    if (live->targets.pid_count || live->targets.selection.selectors.count || live->targets.command ||
+        live->duration_ns || live->capture.path || live->log_path)
         wrong_call(state,
                    "'%s' is taken for a file to read, which goes with no option of a live trace; put -- "
                    "before a command",
@@ -113,11 +127,13 @@ struct run {
     unsigned refusals;
 };
 
-static void complain(void *context, pid_t pid, const struct error *error)
+/* A service meets short-lived processes all day, and counts those that it misses. */
+static void complain(void *context, int pid, int code, const char *message)
 {
     struct run *run = context;
 
-    say("%s", error->text);
+    if (code != -ESRCH || !run->live->service.serve || run->live->targets.pid_count)
+        say("%s", message);
     run->refusals += pid != 0;
 }
 
@@ -140,6 +156,8 @@ static int take_over_signals(const struct live *live, struct inheritance *inheri
     }
     for (size_t i = 0; i < ARRAY_SIZE(only_forwarded) && live->targets.command; i++)
         sigaddset(&taken, only_forwarded[i]);
+    if (live->service.serve)
+        sigaddset(&taken, SIGUSR1);
     blocked = taken;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
@@ -153,7 +171,9 @@ static void read_signals(struct run *run)
     struct signalfd_siginfo signal;
 
     while (read(run->signals, &signal, sizeof(signal)) == sizeof(signal)) {
-        if (!run->child)
+        if (signal.ssi_signo == SIGUSR1 && run->live->service.serve)
+            run->live->service.requested(run->live->service.context);
+        else if (!run->child)
             run->interrupted = true;
         else if (signal.ssi_signo != SIGCHLD)
             launch_forward(run->child, run->witness, &signal);
@@ -169,10 +189,11 @@ static bool goes_on(const struct run *run)
     if (targets->command)
         return run->child != 0;
     return !run->interrupted &&
-           (!targets->pid_count || session_targets(run->live->session) > run->live->targets_done);
+           (!targets->pid_count || gctrace_target_count(&run->live->trace) > run->live->targets_done);
 }
 
-/* Waits for a signal, for room to write, and if `session` is not -1 for that. Returns a failure to write. */
+/* Waits for a signal, for room to write, and if `session` is not -1 for that and the service. Returns a
+ * failure to write. */
 static int await(struct run *run, int session, uint64_t deadline_ns)
 {
     struct outlet *outlet = &run->live->outlet;
@@ -180,6 +201,7 @@ static int await(struct run *run, int session, uint64_t deadline_ns)
         {.fd = run->signals, .events = POLLIN},
         {.fd = outlet->fd, .events = outlet->backlog.size ? POLLOUT : 0},
         {.fd = session, .events = POLLIN},
+        {.fd = session >= 0 && run->live->service.serve ? run->live->service.fd : -1, .events = POLLIN},
     };
 
     poll(fds, ARRAY_SIZE(fds), ms_until(deadline_ns));
@@ -188,29 +210,34 @@ static int await(struct run *run, int session, uint64_t deadline_ns)
     return fds[1].revents & (POLLERR | POLLHUP) ? -EPIPE : outlet_drain(outlet);
 }
 
+static bool is_under_way(const struct gctrace *trace)
+{
+    return trace->analysis.processes_seen || !session_count(trace->session).starting;
+}
+
 /* Returns the first failure to write. */
 static int trace(struct run *run)
 {
     struct live *live = run->live;
     uint64_t deadline_ns = UINT64_MAX;
-    int result = 0;
+    uint64_t service_ns = UINT64_MAX;
+    int result = gctrace_process(&live->trace);
 
     while (!result && goes_on(run) && monotonic_ns() < deadline_ns) {
         /* The time counts from when tracing is under way, so that a short duration is not spent on attaching.
          */
-        if (live->duration_ns && deadline_ns == UINT64_MAX &&
-            (live->analysis.processes_seen || !session_starting(run->live->session)))
+        if (live->duration_ns && deadline_ns == UINT64_MAX && is_under_way(&live->trace))
             deadline_ns = monotonic_ns() + live->duration_ns;
-        result =
-            await(run, outlet_is_clogged(&live->outlet) ? -1 : session_fd(run->live->session), deadline_ns);
+        result = await(run, outlet_is_clogged(&live->outlet) ? -1 : gctrace_fd(&live->trace),
+                       min_u64(deadline_ns, service_ns));
         if (!result && !outlet_is_clogged(&live->outlet))
-            result = session_process(run->live->session);
-        if (!result)
-            result = analysis_tick(&live->analysis);
+            result = gctrace_process(&live->trace);
+        if (!result && live->service.serve)
+            service_ns = live->service.serve(live->service.context);
         if (!result)
             result = outlet_drain(&live->outlet);
     }
-    return result ? result : session_finish(run->live->session);
+    return result ? result : gctrace_finish(&live->trace);
 }
 
 /* A slow reader gets everything, unless gctrace is told to stop and the reader takes nothing more. */
@@ -230,47 +257,53 @@ static int write_backlog(struct run *run)
     return result;
 }
 
-static int begin(struct run *run, const char *library, const struct inheritance *inheritance,
-                 struct error *error)
+static int choose_targets(struct live *live)
 {
-    struct live *live = run->live;
-    const struct targets *targets = &live->targets;
-    struct session_options options = {
-        .library = library,
-        .trusted_uid = invoker_uid(),
-        .flags = (live->names ? STATE_STACKS : 0) | live->forcing,
-        .causes = live->causes,
-        .late_stacks = !live->capture.no_stacks,
-        .ring_bytes = live->ring_bytes,
-        .follow = targets->pid_count ? FOLLOW_NONE : FOLLOW_ALL,
-        .sink = live->names || live->namer.type_arguments ? namer_sink(&live->namer)
-                                                          : analysis_sink(&live->analysis),
-        .complain = complain,
-        .complain_context = run,
-    };
+    struct targets *targets = &live->targets;
     int result = 0;
 
+    for (size_t i = 0; i < targets->pid_count && !result; i++)
+        result = gctrace_add_pid(&live->trace, targets->pids[i]);
+    for (size_t i = 0; i < targets->selection.selectors.count && !result; i++) {
+        const struct selector *selector = &targets->selection.selectors.items[i];
+
+        result = selector->kind == SELECT_CONTAINER
+                     ? gctrace_add_container(&live->trace, selector->text)
+                     : gctrace_add_cgroup(&live->trace, *selector->text ? selector->text : "/");
+    }
     if (targets->command)
-        options.follow = FOLLOW_CHILDREN;
-    memcpy(options.providers, live->providers, sizeof(options.providers));
-    if (live->capture.path)
-        result = capture_open(&live->capture, targets->command || targets->pid_count == 1, error);
-    if (!result)
-        result = session_open(&run->live->session, &options, error);
+        live->trace.options.follow = FOLLOW_CHILDREN;
+    else if (!targets->pid_count && !targets->selection.selectors.count)
+        result = gctrace_add_all(&live->trace);
+    return result;
+}
+
+/* A failure leaves its message in the trace. */
+static int begin(struct run *run, const struct inheritance *inheritance)
+{
+    struct live *live = run->live;
+    struct gctrace *trace = &live->trace;
+    const struct targets *targets = &live->targets;
+    int result = library_locate(trace->library, &trace->error) ?: choose_targets(live);
+
+    trace->given = (struct gctrace_options){.context = run, .on_problem = complain};
+    trace->options.trusted_uid = invoker_uid();
+    if (live->capture.no_stacks)
+        trace->options.late_stack_ns = UINT64_MAX;
+    if (!result && live->capture.path)
+        result = capture_open(&live->capture, targets->command || targets->pid_count == 1, &trace->error);
+    result = result ?: gctrace_start(trace);
     if (result)
         return result;
-    if (options.follow == FOLLOW_ALL)
-        say("tracing every .NET process, present and future; Ctrl-C ends it");
-    for (size_t i = 0; i < targets->pid_count; i++)
-        session_add(run->live->session, targets->pids[i]);
-    if (targets->command)
-        run->witness = witness_start(targets->command);
-    if (targets->command)
-        result = run->child =
-            launch(targets->command, library, session_token(run->live->session), inheritance, error);
-    if (result < 0)
-        session_close(run->live->session);
-    return result < 0 ? result : 0;
+    if (trace->options.follow == FOLLOW_SELECTED)
+        say("tracing every .NET process%s, present and future; Ctrl-C ends it",
+            trace->takes_all ? "" : " there");
+    if (!targets->command)
+        return 0;
+    run->witness = witness_start(targets->command);
+    run->child =
+        launch(targets->command, trace->library, session_token(trace->session), inheritance, &trace->error);
+    return run->child < 0 ? run->child : 0;
 }
 
 static int conclude(struct run *run, int write_result)
@@ -292,7 +325,8 @@ static int conclude(struct run *run, int write_result)
         poll(&(struct pollfd){.fd = run->signals, .events = POLLIN}, 1, -1);
         read_signals(run);
     }
-    if (!live->analysis.processes_seen && !run->refusals && !live->targets.pid_count && !run->child_status)
+    if (!live->trace.analysis.processes_seen && !run->refusals && !live->targets.pid_count &&
+        !run->child_status)
         say("no .NET process was seen%s",
             live->targets.command ? " before the command ended: if it leaves one running, trace that with -p"
                                   : "");
@@ -317,35 +351,33 @@ int live_run(struct live *live)
     struct inheritance inheritance;
     struct run run = {.live = live, .witness = -1, .signals = take_over_signals(live, &inheritance)};
     struct observer capture = capture_observer(&live->capture);
-    char library[PATH_MAX];
-    struct error error;
+    struct session_options *options = &live->trace.options;
     int status;
 
     raise_open_files(&inheritance.open_files);
-    live->namer.sink = analysis_sink(&live->analysis);
-    live->names |= live->capture.path && !live->capture.no_stacks;
-    if (live->names)
-        ask_for_names(live->providers);
+    if (live->capture.path && !live->capture.no_stacks)
+        options->flags |= STATE_STACKS;
+    if (options->flags & STATE_STACKS)
+        ask_for_names(options->providers);
     if (live->capture.path)
-        analysis_observe(&live->analysis, &capture);
+        analysis_observe(&live->trace.analysis, &capture);
     if (run.signals < 0) {
         say("cannot watch for signals: %m");
         status = STATUS_FAILED;
-    } else if (library_locate(library, &error) || begin(&run, library, &inheritance, &error)) {
+    } else if (begin(&run, &inheritance)) {
         capture_close(&live->capture);
-        status = failed(&error);
+        status = failed(&live->trace.error);
     } else {
         int write_result = trace(&run);
 
-        session_close(live->session);
+        trace_stop(&live->trace);
         capture_close(&live->capture);
         status = conclude(&run, write_result);
     }
     close_fd(&run.signals);
     close_fd(&run.witness);
     outlet_close(&live->outlet);
-    namer_free(&live->namer);
-    analysis_free(&live->analysis);
+    trace_release(&live->trace);
     targets_free(&live->targets);
     return status;
 }

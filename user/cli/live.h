@@ -4,35 +4,36 @@
 
 #include <stdio.h>
 
-#include "analysis/analysis.h"
+#include "api/trace.h"
 #include "cli/capture.h"
 #include "cli/outlet.h"
 #include "cli/targets.h"
-#include "session/session.h"
-#include "symbols/namer.h"
+
+/* Other work for the same loop, as the agent has. */
+struct service {
+    int fd;
+    uint64_t (*serve)(void *context); /* returns when it is next due, whatever the descriptor does */
+    void (*requested)(void *context); /* by SIGUSR1 */
+    void *context;
+};
 
 struct live {
     /* From the command line. */
     struct targets targets;
     uint64_t duration_ns; /* 0 for no limit */
-    uint32_t ring_bytes;
     const char *log_path;
     struct capture capture;
-
-    /* Set by the command. */
-    struct provider_state providers[PROVIDER_COUNT];
-    bool names;       /* stacks, and all that naming their frames takes; -o implies it */
-    bool causes;      /* the kernel's evidence on each pause */
-    uint32_t forcing; /* STATE_COLLECT and STATE_WALK */
-    struct namer namer;
-    size_t targets_done;     /* of those given by pid, how many the command has no more use for */
-    struct session *session; /* while live_run runs */
-    struct analysis analysis;
+    /* Set by the command. Among the trace's flags, STATE_STACKS brings all that naming the frames takes; -o
+     * implies it. */
+    struct gctrace trace;
+    struct service service; /* if it has `serve` */
+    size_t targets_done;    /* of those given by pid, how many the command has no more use for */
     struct outlet outlet;
 };
 
-/* A child parser for TARGET, --duration, --ring-size, --log and -o, whose input is a struct live. */
-extern const struct argp live_parser;
+/* Child parsers, whose input is a struct live: for TARGET, --duration and --ring-size, and for --log and -o
+ * too. */
+extern const struct argp live_core_parser, live_parser;
 
 /* For a command that can also read a file: whether an argument is that file's name, and not a target. */
 bool live_takes_for_file(const struct argp_state *state, const char *argument);

@@ -23,14 +23,14 @@ static const struct argp parser = {
 
 int command_load(int argc, char **argv)
 {
-    struct targets targets = {0};
+    struct targets targets = {.only_present = true};
     char library[PATH_MAX];
     struct error error;
     int status = STATUS_OK;
 
     parse_arguments(&parser, argc, argv, &targets);
     if (!targets.pid_count && !targets.command) {
-        say("load needs a target: -p PID, or -- COMMAND");
+        say("load needs a target: -p PID, --container ID, --cgroup PATH or -- COMMAND");
         return STATUS_WRONG_CALL;
     }
     if (library_locate(library, &error))

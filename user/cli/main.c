@@ -1,5 +1,4 @@
 /* gctrace: finds the command and runs it. */
-#include <bpf/libbpf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +14,8 @@ static const struct command {
     const char *purpose;
 } commands[] = {
     {"run", command_run, "trace .NET processes, with a line for each GC"},
+    {"ps", command_ps, "list the .NET processes, with their containers"},
+    {"agent", command_agent, "serve Prometheus metrics, and keep a flight recorder"},
     {"report", command_report, "report on the GCs in a .nettrace file"},
     {"alloc", command_alloc, "show who allocates, live or from a file"},
     {"heap", command_heap, "show what keeps memory alive, live or from a file"},
@@ -58,8 +59,7 @@ int main(int argc, char **argv)
     const char *name = argc > 1 ? argv[1] : NULL;
 
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    if (!getenv("GCTRACE_DEBUG"))
-        libbpf_set_print(NULL);
+
     if (!name) {
         usage(stderr);
         return STATUS_WRONG_CALL;

@@ -41,7 +41,7 @@ int outlet_drain(struct outlet *outlet)
     struct buffer *backlog = &outlet->backlog;
     size_t done = 0;
 
-    if (fflush(outlet->stream))
+    if (outlet->stream && fflush(outlet->stream))
         return -ENOMEM;
     if (!backlog->size)
         return 0;

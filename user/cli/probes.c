@@ -48,7 +48,7 @@ int command_probes(int argc, char **argv)
     bool json =
         parse_json_flag("Lists the USDT probes for bpftrace and other agents, with their arguments and the "
                         "path of the library that holds them.",
-                        argc, argv);
+                        NULL, NULL, argc, argv);
     char library[PATH_MAX];
     struct error error;
 

@@ -35,12 +35,12 @@ static error_t parse(int key, char *argument, struct argp_state *state)
         state->child_inputs[1] = &arguments->lines;
         return 0;
     case OPTION_PROVIDERS:
-        if (spec_parse(argument, arguments->live.providers, &error))
+        if (spec_parse(argument, arguments->live.trace.options.providers, &error))
             wrong_call(state, "--providers: %s", error.text);
         arguments->has_providers = true;
         return 0;
     case OPTION_NO_CAUSES:
-        arguments->live.causes = false;
+        arguments->live.trace.options.causes = false;
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -65,20 +65,21 @@ static const struct argp parser = {
 
 int command_run(int argc, char **argv)
 {
-    struct arguments arguments = {.live.causes = true};
+    struct arguments arguments = {.live.trace.options.causes = true};
     struct live *live = &arguments.live;
     struct observer lines;
     struct error error;
 
     parse_arguments(&parser, argc, argv, &arguments);
     if (!arguments.has_providers)
-        live->providers[PROVIDER_RUNTIME] = GC_STATE;
-    if (!needs_base_session(live->providers) && !arguments.lines.lines.events && !live->capture.path)
+        live->trace.options.providers[PROVIDER_RUNTIME] = GC_STATE;
+    if (!needs_base_session(live->trace.options.providers) && !arguments.lines.lines.events &&
+        !live->capture.path)
         say("these providers give no GC lines: add runtime:gc to them, or show their events with --events");
     if (live_open_output(live, &error))
         return failed(&error);
     lines = line_options_observer(&arguments.lines, live->outlet.stream);
-    live->analysis.takes_census = arguments.lines.json;
-    analysis_observe(&live->analysis, &lines);
+    live->trace.analysis.takes_census = arguments.lines.json;
+    analysis_observe(&live->trace.analysis, &lines);
     return live_run(live);
 }

@@ -66,7 +66,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
         arguments->methods.open_perf_map = open_perf_map;
     else if (key == ARGP_KEY_SUCCESS && !arguments->live.targets.pid_count &&
              !arguments->live.targets.command)
-        wrong_call(state, "it needs a target: -p PID, or -- COMMAND");
+        wrong_call(state, "it needs a target: -p PID, --container ID, --cgroup PATH or -- COMMAND");
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -113,7 +113,7 @@ static int note_outcome(void *context, const struct process *process)
 
 int command_rundown(int argc, char **argv)
 {
-    struct arguments arguments = {0};
+    struct arguments arguments = {.live.targets.only_present = true};
     struct live *live = &arguments.live;
     struct lines lines = {.min_pause_ns = UINT64_MAX};
     struct observer observers[] = {methods_observer(&arguments.methods),
@@ -126,14 +126,15 @@ int command_rundown(int argc, char **argv)
     if (live_open_output(live, &error))
         return failed(&error);
     arguments.methods.out = lines.out = live->outlet.stream;
-    live->namer.type_arguments = true;
-    live->providers[PROVIDER_RUNDOWN] = (struct provider_state){RUNDOWN_KEYWORDS, LEVEL_VERBOSE, 1};
+    live->trace.namer.type_arguments = true;
+    live->trace.options.providers[PROVIDER_RUNDOWN] =
+        (struct provider_state){RUNDOWN_KEYWORDS, LEVEL_VERBOSE, 1};
     if (live->targets.command)
-        live->providers[PROVIDER_RUNTIME] = (struct provider_state){
+        live->trace.options.providers[PROVIDER_RUNTIME] = (struct provider_state){
             KEYWORD_LOADER | KEYWORD_JIT | KEYWORD_TYPE | KEYWORD_TYPE_NAMES | KEYWORD_METHOD_DETAILS,
             LEVEL_VERBOSE, 1};
     for (int i = 0; i < 2 + arguments.methods.json; i++)
-        analysis_observe(&live->analysis, &observers[i]);
+        analysis_observe(&live->trace.analysis, &observers[i]);
     status = live_run(live);
     methods_free(&arguments.methods);
     return status || !arguments.incomplete ? status : STATUS_FAILED;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/targets.h"
 #include "clr/event.h"
 #include "clr/spec.h"
 #include "output/json.h"
@@ -92,7 +93,16 @@ static void write_target(const struct trace_maps *trace, const struct target_sta
     json_write(stdout, line);
 }
 
-static void show_trace(const struct trace_maps *trace, bool json)
+static bool is_selected(const struct selection *selection, const struct trace_maps *trace, uint32_t pid)
+{
+    SCOPED_PROC struct proc proc = {.dir = -1};
+
+    return !selection->selectors.count ||
+           (trace->owner.pid_namespace == own_pid_namespace() &&
+            !proc_open(&proc, (pid_t)pid, &(struct error){0}) && selection_takes(selection, &proc));
+}
+
+static void show_trace(const struct trace_maps *trace, const struct selection *selection, bool json)
 {
     struct provider_state defaults[PROVIDER_COUNT];
     struct state_snapshot snapshot;
@@ -105,7 +115,7 @@ static void show_trace(const struct trace_maps *trace, bool json)
     for (size_t i = 0; i < count; i++) {
         struct target_status target = {.pid = pids[i]};
 
-        if (!state_read_slot(trace, target.pid, &target.slot))
+        if (!is_selected(selection, trace, target.pid) || !state_read_slot(trace, target.pid, &target.slot))
             continue;
         state_of_target(&snapshot, target.pid, target.providers);
         target.applied = !memcmp(target.slot.applied, target.providers, sizeof(target.providers));
@@ -118,10 +128,11 @@ static void show_trace(const struct trace_maps *trace, bool json)
 
 int command_status(int argc, char **argv)
 {
+    struct targets targets = {0};
     bool json =
         parse_json_flag("Lists the running traces: each one's provider state, and for each of its processes "
                         "how many events the kernel has passed, filtered and lost.",
-                        argc, argv);
+                        &selection_parser, &targets, argc, argv);
     struct trace_list list;
     struct error error;
 
@@ -130,7 +141,8 @@ int command_status(int argc, char **argv)
     if (!list.count)
         say("no trace is running");
     for (size_t i = 0; i < list.count; i++)
-        show_trace(&list.traces[i], json);
+        show_trace(&list.traces[i], &targets.selection, json);
+    targets_free(&targets);
     trace_list_free(&list);
     return finish_output(stdout);
 }

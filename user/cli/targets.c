@@ -7,7 +7,7 @@
 #include "cli/cli.h"
 
 /* Commas, or the white space that `pgrep` and `pidof` put between ids. */
-#define PID_SEPARATORS ", \t\r\n"
+#define SEPARATORS ", \t\r\n"
 
 bool targets_add(struct targets *targets, pid_t pid)
 {
@@ -20,12 +20,91 @@ bool targets_add(struct targets *targets, pid_t pid)
     return true;
 }
 
+enum {
+    OPTION_CONTAINER = 0x500,
+    OPTION_CGROUP,
+};
+
+static void add_selector(struct argp_state *state, enum selector_kind kind, const char *text)
+{
+    struct error error;
+
+    if (selection_add(&((struct targets *)state->input)->selection, kind, text, &error))
+        wrong_call(state, "%s", error.text);
+}
+
+static void add_if_selected(void *context, pid_t pid)
+{
+    struct targets *targets = context;
+    SCOPED_PROC struct proc proc;
+    struct error error;
+
+    if (proc_open(&proc, pid, &error) || !selection_takes(&targets->selection, &proc))
+        return;
+    if (selection_check_consent(&proc, &error))
+        say("%s", error.text);
+    else if (!targets_add(targets, pid))
+        say("process %d is left out: out of memory", pid);
+}
+
+static void resolve(const struct argp_state *state, struct targets *targets)
+{
+    struct error error;
+    int result;
+
+    if (targets->pid_count || targets->command)
+        wrong_call(state,
+                   "--container and --cgroup go with neither -p nor a command: give one kind of target");
+    result = selection_resolve(&targets->selection, &error);
+    if (result == -ENOENT && targets->may_be_absent)
+        say("%s; waiting for it", error.text);
+    else if (result)
+        exit(failed(&error));
+    if (!targets->only_present)
+        return;
+    proc_each_runtime(add_if_selected, targets);
+    selection_free(&targets->selection);
+    if (!targets->pid_count) {
+        say("no .NET process to take is running there: `sudo gctrace ps` lists them");
+        exit(STATUS_FAILED);
+    }
+}
+
+static error_t parse_selection(int key, char *argument, struct argp_state *state)
+{
+    struct targets *targets = state->input;
+
+    if (key == OPTION_CONTAINER && argument[strspn(argument, SEPARATORS)]) {
+        for (char *item; (item = strsep(&argument, SEPARATORS));)
+            if (*item)
+                add_selector(state, SELECT_CONTAINER, item);
+    } else if (key == OPTION_CONTAINER || key == OPTION_CGROUP) {
+        add_selector(state, key == OPTION_CGROUP ? SELECT_CGROUP : SELECT_CONTAINER, argument);
+    } else if (key == ARGP_KEY_END && targets->selection.selectors.count) {
+        resolve(state, targets);
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+const struct argp selection_parser = {
+    .options =
+        (const struct argp_option[]){
+            {"container", OPTION_CONTAINER, "ID[,ID...]", 0,
+             "The .NET processes of a container, by its id, its name or its pod's", 0},
+            {"cgroup", OPTION_CGROUP, "PATH", 0, "The .NET processes of a cgroup and those below it", 0},
+            {0},
+        },
+    .parser = parse_selection,
+};
+
 static void add_pids(struct argp_state *state, struct targets *targets, char *list)
 {
-    if (!list[strspn(list, PID_SEPARATORS)])
+    if (!list[strspn(list, SEPARATORS)])
         wrong_call(state,
                    "-p was given no process id: if a command such as pgrep was to supply it, it found none");
-    for (char *item; (item = strsep(&list, PID_SEPARATORS));) {
+    for (char *item; (item = strsep(&list, SEPARATORS));) {
         if (*item && !targets_add(targets, (pid_t)id_argument(state, "process", item)))
             wrong_call(state, "out of memory");
     }
@@ -35,7 +114,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 {
     struct targets *targets = state->input;
 
-    if (key == 'p') {
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = targets;
+    } else if (key == 'p') {
         add_pids(state, targets, argument);
     } else if (key == ARGP_KEY_ARG && state->quoted && state->next > state->quoted) {
         targets->command = &state->argv[state->next - 1];
@@ -64,9 +145,13 @@ static const struct argp_option options[] = {
     {0},
 };
 
-const struct argp targets_parser = {.options = options, .parser = parse};
+const struct argp targets_parser = {.options = options,
+                                    .parser = parse,
+                                    .children =
+                                        (const struct argp_child[]){{.argp = &selection_parser}, {0}}};
 
 void targets_free(struct targets *targets)
 {
     free(targets->pids);
+    selection_free(&targets->selection);
 }

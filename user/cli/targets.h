@@ -6,15 +6,23 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "target/selection.h"
+
 struct targets {
+    /* Set by the command, before the arguments are parsed. */
+    bool only_present;  /* turn the selection into the pids that it takes now */
+    bool may_be_absent; /* wait for a container or cgroup that is not there */
+
     pid_t *pids;
     size_t pid_count;
     size_t pid_capacity;
+    struct selection selection;
     char **command; /* NULL unless there is one to launch */
 };
 
-/* A child parser, whose input is a struct targets. */
-extern const struct argp targets_parser;
+/* Child parsers, whose input is a struct targets: for all its forms, and for --container and --cgroup alone.
+ */
+extern const struct argp targets_parser, selection_parser;
 
 /* False without memory. A process that is there already is not added again. */
 bool targets_add(struct targets *targets, pid_t pid);

@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "cli/cli.h"
+#include "cli/targets.h"
 #include "clr/spec.h"
 #include "session/kernel.h"
 #include "session/state.h"
@@ -16,7 +17,8 @@ struct change {
     bool enabling;
     bool named[PROVIDER_COUNT];
     struct provider_state providers[PROVIDER_COUNT];
-    uint32_t pid;      /* 0 for every target */
+    struct targets targets;
+    uint32_t pid;      /* the one that is being changed, or 0 for every target */
     uint32_t trace_id; /* 0 for the only one there is */
 };
 
@@ -26,14 +28,20 @@ static const struct argp_option options[] = {
     {0},
 };
 
+static const struct argp_child children[] = {{.argp = &selection_parser}, {0}};
+
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
     struct change *change = state->input;
     struct error error;
 
     switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &change->targets;
+        return 0;
     case 'p':
-        change->pid = id_argument(state, "process", argument);
+        if (!targets_add(&change->targets, (pid_t)id_argument(state, "process", argument)))
+            wrong_call(state, "out of memory");
         return 0;
     case 't':
         change->trace_id = id_argument(state, "trace", argument);
@@ -131,17 +139,23 @@ static int apply(const struct trace_maps *trace, const struct change *change)
 
 static int toggle(const struct argp *parser, int argc, char **argv, bool enabling)
 {
-    struct change change = {.enabling = enabling};
-    const struct trace_maps *trace;
+    struct change change = {.enabling = enabling, .targets.only_present = true};
     struct trace_list list;
     struct error error;
-    int status;
+    int status = STATUS_OK;
 
     parse_arguments(parser, argc, argv, &change);
     if (kernel_check_rights(&error) || pins_list(&list, &error))
         return failed(&error);
-    trace = choose_trace(&list, &change);
-    status = trace ? apply(trace, &change) : STATUS_FAILED;
+    for (size_t i = 0; i < max_u64(change.targets.pid_count, 1); i++) {
+        const struct trace_maps *trace;
+
+        change.pid = change.targets.pid_count ? (uint32_t)change.targets.pids[i] : 0;
+        trace = choose_trace(&list, &change);
+        if (!trace || apply(trace, &change))
+            status = STATUS_FAILED;
+    }
+    targets_free(&change.targets);
     trace_list_free(&list);
     return status;
 }
@@ -151,6 +165,7 @@ int command_enable(int argc, char **argv)
     static const struct argp parser = {
         .options = options,
         .parser = parse,
+        .children = children,
         .args_doc = "SPEC",
         .doc = "Replaces the keywords and level of the providers in SPEC, in a running trace, and returns "
                "when the "
@@ -168,6 +183,7 @@ int command_disable(int argc, char **argv)
     static const struct argp parser = {
         .options = options,
         .parser = parse,
+        .children = children,
         .args_doc = "PROVIDER",
         .doc = "Turns a provider (runtime, rundown, stress or private) off in a running trace. The runtime "
                "stops "

@@ -35,8 +35,9 @@ static int take_event(void *context, const struct process *process, const struct
 
 static int find_largest(pid_t pid, struct largest *largest)
 {
-    struct live live = {.ring_bytes = MOVEMENT_RING_BYTES,
-                        .providers[PROVIDER_RUNTIME] = {KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1}};
+    struct live live = {
+        .trace.options = {.ring_bytes = MOVEMENT_RING_BYTES,
+                          .providers[PROVIDER_RUNTIME] = {KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1}}};
     struct observer observer = {.event = take_event, .context = largest};
     struct error error;
 
@@ -45,7 +46,7 @@ static int find_largest(pid_t pid, struct largest *largest)
     if (!targets_add(&live.targets, pid))
         return STATUS_FAILED;
     say("process %d has little memory to spare, so a first GC finds its largest object", pid);
-    analysis_observe(&live.analysis, &observer);
+    analysis_observe(&live.trace.analysis, &observer);
     return forced_run(&live, 0);
 }
 

@@ -28,6 +28,10 @@ int remark_process(struct remark remark, const struct description *description)
     buffer_u32(&payload, description->server_heaps);
     buffer_u32(&payload, description->evidence);
     buffer_u32(&payload, description->missing_evidence);
+    buffer_utf16(&payload, description->container ?: "");
+    buffer_utf16(&payload, description->container_name ?: "");
+    buffer_utf16(&payload, description->pod ?: "");
+    buffer_utf16(&payload, description->namespace ?: "");
     return remark_send(remark, EVENT_Process, &payload);
 }
 
@@ -65,11 +69,12 @@ int remark_type_arguments(struct remark remark, uint64_t address, const char *na
     return remark_send(remark, EVENT_TypeArguments, &payload);
 }
 
-int remark_end(struct remark remark, uint64_t filtered, enum tail tail)
+int remark_end(struct remark remark, uint64_t filtered, enum tail tail, bool oom_killed)
 {
     struct buffer payload = {0};
 
     buffer_u64(&payload, filtered);
     buffer_u32(&payload, tail);
+    buffer_u32(&payload, oom_killed);
     return remark_send(remark, EVENT_End, &payload);
 }

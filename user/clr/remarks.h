@@ -21,6 +21,10 @@ struct description {
     uint32_t server_heaps;
     uint32_t evidence; /* bits of enum evidence_source; both are 0 if none was asked for */
     uint32_t missing_evidence;
+    const char *container; /* these four may be NULL or empty */
+    const char *container_name;
+    const char *pod;
+    const char *namespace;
 };
 
 /* Sends the payload, and frees it. */
@@ -32,4 +36,4 @@ int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns);
 /* For the events whose payload is one number: Rundown, Forcing and ForcingEnded. */
 int remark_number(struct remark remark, enum event_key key, uint32_t number);
 int remark_type_arguments(struct remark remark, uint64_t address, const char *names);
-int remark_end(struct remark remark, uint64_t filtered, enum tail tail);
+int remark_end(struct remark remark, uint64_t filtered, enum tail tail, bool oom_killed);

@@ -150,7 +150,8 @@ int merge_finish(struct merge *merge, bool whole)
     map_for_each (&merge->processes, process)
         if (!result)
             result = remark_end((struct remark){merge->sink, process->pid, process->last_ns, 0},
-                                process->end.Filtered, whole ? process->end.Tail : TAIL_CUT);
+                                process->end.Filtered, whole ? process->end.Tail : TAIL_CUT,
+                                process->end.OutOfMemory);
     return result;
 }
 

@@ -18,7 +18,10 @@ static int write_process(void *context, const struct process *process)
 
     json_put_text(line, "runtime", process->runtime_version);
     json_put_text(line, "command", process->command);
-    json_put(line, "container", NULL);
+    json_put_text(line, "container", process->container);
+    json_put_text(line, "container_name", process->container_name);
+    json_put_text(line, "pod", process->pod);
+    json_put_text(line, "namespace", process->namespace);
     json_put_flag(line, "traceable", true);
     json_put(line, "why_not", NULL);
     json_put_text(line, "gc_mode", name_of(&gc_mode_names, process->mode));
@@ -246,6 +249,7 @@ static int write_summary(void *context, const struct process *process)
     json_put_text(line, "rundown",
                   process->rundowns ? name_of(&job_outcome_names, process->rundown_outcome) : NULL);
     json_put_text(line, "tail", name_of(&tail_names, process->tail));
+    json_put_flag(line, "oom_killed", process->oom_killed);
     json_put_flag(line, "complete", process_is_complete(process));
     json_put_cause_totals(line, process);
     return json_write(lines->out, line);

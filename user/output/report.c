@@ -42,16 +42,17 @@ static int write_process(void *context, const struct process *process)
 {
     struct report *report = context;
     struct reported_process *reported = reported_as(report, process);
+    /* A whole machine's trace has many processes that are not .NET's. */
+    bool shown = process->gc_events || process->oom_killed;
     int result = 0;
 
     if (!reported || allocations_finish(&reported->allocations))
         return -ENOMEM;
-    /* A whole machine's trace has many processes that are not .NET's. */
-    if (process->gc_events && report->text && report->written++)
+    if (shown && report->text && report->written++)
         putc('\n', report->text);
-    if (process->gc_events && report->text)
+    if (shown && report->text)
         result = report_write_text(report->text, reported);
-    if (process->gc_events && report->page && !result)
+    if (shown && report->page && !result)
         result = page_write_process(report->page, reported);
     release(reported);
     map_remove(&report->processes, reported);

@@ -21,6 +21,16 @@ void summary_write_header(FILE *out, const struct process *process)
         fputs(process->mode == GC_MODE_SERVER ? ", Server GC" : ", workstation GC", out);
     if (process->server_heaps)
         fprintf(out, " with up to %u heap%s", process->server_heaps, plural(process->server_heaps));
+    if (process->container) {
+        fputs(", in container ", out);
+        text_show(out, process_container_label(process).text);
+    }
+    if (process->pod && process->namespace) {
+        fputs(" of pod ", out);
+        text_show(out, process->namespace);
+        putc('/', out);
+        text_show(out, process->pod);
+    }
     if (process->command) {
         fputs(": ", out);
         text_show(out, process->command);
@@ -127,6 +137,8 @@ void summary_write_losses(FILE *out, const struct process *process)
         fprintf(out, "  Incomplete  the rundown is %s, so code that is older than the trace may lack names\n",
                 process->rundown_outcome == JOB_REFUSED ? "missing, as the process has no diagnostics socket"
                                                         : "not whole");
+    if (process->oom_killed)
+        fputs("  Killed      by the kernel, for want of memory\n", out);
     if (process->tail != TAIL_COMPLETE)
         fprintf(out, "  Incomplete  %s\n",
                 process->tail < ARRAY_SIZE(tails) ? tails[process->tail] : "its end is unknown");

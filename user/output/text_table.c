@@ -52,7 +52,8 @@ static void end(void *context, const char *note)
     struct text_table *table = context;
 
     if (table->cells.count > table->column_count && !table->cells.failed) {
-        fprintf(table->out, "\n%s\n", table->title);
+        if (table->title)
+            fprintf(table->out, "\n%s\n", table->title);
         write_rows(table);
         if (note)
             fprintf(table->out, "  %s\n", note);

@@ -8,7 +8,7 @@
 
 struct text_table {
     FILE *out;
-    const char *title;
+    const char *title; /* may be NULL */
     size_t column_count;
     struct arena cells; /* row by row, the headings first */
 };

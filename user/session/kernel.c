@@ -62,7 +62,7 @@ static void choose_evidence(const struct kernel *kernel)
     const struct evidence_program programs[] = EVIDENCE_PROGRAMS(skeleton);
 
     skeleton->rodata->evidence = kernel->evidence;
-    skeleton->rodata->late_stacks = kernel->options.late_stacks;
+    skeleton->rodata->late_stack_ns = kernel->options.late_stack_ns;
     bpf_program__set_autoload(skeleton->progs.on_request, kernel->evidence != 0);
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
         bpf_program__set_autoload(programs[i].program, kernel->evidence >> programs[i].source & 1);
@@ -146,6 +146,11 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
     if (!kernel->slots ||
         bpf_map_update_elem(kernel->maps.fds[MAP_OWNER], &(uint32_t){0}, &kernel->maps.owner, 0))
         return fail(error, errno, "cannot set up the BPF maps: %m");
+    kernel->attachments.on_batch = skeleton->progs.on_batch;
+    kernel->attachments.on_announce = options->follow ? skeleton->progs.on_announce : NULL;
+    memcpy(kernel->attachments.trusted_uids, options->trusted_uids, sizeof(options->trusted_uids));
+    /* A kernel without the tracepoint has no such kills. */
+    skeleton->links.on_oom_kill = bpf_program__attach(skeleton->progs.on_oom_kill);
     if (options->follow && !(skeleton->links.on_rename = bpf_program__attach(skeleton->progs.on_rename)))
         return fail(error, errno,
                     "cannot watch for new processes through the task_rename tracepoint: %m; use -p");
@@ -154,55 +159,10 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
 
 void kernel_close(struct kernel *kernel)
 {
-    for (unsigned i = 0; i < kernel->library_count; i++) {
-        bpf_link__destroy(kernel->libraries[i].announce);
-        bpf_link__destroy(kernel->libraries[i].batch);
-    }
+    attachments_close(&kernel->attachments);
     if (kernel->slots)
         munmap(kernel->slots, SLOTS_BYTES);
     trace_bpf__destroy(kernel->skeleton);
-}
-
-int kernel_attach_library(struct kernel *kernel, int fd, struct error *error)
-{
-    __typeof__(kernel->libraries[0]) library = {0};
-    struct fd_path path = path_of_fd(fd);
-    struct stat file;
-    int result;
-
-    if (fstat(fd, &file))
-        return fail(error, errno, "cannot examine the probe library: %m");
-    for (unsigned i = 0; i < kernel->library_count; i++)
-        if (kernel->libraries[i].device == file.st_dev && kernel->libraries[i].inode == file.st_ino)
-            return 0;
-    if (file.st_uid && file.st_uid != kernel->options.trusted_uids[0] &&
-        file.st_uid != kernel->options.trusted_uids[1])
-        return fail(
-            error, EPERM,
-            "its probe library (libgctrace-probe.so in its /proc/PID/maps) belongs to user %u, and gctrace "
-            "reads only root's or its own user's: chown that file to root, or restart the process",
-            file.st_uid);
-    if (kernel->library_count == MAX_LIBRARY_FILES)
-        return fail(error, EMFILE,
-                    "one trace attaches to at most %d copies of the probe library: start another",
-                    MAX_LIBRARY_FILES);
-    library.device = file.st_dev;
-    library.inode = file.st_ino;
-    library.batch =
-        bpf_program__attach_usdt(kernel->skeleton->progs.on_batch, -1, path.text, "gctrace", "batch", NULL);
-    if (library.batch && kernel->options.follow)
-        library.announce = bpf_program__attach_usdt(kernel->skeleton->progs.on_announce, -1, path.text,
-                                                    "gctrace", "announce", NULL);
-    if (library.batch && (library.announce || !kernel->options.follow)) {
-        kernel->libraries[kernel->library_count++] = library;
-        return 0;
-    }
-    result = fail(
-        error, errno,
-        "cannot attach to the probe library: %m; the kernel needs CONFIG_UPROBE_EVENTS, and the library a "
-        "file system that supports uprobes");
-    bpf_link__destroy(library.batch);
-    return result;
 }
 
 static void request(const struct kernel *kernel, struct pause_request arguments)

@@ -7,18 +7,18 @@
 
 #include "base/error.h"
 #include "gctrace/maps.h"
+#include "session/attachments.h"
 #include "session/pins.h"
 
 #define MIN_RING_BYTES (128U * 1024)
 #define MAX_RING_BYTES (1024U * 1024 * 1024)
-#define MAX_LIBRARY_FILES 32
 
 struct kernel_options {
-    uint32_t ring_bytes; /* a power of two */
-    bool follow;         /* tell of processes that start */
-    bool evidence;       /* gather it on pauses */
-    bool late_stacks;
-    uid_t trusted_uids[2]; /* besides root, the owners of libraries that may be attached to */
+    uint32_t ring_bytes;    /* a power of two */
+    bool follow;            /* tell of processes that start */
+    bool evidence;          /* gather it on pauses */
+    uint64_t late_stack_ns; /* how late a thread must be for its stack to be taken */
+    uid_t trusted_uids[2];  /* besides root, the owners of libraries that may be attached to */
 };
 
 struct kernel {
@@ -28,13 +28,7 @@ struct kernel {
     struct trace_maps maps;
     struct target_slot *slots; /* MAX_TARGETS of them, shared with BPF */
     int ring_fds[RING_COUNT];
-    struct {
-        dev_t device;
-        ino_t inode;
-        struct bpf_link *batch;
-        struct bpf_link *announce;
-    } libraries[MAX_LIBRARY_FILES];
-    unsigned library_count;
+    struct attachments attachments;
 };
 
 /* Fails, saying what is missing, unless this process may use BPF and steer other processes. */
@@ -43,9 +37,6 @@ int kernel_check_rights(struct error *error);
 /* After a failure too, call kernel_close. */
 int kernel_open(struct kernel *kernel, const struct kernel_options *options, struct error *error);
 void kernel_close(struct kernel *kernel);
-
-/* Attaches to a copy of the probe library, in every process that maps it, unless that has been done. */
-int kernel_attach_library(struct kernel *kernel, int fd, struct error *error);
 
 /* From here on the process's batches are counted in its slot and delivered. */
 int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct error *error);

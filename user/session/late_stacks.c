@@ -16,6 +16,7 @@
 #define ANSWER_WAIT_NS (10 * NS_PER_S)
 /* An address can get another method after an unload. */
 #define KNOWLEDGE_LIFE_NS (60 * NS_PER_S)
+#define CODE_LIFE_NS (20 * NS_PER_S)
 
 struct known_method {
     uint64_t address;
@@ -32,23 +33,57 @@ static void drop_oldest(struct late_stacks *stacks)
     stacks->count--;
 }
 
+static void close_code(struct late_stacks *stacks)
+{
+    if (!stacks || !stacks->has_code)
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(stacks->readers->open); i++)
+        if (stacks->readers->open[i] == stacks)
+            stacks->readers->open[i] = NULL;
+    unwinder_free(&stacks->unwinder);
+    code_map_close(&stacks->code);
+    stacks->has_code = false;
+}
+
+static struct code_map *code_of(struct late_stacks *stacks)
+{
+    struct late_stacks **open = stacks->readers->open;
+    size_t place = 0;
+
+    if (stacks->has_code)
+        return &stacks->code;
+    for (size_t i = 1; open[place] && i < ARRAY_SIZE(stacks->readers->open); i++)
+        if (!open[i] || open[i]->refreshed_ns < open[place]->refreshed_ns)
+            place = i;
+    close_code(open[place]);
+    open[place] = stacks;
+    code_map_open(&stacks->code, stacks->pid);
+    stacks->has_code = true;
+    stacks->refreshed_ns = monotonic_ns();
+    return &stacks->code;
+}
+
+void code_readers_sweep(struct code_readers *readers)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(readers->open); i++)
+        if (readers->open[i] && monotonic_ns() > readers->open[i]->refreshed_ns + CODE_LIFE_NS)
+            close_code(readers->open[i]);
+}
+
 void late_stacks_add(struct late_stacks *stacks, pid_t pid, const struct stack_record *record)
 {
     struct late_stack *stack = calloc(1, sizeof(*stack));
 
     if (!stack)
         return;
-    if (monotonic_ns() > stacks->refreshed_ns + REFRESH_PAUSE_NS) {
-        if (stacks->has_code)
-            code_map_refresh(&stacks->code);
-        else
-            code_map_open(&stacks->code, pid);
-        stacks->has_code = true;
+    stacks->pid = pid;
+    if (stacks->has_code && monotonic_ns() > stacks->refreshed_ns + REFRESH_PAUSE_NS) {
+        code_map_refresh(&stacks->code);
         stacks->refreshed_ns = monotonic_ns();
     }
     stack->serial = record->serial;
     stack->tid = record->tid;
-    stack->depth = (uint32_t)unwind_managed(&stacks->unwinder, &stacks->code, record, stack->frames,
+    stack->depth = (uint32_t)unwind_managed(&stacks->unwinder, code_of(stacks), record, stack->frames,
                                             ARRAY_SIZE(stack->frames));
     DL_APPEND(stacks->list, stack);
     if (++stacks->count > MAX_STACKS_HELD)
@@ -109,7 +144,7 @@ bool late_stacks_ask(struct late_stacks *stacks, const struct late_stack *stack,
     for (uint32_t i = 0; i < stack->depth; i++) {
         uint64_t address = stack->frames[i] - 1;
 
-        if (code_map_kind(&stacks->code, address) == CODE_GENERATED && !known_name(stacks, address) &&
+        if (code_map_kind(code_of(stacks), address) == CODE_GENERATED && !known_name(stacks, address) &&
             !map_find(&stacks->asked, address) && map_get(&stacks->asked, address, 1))
             question.addresses[count++] = address;
     }
@@ -158,7 +193,7 @@ char *late_stacks_names(struct late_stacks *stacks, const struct late_stack *sta
     for (uint32_t i = 0; stack && i < stack->depth; i++) {
         struct image_method found;
 
-        if (code_map_method(&stacks->code, stack->frames[i] - 1, &found)) {
+        if (code_map_method(code_of(stacks), stack->frames[i] - 1, &found)) {
             write_name(out, found.method.owner);
             putc('.', out);
             write_name(out, found.method.name);
@@ -176,7 +211,5 @@ void late_stacks_free(struct late_stacks *stacks)
 {
     late_stacks_drop(stacks, UINT64_MAX);
     forget_names(stacks);
-    unwinder_free(&stacks->unwinder);
-    if (stacks->has_code)
-        code_map_close(&stacks->code);
+    close_code(stacks);
 }

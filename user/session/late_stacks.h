@@ -14,8 +14,16 @@ struct late_stack {
     struct late_stack *prev, *next;
 };
 
-/* A zeroed struct is ready. */
+/* The targets of a trace whose code is open. A target's images take about ten
+ * megabytes, and on a starved machine every target has late threads at once. */
+struct code_readers {
+    struct late_stacks *open[3];
+};
+
+/* A zeroed struct with `readers` is ready. */
 struct late_stacks {
+    struct code_readers *readers;
+    pid_t pid;
     struct late_stack *list; /* oldest first */
     size_t count;
     bool has_code;
@@ -50,3 +58,6 @@ void late_stacks_take_answer(struct late_stacks *stacks, const struct control_me
 char *late_stacks_names(struct late_stacks *stacks, const struct late_stack *stack);
 
 void late_stacks_free(struct late_stacks *stacks);
+
+/* Closes the code of the targets that have not needed it for a while. */
+void code_readers_sweep(struct code_readers *readers);

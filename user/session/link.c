@@ -20,7 +20,7 @@ static int attach_to_its_library(struct link *link, const struct door *door, str
     SCOPED_FD int file = proc_open_mapping(&link->proc, door->library_start, door->library_end);
     struct error reason;
     int result = file < 0 ? fail(&reason, -file, "cannot open its probe library: %s", strerror(-file))
-                          : kernel_attach_library(link->kernel, file, &reason);
+                          : attachments_get(&link->kernel->attachments, file, &link->attachment, &reason);
 
     return result ? fail(error, -result, "process %d: %.900s", link->proc.pid, reason.text) : 0;
 }
@@ -42,12 +42,14 @@ int link_open(struct link *link, struct proc *proc, const struct door *door,
                   .clock_shift_ns = options->unix_shift_ns - lead_ns,
                   .start_ns = now_ns + lead_ns,
                   .released_ns = now_ns + lead_ns},
+        .pauses.stacks.readers = options->readers,
         .command = proc_command(proc),
         .flags = options->flags,
         .opened_ns = now_ns,
         .awaits_forcing = options->flags & STATE_COLLECT,
     };
     proc->dir = -1;
+    container_of(&link->proc, &link->container);
     if (!link->command)
         return fail(error, ENOMEM, "out of memory");
     result = attach_to_its_library(link, door, error);
@@ -61,6 +63,7 @@ int link_open(struct link *link, struct proc *proc, const struct door *door,
 void link_free(struct link *link)
 {
     close_fd(&link->fd);
+    attachment_put(link->attachment);
     proc_close(&link->proc);
     order_free(&link->order);
     pause_records_free(&link->pauses);
@@ -198,7 +201,12 @@ int link_receive(struct link *link, struct error *error)
 static int describe(struct link *link, bool at_once)
 {
     char version[24];
-    struct description description = {.command = link->command, .runtime_version = version};
+    struct description description = {.command = link->command,
+                                      .runtime_version = version,
+                                      .container = link->container.id,
+                                      .container_name = link->container.name,
+                                      .pod = link->container.pod,
+                                      .namespace = link->container.namespace};
     struct runtime_threads threads;
 
     if (link->described || !(link->confirmed || at_once))
@@ -347,5 +355,6 @@ int link_finish(struct link *link)
     last = remark_now(link);
     last.time_ns = max_u64(last.time_ns, link->order.start_ns + link->order.clock_shift_ns + monotonic_ns() -
                                              link->opened_ns);
-    return remark_end(last, SHARED(link->slot->filtered) + link->order.too_early, tail);
+    return remark_end(last, SHARED(link->slot->filtered) + link->order.too_early, tail,
+                      tail == TAIL_KILLED && (SHARED(link->slot->mark_flags) & SLOT_OOM_KILLED));
 }

@@ -6,6 +6,7 @@
 #include "gctrace/control.h"
 #include "session/kernel.h"
 #include "session/pause_records.h"
+#include "target/container.h"
 #include "target/door.h"
 
 /* Something that the library does for this trace, and that is of little use with a hole. */
@@ -17,7 +18,9 @@ struct job {
 
 struct link {
     struct kernel *kernel;
+    struct attachment *attachment;
     struct proc proc;
+    struct container container;
     int fd;
     struct target_slot *slot;
     struct order order;
@@ -54,6 +57,7 @@ struct link {
 struct link_options {
     struct kernel *kernel;
     const struct event_sink *sink;
+    struct code_readers *readers;
     uint32_t slot;
     uint32_t flags;         /* STATE_* */
     uint64_t unix_shift_ns; /* from this process's monotonic clock to Unix time */

@@ -9,10 +9,10 @@
 #include <utlist.h>
 
 #include "base/scope.h"
+#include "session/quiet.h"
 #include "session/tracees.h"
 
-/* How often the rings and the state map are looked at. */
-#define TICK_NS (25 * NS_PER_MS)
+#define DEFAULT_TICK_NS (25 * NS_PER_MS)
 #define FINISH_WAIT_NS (500 * NS_PER_MS)
 /* A ring that is filled as fast as it is read is left after this much, for everything else that is due. */
 #define BYTES_PER_TURN ((size_t)1024 * 1024)
@@ -33,6 +33,7 @@ struct session {
     int timer;
     int pins_lock;
     uint64_t lost_notices;
+    bool searched; /* for the processes that were there before */
     bool finishing;
     int failure;
 };
@@ -54,15 +55,37 @@ static void decline(pid_t pid)
         close_fd(&(int){door_knock(&door, &proc, 0, &ignored)});
 }
 
+/* Returns whether the process will hear from this trace, or has gone. */
+static bool take_if_selected(struct session *session, pid_t pid)
+{
+    SCOPED_PROC struct proc proc;
+    struct error error;
+
+    if (proc_open(&proc, pid, &error)) {
+        session->tracees.refusals.missed += !session->options.selection.selectors.count;
+        return true;
+    }
+    if (!selection_takes(&session->options.selection, &proc))
+        return false;
+    if (selection_check_consent(&proc, &error) && !session_has(session, pid)) {
+        tracees_refuse(&session->tracees, pid, -ECANCELED, &error);
+        return false;
+    }
+    tracees_add(&session->tracees, pid, false);
+    return true;
+}
+
 static void take_notice(struct session *session, const struct ring_header *notice)
 {
     pid_t pid = (pid_t)notice->pid;
     bool launched = notice->kind == RING_ANNOUNCED && notice->token == session_token(session);
+    bool taken = !session->finishing;
 
-    if (!session->finishing &&
-        (session->options.follow == FOLLOW_ALL || launched || proc_descends_from(pid, getpid())))
+    if (taken && session->options.follow == FOLLOW_SELECTED)
+        taken = take_if_selected(session, pid);
+    else if ((taken = taken && (launched || proc_descends_from(pid, getpid()))))
         tracees_add(&session->tracees, pid, false);
-    else if (notice->kind == RING_ANNOUNCED)
+    if (!taken && notice->kind == RING_ANNOUNCED)
         decline(pid);
 }
 
@@ -109,7 +132,7 @@ static void see_off(struct session *session, struct tracee *tracee)
 
 static void add_found(void *session, pid_t pid)
 {
-    tracees_add(&((struct session *)session)->tracees, pid, false);
+    take_if_selected(session, pid);
 }
 
 static void make_up_for_lost_notices(struct session *session)
@@ -122,15 +145,15 @@ static void make_up_for_lost_notices(struct session *session)
     error_format(&error,
                  "the start of %llu processes went unnoticed because the ring was full: raise --ring-size",
                  (unsigned long long)(lost - session->lost_notices));
-    session->options.complain(session->options.complain_context, 0, &error);
+    session->options.complain(session->options.complain_context, 0, -ENOBUFS, &error);
     session->lost_notices = lost;
-    if (session->options.follow == FOLLOW_ALL)
-        proc_each_runtime(add_found, session);
+    session->searched = false;
 }
 
 static void set_timer(struct session *session, uint64_t first_ns)
 {
-    struct itimerspec timer = {.it_value.tv_nsec = (long)first_ns, .it_interval.tv_nsec = TICK_NS};
+    struct itimerspec timer = {.it_value.tv_nsec = (long)first_ns,
+                               .it_interval.tv_nsec = (long)session->options.tick_ns};
 
     timerfd_settime(session->timer, 0, &timer, NULL);
 }
@@ -150,6 +173,9 @@ int session_process(struct session *session)
         tracees_tend(&session->tracees);
         make_up_for_lost_notices(session);
     }
+    if (!session->searched && !session->finishing && session->options.follow == FOLLOW_SELECTED)
+        proc_each_runtime(add_found, session);
+    session->searched = true;
     if (drain(session))
         set_timer(session, 1);
     DL_FOREACH_SAFE (session->tracees.list, tracee, next) {
@@ -171,7 +197,7 @@ static int open_descriptors(struct session *session, struct error *error)
     session->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (epoll < 0 || session->timer < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, session->timer, &readable))
         return fail(error, errno, "cannot set up the trace's timer: %m");
-    set_timer(session, TICK_NS);
+    set_timer(session, 1);
     for (int ring = 0; ring < RING_COUNT; ring++) {
         struct ring_reader *reader = &session->readers[ring];
         int fd = session->kernel.ring_fds[ring];
@@ -191,7 +217,7 @@ static int open_kernel(struct session *session, struct error *error)
     struct kernel_options kernel = {.ring_bytes = options->ring_bytes,
                                     .follow = options->follow != FOLLOW_NONE,
                                     .evidence = options->causes,
-                                    .late_stacks = options->late_stacks};
+                                    .late_stack_ns = options->late_stack_ns};
     SCOPED_FD int library = -1;
     struct stat file;
     int result = kernel_check_rights(error);
@@ -207,18 +233,20 @@ static int open_kernel(struct session *session, struct error *error)
     for (int provider = 0; provider < PROVIDER_COUNT && !result; provider++)
         result = state_write(&session->kernel.maps, 0, provider, &options->providers[provider], error);
     if (!result && kernel.follow)
-        result = kernel_attach_library(&session->kernel, library, error);
+        result = attachments_get(&session->kernel.attachments, library, &(struct attachment *){NULL}, error);
     return result;
 }
 
 int session_open(struct session **opened, const struct session_options *options, struct error *error)
 {
+    QUIET_LIBBPF;
     struct session *session = calloc(1, sizeof(*session));
     int result;
 
     if (!session)
         return fail(error, ENOMEM, "out of memory");
     session->options = *options;
+    session->options.tick_ns = options->tick_ns ?: DEFAULT_TICK_NS;
     session->timer = session->pins_lock = session->tracees.epoll = -1;
     session->tracees.options = &session->options;
     session->tracees.kernel = &session->kernel;
@@ -232,10 +260,8 @@ int session_open(struct session **opened, const struct session_options *options,
     }
     session->pins_lock = pins_create(&session->kernel.maps, error);
     if (session->pins_lock < 0)
-        options->complain(options->complain_context, 0, error);
+        options->complain(options->complain_context, 0, session->pins_lock, error);
     tracees_tend(&session->tracees);
-    if (options->follow == FOLLOW_ALL)
-        proc_each_runtime(add_found, session);
     *opened = session;
     return 0;
 }
@@ -254,6 +280,7 @@ void session_close(struct session *session)
     dismiss_all(session);
     while (session->tracees.list)
         tracees_remove(&session->tracees, session->tracees.list);
+    tracees_free(&session->tracees);
     if (session->pins_lock >= 0)
         pins_remove(session_id(session), session->pins_lock);
     for (int ring = 0; ring < RING_COUNT; ring++)
@@ -295,14 +322,24 @@ size_t session_targets(const struct session *session)
     return session->tracees.count;
 }
 
-size_t session_starting(const struct session *session)
+bool session_has(const struct session *session, pid_t pid)
 {
-    struct tracee *tracee;
-    size_t count = 0;
+    return tracees_find(&session->tracees, pid) != NULL;
+}
 
-    DL_FOREACH (session->tracees.list, tracee)
-        count += !tracee->link.confirmed;
-    return count;
+struct session_counts session_count(const struct session *session)
+{
+    const struct refusals *refusals = &session->tracees.refusals;
+    struct session_counts counts = {.opted_out = refusals_opted_out(refusals),
+                                    .missed = refusals->missed + session->lost_notices};
+    struct tracee *tracee;
+
+    counts.refused = map_count(&refusals->by_pid) - counts.opted_out;
+    DL_FOREACH (session->tracees.list, tracee) {
+        counts.traced += tracee->link.confirmed;
+        counts.starting += !tracee->link.confirmed && !map_find(&refusals->by_pid, tracee->pid);
+    }
+    return counts;
 }
 
 static void run_until_empty(struct session *session, uint64_t deadline_ns)
@@ -317,6 +354,7 @@ int session_finish(struct session *session)
     struct tracee *next;
 
     session->finishing = true;
+    refusals_free(&session->tracees.refusals);
     DL_FOREACH_SAFE (session->tracees.list, tracee, next) {
         if (tracee->stage == TRACEE_LINKED)
             link_request_flush(&tracee->link);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "clr/event.h"
+#include "target/selection.h"
 
 #define DEFAULT_RING_BYTES (8U * 1024 * 1024)
 /* With KEYWORD_MOVEMENT, one GC of a fragmented heap tells of millions of ranges at once. */
@@ -14,7 +15,7 @@
 enum follow {
     FOLLOW_NONE,     /* only the processes that are added */
     FOLLOW_CHILDREN, /* also the descendants of this process that start with the session's token */
-    FOLLOW_ALL,      /* every .NET process, present and future */
+    FOLLOW_SELECTED, /* also every .NET process that the selection takes, present and future */
 };
 
 struct session_options {
@@ -22,14 +23,16 @@ struct session_options {
     uid_t
         trusted_uid; /* a library in a target may be this user's, root's, or that of the owner of `library` */
     struct provider_state providers[PROVIDER_COUNT];
-    uint32_t flags;   /* STATE_STACKS, STATE_COLLECT and STATE_WALK */
-    bool causes;      /* gather the kernel's evidence on each pause */
-    bool late_stacks; /* and with it the stacks of threads that are slow to stop */
+    uint32_t flags;         /* STATE_STACKS, STATE_COLLECT and STATE_WALK */
+    bool causes;            /* gather the kernel's evidence on each pause */
+    uint64_t late_stack_ns; /* and the stack of a thread that is this late to stop, if it is late at all */
     uint32_t ring_bytes;
+    uint64_t tick_ns; /* how often the rings and the state map are looked at; 0 for the default */
     enum follow follow;
+    struct selection selection; /* stays the caller's */
     struct event_sink sink;
     /* Told of each process that cannot be traced, or with pid 0 of a trouble that the trace survives. */
-    void (*complain)(void *context, pid_t pid, const struct error *error);
+    void (*complain)(void *context, pid_t pid, int result, const struct error *error);
     void *complain_context;
 };
 
@@ -54,9 +57,20 @@ int session_set_provider(struct session *session, pid_t pid, enum provider provi
 /* Does what is due. Returns 0, or the first failure of the sink. */
 int session_process(struct session *session);
 
-/* Processes that are traced or about to be; and of those, the ones that are not traced yet. */
+bool session_has(const struct session *session, pid_t pid);
+/* Processes that are traced or about to be. */
 size_t session_targets(const struct session *session);
-size_t session_starting(const struct session *session);
+
+struct session_counts {
+    size_t traced;
+    size_t starting;
+    /* Of the processes that the session has found by itself. */
+    size_t refused;
+    size_t opted_out;
+    uint64_t missed; /* in all: they ended before they could be traced, or their start went unnoticed */
+};
+
+struct session_counts session_count(const struct session *session);
 
 /* Collects what the targets still hold, waiting half a second at most, and ends each one's events. */
 int session_finish(struct session *session);

@@ -3,12 +3,17 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/wait.h>
 #include <utlist.h>
 
 #include "base/scope.h"
 #include "target/inspect.h"
 
-#define MAX_LOADS_AT_ONCE 8
+/* A load that has lasted long only waits, and must not keep the others waiting too. */
+#define MAX_BUSY_LOADS 8
+#define BUSY_NS (250 * NS_PER_MS)
+#define MAX_LOADS 256
+#define SWEEP_INTERVAL_NS NS_PER_S
 /* A runtime refuses sessions just before its process exits, which is no fault to speak of. */
 #define EXIT_WAIT_NS (500 * NS_PER_MS)
 #define ANSWER_WAIT_NS (10 * NS_PER_S)
@@ -30,9 +35,15 @@ static void watch(struct tracees *tracees, struct tracee *tracee, int operation,
     epoll_ctl(tracees->epoll, operation, fd, &(struct epoll_event){.events = EPOLLIN, .data.ptr = tracee});
 }
 
-static void complain(const struct tracees *tracees, pid_t pid, const struct error *error)
+static void complain(const struct tracees *tracees, pid_t pid, int result, const struct error *error)
 {
-    tracees->options->complain(tracees->options->complain_context, pid, error);
+    tracees->options->complain(tracees->options->complain_context, pid, result, error);
+}
+
+void tracees_refuse(struct tracees *tracees, pid_t pid, int result, const struct error *error)
+{
+    if (tracees->options->follow != FOLLOW_SELECTED || refusals_add(&tracees->refusals, pid, result))
+        complain(tracees, pid, result, error);
 }
 
 void tracees_remove(struct tracees *tracees, struct tracee *tracee)
@@ -48,8 +59,20 @@ void tracees_remove(struct tracees *tracees, struct tracee *tracee)
 static void stop_loading(struct tracees *tracees, struct tracee *tracee)
 {
     watch(tracees, tracee, EPOLL_CTL_DEL, tracee->job.fd);
-    tracees->loading--;
     tracee->stage = TRACEE_QUEUED;
+}
+
+static void reap_later(struct tracees *tracees, const struct load_job *job)
+{
+    if (job->child)
+        (void)growing_add(tracees->unreaped, job->child);
+}
+
+static void reap(struct tracees *tracees)
+{
+    for (size_t i = tracees->unreaped.count; i--;)
+        if (waitpid(tracees->unreaped.items[i], NULL, WNOHANG))
+            tracees->unreaped.items[i] = tracees->unreaped.items[--tracees->unreaped.count];
 }
 
 void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
@@ -57,6 +80,7 @@ void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
     if (tracee->stage == TRACEE_LOADING) {
         stop_loading(tracees, tracee);
         load_abandon(&tracee->job);
+        reap_later(tracees, &tracee->job);
     }
     if (tracee->stage == TRACEE_QUEUED) {
         tracees_remove(tracees, tracee);
@@ -75,7 +99,10 @@ static void give_up(struct tracees *tracees, struct tracee *tracee, int result, 
 
     /* Whoever did not name the process needs no advice on its id. */
     error_format(&gone, "process %d exited before it could be traced", tracee->pid);
-    complain(tracees, tracee->pid, result == -ESRCH && !tracee->asked_for ? &gone : error);
+    if (tracee->asked_for)
+        complain(tracees, tracee->pid, result, error);
+    else
+        tracees_refuse(tracees, tracee->pid, result, result == -ESRCH ? &gone : error);
     tracees_dismiss(tracees, tracee);
 }
 
@@ -93,6 +120,7 @@ static int connect_tracee(struct tracees *tracees, struct tracee *tracee, struct
     struct link_options options = {
         .kernel = tracees->kernel,
         .sink = &tracees->options->sink,
+        .readers = &tracees->readers,
         .slot = tracee->slot,
         .flags = tracees->options->flags | (tracees->kernel->evidence ? STATE_BOUNDARIES : 0),
         .unix_shift_ns = tracees->unix_shift_ns,
@@ -127,8 +155,26 @@ static void start_loading(struct tracees *tracees, struct tracee *tracee)
         return;
     }
     tracee->stage = TRACEE_LOADING;
-    tracees->loading++;
     watch(tracees, tracee, EPOLL_CTL_ADD, tracee->job.fd);
+}
+
+static void start_queued_loads(struct tracees *tracees)
+{
+    uint64_t now_ns = monotonic_ns();
+    unsigned loads = 0;
+    unsigned busy = 0;
+    struct tracee *tracee;
+    struct tracee *next;
+
+    /* They start in the order of the list, so those under way come before those that are queued. */
+    DL_FOREACH_SAFE (tracees->list, tracee, next) {
+        bool starts = tracee->stage == TRACEE_QUEUED && busy < MAX_BUSY_LOADS && loads < MAX_LOADS;
+
+        loads += starts || tracee->stage == TRACEE_LOADING;
+        busy += starts || (tracee->stage == TRACEE_LOADING && now_ns < tracee->job.started_ns + BUSY_NS);
+        if (starts)
+            start_loading(tracees, tracee);
+    }
 }
 
 static void finish_loading(struct tracees *tracees, struct tracee *tracee)
@@ -138,6 +184,7 @@ static void finish_loading(struct tracees *tracees, struct tracee *tracee)
 
     stop_loading(tracees, tracee);
     result = load_finish(&tracee->job, &error);
+    reap_later(tracees, &tracee->job);
     if (!result)
         result = connect_tracee(tracees, tracee, &error);
     if (result > 0)
@@ -159,7 +206,7 @@ void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for)
         error_format(&error,
                      "process %d is left out: one trace takes %d processes at most, memory permitting", pid,
                      MAX_TARGETS);
-        complain(tracees, pid, &error);
+        tracees_refuse(tracees, pid, -ENOSPC, &error);
         return;
     }
     /* Slots go round, so that a record or a count that is late for one process does not meet the next. */
@@ -173,8 +220,8 @@ void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for)
     result = connect_tracee(tracees, tracee, &error);
     if (result < 0)
         give_up(tracees, tracee, result, &error);
-    else if (result && tracees->loading < MAX_LOADS_AT_ONCE)
-        start_loading(tracees, tracee);
+    else if (result)
+        start_queued_loads(tracees);
 }
 
 static void read_link(struct tracees *tracees, struct tracee *tracee)
@@ -182,6 +229,8 @@ static void read_link(struct tracees *tracees, struct tracee *tracee)
     struct error error;
     int result = link_receive(&tracee->link, &error);
 
+    if (tracee->link.confirmed)
+        refusals_remove(&tracees->refusals, tracee->pid);
     if (!result && tracee->link.hung_up && !tracee->link.confirmed)
         result = fail(&error, ESRCH, "process %d exited before it could be traced", tracee->pid);
     if (result)
@@ -223,6 +272,21 @@ static void tend_link(struct tracees *tracees, struct tracee *tracee, uint64_t n
     give_up(tracees, tracee, -EIO, &error);
 }
 
+static void try_again(void *tracees, pid_t pid)
+{
+    tracees_add(tracees, pid, false);
+}
+
+/* Lets go of what processes that have gone or fallen quiet have left. */
+static void sweep(struct tracees *tracees)
+{
+    tracees->swept_ns = monotonic_ns();
+    reap(tracees);
+    refusals_review(&tracees->refusals, try_again, tracees);
+    code_readers_sweep(&tracees->readers);
+    attachments_sweep(&tracees->kernel->attachments);
+}
+
 void tracees_tend(struct tracees *tracees)
 {
     uint64_t now_ns = monotonic_ns();
@@ -231,11 +295,19 @@ void tracees_tend(struct tracees *tracees)
     struct tracee *next;
 
     DL_FOREACH_SAFE (tracees->list, tracee, next) {
-        if (tracee->stage == TRACEE_QUEUED && tracees->loading < MAX_LOADS_AT_ONCE)
-            start_loading(tracees, tracee);
-        else if (tracee->stage == TRACEE_LOADING && now_ns > tracee->job.deadline_ns)
+        if (tracee->stage == TRACEE_LOADING && now_ns > tracee->job.deadline_ns)
             finish_loading(tracees, tracee);
         else if (tracee->stage == TRACEE_LINKED && has_state)
             tend_link(tracees, tracee, now_ns);
     }
+    start_queued_loads(tracees);
+    if (now_ns > tracees->swept_ns + SWEEP_INTERVAL_NS)
+        sweep(tracees);
+}
+
+void tracees_free(struct tracees *tracees)
+{
+    reap(tracees);
+    free(tracees->unreaped.items);
+    refusals_free(&tracees->refusals);
 }

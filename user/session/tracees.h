@@ -3,6 +3,7 @@
 #pragma once
 
 #include "session/link.h"
+#include "session/refusals.h"
 #include "session/session.h"
 #include "session/state.h"
 #include "target/load.h"
@@ -32,7 +33,10 @@ struct tracees {
     struct tracee *by_slot[MAX_TARGETS];
     uint32_t next_slot;
     size_t count;
-    unsigned loading;
+    struct refusals refusals; /* only under FOLLOW_SELECTED */
+    struct code_readers readers;
+    GROWING(pid_t, unreaped); /* children of loads that are over */
+    uint64_t swept_ns;
 };
 
 struct tracee *tracees_find(const struct tracees *tracees, pid_t pid);
@@ -40,6 +44,8 @@ struct tracee *tracees_find(const struct tracees *tracees, pid_t pid);
 /* Does nothing for a process that is among them already. */
 void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for);
 
+/* Complains of a process that was found, unless that has been done. */
+void tracees_refuse(struct tracees *tracees, pid_t pid, int result, const struct error *error);
 /* For when a tracee's descriptor is readable. */
 void tracees_serve(struct tracees *tracees, struct tracee *tracee);
 
@@ -50,3 +56,5 @@ void tracees_tend(struct tracees *tracees);
 void tracees_dismiss(struct tracees *tracees, struct tracee *tracee);
 
 void tracees_remove(struct tracees *tracees, struct tracee *tracee);
+/* For when all have been removed. */
+void tracees_free(struct tracees *tracees);

@@ -10,18 +10,18 @@
 #define KIB 1024
 
 static const struct interface {
-    const char *label; /* of the process's line in /proc/PID/cgroup */
+    const char *controllers;
     const char *root;
     const char *limit;
     const char *usage;
     const char *cached[2];
 } interfaces[] = {
-    {":memory:",
+    {"memory",
      "/sys/fs/cgroup/memory",
      "memory.limit_in_bytes",
      "memory.usage_in_bytes",
      {"total_active_file ", "total_inactive_file "}},
-    {"::", "/sys/fs/cgroup", "memory.max", "memory.current", {"active_file ", "inactive_file "}},
+    {"", "/sys/fs/cgroup", "memory.max", "memory.current", {"active_file ", "inactive_file "}},
 };
 
 /* The number after the label that starts a line, or `absent`. */
@@ -47,7 +47,7 @@ static uint64_t least_room_above(const struct interface *interface, const char *
     uint64_t room = UINT64_MAX;
     char path[PATH_MAX];
 
-    snprintf(path, sizeof(path), "%s%.*s", interface->root, (int)strcspn(cgroup, "\n"), cgroup);
+    snprintf(path, sizeof(path), "%s%s", interface->root, cgroup);
     for (; strlen(path) >= strlen(interface->root); *strrchr(path, '/') = '\0') {
         SCOPED_FD int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
         uint64_t used = excess(number_in(dir, interface->usage, "", 0),
@@ -59,19 +59,21 @@ static uint64_t least_room_above(const struct interface *interface, const char *
     return room;
 }
 
+static bool narrow_room(void *context, const char *controllers, const char *path)
+{
+    uint64_t *room = context;
+
+    for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
+        if (!strcmp(controllers, interfaces[i].controllers))
+            *room = min_u64(*room, least_room_above(&interfaces[i], path));
+    return false;
+}
+
 uint64_t headroom_bytes(const struct proc *proc)
 {
     uint64_t room = number_in(AT_FDCWD, "/proc/meminfo", "MemAvailable:", UINT64_MAX / KIB) * KIB;
-    SCOPED_FILE FILE *cgroups = proc_open_in(proc->dir, "cgroup");
-    char line[PATH_MAX];
 
-    while (cgroups && fgets(line, sizeof(line), cgroups)) {
-        const char *label = line + strcspn(line, ":");
-
-        for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
-            if (!strncmp(label, interfaces[i].label, strlen(interfaces[i].label)))
-                room = min_u64(room, least_room_above(&interfaces[i], label + strlen(interfaces[i].label)));
-    }
+    proc_each_cgroup(proc, narrow_room, &room);
     return room;
 }
 

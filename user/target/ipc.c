@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "target/ipc_message.h"
 
@@ -99,14 +100,12 @@ static void write_attach_request(struct buffer *request, const uint8_t class_id[
     buffer_free(&wide_path);
 }
 
-int ipc_attach_profiler(const struct proc *proc, const struct temp_folder *folder, const uint8_t class_id[16],
-                        const char *path, uint64_t deadline_ns, uint32_t *hresult, struct error *error)
+/* Sends a request, and stores the first `capacity` bytes of the reply. Returns their number, or -errno. */
+static int exchange(const struct proc *proc, const struct temp_folder *folder, struct cursor request,
+                    uint64_t deadline_ns, uint8_t *reply, size_t capacity, struct error *error)
 {
     SCOPED_FD int fd = connect_to_runtime(proc, folder->dir, deadline_ns);
-    __attribute__((cleanup(buffer_free))) struct buffer request = {0};
-    uint8_t bytes[sizeof(struct ipc_header) + sizeof(*hresult)];
-    struct cursor reply = cursor_over(bytes, sizeof(bytes));
-    bool succeeded;
+    ssize_t size = -1;
 
     if (fd < 0)
         return fail(
@@ -115,16 +114,59 @@ int ipc_attach_profiler(const struct proc *proc, const struct temp_folder *folde
             "runtimeconfig.json, the folder is read-only or its path too long, or a cleaner removed the "
             "socket; restart the process, under `gctrace run --` if the folder cannot be mended",
             proc->pid);
-    write_attach_request(&request, class_id, path);
-    if (request.failed)
-        return fail(error, ENOMEM, "out of memory");
-    if (send(fd, request.bytes, request.size, MSG_NOSIGNAL) < 0 ||
-        recv(fd, bytes, sizeof(bytes), MSG_WAITALL) != sizeof(bytes) || !ipc_read_reply(&reply, &succeeded))
+    /* The runtime hangs up after its reply. */
+    if (send(fd, request.at, request.left, MSG_NOSIGNAL) > 0)
+        size = recv(fd, reply, capacity, MSG_WAITALL);
+    if (size < (ssize_t)(sizeof(struct ipc_header) + sizeof(uint32_t)) ||
+        memcmp(reply, IPC_MAGIC, sizeof(IPC_MAGIC)) != 0)
         return fail(
             error, ETIMEDOUT,
             "process %d does not answer on its diagnostics socket: it is frozen, exiting, or busy with "
             "another tool such as a dump; try again when it runs",
             proc->pid);
-    *hresult = cursor_u32(&reply);
+    return (int)size;
+}
+
+int ipc_attach_profiler(const struct proc *proc, const struct temp_folder *folder, const uint8_t class_id[16],
+                        const char *path, uint64_t deadline_ns, uint32_t *hresult, struct error *error)
+{
+    __attribute__((cleanup(buffer_free))) struct buffer request = {0};
+    uint8_t reply[sizeof(struct ipc_header) + sizeof(*hresult)];
+    int size;
+
+    write_attach_request(&request, class_id, path);
+    if (request.failed)
+        return fail(error, ENOMEM, "out of memory");
+    size = exchange(proc, folder, cursor_over(request.bytes, request.size), deadline_ns, reply, sizeof(reply),
+                    error);
+    if (size < 0)
+        return size;
+    memcpy(hresult, reply + sizeof(struct ipc_header), sizeof(*hresult));
     return 0;
+}
+
+char *ipc_read_runtime_version(struct cursor reply)
+{
+    struct cursor text = {0};
+    bool succeeded;
+
+    if (!ipc_read_reply(&reply, &succeeded) || !succeeded)
+        return NULL;
+    cursor_take(&reply, sizeof(uint64_t) + 16); /* pid and cookie */
+    /* The command line, system, architecture and entry assembly come first. */
+    for (int i = 0; i < 5; i++)
+        text = cursor_slice(&reply, (size_t)cursor_u32(&reply) * 2);
+    return reply.failed ? NULL : text_from_utf16(cursor_utf16(&text));
+}
+
+int ipc_runtime_version(const struct proc *proc, const struct temp_folder *folder, uint64_t deadline_ns,
+                        char **version, struct error *error)
+{
+    const struct ipc_header request = {IPC_MAGIC, sizeof(request), IPC_SET_PROCESS, IPC_PROCESS_INFO_2, 0};
+    uint8_t reply[UINT16_MAX];
+    int size = exchange(proc, folder, cursor_over(&request, sizeof(request)), deadline_ns, reply,
+                        sizeof(reply), error);
+
+    *version = size < 0 ? NULL : ipc_read_runtime_version(cursor_over(reply, (size_t)size));
+    return size < 0 ? size : 0;
 }

@@ -9,18 +9,20 @@
 #include "base/scope.h"
 #include "base/util.h"
 
-/* As the target's user, who may be the only one that the folder's file system can name. */
-static int create_mount_point(const struct proc *proc, int dir, const char *name)
+/* Creates or removes it as the target's user, who may be the only one that the folder's file system can name.
+ */
+static int change_mount_point(const struct proc *proc, int dir, const char *name, bool create)
 {
     int own_gid = setfsgid(proc->gid);
     int own_uid = setfsuid(proc->uid);
-    int fd = openat(dir, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    int result =
+        create ? openat(dir, name, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400) : unlinkat(dir, name, 0);
     int saved = errno;
 
     setfsuid((uid_t)own_uid);
     setfsgid((gid_t)own_gid);
     errno = saved;
-    return fd;
+    return result;
 }
 
 static int clone_read_only(const char *library)
@@ -45,7 +47,7 @@ int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_fol
     if ((loan->own_namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) >= 0 &&
         (loan->their_namespace = openat(proc->dir, "ns/mnt", O_RDONLY | O_CLOEXEC)) >= 0 &&
         (tree = clone_read_only(library)) >= 0 &&
-        (point = create_mount_point(proc, folder->dir, loan->name)) >= 0 &&
+        (point = change_mount_point(proc, folder->dir, loan->name, true)) >= 0 &&
         !setns(loan->their_namespace, CLONE_NEWNS) &&
         !move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) &&
         !setns(loan->own_namespace, CLONE_NEWNS))
@@ -55,15 +57,15 @@ int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_fol
                   "gctrace with sudo, or install it where the process can read it",
                   proc->pid, library);
     if (point >= 0)
-        loan_end(loan, folder);
+        loan_end(loan, proc, folder);
     return result;
 }
 
-void loan_end(struct loan *loan, const struct temp_folder *folder)
+void loan_end(struct loan *loan, const struct proc *proc, const struct temp_folder *folder)
 {
     if (!setns(loan->their_namespace, CLONE_NEWNS) && !fchdir(folder->dir))
         umount2(loan->name, MNT_DETACH | UMOUNT_NOFOLLOW);
-    unlinkat(folder->dir, loan->name, 0);
+    change_mount_point(proc, folder->dir, loan->name, false);
     setns(loan->own_namespace, CLONE_NEWNS);
     close_fd(&loan->own_namespace);
     close_fd(&loan->their_namespace);

@@ -15,4 +15,4 @@ int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_fol
                const char *library, struct error *error);
 
 /* Leaves no file or mount behind. What the process has mapped stays mapped. */
-void loan_end(struct loan *loan, const struct temp_folder *folder);
+void loan_end(struct loan *loan, const struct proc *proc, const struct temp_folder *folder);

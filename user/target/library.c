@@ -1,5 +1,6 @@
 #include "target/library.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <string.h>
@@ -12,25 +13,46 @@
 #define ENABLE_VARIABLE "CORECLR_ENABLE_NOTIFICATION_PROFILERS"
 #define LIST_VARIABLE "CORECLR_NOTIFICATION_PROFILERS"
 
+static bool is_in(char path[PATH_MAX], const char *folder, const char *place)
+{
+    char candidate[PATH_MAX];
+
+    snprintf(candidate, sizeof(candidate), "%s/%s/" LIBRARY_NAME, folder, place);
+    return realpath(candidate, path) != NULL;
+}
+
 int library_locate(char path[PATH_MAX], struct error *error)
 {
-    static const char *const places[] = {".", "../lib/gctrace"};
     SCOPED_MEMORY char *program = realpath("/proc/self/exe", NULL);
     const char *folder = program ? dirname(program) : NULL;
 
     if (!folder)
         return fail(error, errno, "cannot find this program's own file: %m; check that /proc is mounted");
-    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-        char candidate[PATH_MAX];
-
-        snprintf(candidate, sizeof(candidate), "%s/%s/" LIBRARY_NAME, folder, places[i]);
-        if (realpath(candidate, path))
-            return 0;
-    }
+    if (is_in(path, folder, ".") || is_in(path, folder, "../lib/gctrace"))
+        return 0;
     return fail(error, ENOENT,
                 LIBRARY_NAME
                 " is neither in %s nor in %s/../lib/gctrace: copy it beside gctrace, or run `make install`",
                 folder, folder);
+}
+
+int library_locate_for_api(char path[PATH_MAX], struct error *error)
+{
+    Dl_info module = {0};
+    SCOPED_MEMORY char *file =
+        dladdr((void *)library_locate_for_api, &module) && strstr(module.dli_fname, "/libgctrace.so")
+            ? realpath(module.dli_fname, NULL)
+            : NULL;
+    const char *folder = file ? dirname(file) : NULL;
+
+    if ((folder && (is_in(path, folder, ".") || is_in(path, folder, "gctrace"))) ||
+        !library_locate(path, error) || is_in(path, "/usr/local/lib", "gctrace") ||
+        is_in(path, "/usr/lib", "gctrace"))
+        return 0;
+    *path = '\0';
+    return fail(error, ENOENT,
+                LIBRARY_NAME
+                " is not installed: run `make install`, or give its path in the option probe_library");
 }
 
 char *library_profiler_list(const char *path, const char *others)

@@ -94,13 +94,16 @@ static int attach_on_loan(const struct attempt *attempt, const char *library, st
 {
     char path[PATH_MAX];
     struct loan loan;
+    SCOPED_MEMORY char *version = NULL;
     int result = loan_begin(&loan, &attempt->proc, &attempt->folder, library, error);
 
+    /* A folder that cannot take a mount point seldom has a socket, which is then the trouble to tell of. */
     if (result)
-        return result;
+        return ipc_runtime_version(&attempt->proc, &attempt->folder, attempt->deadline_ns, &version, error)
+                   ?: result;
     snprintf(path, sizeof(path), "%s/%s", attempt->folder.path, loan.name);
     result = attach(attempt, path, error);
-    loan_end(&loan, &attempt->folder);
+    loan_end(&loan, &attempt->proc, &attempt->folder);
     return result;
 }
 
@@ -170,7 +173,8 @@ int load_start(struct load_job *job, pid_t pid, const char *library, struct erro
 
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
         return fail(error, errno, "cannot make a pipe to load process %d: %m", pid);
-    *job = (struct load_job){pid, fork(), ends[0], monotonic_ns() + LOAD_WAIT_NS + CLEAN_UP_NS};
+    *job =
+        (struct load_job){pid, fork(), ends[0], monotonic_ns(), monotonic_ns() + LOAD_WAIT_NS + CLEAN_UP_NS};
     if (!job->child)
         run_child(ends[1], pid, library);
     close_fd(&ends[1]);
@@ -189,7 +193,8 @@ int load_finish(struct load_job *job, struct error *error)
     if (size < 0)
         kill(job->child, SIGKILL);
     /* A child that is stuck in a target's file system may not die at once, and is not waited for. */
-    waitpid(job->child, NULL, size < 0 ? WNOHANG : 0);
+    if (waitpid(job->child, NULL, size < 0 ? WNOHANG : 0))
+        job->child = 0;
     if (size != sizeof(outcome))
         return fail(
             error, ETIMEDOUT,
@@ -202,7 +207,6 @@ int load_finish(struct load_job *job, struct error *error)
 void load_abandon(struct load_job *job)
 {
     close_fd(&job->fd);
-    waitpid(job->child, NULL, WNOHANG);
 }
 
 int load_now(pid_t pid, const char *library, struct error *error)

@@ -9,8 +9,9 @@
 
 struct load_job {
     pid_t target;
-    pid_t child;
-    int fd; /* readable when the job has ended */
+    pid_t child; /* if it is not 0 when the job is over, the caller is to reap it */
+    int fd;      /* readable when the job has ended */
+    uint64_t started_ns;
     uint64_t deadline_ns;
 };
 

@@ -36,11 +36,6 @@ static size_t read_in(int dir, const char *name, char *text, size_t capacity)
     return length;
 }
 
-static const char *after(const char *line, const char *label)
-{
-    return strncmp(line, label, strlen(label)) ? NULL : line + strlen(label);
-}
-
 /* Returns the id of the thread group, or 0 if the process has gone. */
 static pid_t read_status(struct proc *proc)
 {
@@ -53,17 +48,17 @@ static pid_t read_status(struct proc *proc)
         const char *last = strrchr(line, '\t');
         long value = last ? strtol(last, NULL, 10) : 0;
 
-        if (after(line, "State:\t"))
-            proc->state = *after(line, "State:\t");
-        else if (after(line, "Tgid:"))
+        if (text_after(line, "State:\t"))
+            proc->state = *text_after(line, "State:\t");
+        else if (text_after(line, "Tgid:"))
             group = proc->own_pid = (pid_t)value;
-        else if (after(line, "NStgid:"))
+        else if (text_after(line, "NStgid:"))
             proc->own_pid = (pid_t)value;
-        else if (after(line, "PPid:"))
+        else if (text_after(line, "PPid:"))
             proc->parent = (pid_t)value;
-        else if (after(line, "Uid:"))
+        else if (text_after(line, "Uid:"))
             proc->uid = (uid_t)value;
-        else if (after(line, "Gid:"))
+        else if (text_after(line, "Gid:"))
             proc->gid = (gid_t)value;
     }
     return group;
@@ -165,7 +160,7 @@ char *proc_getenv(const struct proc *proc, const char *name)
     size_t capacity = 0;
 
     while (environment && getdelim(&entry, &capacity, '\0', environment) > 0) {
-        const char *rest = after(entry, name);
+        const char *rest = text_after(entry, name);
 
         if (rest && *rest == '=')
             return strdup(rest + 1);
@@ -180,9 +175,9 @@ static int64_t monotonic_offset_ns(int dir, const char *name)
     int64_t seconds;
 
     read_in(dir, name, text, sizeof(text));
-    if (!after(text, "monotonic"))
+    if (!text_after(text, "monotonic"))
         return 0;
-    seconds = strtoll(after(text, "monotonic"), &rest, 10);
+    seconds = strtoll(text_after(text, "monotonic"), &rest, 10);
     return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
 }
 
@@ -274,7 +269,45 @@ int proc_open_mapping(const struct proc *proc, uint64_t start, uint64_t end)
     return fd < 0 ? -errno : fd;
 }
 
-void proc_each_runtime(void (*visit)(void *context, pid_t pid), void *context)
+void proc_each_cgroup(const struct proc *proc,
+                      bool (*visit)(void *context, const char *controllers, const char *path), void *context)
+{
+    SCOPED_FILE FILE *cgroups = proc_open_in(proc->dir, "cgroup");
+    SCOPED_MEMORY char *line = NULL;
+    size_t capacity = 0;
+
+    while (cgroups && getline(&line, &capacity, cgroups) > 0) {
+        char *rest = line;
+        const char *controllers = strsep(&rest, ":") ? strsep(&rest, ":") : NULL;
+
+        if (rest && visit(context, controllers, strsep(&rest, "\n")))
+            break;
+    }
+}
+
+struct membership {
+    const char *cgroup;
+    bool found;
+};
+
+static bool note_membership(void *context, const char *controllers, const char *path)
+{
+    struct membership *membership = context;
+    const char *below = text_after(path, membership->cgroup);
+
+    (void)controllers;
+    return membership->found = below && (!*below || *below == '/');
+}
+
+bool proc_is_in_cgroup(const struct proc *proc, const char *cgroup)
+{
+    struct membership membership = {cgroup, false};
+
+    proc_each_cgroup(proc, note_membership, &membership);
+    return membership.found;
+}
+
+static void each_process(bool only_runtimes, void (*visit)(void *context, pid_t pid), void *context)
 {
     SCOPED_DIR DIR *all = opendir("/proc");
 
@@ -283,7 +316,17 @@ void proc_each_runtime(void (*visit)(void *context, pid_t pid), void *context)
         char tasks_path[32];
 
         snprintf(tasks_path, sizeof(tasks_path), "%d/task", pid);
-        if (pid > 0 && runtime_threads_in(dirfd(all), tasks_path).finalizer)
+        if (pid > 0 && (!only_runtimes || runtime_threads_in(dirfd(all), tasks_path).finalizer))
             visit(context, pid);
     }
+}
+
+void proc_each(void (*visit)(void *context, pid_t pid), void *context)
+{
+    each_process(false, visit, context);
+}
+
+void proc_each_runtime(void (*visit)(void *context, pid_t pid), void *context)
+{
+    each_process(true, visit, context);
 }

@@ -15,5 +15,6 @@ internal static class Counters
         $"\"server\":{(System.Runtime.GCSettings.IsServerGC ? "true" : "false")}," +
         $"\"counts\":[{GC.CollectionCount(0)},{GC.CollectionCount(1)},{GC.CollectionCount(2)}]," +
         $"\"pause_ns\":{GC.GetTotalPauseDuration().Ticks * 100},\"allocated\":{GC.GetTotalAllocatedBytes(true)}," +
+        $"\"free\":{GC.GetGCMemoryInfo().FragmentedBytes},\"committed\":{GC.GetGCMemoryInfo().TotalCommittedBytes}," +
         $"\"heap\":{GC.GetGCMemoryInfo().HeapSizeBytes},\"promoted\":{GC.GetGCMemoryInfo().PromotedBytes}}}";
 }

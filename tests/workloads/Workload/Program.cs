@@ -67,6 +67,8 @@ internal static class Program
             "handles" => () => Repeat(Number(1), () => GCHandle.Alloc(words).Free()),
             "pressure" => () => Repeat(Number(1), () => { GC.AddMemoryPressure(1); GC.RemoveMemoryPressure(1); }),
             "throw" => () => Throw(words[1]),
+            "native" => () => CallNative(library: words[1], function: words[2], argument: words[3]),
+            "hog" => Hog,
             "variety" => Variety.Run,
             "sleep" => () => Thread.Sleep(Number(1)),
             "trap" => () => Trap(Enum.Parse<PosixSignal>(words[1]), exitCode: Number(2)),
@@ -110,6 +112,19 @@ internal static class Program
         }
     }
 
+    private static unsafe void CallNative(string library, string function, string argument) =>
+        ((delegate* unmanaged<IntPtr, void>)NativeLibrary.GetExport(NativeLibrary.Load(library), function))(
+            Marshal.StringToCoTaskMemUTF8(argument));
+
+    /// <summary>Takes native memory, of which the GC knows nothing, until the kernel kills the process.</summary>
+    private static unsafe void Hog()
+    {
+        while (true)
+        {
+            NativeMemory.Fill(NativeMemory.Alloc(1 << 20), 1 << 20, 1);
+        }
+    }
+
     private static void Trap(PosixSignal signal, int exitCode) =>
         Handlers.Add(PosixSignalRegistration.Create(signal, _ => Environment.Exit(exitCode)));
 
@@ -125,7 +140,7 @@ internal static class Program
     {
         using Process child = Process.Start(
             Environment.ProcessPath!,
-            commands.Select(command => command.Replace('_', ' ')).Prepend(typeof(Program).Assembly.Location));
+            commands.Select(command => command.Replace('_', ' ')).Prepend(Environment.GetCommandLineArgs()[0]));
         child.WaitForExit();
     }
 }

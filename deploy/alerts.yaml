@@ -1,0 +1,58 @@
+groups:
+  - name: gctrace
+    rules:
+      - alert: DotnetLongPause
+        expr: |
+          sum without (generation) (increase(gctrace_gc_pause_seconds_count[5m]))
+            > sum without (generation, le) (increase(gctrace_gc_pause_seconds_bucket{le=~"1(\\.0)?"}[5m]))
+        labels:
+          severity: warning
+        annotations:
+          summary: "A GC paused {{ $labels.process }} for over a second"
+          description: "The agent on {{ $labels.instance }} has a capture of process {{ $labels.pid }}; `gctrace report` names the cause."
+      - alert: DotnetMuchPaused
+        expr: rate(gctrace_gc_pause_time_seconds_total[5m]) > 0.1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.process }} is paused for GC {{ $value | humanizePercentage }} of the time"
+          description: "`gctrace alloc -p {{ $labels.pid }}` on {{ $labels.instance }} shows who allocates."
+      - alert: DotnetPausesStarved
+        expr: rate(gctrace_gc_pause_cause_seconds_total{cause=~"cpu-quota|cpu-contention|memory-pressure"}[5m]) > 0.02
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The pauses of {{ $labels.process }} are long because of {{ $labels.cause }}"
+          description: "Raise its limit, or move it. Tuning the GC will not help."
+      - alert: DotnetOutOfMemoryKill
+        expr: increase(gctrace_agent_oom_kills_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "The kernel killed a .NET process on {{ $labels.instance }} for want of memory"
+          description: "The agent's newest capture with -oom- in its name has the GCs before it."
+      - alert: GctraceLosesEvents
+        expr: increase(gctrace_agent_events_lost_total[10m]) > 0
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "The agent on {{ $labels.instance }} loses events"
+          description: "gctrace_events_lost_total says whose. Give the agent more CPU, or a larger --ring-size."
+      - alert: GctraceCannotTrace
+        expr: gctrace_agent_processes{state="untraceable"} > 0
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $value }} .NET processes on {{ $labels.instance }} cannot be traced"
+          description: "The agent's log and `gctrace ps` say why."
+      - alert: GctraceCannotWriteCaptures
+        expr: increase(gctrace_agent_captures_total{outcome="failed"}[30m]) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: "The agent on {{ $labels.instance }} could not write a capture"
+          description: "Its log says why."

@@ -1,0 +1,120 @@
+"""Targets that misbehave, beside one that does not, whose every GC the agent must still count."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+
+import pytest
+
+from agents import PROMETHEUS, Agent, fetch
+from harness import BUILD, GCTRACE, LIBRARY, run
+from machine import APP, bind
+
+MISCHIEF = BUILD / "tests/libmischief.so"
+
+
+def assert_unharmed(agent, bystander, troublemakers=()):
+    """While the troublemakers carry out what they have been sent."""
+    agent.until_traced(bystander.inner_pid)
+    for _ in range(5):
+        own = bystander.do("spaced 40 10")
+        assert fetch(f"{agent.url}/healthz") == "ok\n"
+    for troublemaker in troublemakers:
+        troublemaker.wait_for("counters", 1)
+    metrics = agent.until("gc_collections_total", own["counts"][0], pid=bystander.inner_pid)
+
+    assert metrics.sum("gc_collections_total", pid=bystander.inner_pid) == own["counts"][0]
+    assert metrics.sum("events_lost_total", pid=bystander.inner_pid) == 0
+    assert run([PROMETHEUS / "promtool", "check", "metrics"], input=metrics.text).returncode == 0
+    agent.child.signal(signal.SIGUSR1)
+    captures = agent.captures(
+        metrics.sum("agent_captures_total", outcome="written") + len(metrics.find("process_info"))
+    )
+    assert all(run([GCTRACE, "report", "--json", capture]).returncode == 0 for capture in captures)
+    agent.child.signal(signal.SIGINT)
+    assert agent.child.wait() == 0, agent.log
+    return metrics
+
+
+@pytest.mark.parametrize("mischief", ["send_malformed_batches", "send_malformed_messages", "rename_for_a_while"])
+def test_malformed_records_and_false_starts(machine, mischief):
+    agent = Agent(machine, "--record-over", "1000h")
+    bystander, troublemaker = machine.target(), machine.target()
+    agent.until_traced(bystander.inner_pid, troublemaker.inner_pid)
+    (offset,) = re.findall(r"^(\w+) t fire_batch", run(["nm", LIBRARY]).stdout, re.M)
+    troublemaker.send(f"native {MISCHIEF} {mischief} {offset}")
+    metrics = assert_unharmed(agent, bystander, [troublemaker])
+
+    assert metrics.sum("agent_missed_processes_total") == 0
+    assert mischief != "send_malformed_batches" or metrics.sum("events_lost_total", pid=troublemaker.inner_pid) > 1000
+
+
+def test_floods(machine):
+    agent = Agent(machine, "--record-stacks", "--ring-size", "2M")
+    bystander, *flooders = (machine.target() for _ in range(4))
+    agent.until_traced(*(target.inner_pid for target in (bystander, *flooders)))
+    for flooder, flood in zip(flooders, ("collect 0 15000", "pressure 1000000", "allocate 8000")):
+        flooder.send(flood)
+    metrics = assert_unharmed(agent, bystander, flooders)
+
+    assert metrics.sum("events_total") + metrics.sum("events_lost_total") > 2e6
+
+
+def test_targets_that_never_answer(machine, tmp_path):
+    """More of them than the agent loads at once, and all found before the bystander."""
+    mutes = [machine.target(env={"TMPDIR": str(tmp_path)}) for _ in range(10)]
+    for mute in mutes:
+        (path,) = tmp_path.glob(f"dotnet-diagnostic-{mute.inner_pid}-*")
+        mute.do(f"native {MISCHIEF} go_mute {path}")
+    stopped, bystander = machine.target(), machine.target()
+    agent = Agent(machine)
+    agent.until_traced(stopped.inner_pid, bystander.inner_pid)
+    assert agent.scrape().sum("agent_processes", state="starting") == len(mutes)
+    stopped.signal(signal.SIGSTOP)
+    agent.until("agent_processes", len(mutes), state="untraceable")
+    assert_unharmed(agent, bystander)
+
+    assert agent.log.count("does not answer") == len(mutes)
+
+
+def test_symlinks_in_a_targets_temp_folder_lead_nowhere(machine, image, tmp_path):
+    """Each names a place on the host, where the test has a file and a socket of its own."""
+    host, shared = tmp_path / "host", tmp_path / "shared"
+    for folder in (host, shared / "tmp", shared / "moved"):
+        folder.mkdir(parents=True)
+        folder.chmod(0o777)
+    (host / "precious").write_text("precious")
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(host / "socket"))
+    listener.listen()
+    listener.setblocking(False)
+    shutil.copy(image / APP[1][1:], shared / "..\n-x.dll")
+    shutil.copy(image / "opt/Workload/Workload.runtimeconfig.json", shared / "..\n-x.runtimeconfig.json")
+    mounts = [bind(shared, "/data"), bind(shared / "tmp", "/tmp")]
+    moved = machine.container(image, env={"TMPDIR": "/data/moved"}, mounts=mounts)
+    (shared / "moved").rename(shared / "away")
+    (shared / "moved").symlink_to(f"../../../../../..{host}")
+    for name in os.listdir(shared / "away"):
+        (host / name).symlink_to(host / "socket")
+    false_socket = machine.container(image, mounts=mounts)
+    (path,) = (shared / "tmp").glob("dotnet-diagnostic-*")
+    path.unlink()
+    path.symlink_to(host / "socket")
+    planted = machine.container(image, [APP[0], "/data/..\n-x.dll", "stdin"], mounts=mounts)
+    for name in ("perf-1.map", "libgctrace-probe.so"):
+        (shared / "tmp" / name).symlink_to(host / "precious")
+    before = sorted(os.listdir(host)), os.stat(host).st_mtime_ns
+    bystander, agent = machine.target(), Agent(machine)
+    agent.until_traced(planted.inner_pid)
+    agent.until("agent_processes", 2, state="untraceable")
+    machine.must(GCTRACE, "rundown", "--perf-map", "-p", planted.inner_pid)
+    assert_unharmed(agent, bystander)
+
+    assert f"process {moved.inner_pid}," in agent.log and f"process {false_socket.inner_pid} has no" in agent.log
+    assert (sorted(os.listdir(host)), os.stat(host).st_mtime_ns) == before
+    assert (host / "precious").read_text() == "precious" and "Main" in (shared / "tmp/perf-1.map").read_text()
+    assert all(re.fullmatch(r"gctrace-[\w.-]+", name) for name in os.listdir(agent.folder))
+    with pytest.raises(BlockingIOError):
+        listener.accept()

@@ -1,0 +1,172 @@
+#include "agent/archive.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <utlist.h>
+
+#include "base/scope.h"
+#include "base/util.h"
+
+#define MAX_FILES 10000
+#define BUSY_PARCELS 16
+#define BUSY_BYTES (4ULL * 1024 * 1024)
+#define MAX_PARCELS 256
+#define MAX_QUEUED_BYTES (32ULL * 1024 * 1024)
+#define CLOSE_WAIT_S 10
+#define PART_SUFFIX ".part"
+
+static int is_capture(const struct dirent *entry)
+{
+    return !fnmatch(CAPTURE_PREFIX "[0-9]*T*Z-*" CAPTURE_SUFFIX, entry->d_name, 0) ||
+           !fnmatch(CAPTURE_PREFIX "*" CAPTURE_SUFFIX PART_SUFFIX, entry->d_name, 0);
+}
+
+/* Keeps the newest captures that leave room for one more of that size. */
+static void make_room(const struct archive *archive, uint64_t bytes)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(archive->folder, ".", &entries, is_capture, alphasort);
+
+    for (int i = count - 1; i >= 0; i--) {
+        struct stat file;
+
+        if (!fstatat(archive->folder, entries[i]->d_name, &file, AT_SYMLINK_NOFOLLOW))
+            bytes += (uint64_t)file.st_size;
+        if (bytes > archive->max_bytes || count - i >= MAX_FILES)
+            unlinkat(archive->folder, entries[i]->d_name, 0);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+static int fill(const struct archive *archive, int fd, const struct parcel *parcel)
+{
+    struct stat folder;
+
+    /* Whoever has the folder has its files, where gctrace may give them away. */
+    if (!fstat(archive->folder, &folder) && fchown(fd, folder.st_uid, folder.st_gid) && errno != EPERM)
+        return -errno;
+    for (off_t offset = 0; (uint64_t)offset < parcel->size;)
+        if (sendfile(fd, parcel->fd, &offset, parcel->size - (uint64_t)offset) <= 0)
+            return -errno;
+    return 0;
+}
+
+/* A capture gets its name only when it is whole, for whatever collects them. */
+static int store(const struct archive *archive, const struct parcel *parcel)
+{
+    char part[sizeof(parcel->name) + sizeof(PART_SUFFIX)];
+    SCOPED_FD int fd = -1;
+    int result;
+
+    if (parcel->size > archive->max_bytes)
+        return -EFBIG;
+    make_room(archive, parcel->size);
+    snprintf(part, sizeof(part), "%s" PART_SUFFIX, parcel->name);
+    fd = openat(archive->folder, part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    if (fd < 0)
+        return -errno;
+    result = fill(archive, fd, parcel);
+    if (!result && renameat(archive->folder, part, archive->folder, parcel->name))
+        result = -errno;
+    if (result)
+        unlinkat(archive->folder, part, 0);
+    return result;
+}
+
+static void *work(void *context)
+{
+    struct archive *archive = context;
+
+    pthread_mutex_lock(&archive->lock);
+    while (archive->queue || !archive->closing) {
+        struct parcel *parcel = archive->queue;
+
+        if (!parcel) {
+            pthread_cond_wait(&archive->changed, &archive->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&archive->lock);
+        archive->done(archive->context, parcel, store(archive, parcel));
+        close(parcel->fd);
+        pthread_mutex_lock(&archive->lock);
+        DL_DELETE(archive->queue, parcel);
+        archive->queued--;
+        archive->queued_bytes -= parcel->size;
+        free(parcel);
+    }
+    pthread_mutex_unlock(&archive->lock);
+    return NULL;
+}
+
+/* It takes none of the program's signals. */
+static int start_thread(struct archive *archive)
+{
+    sigset_t all;
+    sigset_t previous;
+    int result;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    result = -pthread_create(&archive->thread, NULL, work, archive);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    archive->has_thread = !result;
+    return result;
+}
+
+static bool holds(struct archive *archive, size_t parcels, uint64_t bytes)
+{
+    bool so_much;
+
+    pthread_mutex_lock(&archive->lock);
+    so_much = archive->queued >= parcels || archive->queued_bytes >= bytes;
+    pthread_mutex_unlock(&archive->lock);
+    return so_much;
+}
+
+bool archive_is_busy(struct archive *archive)
+{
+    return holds(archive, BUSY_PARCELS, BUSY_BYTES);
+}
+
+int archive_send(struct archive *archive, const struct parcel *parcel)
+{
+    int result = holds(archive, MAX_PARCELS, MAX_QUEUED_BYTES) ? -ENOBUFS
+                 : archive->has_thread                         ? 0
+                                                               : start_thread(archive);
+    struct parcel *copy = result ? NULL : malloc(sizeof(*copy));
+
+    if (!copy) {
+        close(parcel->fd);
+        return result ?: -ENOMEM;
+    }
+    *copy = *parcel;
+    pthread_mutex_lock(&archive->lock);
+    DL_APPEND(archive->queue, copy);
+    archive->queued++;
+    archive->queued_bytes += copy->size;
+    pthread_cond_signal(&archive->changed);
+    pthread_mutex_unlock(&archive->lock);
+    return 0;
+}
+
+size_t archive_close(struct archive *archive)
+{
+    struct timespec deadline = {.tv_sec = time(NULL) + CLOSE_WAIT_S};
+    size_t left;
+
+    pthread_mutex_lock(&archive->lock);
+    archive->closing = true;
+    pthread_cond_signal(&archive->changed);
+    pthread_mutex_unlock(&archive->lock);
+    if (archive->has_thread)
+        pthread_timedjoin_np(archive->thread, NULL, &deadline);
+    pthread_mutex_lock(&archive->lock);
+    left = archive->queued;
+    pthread_mutex_unlock(&archive->lock);
+    return left;
+}

@@ -1,0 +1,46 @@
+/* The flight recorder's folder. A thread of its own writes there, so that a slow disk holds up nothing else,
+ * and removes the oldest captures to keep within a limit. */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CAPTURE_PREFIX "gctrace-"
+#define CAPTURE_SUFFIX ".nettrace"
+
+/* A whole capture in a file in memory. */
+struct parcel {
+    char name[NAME_MAX + 1]; /* with the prefix and the suffix; those of later captures sort later */
+    int fd;
+    uint64_t size;
+    int kind; /* the sender's */
+    struct parcel *prev, *next;
+};
+
+struct archive {
+    /* Set by the caller, who also gives the lock and the condition their initialisers. */
+    int folder;
+    uint64_t max_bytes;
+    /* Called on the archive's thread with 0 or a negative errno, which is -EFBIG past `max_bytes`. */
+    void (*done)(void *context, const struct parcel *parcel, int result);
+    void *context;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    pthread_t thread;
+    bool has_thread;
+    bool closing;
+    struct parcel *queue;
+    size_t queued;
+    uint64_t queued_bytes;
+};
+
+/* Whether so much waits that a capture which can be made later should be. */
+bool archive_is_busy(struct archive *archive);
+/* Takes over the parcel's descriptor. Returns 0, or -ENOBUFS if far too much waits, or another -errno. */
+int archive_send(struct archive *archive, const struct parcel *parcel);
+/* Waits some seconds for what is queued. Returns how many captures were not written by then; the thread then
+ * still uses the archive. */
+size_t archive_close(struct archive *archive);

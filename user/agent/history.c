@@ -1,0 +1,176 @@
+#include "agent/history.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "base/util.h"
+#include "clr/remarks.h"
+
+#define CHUNK_BYTES ((size_t)16 * 1024)
+
+/* The stack and the payload follow. */
+struct kept_event {
+    uint64_t time_ns;
+    uint64_t keywords;
+    uint32_t key;
+    uint32_t tid;
+    uint32_t payload_size;
+    uint16_t stack_size;
+    uint8_t version;
+    uint8_t level;
+};
+
+struct chunk {
+    struct chunk *prev, *next;
+    uint64_t first_ns;
+    uint64_t last_ns;
+    size_t count;
+    size_t size;
+    size_t capacity;
+    uint8_t bytes[];
+};
+
+static int append(void *context, const struct event *event)
+{
+    const struct event_type *type = event->type;
+    const struct cursor *payload = &event->payload.bytes;
+    struct kept_event kept = {event->time_ns,         type->keywords,          type->key,
+                              (uint32_t)event->tid,   (uint32_t)payload->left, (uint16_t)event->stack.left,
+                              (uint8_t)type->version, (uint8_t)type->level};
+    size_t size = sizeof(kept) + kept.stack_size + kept.payload_size;
+    struct chunks *chunks = context;
+    struct chunk *chunk = chunks->list ? chunks->list->prev : NULL;
+    uint8_t *end;
+
+    if (!chunk || chunk->size + size > chunk->capacity) {
+        /* The description has a chunk to itself, which is never dropped. */
+        size_t capacity = type->key == EVENT_Process && !chunk ? size : max_u64(size, CHUNK_BYTES);
+
+        chunk = malloc(sizeof(*chunk) + capacity);
+        if (!chunk)
+            return -ENOMEM;
+        *chunk = (struct chunk){.first_ns = event->time_ns, .capacity = capacity};
+        DL_APPEND(chunks->list, chunk);
+        chunks->bytes += sizeof(*chunk) + capacity;
+    }
+    end = mempcpy(chunk->bytes + chunk->size, &kept, sizeof(kept));
+    if (kept.stack_size)
+        end = mempcpy(end, event->stack.at, kept.stack_size);
+    if (kept.payload_size)
+        memcpy(end, payload->at, kept.payload_size);
+    chunk->size += size;
+    chunk->count++;
+    chunk->last_ns = event->time_ns;
+    return 0;
+}
+
+static int replay_chunk(const struct chunk *chunk, uint32_t pid, const struct event_sink *sink)
+{
+    int result = 0;
+
+    for (struct cursor bytes = cursor_over(chunk->bytes, chunk->size); bytes.left && !result;) {
+        struct kept_event kept;
+        struct event_type type;
+        struct event event = {.type = &type, .pid = pid};
+
+        cursor_copy(&bytes, &kept, sizeof(kept));
+        type = event_type_of(kept.key >> 16, (uint16_t)kept.key, kept.version, kept.level, kept.keywords);
+        event.tid = kept.tid;
+        event.time_ns = kept.time_ns;
+        event.stack = cursor_slice(&bytes, kept.stack_size);
+        event.payload = (struct payload){cursor_slice(&bytes, kept.payload_size), sizeof(uint64_t)};
+        result = sink->take(sink->context, &event);
+    }
+    return result;
+}
+
+static void drop(struct chunks *chunks, struct chunk *chunk)
+{
+    DL_DELETE(chunks->list, chunk);
+    chunks->bytes -= sizeof(*chunk) + chunk->capacity;
+    free(chunk);
+}
+
+static int keep_if_lasting(void *lasting, const struct event *event)
+{
+    switch (event->type->key) {
+    case EVENT_MethodLoadVerbose:
+    case EVENT_MethodUnloadVerbose:
+    case EVENT_MethodDCStartVerbose:
+    case EVENT_ModuleLoad:
+    case EVENT_ModuleUnload:
+    case EVENT_ModuleDCEnd:
+    case EVENT_GCSettingsRundown:
+    case EVENT_Rundown:
+        return append(lasting, event);
+    default:
+        return 0;
+    }
+}
+
+static int drop_oldest(struct history *history)
+{
+    int result =
+        replay_chunk(history->recent.list, 0, &(struct event_sink){keep_if_lasting, &history->lasting});
+
+    drop(&history->recent, history->recent.list);
+    return result;
+}
+
+int history_add(struct history *history, const struct event *event)
+{
+    return append(event->type->key == EVENT_Process ? &history->lasting : &history->recent, event);
+}
+
+int history_drop_before(struct history *history, uint64_t time_ns)
+{
+    int result = 0;
+
+    while (!result && history->recent.list && history->recent.list->last_ns < time_ns)
+        result = drop_oldest(history);
+    return result;
+}
+
+int history_shrink(struct history *history, bool names)
+{
+    struct chunk *oldest_names = history->lasting.list ? history->lasting.list->next : NULL;
+
+    if (history->recent.list && !(names && oldest_names))
+        return drop_oldest(history);
+    if (!oldest_names)
+        return 1;
+    history->names_dropped += oldest_names->count;
+    drop(&history->lasting, oldest_names);
+    return 0;
+}
+
+uint64_t history_start_ns(const struct history *history)
+{
+    const struct chunk *first = history->recent.list ?: history->lasting.list;
+
+    return first ? first->first_ns : 0;
+}
+
+int history_replay(const struct history *history, uint32_t pid, const struct event_sink *sink)
+{
+    const struct chunk *chunk;
+    int result = 0;
+
+    DL_FOREACH (history->lasting.list, chunk)
+        result = result ?: replay_chunk(chunk, pid, sink);
+    if (!result && history->names_dropped)
+        result =
+            remark_lost((struct remark){sink, pid, history_start_ns(history), 0}, history->names_dropped);
+    DL_FOREACH (history->recent.list, chunk)
+        result = result ?: replay_chunk(chunk, pid, sink);
+    return result;
+}
+
+void history_free(struct history *history)
+{
+    while (history->recent.list)
+        drop(&history->recent, history->recent.list);
+    while (history->lasting.list)
+        drop(&history->lasting, history->lasting.list);
+}

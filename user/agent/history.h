@@ -1,0 +1,35 @@
+/* One process's recent events, in memory. The oldest are dropped a chunk at a time, but for those that later
+ * events need: the description of the process, and what gives names to frames. */
+#pragma once
+
+#include "clr/event.h"
+
+struct chunks {
+    struct chunk *list; /* oldest first */
+    size_t bytes;
+};
+
+/* A zeroed history is empty. */
+struct history {
+    struct chunks recent;
+    struct chunks lasting;
+    uint64_t names_dropped;
+};
+
+/* Returns 0 or -ENOMEM. */
+int history_add(struct history *history, const struct event *event);
+/* Drops the chunks in which every event is older than that. */
+int history_drop_before(struct history *history, uint64_t time_ns);
+/* Drops one chunk of the recent events, or of the names if `names` or there is no other. Returns 1 if there
+ * was none to drop, or -ENOMEM. */
+int history_shrink(struct history *history, bool names);
+/* When the recent events begin. */
+uint64_t history_start_ns(const struct history *history);
+/* Sends all to the sink, with any dropped names as lost events. Returns what the sink does. */
+int history_replay(const struct history *history, uint32_t pid, const struct event_sink *sink);
+void history_free(struct history *history);
+
+static inline size_t history_bytes(const struct history *history)
+{
+    return history->recent.bytes + history->lasting.bytes;
+}

@@ -1,0 +1,263 @@
+/* gctrace agent: traces processes as they come and go, serves their metrics, and keeps a flight recorder. */
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/stat.h>
+
+#include "agent/server.h"
+#include "agent/vitals.h"
+#include "base/scope.h"
+#include "base/units.h"
+#include "base/util.h"
+#include "cli/cli.h"
+#include "cli/invoker.h"
+#include "cli/live.h"
+#include "gctrace/control.h"
+#include "session/kernel.h"
+
+#define DEFAULT_FOLDER "/var/lib/gctrace"
+#define MIB (1024ULL * 1024)
+#define DEFAULT_MEMORY_BYTES (32 * MIB)
+#define DEFAULT_MEMORY_WITH_STACKS_BYTES (128 * MIB)
+/* Nobody watches the lines, and each wake-up costs more than the events that it finds. */
+#define TICK_NS (100 * NS_PER_MS)
+/* Naming a stack costs the target a rundown, so it is only for a thread that could cause a capture. */
+#define LATE_STACK_DIVISOR 4
+#define TRIM_INTERVAL_NS (5 * NS_PER_S)
+
+struct agent {
+    struct live live;
+    struct endpoint endpoint;
+    const char *folder;
+    bool no_recorder;
+    bool stacks;
+    struct server server;
+    struct metrics metrics;
+    struct recorder recorder;
+    uint64_t trimmed_ns;
+};
+
+enum {
+    OPTION_LISTEN = 0x200,
+    OPTION_NO_CAUSES,
+    OPTION_NO_RECORDER,
+    OPTION_OVER,
+    OPTION_FOLDER,
+    OPTION_WINDOW,
+    OPTION_INTERVAL,
+    OPTION_MEMORY,
+    OPTION_DISK,
+    OPTION_STACKS,
+};
+
+static const struct argp_option options[] = {
+    {"listen", OPTION_LISTEN, "ADDR:PORT", 0,
+     "Where to serve /metrics and /healthz (default " DEFAULT_LISTEN "); :PORT means every address", 0},
+    {"no-causes", OPTION_NO_CAUSES, NULL, 0,
+     "Do not watch the scheduler and reclaim for the cause of each pause", 0},
+    {NULL, 0, NULL, 0, "The flight recorder:", 1},
+    {"record-over", OPTION_OVER, "T", 0, "Write a capture after a pause this long (default 1s)", 0},
+    {"record-dir", OPTION_FOLDER, "DIR", 0, "Where to write captures (default " DEFAULT_FOLDER ")", 0},
+    {"record-window", OPTION_WINDOW, "T", 0, "How far back a capture goes, memory permitting (default 1m)",
+     0},
+    {"record-interval", OPTION_INTERVAL, "T", 0,
+     "The least time between captures of one process's pauses, unless they double (default 1m)", 0},
+    {"record-memory", OPTION_MEMORY, "SIZE", 0,
+     "Memory for all recent events (default 32M, or 128M with stacks)", 0},
+    {"record-disk", OPTION_DISK, "SIZE", 0, "Remove the oldest captures to stay under this (default 512M)",
+     0},
+    {"record-stacks", OPTION_STACKS, NULL, 0, "Also keep allocation samples with their stacks", 0},
+    {"no-record", OPTION_NO_RECORDER, NULL, 0, "Keep no events and write no captures", 0},
+    {0},
+};
+
+static uint64_t budget_argument(const struct argp_state *state, const char *option, const char *text)
+{
+    uint64_t bytes = size_argument(state, option, text);
+
+    if (bytes < MIB)
+        wrong_call(state, "%s: '%s' is too little for a capture: give 1M or more", option, text);
+    return bytes;
+}
+
+static void parse_recorder_option(int key, char *argument, const struct argp_state *state)
+{
+    struct agent *agent = state->input;
+    struct recorder *recorder = &agent->recorder;
+
+    if (key == OPTION_OVER)
+        recorder->over_ns = duration_argument(state, "--record-over", argument);
+    else if (key == OPTION_FOLDER)
+        agent->folder = argument;
+    else if (key == OPTION_WINDOW)
+        recorder->window_ns = duration_argument(state, "--record-window", argument);
+    else if (key == OPTION_INTERVAL)
+        recorder->interval_ns = duration_argument(state, "--record-interval", argument);
+    else if (key == OPTION_MEMORY)
+        recorder->max_bytes = budget_argument(state, "--record-memory", argument);
+    else if (key == OPTION_DISK)
+        recorder->archive.max_bytes = budget_argument(state, "--record-disk", argument);
+    else
+        agent->stacks = true;
+}
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+    struct agent *agent = state->input;
+    struct error error;
+
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &agent->live;
+    else if (key == OPTION_LISTEN && endpoint_parse(&agent->endpoint, argument, &error))
+        wrong_call(state, "--listen: %s", error.text);
+    else if (key == OPTION_NO_CAUSES)
+        agent->live.trace.options.causes = false;
+    else if (key == OPTION_NO_RECORDER)
+        agent->no_recorder = true;
+    else if (key >= OPTION_OVER && key <= OPTION_STACKS)
+        parse_recorder_option(key, argument, state);
+    else if (key != OPTION_LISTEN)
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse,
+    .args_doc = "[TARGET]",
+    .doc = "Traces every .NET process, or the targets, as they come and go, and serves Prometheus metrics. "
+           "It keeps "
+           "each one's recent events, and writes them to a capture after a long pause, an OOM kill or "
+           "SIGUSR1. A "
+           "process opts out with " OPT_OUT_VARIABLE "=1."
+           "\vExamples:\n"
+           "  sudo gctrace agent\n"
+           "  sudo gctrace agent --listen :9477 --record-over 200ms --record-dir captures\n"
+           "  sudo pkill -USR1 -f 'gctrace agent'",
+    .children = (const struct argp_child[]){{.argp = &live_core_parser}, {0}},
+};
+
+static void write_metrics(void *context, FILE *out)
+{
+    struct agent *agent = context;
+
+    metrics_write(&agent->metrics, out);
+    vitals_write(out, session_count(agent->live.trace.session), &agent->metrics, &agent->recorder);
+}
+
+static uint64_t serve(void *context)
+{
+    struct agent *agent = context;
+
+    /* What ended processes and past scrapes took lies among what is still in use. */
+    if (monotonic_ns() > agent->trimmed_ns + TRIM_INTERVAL_NS) {
+        malloc_trim(0);
+        agent->trimmed_ns = monotonic_ns();
+    }
+    return server_serve(&agent->server);
+}
+
+static void take_request(void *context)
+{
+    struct agent *agent = context;
+
+    if (!map_count(&agent->recorder.flights))
+        say("there is nothing to capture: %s",
+            agent->no_recorder ? "--no-record is on" : "no process is traced");
+    recorder_request(&agent->recorder);
+}
+
+static void tell_capture(void *context, const struct parcel *parcel, int result)
+{
+    const struct agent *agent = context;
+
+    if (result)
+        say("cannot write %s/%s: %s", agent->folder, parcel->name,
+            result == -EFBIG     ? "it is larger than --record-disk"
+            : result == -ENOBUFS ? "the disk has not taken the captures before it"
+                                 : strerror(-result));
+    else
+        say("wrote %s/%s (%s)", agent->folder, parcel->name, BYTES_TEXT(parcel->size));
+}
+
+/* Under sudo, a folder that the user names is made and must be writable as that user. The default is root's.
+ */
+static int open_folder(struct agent *agent, struct error *error)
+{
+    const char *given = agent->folder;
+    SCOPED_FD int trial = -1;
+
+    agent->folder = given ?: DEFAULT_FOLDER;
+    if (given)
+        invoker_make_folder(given);
+    else
+        mkdir(DEFAULT_FOLDER, 0750);
+    trial = given ? invoker_open(given, O_WRONLY | O_TMPFILE)
+                  : open(DEFAULT_FOLDER, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+    if (trial >= 0 || errno == EOPNOTSUPP)
+        agent->recorder.archive.folder = given ? invoker_open(given, O_RDONLY | O_DIRECTORY)
+                                               : open(DEFAULT_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (agent->recorder.archive.folder < 0)
+        return fail(error, errno,
+                    "cannot write captures in %s: %m; give a --record-dir that your own user may write, or "
+                    "--no-record",
+                    agent->folder);
+    return 0;
+}
+
+static int run_agent(struct agent *agent)
+{
+    struct session_options *trace = &agent->live.trace.options;
+    struct observer observers[] = {metrics_observer(&agent->metrics), recorder_observer(&agent->recorder)};
+
+    trace->providers[PROVIDER_RUNTIME] = GC_STATE;
+    trace->tick_ns = TICK_NS;
+    trace->late_stack_ns = agent->no_recorder ? UINT64_MAX : agent->recorder.over_ns / LATE_STACK_DIVISOR;
+    if (agent->stacks && !agent->no_recorder) {
+        trace->providers[PROVIDER_RUNTIME].level = LEVEL_VERBOSE;
+        trace->flags = STATE_STACKS;
+        trace->tick_ns = 0;
+    }
+    if (!agent->recorder.max_bytes)
+        agent->recorder.max_bytes = agent->stacks ? DEFAULT_MEMORY_WITH_STACKS_BYTES : DEFAULT_MEMORY_BYTES;
+    for (int i = 0; i < 1 + !agent->no_recorder; i++)
+        analysis_observe(&agent->live.trace.analysis, &observers[i]);
+    agent->live.service = (struct service){agent->server.fd, serve, take_request, agent};
+    say("serving %s/metrics", agent->server.url);
+    return live_run(&agent->live);
+}
+
+int command_agent(int argc, char **argv)
+{
+    /* Not on the stack, since the archive's thread may still be stuck on its disk when this returns. */
+    static struct agent agent = {
+        .live = {.trace.options.causes = true, .targets.may_be_absent = true, .outlet.fd = -1},
+        .server = {write_metrics, &agent},
+        .recorder = {.over_ns = NS_PER_S,
+                     .window_ns = 60 * NS_PER_S,
+                     .interval_ns = 60 * NS_PER_S,
+                     .tell = tell_capture,
+                     .context = &agent,
+                     .archive = {.folder = -1,
+                                 .max_bytes = 512 * MIB,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .changed = PTHREAD_COND_INITIALIZER}},
+    };
+    struct error error;
+    size_t unwritten;
+    int status;
+
+    if (endpoint_parse(&agent.endpoint, DEFAULT_LISTEN, &error))
+        return failed(&error);
+    parse_arguments(&parser, argc, argv, &agent);
+    if (kernel_check_rights(&error) || server_open(&agent.server, &agent.endpoint, &error) ||
+        (!agent.no_recorder && open_folder(&agent, &error)))
+        status = failed(&error);
+    else
+        status = run_agent(&agent);
+    server_close(&agent.server);
+    metrics_free(&agent.metrics);
+    unwritten = recorder_close(&agent.recorder);
+    if (unwritten)
+        say("%zu captures were not written, since the disk does not take them", unwritten);
+    return status;
+}

@@ -1,0 +1,201 @@
+#include "target/selection.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "target/container.h"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
+/* Under version 1 each hierarchy has a folder of its own below the root. */
+static bool has_many_hierarchies(void)
+{
+    struct statfs system;
+
+    return !statfs(CGROUP_ROOT, &system) && system.f_type != CGROUP2_SUPER_MAGIC;
+}
+
+/* As /proc/PID/cgroup has it, but with the root as the empty string. */
+static char *clean_cgroup(char *text)
+{
+    char *rest = strstr(text, ":/") ? strstr(text, ":/") + 1 : text;
+    char *clean = calloc(1, strlen(text) + 2);
+    bool skip = false;
+
+    if (text_after(rest, CGROUP_ROOT)) {
+        rest += strlen(CGROUP_ROOT);
+        skip = has_many_hierarchies();
+    }
+    for (char *step, *end = clean; clean && (step = strsep(&rest, "/"));) {
+        if (*step && !skip)
+            end = stpcpy(stpcpy(end, "/"), step);
+        skip &= !*step;
+    }
+    return clean;
+}
+
+/* kubectl shows containerd://ID, and docker inspect /NAME. */
+static char *clean_container(const char *text)
+{
+    const char *rest = strstr(text, "://") ? strstr(text, "://") + 1 : text;
+
+    return strdup(rest + strspn(rest, "/"));
+}
+
+int selection_add(struct selection *selection, enum selector_kind kind, const char *text, struct error *error)
+{
+    SCOPED_MEMORY char *copy = text_from_bytes(text, strlen(text));
+    char *trimmed = copy ? text_trim(copy) : NULL;
+    struct selector selector = {kind, NULL};
+
+    if (trimmed && !trimmed[kind == SELECT_CONTAINER ? strspn(trimmed, "/") : 0])
+        return fail(error, EINVAL, "no %s is named: if a command was to supply it, it found none",
+                    kind == SELECT_CONTAINER ? "container" : "cgroup");
+    if (!trimmed || !growing_reserve(selection->selectors, 1) ||
+        !(selector.text = kind == SELECT_CONTAINER ? clean_container(trimmed) : clean_cgroup(trimmed)))
+        return fail(error, ENOMEM, "out of memory");
+    selection->selectors.items[selection->selectors.count++] = selector;
+    return 0;
+}
+
+static bool begins_id(const char *text, const struct container *container)
+{
+    return strlen(container->id) == FULL_ID_DIGITS && !strncasecmp(container->id, text, strlen(text));
+}
+
+/* An id that is any shorter could fit a later container by chance. */
+static bool names(const char *text, const struct container *container)
+{
+    const char *slash = strchr(text, '/');
+
+    if (slash)
+        return strlen(container->namespace) == (size_t)(slash - text) &&
+               !strncasecmp(container->namespace, text, (size_t)(slash - text)) &&
+               !strcasecmp(container->pod, slash + 1);
+    return !strcasecmp(text, container->name) || !strcasecmp(text, container->pod) ||
+           (strlen(text) >= SHORT_ID_DIGITS && begins_id(text, container));
+}
+
+struct lookup {
+    const char *text;
+    bool named;
+    char ids[2][FULL_ID_DIGITS + 1]; /* that the text begins */
+};
+
+static void look_at(void *context, pid_t pid)
+{
+    struct lookup *lookup = context;
+    struct container container;
+    SCOPED_PROC struct proc proc;
+
+    if (proc_open(&proc, pid, &(struct error){0}))
+        return;
+    container_of(&proc, &container);
+    lookup->named |= names(lookup->text, &container);
+    if (begins_id(lookup->text, &container) && strcmp(container.id, lookup->ids[0]) != 0)
+        memcpy(lookup->ids[*lookup->ids[0] != '\0'], container.id, FULL_ID_DIGITS);
+}
+
+static int resolve_container(struct selector *selector, struct error *error)
+{
+    struct lookup lookup = {.text = selector->text};
+    char *id;
+
+    proc_each(look_at, &lookup);
+    if (lookup.named)
+        return 0;
+    if (*lookup.ids[1])
+        return fail(error, EINVAL,
+                    "'%s' begins the ids of several containers, such as %.12s and %.12s: give more of it",
+                    selector->text, lookup.ids[0], lookup.ids[1]);
+    if (!*lookup.ids[0])
+        return fail(
+            error, ENOENT,
+            "no running container has the id, name or pod '%s': `sudo gctrace ps` lists those with .NET",
+            selector->text);
+    id = strdup(lookup.ids[0]);
+    if (!id)
+        return fail(error, ENOMEM, "out of memory");
+    free(selector->text);
+    selector->text = id;
+    return 0;
+}
+
+static int resolve_cgroup(const struct selector *selector, struct error *error)
+{
+    glob_t roots = {0};
+    bool found = false;
+
+    glob(has_many_hierarchies() ? CGROUP_ROOT "/*" : CGROUP_ROOT, GLOB_NOSORT, NULL, &roots);
+    for (size_t i = 0; i < roots.gl_pathc && !found; i++) {
+        char path[PATH_MAX];
+
+        snprintf(path, sizeof(path), "%s%s/cgroup.procs", roots.gl_pathv[i], selector->text);
+        found = !access(path, F_OK);
+    }
+    globfree(&roots);
+    return found ? 0
+                 : fail(error, ENOENT,
+                        "there is no cgroup %s: give its whole path, as in /proc/PID/cgroup, such as "
+                        "/system.slice/app.service",
+                        selector->text);
+}
+
+int selection_resolve(struct selection *selection, struct error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < selection->selectors.count && (!result || result == -ENOENT); i++) {
+        struct selector *selector = &selection->selectors.items[i];
+
+        result = (selector->kind == SELECT_CONTAINER ? resolve_container(selector, error)
+                                                     : resolve_cgroup(selector, error))
+                     ?: result;
+    }
+    return result;
+}
+
+bool selection_takes(const struct selection *selection, const struct proc *proc)
+{
+    struct container container;
+
+    if (!selection->selectors.count)
+        return true;
+    container_of(proc, &container);
+    for (size_t i = 0; i < selection->selectors.count; i++) {
+        const struct selector *selector = &selection->selectors.items[i];
+
+        if (selector->kind == SELECT_CONTAINER ? names(selector->text, &container)
+                                               : proc_is_in_cgroup(proc, selector->text))
+            return true;
+    }
+    return false;
+}
+
+void selection_free(struct selection *selection)
+{
+    for (size_t i = 0; i < selection->selectors.count; i++)
+        free(selection->selectors.items[i].text);
+    free(selection->selectors.items);
+    *selection = (struct selection){0};
+}
+
+int selection_check_consent(const struct proc *proc, struct error *error)
+{
+    static const char *const noes[] = {"", "0", "false", "no", "off"};
+    SCOPED_MEMORY char *value = proc_getenv(proc, OPT_OUT_VARIABLE);
+    bool opted_out = value != NULL;
+
+    for (size_t i = 0; opted_out && i < ARRAY_SIZE(noes); i++)
+        opted_out = strcasecmp(text_trim(value), noes[i]) != 0;
+    return opted_out ? fail(error, ECANCELED,
+                            "process %d has opted out by " OPT_OUT_VARIABLE ": only -p %d traces it",
+                            proc->pid, proc->pid)
+                     : 0;
+}
