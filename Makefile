@@ -15,23 +15,27 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
+# As in the names of Debian's include folders, which have no vendor.
+MACHINE := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BPF_ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,x86)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla $(if $(WERROR),-Werror)
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(BUILD)/bpf -isystem $(BUILD)/proto \
 	$(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
-API_LIBS := -lbpf -ldw -lelf -ljson-c
+API_LIBS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) )-lbpf -ldw -lelf -ljson-c
 LIBS := $(API_LIBS) -lmicrohttpd -lprotobuf-c -lz -lm -pthread
 
+SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # The core also goes into libgctrace, which must not abort its host by the assertions in utlist.h.
-CORE_FLAGS := -fPIC -fvisibility=hidden -DNDEBUG
+CORE_FLAGS := -fPIC -fvisibility=hidden -DNDEBUG $(SANITIZE_FLAGS)
 
 # The probe library names no C library and uses nothing that only one of them has, so that one build loads under
 # glibc and musl. It binds at load, so a missing symbol fails the load and not, later, the process.
 PROBE_FLAGS := -fPIC -fvisibility=hidden -fno-omit-frame-pointer -U_FORTIFY_SOURCE \
 	$(if $(filter arm64,$(BPF_ARCH)),-mno-outline-atomics)
+# It cannot bring a sanitizer's runtime into a process, so there undefined behaviour is a trap.
+PROBE_FLAGS += $(if $(findstring undefined,$(SANITIZE)),-fsanitize=undefined -fsanitize-undefined-trap-on-error)
 PROBE_LDFLAGS := -shared -nostdlib -Wl,-z,nodelete,-z,now,-z,noexecstack
 
 PROBE_SOURCES := $(wildcard user/probe/*.c) user/clr/pairing.c user/clr/names.c user/nettrace/blocks.c
@@ -103,6 +107,6 @@ demo:
 	$(Q)$(MAKE) all $(WORKLOAD)
 	$(SUDO) $(BUILD)/gctrace run -- "$$(scripts/find-dotnet)" $(WORKLOAD) demo
 
-include deploy/deploy.mk tests/tests.mk
+include deploy/deploy.mk tests/tests.mk tests/sanitizers.mk
 
 -include $(shell find $(BUILD)/bpf $(BUILD)/obj $(BUILD)/probe -name '*.d' 2>/dev/null)

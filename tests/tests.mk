@@ -15,7 +15,7 @@ E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUIL
 	$(BUILD)/tests/name-addresses $(BUILD)/tests/libmischief.so $(BUILD)/tests/embedder
 E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS) build/prometheus/unpacked
 TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
-	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI)
+	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI) SANITIZE=$(SANITIZE) $(TEST_OPTIONS)
 AS_TESTER = $(SUDO) $(TEST_ENV)
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
@@ -93,7 +93,7 @@ $(BUILD)/tests/libmischief.so: tests/e2e/mischief.c
 
 $(BUILD)/tests/embedder: $(BUILD)/obj/tests/e2e/embedder.o $(BUILD)/$(SONAME)
 	$(call say,LINK,$@)
-	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,-rpath,'$$ORIGIN/..' -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(SANITIZE_FLAGS) $^ -Wl,-rpath,'$$ORIGIN/..' -o $@
 
 # Unpacked and not installed, which would start a server.
 build/prometheus/unpacked:

@@ -41,11 +41,11 @@ static char *clean_cgroup(char *text)
 }
 
 /* kubectl shows containerd://ID, and docker inspect /NAME. */
-static char *clean_container(const char *text)
+static char *clean_container(char *text)
 {
-    const char *rest = strstr(text, "://") ? strstr(text, "://") + 1 : text;
+    char *rest = strstr(text, "://") ? strstr(text, "://") + 1 : text;
 
-    return strdup(rest + strspn(rest, "/"));
+    return rest + strspn(rest, "/");
 }
 
 int selection_add(struct selection *selection, enum selector_kind kind, const char *text, struct error *error)
@@ -54,11 +54,13 @@ int selection_add(struct selection *selection, enum selector_kind kind, const ch
     char *trimmed = copy ? text_trim(copy) : NULL;
     struct selector selector = {kind, NULL};
 
-    if (trimmed && !trimmed[kind == SELECT_CONTAINER ? strspn(trimmed, "/") : 0])
+    if (trimmed && kind == SELECT_CONTAINER)
+        trimmed = clean_container(trimmed);
+    if (trimmed && !*trimmed)
         return fail(error, EINVAL, "no %s is named: if a command was to supply it, it found none",
                     kind == SELECT_CONTAINER ? "container" : "cgroup");
     if (!trimmed || !growing_reserve(selection->selectors, 1) ||
-        !(selector.text = kind == SELECT_CONTAINER ? clean_container(trimmed) : clean_cgroup(trimmed)))
+        !(selector.text = kind == SELECT_CONTAINER ? strdup(trimmed) : clean_cgroup(trimmed)))
         return fail(error, ENOMEM, "out of memory");
     selection->selectors.items[selection->selectors.count++] = selector;
     return 0;
