@@ -17,12 +17,13 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 
 # As in the names of Debian's include folders, which have no vendor.
 MACHINE := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine 2>/dev/null)))
+SYSROOT := $(shell $(CC) -print-sysroot 2>/dev/null)
 BPF_ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,x86)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla $(if $(WERROR),-Werror)
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(BUILD)/bpf -isystem $(BUILD)/proto \
 	$(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
-	-idirafter /usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
+	$(addprefix --sysroot=,$(SYSROOT)) -idirafter $(SYSROOT)/usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
 API_LIBS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) )-lbpf -ldw -lelf -ljson-c
 LIBS := $(API_LIBS) -lmicrohttpd -lprotobuf-c -lz -lm -pthread
 
@@ -107,6 +108,6 @@ demo:
 	$(Q)$(MAKE) all $(WORKLOAD)
 	$(SUDO) $(BUILD)/gctrace run -- "$$(scripts/find-dotnet)" $(WORKLOAD) demo
 
-include deploy/deploy.mk tests/tests.mk tests/sanitizers.mk
+include deploy/deploy.mk tests/tests.mk tests/sanitizers.mk tests/emulation.mk
 
 -include $(shell find $(BUILD)/bpf $(BUILD)/obj $(BUILD)/probe -name '*.d' 2>/dev/null)

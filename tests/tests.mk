@@ -19,7 +19,7 @@ TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(ab
 AS_TESTER = $(SUDO) $(TEST_ENV)
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-unit test-e2e test-kernels test-kubernetes test-releases test-corpus bench lint format
+.PHONY: test test-unit test-e2e test-kubernetes test-releases test-corpus soak bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-e2e
@@ -30,19 +30,6 @@ test-unit: $(UNIT_TESTS) | $(DOTNET_DIR)/unpacked
 # TESTS chooses some, as in TESTS='-k bpftrace'.
 test-e2e: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e $(TESTS)
-
-KERNELS ?= 6.1
-KERNEL_TESTS ?= tests/e2e/test_injected.py
-
-build/kernels/%/initramfs: scripts/fetch-kernel scripts/guest-init
-	$(call say,KERNEL,$(@D))
-	$(Q)scripts/fetch-kernel $* $(@D)
-
-test-kernels:
-	$(Q)scripts/setup kernels
-	$(Q)$(MAKE) $(E2E_NEEDS) $(KERNELS:%=build/kernels/%/initramfs)
-	$(Q)for series in $(KERNELS); do scripts/in-kernel build/kernels/$$series $(TEST_ENV) $(PYTEST) $(KERNEL_TESTS) \
-		$(TESTS) || exit 1; done
 
 # A real API server, which no distribution packages.
 build/kubernetes/bin/kube-apiserver:
@@ -64,6 +51,12 @@ test-releases: $(E2E_NEEDS) $(RELEASES:%=build/releases/%/build/gctrace)
 
 test-corpus: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) env CORPUS='$(CORPUS)' $(PYTEST) tests/e2e/corpus.py
+
+CYCLES ?= 2000
+SEED ?= 1
+
+soak: $(E2E_NEEDS)
+	$(Q)$(AS_TESTER) $(PYTHON) tests/bench/soak.py $(CYCLES) $(SEED)
 
 # BENCH chooses some, as in BENCH=control.
 bench:

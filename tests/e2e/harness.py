@@ -13,7 +13,7 @@ from typing import IO, Any, Callable, Sequence, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GCTRACE_BUILD", ROOT / "build"))
-DOTNET = ROOT / "build/dotnet"
+DOTNET = Path(os.environ.get("GCTRACE_DOTNET", ROOT / "build/dotnet"))
 GCTRACE = BUILD / "gctrace"
 LIBRARY = BUILD / "libgctrace-probe.so"
 WORKLOAD = DOTNET / "Workload/Workload.dll"
@@ -173,6 +173,7 @@ class Child:
                 with self._news:
                     self.lines.append(json.loads(text))
                     self._news.notify_all()
+        stream.close()
         with self._news:
             self._ended |= into is self.output
             self._news.notify_all()

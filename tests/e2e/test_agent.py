@@ -164,7 +164,7 @@ def test_it_listens_on_loopback_unless_told_otherwise(machine):
         (["--listen", "0.0.0.0:83"], "0.0.0.0:83"),
         (["--listen", ":84"], r"(\[::\]|0.0.0.0):84"),
     ):
-        script = 'busybox ip link set lo up || ip link set lo up; exec "$@"'
+        script = 'ip link set lo up; exec "$@"'
         result = machine.run(
             ["unshare", "-n", "sh", "-c", script, "-", GCTRACE, "agent", "--no-record", "-d", "1ms", *options]
         )

@@ -6,7 +6,8 @@ from datetime import datetime
 import pytest
 
 from agents import Agent
-from harness import GCTRACE, eventually, of_type, only, parse, run, succeed
+from cgroups import Cgroup
+from harness import GCTRACE, Child, eventually, of_type, only, parse, run, succeed
 from oracle import ask, assert_agrees_with_traceevent, report
 
 
@@ -61,6 +62,19 @@ def test_an_oom_kill_leaves_the_seconds_before_it(machine, image):
     assert [gc["number"] for gc in of_type(lines, "gc")] == list(range(1, last + 1))
     assert only(lines, "summary")["oom_killed"] and only(lines, "process")["pod"] == "orders-1"
     assert "for want of memory" in succeed("report", capture)
+
+
+def test_an_oom_kill_is_seen_from_either_pid_namespace(machine):
+    """Older kernels name the victim only by its id in the first pid namespace."""
+    cgroup = Cgroup("memory")
+    victim = machine.target(prefix=cgroup.prefix())
+    traces = [machine.trace("-p", victim.inner_pid), Child([GCTRACE, "run", "--json", "-p", victim.real_pid])]
+    traces[1].wait_for("process")
+    victim.do("collect 0 1")
+    cgroup.set_memory_limit(200 << 20)
+    victim.send("hog")
+
+    assert [trace.wait_for("summary")["oom_killed"] for trace in traces] == [True, True]
 
 
 def test_sigusr1_captures_every_process_with_stacks_that_are_older_than_the_window(machine):
