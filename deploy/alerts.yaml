@@ -10,6 +10,13 @@ groups:
         annotations:
           summary: "A GC paused {{ $labels.process }} for over a second"
           description: "The agent on {{ $labels.instance }} has a capture of process {{ $labels.pid }}; `gctrace report` names the cause."
+      - alert: DotnetStuckInPause
+        expr: max_over_time(gctrace_gc_current_pause_seconds[5m]) > 5
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.process }} was stuck in a GC pause for {{ $value | humanizeDuration }}"
+          description: "The agent on {{ $labels.instance }} captures process {{ $labels.pid }}, even if it is killed."
       - alert: DotnetMuchPaused
         expr: rate(gctrace_gc_pause_time_seconds_total[5m]) > 0.1
         for: 10m

@@ -26,7 +26,10 @@ install: all
 	$(Q)install -D -m 644 deploy/completion.bash $(call at,share/bash-completion/completions/gctrace)
 	$(Q)install -D -m 755 -t $(call at,share/gctrace/bpftrace) bpf/bpftrace/*.bt
 	$(Q)install -m 644 -t $(call at,share/gctrace) $(addprefix deploy/,alerts.yaml daemonset.yaml dashboard.json)
-	$(Q)install -D -m 644 -t $(call at,share/doc/gctrace) README.md LICENSE docs/*.* examples/gcs.c
+	$(Q)install -D -m 644 -t $(call at,share/doc/gctrace) README.md LICENSE
+	$(Q)install -D -m 644 -t $(call at,share/doc/gctrace/docs) docs/*.*
+	$(Q)install -D -m 644 -t $(call at,share/doc/gctrace/examples) examples/*.c
+	$(Q)ln -sfn ../../gctrace $(call at,share/doc/gctrace/deploy) && ln -sfn ../../../include $(call at,share/doc/gctrace/include)
 	$(Q)[ -n "$(DESTDIR)" ] || [ -n "$(SUDO)" ] || ldconfig
 
 uninstall:
@@ -42,7 +45,7 @@ deb: all
 	$(Q)sed 's|@MAINTAINER@|$(DEB_MAINTAINER)|' deploy/debian/control > $(BUILD)/deb/debian/control
 	$(Q)printf 'gctrace (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' $(VERSION) \
 		'$(DEB_MAINTAINER)' "$$(date -R)" > $(BUILD)/deb/debian/changelog
-	$(Q)cd $(DEB_ROOT) && mv usr/share/doc/gctrace/LICENSE usr/share/doc/gctrace/copyright && mkdir lib && \
+	$(Q)cd $(DEB_ROOT) && cp usr/share/doc/gctrace/LICENSE usr/share/doc/gctrace/copyright && mkdir lib && \
 		mv usr/lib/systemd lib && gzip -9n usr/share/man/man1/gctrace.1 && \
 		gzip -9nc ../changelog > usr/share/doc/gctrace/changelog.gz && \
 		strip --strip-unneeded usr/bin/gctrace usr/lib/$(SONAME) usr/lib/gctrace/*.so && strip -g usr/lib/*.a && \

@@ -6,8 +6,9 @@
  * call.
  *
  * A function that returns int gives 0 or a negative errno, and gctrace_error then has the cause and the
- * remedy. The library never prints, exits or handles a signal. One thread at a time may use a trace. Times
- * are in nanoseconds and sizes in bytes. Text is valid UTF-8, but much of it is a target's own.
+ * remedy. The library never prints, exits or handles a signal. One thread at a time may use a trace, and a
+ * child that you fork may not, even to free it. Times are in nanoseconds and sizes in bytes. Text is valid
+ * UTF-8, but much of it is a target's own.
  *
  * Later versions only add functions, and members at the ends of structs. */
 #ifndef GCTRACE_H
@@ -97,15 +98,17 @@ const char *gctrace_version(void);
 
 /* NULL without memory. The options are copied, and gctrace_start checks them. */
 struct gctrace *gctrace_new(const struct gctrace_options *options);
-/* Stops tracing. A process that gctrace_finish has not ended gets no on_end. NULL is allowed. */
+/* Stops tracing, which takes up to a quarter of a second. A process that gctrace_finish has not ended gets no
+ * on_end. NULL is allowed. */
 void gctrace_free(struct gctrace *trace);
-/* The message of the last failure. */
+/* The message of the last failure; for NULL, that of gctrace_new. */
 const char *gctrace_error(const struct gctrace *trace);
 
 /* Adds one process, before or after the start. The outcome comes later, as on_start or on_problem. */
 int gctrace_add_pid(struct gctrace *trace, int pid);
 /* Before the start, these add the .NET processes, present and future, of a container (by its id, its name or
- * its pod's), of a cgroup and those below it, or of the machine. */
+ * its pod's), of a cgroup and those below it, or of the machine. One that is not there yet is told of with
+ * -ENOENT, and waited for. */
 int gctrace_add_container(struct gctrace *trace, const char *container);
 int gctrace_add_cgroup(struct gctrace *trace, const char *path);
 int gctrace_add_all(struct gctrace *trace);
@@ -126,7 +129,7 @@ int gctrace_fd(const struct gctrace *trace);
 int gctrace_process(struct gctrace *trace);
 /* How many processes are traced, or about to be. */
 size_t gctrace_target_count(const struct gctrace *trace);
-/* Collects what the targets still hold, waiting half a second at most, and ends each one. */
+/* Collects what the targets still hold, waiting half a second at most, and ends each one for good. */
 int gctrace_finish(struct gctrace *trace);
 
 /* Within on_event: that event's fields as a JSON object. NULL elsewhere, or without memory. */

@@ -196,15 +196,21 @@ class Machine:
             container.settle(2)
         return container
 
-    def pod_container(self, image: Path, namespace: str, pod: str, name: str, **options: Any) -> Container:
-        """With the cgroup and the log entries that a kubelet makes under containerd and systemd."""
+    def pod_container(
+        self, image: Path, namespace: str, pod: str, name: str, linked: bool = True, **options: Any
+    ) -> Container:
+        """With the cgroup, the mount and the log entries that a kubelet makes under containerd and systemd."""
         id, uid = secrets.token_hex(32), "-".join(secrets.token_hex(size) for size in (4, 2, 2, 2, 6))
         (self.root / f"var/log/pods/{namespace}_{pod}_{uid}").mkdir(parents=True)
         (self.root / "var/log/containers").mkdir(exist_ok=True)
-        if name:
+        if linked:
             (self.root / f"var/log/containers/{pod}_{namespace}_{name}-{id}.log").symlink_to("0.log")
         cgroup = f"kubepods.slice/kubepods-burstable-pod{uid.replace('-', '_')}.slice/cri-containerd-{id}.scope"
-        return self.container(image, id=id, cgroup=cgroup, **options)
+        last_words = self.folder / f"pods/{uid}/containers/{name}/0a1b2c3d"
+        last_words.parent.mkdir(parents=True)
+        last_words.touch()
+        mounts = [tmpfs("/tmp"), bind(last_words, "/dev/termination-log")]
+        return self.container(image, id=id, cgroup=cgroup, mounts=mounts, **options)
 
     @classmethod
     def clean_up(cls) -> None:

@@ -1,6 +1,8 @@
 """The agent's metrics, against the processes' own counters and under a real Prometheus."""
 
+import fcntl
 import json
+import os
 import re
 import signal
 import socket
@@ -9,7 +11,7 @@ import urllib.parse
 
 import pytest
 
-from agents import PROMETHEUS, Agent, fetch
+from agents import PROMETHEUS, Agent, Metrics, fetch
 from harness import DOTNET, GC_MODES, GCTRACE, ROOT, Child, eventually, run, workload
 
 
@@ -64,7 +66,7 @@ def test_the_metrics_are_the_processes_own(machine, image):
 def test_prometheus_scrapes_it_and_answers_each_query_of_the_dashboard(machine, image, tmp_path):
     agent = Agent(machine, "--record-over", "1h")
     target = machine.pod_container(image, "shop", "orders-1", "app")
-    odd = 'a"b\\c\n{é}\x1b'
+    odd = '/my app/a "b\\c\n{é}\x1b'
     machine.start(["bash", "-c", 'exec -a "$0" "$@"', odd, DOTNET / "single-file/Bundled", "collecting 50", "stdin"])
     target.do("churn 1")
     text = agent.until("agent_processes", 2, state="traced").text
@@ -96,7 +98,7 @@ def test_prometheus_scrapes_it_and_answers_each_query_of_the_dashboard(machine, 
     assert len(expressions) == 18
     for expression in expressions:
         eventually(lambda: query(re.sub(r"\$\w+", ".*", expression.replace("$__rate_interval", "1m"))))
-    assert {labels["process"] for labels, _ in query("gctrace_process_info")} == {"Workload", 'a"b\\c\\x0a{é}\\x1b'}
+    assert {labels["process"] for labels, _ in query("gctrace_process_info")} == {"Workload", 'a "b\\c\\x0a{é}\\x1b'}
     target.do("calm")
     own = target.do("hold 1800")
     eventually(lambda: query('sum(gctrace_gc_collections_total{pod="orders-1"})') == [({}, own["counts"][0])])
@@ -155,6 +157,19 @@ def test_a_process_that_was_stopped_is_taken_when_it_runs_again(machine):
     assert agent.scrape().sum("agent_processes", state="untraceable") == 0 and agent.log.count("is stopped") == 1
 
 
+def test_a_log_that_nobody_reads_does_not_stall_it(machine, tmp_path):
+    os.mkfifo(tmp_path / "log")
+    log = os.open(tmp_path / "log", os.O_RDWR)
+    fcntl.fcntl(log, fcntl.F_SETPIPE_SZ, 4096)
+    words = [GCTRACE, "agent", "--listen", 0, "--record-dir", tmp_path, "--record-over", 0, "--record-interval", 0]
+    machine.start(["sh", "-c", 'exec "$@" 2> "$0"', tmp_path / "log", *words])
+    url = re.findall(r"serving (\S+)", os.read(log, 200).decode())[0]
+    machine.target().do("collecting 50")
+
+    assert eventually(lambda: Metrics(fetch(url)).sum("agent_log_lines_dropped_total") > 3)
+    os.close(log)
+
+
 def test_it_listens_on_loopback_unless_told_otherwise(machine):
     """In a network namespace of its own, so that every address is loopback's."""
     for options, expected in (
@@ -174,9 +189,9 @@ def test_it_listens_on_loopback_unless_told_otherwise(machine):
 def test_the_health_check_and_wrong_calls(machine):
     agent = Agent(machine)
     port = int(agent.url.rpartition(":")[2])
-    idle = [socket.create_connection(("127.0.0.1", port)) for _ in range(8)]
+    idle = [socket.create_connection(("127.0.0.1", port)) for _ in range(50)]
 
-    assert fetch(f"{agent.url}/healthz") == "ok\n" and len(idle) == 8
+    assert fetch(f"{agent.url}/healthz") == "ok\n" and len(idle) == 50
     with pytest.raises(urllib.error.HTTPError, match="404"):
         fetch(f"{agent.url}/other")
     for options, status, words in (
@@ -184,6 +199,7 @@ def test_the_health_check_and_wrong_calls(machine):
         (["--listen", "localhost"], 2, "no port"),
         (["--listen", "70000"], 2, "no port"),
         (["--record-disk", "10"], 2, "1M or more"),
+        (["--no-record", "--record-disk", "1Gi"], 2, "one or the other"),
         (["--record-over", "soon"], 2, "--record-over"),
         (["--listen", 0, "--record-dir", "/proc/none"], 1, "cannot write captures in /proc/none"),
     ):

@@ -79,7 +79,8 @@ def test_a_read_only_root_with_no_temp_folder_is_explained(machine, image):
     result = machine.gctrace("run", "-p", container.inner_pid)
 
     assert result.returncode == 1 and "read-only" in result.stderr
-    assert "read-only" in machine.ps()[0]["why_not"]
+    assert "emptyDir" in machine.ps()[0]["why_not"]
+    assert machine.gctrace("run", "--container", container.id, "--duration", "1ms").returncode == 1
 
 
 def preloading(library):
@@ -166,7 +167,7 @@ def fleet(machine, image):
         "podman": machine.container(image, id=podman, cgroup="machine.slice/libpod-{id}.scope/container"),
         "runc": machine.container(image, id="plain.one", cgroup="{id}"),
         "pod": machine.pod_container(image, "shop", "orders-7d9f", "app"),
-        "young-pod": machine.pod_container(image, "shop", "carts-0", ""),
+        "young-pod": machine.pod_container(image, "shop", "carts-0", "web", linked=False),
         "host": machine.target(runtime=8),
     }
 
@@ -183,7 +184,14 @@ def test_ps_names_containers_and_any_of_their_names_selects_them(machine, fleet)
         "docker": [fleet["docker"].id, "AB1", " web_1\r\n", "/Web_1", f"docker://{fleet['docker'].id}"],
         "podman": ["db", fleet["podman"].id[:12]],
         "runc": ["plain.one"],
-        "pod": ["app", "orders-7d9f", "shop/orders-7d9f", f"containerd://{fleet['pod'].id}"],
+        "pod": [
+            "app",
+            "orders-7d9f",
+            "shop/orders-7d9f",
+            "pod/orders-7d9f",
+            "shop/orders-7d9f/app",
+            f"containerd://{fleet['pod'].id}",
+        ],
         "docker podman": ["web_1,db", "ab1\nab2\n"],
     }
 
@@ -192,7 +200,7 @@ def test_ps_names_containers_and_any_of_their_names_selects_them(machine, fleet)
         "podman": ["db", None, None],
         "runc": ["plain.one", None, None],
         "pod": ["app", "orders-7d9f", "shop"],
-        "young-pod": [None, "carts-0", "shop"],
+        "young-pod": ["web", "carts-0", "shop"],
         "host": [None, None, None],
     }
     assert listed[pids["host"]]["container"] is None and listed[pids["host"]]["runtime"].startswith("8.")
@@ -200,12 +208,16 @@ def test_ps_names_containers_and_any_of_their_names_selects_them(machine, fleet)
     for expected, spellings in choices.items():
         for spelling in spellings:
             assert [p["pid"] for p in machine.ps("--container", spelling)] == [pids[n] for n in expected.split()]
-    for spelling in (slice, slice[1:] + "/", folder, ":".join([*line.split(":")[:2], slice])):
+    for spelling in (slice, slice[1:] + "/.", f"{slice}/x/..", folder, ":".join([*line.split(":")[:2], slice])):
         assert [p["pid"] for p in machine.ps("--cgroup", spelling)] == [pids["pod"], pids["young-pod"]]
     for wrong, status, words in (
         (["--container", "ab"], 1, "several containers"),
         (["--container", "nothing"], 1, "no running container"),
         (["--container", " "], 2, "no container is named"),
+        (["--container", "containerd://"], 2, "no container is named"),
+        (["--cgroup", "/sys/fs/cgroup/typo"], 1, "no cgroup"),
+        (["--cgroup", "/sys/fs/cgroupx"], 1, "no cgroup"),
+        (["--cgroup", "."], 1, "no cgroup"),
         (["--cgroup", slice[:-1]], 1, "no cgroup"),
         (["--container", "db", "-p", 1], 2, "one kind of target"),
     ):

@@ -25,7 +25,10 @@ def test_an_installed_gctrace_needs_no_source_tree(machine, public, tmp_path, wa
     if way == "deb":
         machine.must("dpkg", "--install", *BUILD.glob("gctrace_*.deb"))
     machine.must("mount", "-t", "tmpfs", "none", ROOT)
-    example, flags = f"{prefix}/share/doc/gctrace/gcs.c", "-Wall -Wextra -Werror $(pkg-config --cflags gctrace)"
+    example, flags = (
+        f"{prefix}/share/doc/gctrace/examples/gcs.c",
+        "-Wall -Wextra -Werror $(pkg-config --cflags gctrace)",
+    )
     machine.must("sh", "-c", f"cc {example} -o {tmp_path}/shared {flags} $(pkg-config --libs gctrace)")
     static = "$(pkg-config --static --libs gctrace | sed s/-lgctrace/-l:libgctrace.a/)"
     machine.must("sh", "-c", f"cc {example} -o {tmp_path}/static {flags} {static}")
@@ -110,7 +113,7 @@ def pod_traces(machine, image, capabilities):
     target.do("hold 200")
     (capture,) = eventually(lambda: list(captures.glob("*.nettrace")))
     assert only(parse(succeed("report", "--json", capture)), "gc")["late_thread"]["stack"][0].startswith("Workloads")
-    assert target.footprint() == footprint and len(eventually(lambda: agent.errors[2:])) == 1
+    assert target.footprint() == footprint and len(eventually(lambda: agent.errors[3:])) == 1
     return True
 
 

@@ -63,7 +63,8 @@ def test_a_provider_that_is_turned_off_costs_the_target_nothing():
 
 def test_a_container_can_be_chosen_before_it_starts(machine, image):
     embedder = machine.start([EMBEDDER])
-    succeed(embedder, "container later", "start")
+    succeed(embedder, "container never,later", "start")
+    assert embedder.wait_for("problem")["code"] == -errno.ENOENT
     machine.container(image, id="other", cgroup="{id}")
     container = machine.container(image, id="later", cgroup="{id}")
     embedder.wait_for("start")

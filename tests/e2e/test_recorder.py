@@ -107,17 +107,37 @@ def test_captures_of_one_process_keep_an_interval_unless_the_pause_doubles(machi
     assert len(agent.captures(2)) == 2 and agent.scrape().sum("agent_captures_total", outcome="skipped") == 2
 
 
-def test_a_pause_that_never_ends_is_captured_when_the_process_is_killed(machine):
-    agent = Agent(machine)
+def test_a_pause_that_never_ends_shows_and_is_captured_when_the_process_is_killed(machine):
+    """Even right after the capture of a longer one."""
+    agent = Agent(machine, "--record-over", "500ms")
     target = traced_target(machine, agent)
-    trace = machine.trace("-p", target.inner_pid)
     target.do("collect 0 5")
-    target.send("hold 8000")
-    trace.wait_for("ongoing_pause", 1)
+    target.do("hold 3000")
+    agent.captures(1)
+    assert agent.scrape().sum("gc_current_pause_seconds") == 0
+    target.send("hold 6000")
+    agent.until("gc_current_pause_seconds", 1.1)
     target.signal(signal.SIGKILL)
-    lines = report(agent.captures(1)[0])
+    capture = agent.captures(2)[1]
+    lines = report(capture)
 
-    assert len(of_type(lines, "gc")) == 5 and of_type(lines, "ongoing_pause")[0]["cause"] == "slow-suspend"
+    assert len(of_type(lines, "gc")) == 6 and of_type(lines, "ongoing_pause")[-1]["cause"] == "slow-suspend"
+    assert of_type(lines, "finding")[0]["name"] == "unfinished-pause"
+    assert "(holder) was last" in succeed("report", capture).split("Summary")[0]
+
+
+def test_a_folder_that_is_removed_or_fills_up_takes_the_newest_captures(machine):
+    agent = Agent(machine)
+    traced_target(machine, agent).do("collect 0 50")
+    agent.until("gc_collections_total", 50)
+    agent.folder.rmdir()
+    for count in range(1, 8):
+        agent.child.signal(signal.SIGUSR1)
+        agent.until("agent_captures_total", count, outcome="written")
+        if count == 1:
+            machine.must("mount", "-t", "tmpfs", "-o", "size=256k", "none", agent.folder)
+
+    assert 1 < len(machine.must("ls", agent.folder).split()) < 6
 
 
 def test_memory_and_disk_stay_within_their_limits(machine):
@@ -160,7 +180,7 @@ def test_a_disk_in_trouble_does_not_stop_the_agent(machine, tmp_path, trouble):
         machine.run(["fsfreeze", "-u", folder])
     agent.until("agent_captures_total", 1, outcome="failed" if trouble == "full" else "written")
 
-    assert ("No space left" if trouble == "full" else "wrote") in eventually(lambda: agent.child.errors[2:])[0]
+    assert ("No space left" if trouble == "full" else "wrote") in eventually(lambda: agent.child.errors[3:])[0]
     assert ".part" not in machine.must("ls", folder)
 
 

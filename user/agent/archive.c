@@ -17,6 +17,7 @@
 #define MAX_PARCELS 256
 #define MAX_QUEUED_BYTES (32ULL * 1024 * 1024)
 #define CLOSE_WAIT_S 10
+#define BLOCK_BYTES 4096
 #define PART_SUFFIX ".part"
 
 static int is_capture(const struct dirent *entry)
@@ -25,56 +26,77 @@ static int is_capture(const struct dirent *entry)
            !fnmatch(CAPTURE_PREFIX "*" CAPTURE_SUFFIX PART_SUFFIX, entry->d_name, 0);
 }
 
-/* Keeps the newest captures that leave room for one more of that size. */
-static void make_room(const struct archive *archive, uint64_t bytes)
+/* Keeps the newest captures that take no more than that. Returns what they take. */
+static uint64_t keep_newest(int folder, uint64_t max_bytes)
 {
     struct dirent **entries = NULL;
-    int count = scandirat(archive->folder, ".", &entries, is_capture, alphasort);
+    int count = scandirat(folder, ".", &entries, is_capture, alphasort);
+    uint64_t kept_bytes = 0;
+    uint64_t bytes = 0;
 
     for (int i = count - 1; i >= 0; i--) {
         struct stat file;
 
-        if (!fstatat(archive->folder, entries[i]->d_name, &file, AT_SYMLINK_NOFOLLOW))
+        if (!fstatat(folder, entries[i]->d_name, &file, AT_SYMLINK_NOFOLLOW))
             bytes += (uint64_t)file.st_size;
-        if (bytes > archive->max_bytes || count - i >= MAX_FILES)
-            unlinkat(archive->folder, entries[i]->d_name, 0);
+        if (bytes > max_bytes || count - i >= MAX_FILES)
+            unlinkat(folder, entries[i]->d_name, 0);
+        else
+            kept_bytes = bytes;
         free(entries[i]);
     }
     free(entries);
+    return kept_bytes;
 }
 
-static int fill(const struct archive *archive, int fd, const struct parcel *parcel)
+static int fill(int folder, int fd, const struct parcel *parcel)
 {
-    struct stat folder;
+    struct stat owner;
 
     /* Whoever has the folder has its files, where gctrace may give them away. */
-    if (!fstat(archive->folder, &folder) && fchown(fd, folder.st_uid, folder.st_gid) && errno != EPERM)
+    if (!fstat(folder, &owner) && fchown(fd, owner.st_uid, owner.st_gid) && errno != EPERM)
         return -errno;
     for (off_t offset = 0; (uint64_t)offset < parcel->size;)
-        if (sendfile(fd, parcel->fd, &offset, parcel->size - (uint64_t)offset) <= 0)
+        if (sendfile(fd, parcel->fd, &offset, parcel->size - (uint64_t)offset) < 0)
             return -errno;
     return 0;
 }
 
 /* A capture gets its name only when it is whole, for whatever collects them. */
-static int store(const struct archive *archive, const struct parcel *parcel)
+static int write_file(int folder, const struct parcel *parcel)
 {
     char part[sizeof(parcel->name) + sizeof(PART_SUFFIX)];
     SCOPED_FD int fd = -1;
     int result;
 
-    if (parcel->size > archive->max_bytes)
-        return -EFBIG;
-    make_room(archive, parcel->size);
     snprintf(part, sizeof(part), "%s" PART_SUFFIX, parcel->name);
-    fd = openat(archive->folder, part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    fd = openat(folder, part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
     if (fd < 0)
         return -errno;
-    result = fill(archive, fd, parcel);
-    if (!result && renameat(archive->folder, part, archive->folder, parcel->name))
+    result = fill(folder, fd, parcel);
+    if (!result && renameat(folder, part, folder, parcel->name))
         result = -errno;
     if (result)
-        unlinkat(archive->folder, part, 0);
+        unlinkat(folder, part, 0);
+    return result;
+}
+
+static int store(const struct archive *archive, const struct parcel *parcel)
+{
+    SCOPED_FD int folder =
+        parcel->size > archive->max_bytes ? -EFBIG : archive->open_folder(archive->context);
+    uint64_t kept_bytes;
+    int result;
+
+    if (folder < 0)
+        return folder;
+    kept_bytes = keep_newest(folder, archive->max_bytes - parcel->size);
+    result = write_file(folder, parcel);
+    /* On a full disk it takes the place of the oldest, if they can make room for it. */
+    if ((result == -ENOSPC || result == -EDQUOT) && kept_bytes >= parcel->size) {
+        keep_newest(folder, excess(kept_bytes, parcel->size + BLOCK_BYTES));
+        result = write_file(folder, parcel);
+    }
     return result;
 }
 

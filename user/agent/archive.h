@@ -21,8 +21,9 @@ struct parcel {
 
 struct archive {
     /* Set by the caller, who also gives the lock and the condition their initialisers. */
-    int folder;
     uint64_t max_bytes;
+    /* Returns a descriptor or -errno. It is called for each capture, since someone may replace the folder. */
+    int (*open_folder)(void *context);
     /* Called on the archive's thread with 0 or a negative errno, which is -EFBIG past `max_bytes`. */
     void (*done)(void *context, const struct parcel *parcel, int result);
     void *context;

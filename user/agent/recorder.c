@@ -88,6 +88,13 @@ static void note_outcome(void *context, const struct parcel *parcel, int result)
     recorder->tell(recorder->context, parcel, result);
 }
 
+static int open_folder(void *context)
+{
+    const struct recorder *recorder = context;
+
+    return recorder->open_folder(recorder->context);
+}
+
 static void capture(struct recorder *recorder, struct flight *flight, bool ended)
 {
     struct parcel parcel = {.fd = memfd_create("capture", MFD_CLOEXEC), .kind = flight->trigger};
@@ -223,11 +230,16 @@ static int take_end(void *context, const struct process *process)
 {
     struct recorder *recorder = context;
     struct flight *flight = flight_of(recorder, process);
+    bool died_in_pause = process->open_pause.begin_ns && process->open_pause.elapsed_ns >= recorder->over_ns;
+    enum trigger trigger = process->oom_killed ? TRIGGER_OOM : TRIGGER_PAUSE;
 
-    if (process->oom_killed && (flight->due_ns || rate_allows(recorder)))
-        schedule(flight, TRIGGER_OOM, monotonic_ns());
-    else
-        recorder->captures[TRIGGER_OOM][CAPTURE_SKIPPED] += process->oom_killed;
+    /* Whatever the interval, since there will be no other chance. */
+    if (process->oom_killed || died_in_pause) {
+        if (flight->due_ns || rate_allows(recorder))
+            schedule(flight, trigger, monotonic_ns());
+        else
+            recorder->captures[trigger][CAPTURE_SKIPPED]++;
+    }
     if (flight->due_ns)
         capture(recorder, flight, true);
     recorder->bytes -= history_bytes(&flight->history);
@@ -251,6 +263,7 @@ static int make_due_captures(void *context)
 
 struct observer recorder_observer(struct recorder *recorder)
 {
+    recorder->archive.open_folder = open_folder;
     recorder->archive.done = note_outcome;
     recorder->archive.context = recorder;
     return (struct observer){.started = take_start,

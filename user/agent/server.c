@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "base/util.h"
 
-/* Each may hold a copy of the metrics. */
-#define MAX_CONNECTIONS 32U
-#define MAX_CONNECTIONS_OF_A_CLIENT 16U
+#define MAX_CONNECTIONS 500U
+/* Each is a copy of the metrics, which stays until its client has read it. */
+#define MAX_ANSWERS 8
 #define IDLE_TIMEOUT_S 10U
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
@@ -31,7 +31,10 @@ int endpoint_parse(struct endpoint *endpoint, const char *text, struct error *er
     host[strcspn(host, "/")] = '\0';
     port = strrchr(host, ':') ? strrchr(host, ':') + 1 : host;
     if (!*port || port[strspn(port, "0123456789")] || strtoull(port, NULL, 10) > UINT16_MAX)
-        return fail(error, EINVAL, "'%s' has no port from 0 to 65535: write it like " DEFAULT_LISTEN, text);
+        return fail(error, EINVAL,
+                    "'%s' is not an address for plain HTTP, or has no port from 0 to 65535: write it "
+                    "like " DEFAULT_LISTEN,
+                    text);
     if (port == host) {
         host = "127.0.0.1";
     } else {
@@ -68,31 +71,53 @@ static enum MHD_Result reply_text(struct MHD_Connection *connection, unsigned st
                  MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT));
 }
 
-static struct MHD_Response *metrics_response(const struct server *server)
-{
-    struct MHD_Response *response = NULL;
-    char *text = NULL;
+struct answer {
+    struct server *server;
+    char *text;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+};
 
-    if (!out)
+static void release_answer(void *context)
+{
+    struct answer *answer = context;
+
+    answer->server->answers--;
+    free(answer->text);
+    free(answer);
+}
+
+static struct MHD_Response *metrics_response(struct server *server)
+{
+    struct answer *answer = calloc(1, sizeof(*answer));
+    FILE *out = answer ? open_memstream(&answer->text, &answer->size) : NULL;
+    struct MHD_Response *response = NULL;
+
+    if (!out) {
+        free(answer);
         return NULL;
+    }
+    answer->server = server;
+    server->answers++;
     server->write_metrics(server->context, out);
     if (!(ferror(out) | fclose(out)))
-        response = MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_FREE);
+        response = MHD_create_response_from_buffer_with_free_callback_cls(answer->size, answer->text,
+                                                                          release_answer, answer);
     if (!response)
-        free(text);
+        release_answer(answer);
     return response;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the library's signature */
-static enum MHD_Result answer(void *server, struct MHD_Connection *connection, const char *url,
-                              const char *method, const char *version, const char *body, size_t *body_size,
-                              void **request)
+static enum MHD_Result route(void *context, struct MHD_Connection *connection, const char *url,
+                             const char *method, const char *version, const char *body, size_t *body_size,
+                             void **request)
 {
+    struct server *server = context;
+
     (void)version, (void)body, (void)body_size, (void)request;
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return reply_text(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n");
+    if (!strcmp(url, "/metrics") && server->answers >= MAX_ANSWERS)
+        return reply_text(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "Too many scrapes are under way.\n");
     if (!strcmp(url, "/metrics"))
         return reply(connection, MHD_HTTP_OK, METRICS_TYPE, metrics_response(server));
     if (!strcmp(url, "/healthz"))
@@ -140,9 +165,9 @@ int server_open(struct server *server, const struct endpoint *endpoint, struct e
         return fail(error, errno, "cannot listen on %s: %m; choose another address with --listen",
                     server->url);
     describe(server, &bound);
-    server->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, server, MHD_OPTION_LISTEN_SOCKET,
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, route, server, MHD_OPTION_LISTEN_SOCKET,
                                       take_fd(&fd), MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-                                      MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_OF_A_CLIENT,
+
                                       MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
     info = server->daemon ? MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD) : NULL;
     if (!info)

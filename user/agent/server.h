@@ -19,8 +19,9 @@ struct server {
     void (*write_metrics)(void *context, FILE *out);
     void *context;
     struct MHD_Daemon *daemon;
-    int fd;        /* to poll */
-    char url[128]; /* with the port that it got */
+    unsigned answers; /* with metrics, that are being sent */
+    int fd;           /* to poll */
+    char url[128];    /* with the port that it got */
 };
 
 /* HOST:PORT, [IPV6]:PORT, :PORT for every address, or PORT on loopback. */

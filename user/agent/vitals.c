@@ -59,7 +59,7 @@ static void write_recorder(FILE *out, struct recorder *recorder)
 }
 
 void vitals_write(FILE *out, struct session_counts counts, const struct metrics *metrics,
-                  struct recorder *recorder)
+                  struct recorder *recorder, uint64_t log_lines_dropped)
 {
     struct family family = family_begin(out, "gctrace_agent_info", "gauge", "The agent's version.");
 
@@ -77,6 +77,8 @@ void vitals_write(FILE *out, struct session_counts counts, const struct metrics 
     write_one(out, "gctrace_agent_oom_kills_total", "counter",
               "Traced processes that the kernel killed for want of memory.", metrics->oom_kills);
     write_recorder(out, recorder);
+    write_one(out, "gctrace_agent_log_lines_dropped_total", "counter",
+              "Lines left out of the log, whose reader had stalled.", log_lines_dropped);
     write_one(out, "gctrace_agent_cpu_seconds_total", "counter", "CPU time of the agent and its helpers.",
               cpu_ns(RUSAGE_SELF) + cpu_ns(RUSAGE_CHILDREN));
     write_one(out, "gctrace_agent_resident_memory_bytes", "gauge", "The agent's resident memory.",

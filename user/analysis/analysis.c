@@ -56,6 +56,8 @@ static int take_pause(void *context, const struct paired_pause *pause, const str
     struct tracked_process *tracked = context;
     struct gc_totals *totals = &tracked->process.totals;
 
+    if (pause->end_ns >= tracked->process.open_pause.begin_ns)
+        tracked->process.open_pause.begin_ns = 0;
     if (!pause->number) {
         totals->other_pauses++;
         totals->other_pause_ns += excess(pause->end_ns, pause->begin_ns);
@@ -67,6 +69,7 @@ static int take_ongoing(struct tracked_process *tracked, const struct event *eve
 {
     struct payload payload = event->payload;
     struct clr_PauseEvidence record = clr_read_PauseEvidence(&payload);
+    struct open_pause *open = &tracked->process.open_pause;
     struct ongoing_pause pause = {
         record.BeganUnixNs, record.SuspendNs + record.CollectNs + record.RestartNs, record.Phase, {0}};
     __attribute__((cleanup(evidence_clear))) struct evidence evidence = {0};
@@ -74,7 +77,10 @@ static int take_ongoing(struct tracked_process *tracked, const struct event *eve
 
     pause.explanation = explain((struct pause_lengths){pause.elapsed_ns, record.SuspendNs, record.RestartNs},
                                 &evidence, tracked->process.missing_evidence);
-    return result ? result : NOTIFY(tracked, ongoing, &pause);
+    free(open->words);
+    *open = (struct open_pause){pause.begin_ns, pause.elapsed_ns, pause.explanation.cause,
+                                explanation_words(&pause.explanation, UINT64_MAX)};
+    return result || !open->words ? -ENOMEM : NOTIFY(tracked, ongoing, &pause);
 }
 
 static int collect(struct tracked_process *tracked, uint16_t instance, const struct event *event)

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/scope.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
 
@@ -147,11 +149,26 @@ static bool find_much_pause(const struct process *process, struct finding *findi
            process->totals.count >= MIN_GCS_FOR_A_SHARE;
 }
 
+static bool find_open_pause(const struct process *process, struct finding *finding)
+{
+    const struct open_pause *pause = &process->open_pause;
+    SCOPED_MEMORY char *words =
+        pause->begin_ns && pause->words ? text_from_bytes(pause->words, strnlen(pause->words, 350)) : NULL;
+
+    *finding = (struct finding){
+        "unfinished-pause", "A pause had not ended", "",
+        "It is in none of the totals. `--events` shows each report of it, with any late thread's stack."};
+    if (words)
+        EVIDENCE(finding, "When last seen it had lasted %s; %s: %s.", TIME_TEXT(pause->elapsed_ns),
+                 name_of(&cause_names, pause->cause), words);
+    return words != NULL;
+}
+
 size_t findings_of(const struct process *process, struct finding findings[MAX_FINDINGS])
 {
     static bool (*const finders[MAX_FINDINGS])(const struct process *, struct finding *) = {
-        find_throttling,       find_contention,         find_reclaim, find_memory_load, find_growth,
-        find_long_suspensions, find_large_object_churn, find_induced, find_much_pause};
+        find_open_pause, find_throttling,       find_contention,         find_reclaim, find_memory_load,
+        find_growth,     find_long_suspensions, find_large_object_churn, find_induced, find_much_pause};
     size_t count = 0;
 
     for (size_t i = 0; i < MAX_FINDINGS; i++)

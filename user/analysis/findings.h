@@ -3,12 +3,12 @@
 
 #include "analysis/process.h"
 
-#define MAX_FINDINGS 9
+#define MAX_FINDINGS 10
 
 struct finding {
     const char *name; /* stable, for programs */
     const char *title;
-    char evidence[256];
+    char evidence[512];
     const char *advice;
 };
 

@@ -19,6 +19,7 @@ static void note_description(struct process *process, struct clr_Process descrip
     replace_text(&process->command, description.Command);
     replace_text(&process->runtime_version, description.RuntimeVersion);
     process->mode = description.GCMode <= GC_MODE_SERVER ? description.GCMode : GC_MODE_UNKNOWN;
+    replace_text(&process->name, description.Name);
     replace_text(&process->container, description.Container);
     replace_text(&process->container_name, description.ContainerName);
     replace_text(&process->pod, description.Pod);
@@ -157,6 +158,8 @@ void process_free(struct process *process)
 {
     free(process->command);
     free(process->runtime_version);
+    free(process->name);
+    free(process->open_pause.words);
     free(process->container);
     free(process->container_name);
     free(process->pod);
@@ -218,15 +221,5 @@ struct label process_container_label(const struct process *process)
 
 struct label process_label(const struct process *process)
 {
-    const char *command = process->command ?: "";
-    const char *end = command + strcspn(command, " ");
-    const char *assembly =
-        strstr(command, ".dll ") ?: strstr(command + excess(strlen(command), strlen(".dll")), ".dll");
-    const char *start;
-
-    if (assembly && memmem(command, (size_t)(assembly - command), "dotnet ", strlen("dotnet ")))
-        end = assembly;
-    for (start = end; start > command && start[-1] != '/' && start[-1] != ' ';)
-        start--;
-    return label_of(start, (size_t)(end - start));
+    return label_of(process->name ?: "", SIZE_MAX);
 }

@@ -28,9 +28,18 @@ struct gc_totals {
     uint32_t most_heaps;
 };
 
+/* A pause that has been reported as going on, and whose end has not come. */
+struct open_pause {
+    uint64_t begin_ns; /* 0 if there is none */
+    uint64_t elapsed_ns;
+    enum cause cause;
+    char *words;
+};
+
 struct process {
     uint32_t pid;
-    char *command; /* NULL if unknown, like the next five */
+    char *command; /* NULL if unknown, like the next six */
+    char *name;    /* of its entry assembly or program */
     char *runtime_version;
     char *container; /* its id */
     char *container_name;
@@ -61,6 +70,7 @@ struct process {
     uint32_t forced_number;   /* of the GC that the trace forced, or 0 */
     uint32_t forcing_outcome;
 
+    struct open_pause open_pause;
     struct gc_totals totals;
     struct gc_profile profile;
     struct cause_totals causes;
@@ -85,7 +95,6 @@ struct label {
 
 /* The container's name, or the start of its id, or nothing. */
 struct label process_container_label(const struct process *process);
-/* The name of its entry assembly or program. */
 struct label process_label(const struct process *process);
 
 static inline bool process_wants_evidence(const struct process *process)

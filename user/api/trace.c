@@ -58,7 +58,7 @@ void gctrace_free(struct gctrace *trace)
 
 const char *gctrace_error(const struct gctrace *trace)
 {
-    return trace->error.text;
+    return trace ? trace->error.text : "out of memory";
 }
 
 static int check_not_started(struct gctrace *trace, const char *call)
@@ -76,6 +76,8 @@ static int check_running(struct gctrace *trace, const char *call)
 /* It waits for the next turn, so that no callback runs anywhere else. */
 int gctrace_add_pid(struct gctrace *trace, int pid)
 {
+    if (trace->finished)
+        return fail(&trace->error, EALREADY, "the trace has finished: make another");
     if (pid <= 0)
         return fail(&trace->error, EINVAL, "%d is not a process id: give a positive number", pid);
     return growing_add(trace->pids, pid) ? fail(&trace->error, ENOMEM, "out of memory") : 0;
@@ -183,10 +185,11 @@ int gctrace_start(struct gctrace *trace)
         return result;
     if (trace->takes_all)
         selection_free(&options->selection);
-    /* What is not there yet may come. */
     result = selection_resolve(&options->selection, &trace->error);
     if (result && result != -ENOENT)
         return result;
+    if (result)
+        error_format(&trace->absence, "%.900s; waiting for it", trace->error.text);
     if (trace->takes_all || options->selection.selectors.count)
         options->follow = FOLLOW_SELECTED;
     options->library = trace->library;
@@ -205,6 +208,9 @@ int gctrace_fd(const struct gctrace *trace)
 
 static int take_turn(struct session *session, struct gctrace *trace)
 {
+    if (*trace->absence.text)
+        complain(trace, 0, -ENOENT, &trace->absence);
+    *trace->absence.text = '\0';
     for (size_t i = 0; i < trace->pids.count; i++)
         session_add(session, trace->pids.items[i]);
     trace->pids.count = 0;
@@ -218,6 +224,8 @@ static int run(struct gctrace *trace, const char *call, bool to_the_end)
     if (result)
         return result;
     trace->busy = true;
+    trace->finished |= to_the_end;
+    trace->pids.count = to_the_end ? 0 : trace->pids.count;
     result = to_the_end ? session_finish(trace->session) : take_turn(trace->session, trace);
     trace->busy = false;
     return result ? fail(&trace->error, -result, "the trace has stopped: %s", strerror(-result)) : 0;
@@ -230,7 +238,6 @@ int gctrace_process(struct gctrace *trace)
 
 int gctrace_finish(struct gctrace *trace)
 {
-    trace->pids.count = 0;
     return run(trace, __func__, true);
 }
 

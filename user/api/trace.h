@@ -24,6 +24,8 @@ struct gctrace {
     const struct event *event; /* the one that on_event has been given, and its fields once decoded */
     struct json_object *fields;
     bool busy; /* in a call that runs callbacks */
+    bool finished;
+    struct error absence; /* of a container or cgroup that was asked for, until that has been told */
     struct error error;
 };
 

@@ -5,6 +5,8 @@
 
 #include "base/cursor.h"
 
+/* Commas, or the white space that `pgrep` and `docker ps -q` put between ids. */
+#define LIST_SEPARATORS ", \t\r\n"
 /* How much of a container's id people are shown. */
 #define SHORT_ID_DIGITS 12
 

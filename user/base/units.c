@@ -30,7 +30,11 @@ static const struct unit time_units[] = {
 };
 
 static const struct unit size_units[] = {
-    {" b byte bytes ", 1}, {" k kb kib ", 0x1p10}, {" m mb mib ", 0x1p20}, {" g gb gib ", 0x1p30}, {0},
+    {" b byte bytes ", 1},
+    {" k kb ki kib ", 0x1p10},
+    {" m mb mi mib ", 0x1p20},
+    {" g gb gi gib ", 0x1p30},
+    {0},
 };
 
 static const char *skip_space(const char *at)

@@ -29,6 +29,7 @@ struct agent {
     struct endpoint endpoint;
     const char *folder;
     bool no_recorder;
+    bool has_recorder_option;
     bool stacks;
     struct server server;
     struct metrics metrics;
@@ -84,6 +85,7 @@ static void parse_recorder_option(int key, char *argument, const struct argp_sta
     struct agent *agent = state->input;
     struct recorder *recorder = &agent->recorder;
 
+    agent->has_recorder_option = true;
     if (key == OPTION_OVER)
         recorder->over_ns = duration_argument(state, "--record-over", argument);
     else if (key == OPTION_FOLDER)
@@ -115,6 +117,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
         agent->no_recorder = true;
     else if (key >= OPTION_OVER && key <= OPTION_STACKS)
         parse_recorder_option(key, argument, state);
+    else if (key == ARGP_KEY_END && agent->no_recorder && agent->has_recorder_option)
+        wrong_call(state, "--no-record leaves the --record options nothing to do: give one or the other");
     else if (key != OPTION_LISTEN)
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -141,7 +145,8 @@ static void write_metrics(void *context, FILE *out)
     struct agent *agent = context;
 
     metrics_write(&agent->metrics, out);
-    vitals_write(out, session_count(agent->live.trace.session), &agent->metrics, &agent->recorder);
+    vitals_write(out, session_count(agent->live.trace.session), &agent->metrics, &agent->recorder,
+                 say_dropped());
 }
 
 static uint64_t serve(void *context)
@@ -168,39 +173,47 @@ static void take_request(void *context)
 
 static void tell_capture(void *context, const struct parcel *parcel, int result)
 {
-    const struct agent *agent = context;
+    const char *folder = ((struct agent *)context)->folder ?: DEFAULT_FOLDER;
 
     if (result)
-        say("cannot write %s/%s: %s", agent->folder, parcel->name,
+        say("cannot write %s/%s: %s", folder, parcel->name,
             result == -EFBIG     ? "it is larger than --record-disk"
             : result == -ENOBUFS ? "the disk has not taken the captures before it"
                                  : strerror(-result));
     else
-        say("wrote %s/%s (%s)", agent->folder, parcel->name, BYTES_TEXT(parcel->size));
+        say("wrote %s/%s (%s)", folder, parcel->name, BYTES_TEXT(parcel->size));
 }
 
 /* Under sudo, a folder that the user names is made and must be writable as that user. The default is root's.
  */
-static int open_folder(struct agent *agent, struct error *error)
+static int open_folder(void *context)
 {
-    const char *given = agent->folder;
+    const struct agent *agent = context;
     SCOPED_FD int trial = -1;
+    int folder;
 
-    agent->folder = given ?: DEFAULT_FOLDER;
-    if (given)
-        invoker_make_folder(given);
+    if (agent->folder)
+        invoker_make_folder(agent->folder);
     else
         mkdir(DEFAULT_FOLDER, 0750);
-    trial = given ? invoker_open(given, O_WRONLY | O_TMPFILE)
-                  : open(DEFAULT_FOLDER, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
-    if (trial >= 0 || errno == EOPNOTSUPP)
-        agent->recorder.archive.folder = given ? invoker_open(given, O_RDONLY | O_DIRECTORY)
-                                               : open(DEFAULT_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (agent->recorder.archive.folder < 0)
+    folder = agent->folder ? invoker_open(agent->folder, O_RDONLY | O_DIRECTORY)
+                           : open(DEFAULT_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0 && agent->folder)
+        trial = invoker_open(path_of_fd(folder).text, O_WRONLY | O_TMPFILE);
+    if (folder >= 0 && agent->folder && trial < 0 && (errno == EACCES || errno == EPERM || errno == EROFS))
+        close_fd(&folder);
+    return folder < 0 ? -errno : folder;
+}
+
+static int check_folder(struct agent *agent, struct error *error)
+{
+    SCOPED_FD int folder = open_folder(agent);
+
+    if (folder < 0 || faccessat(folder, ".", W_OK, AT_EACCESS))
         return fail(error, errno,
                     "cannot write captures in %s: %m; give a --record-dir that your own user may write, or "
                     "--no-record",
-                    agent->folder);
+                    agent->folder ?: DEFAULT_FOLDER);
     return 0;
 }
 
@@ -212,7 +225,7 @@ static int run_agent(struct agent *agent)
     trace->providers[PROVIDER_RUNTIME] = GC_STATE;
     trace->tick_ns = TICK_NS;
     trace->late_stack_ns = agent->no_recorder ? UINT64_MAX : agent->recorder.over_ns / LATE_STACK_DIVISOR;
-    if (agent->stacks && !agent->no_recorder) {
+    if (agent->stacks) {
         trace->providers[PROVIDER_RUNTIME].level = LEVEL_VERBOSE;
         trace->flags = STATE_STACKS;
         trace->tick_ns = 0;
@@ -223,6 +236,10 @@ static int run_agent(struct agent *agent)
         analysis_observe(&agent->live.trace.analysis, &observers[i]);
     agent->live.service = (struct service){agent->server.fd, serve, take_request, agent};
     say("serving %s/metrics", agent->server.url);
+    if (!agent->no_recorder)
+        say("captures of pauses of %s or more go to %s", TIME_TEXT(agent->recorder.over_ns),
+            agent->folder ?: DEFAULT_FOLDER);
+    say_never_wait();
     return live_run(&agent->live);
 }
 
@@ -235,10 +252,10 @@ int command_agent(int argc, char **argv)
         .recorder = {.over_ns = NS_PER_S,
                      .window_ns = 60 * NS_PER_S,
                      .interval_ns = 60 * NS_PER_S,
+                     .open_folder = open_folder,
                      .tell = tell_capture,
                      .context = &agent,
-                     .archive = {.folder = -1,
-                                 .max_bytes = 512 * MIB,
+                     .archive = {.max_bytes = 512 * MIB,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .changed = PTHREAD_COND_INITIALIZER}},
     };
@@ -250,7 +267,7 @@ int command_agent(int argc, char **argv)
         return failed(&error);
     parse_arguments(&parser, argc, argv, &agent);
     if (kernel_check_rights(&error) || server_open(&agent.server, &agent.endpoint, &error) ||
-        (!agent.no_recorder && open_folder(&agent, &error)))
+        (!agent.no_recorder && check_folder(&agent, &error)))
         status = failed(&error);
     else
         status = run_agent(&agent);

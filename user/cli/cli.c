@@ -1,10 +1,14 @@
 #include "cli/cli.h"
 
+#include <poll.h>
 #include <stdarg.h>
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
+
+static bool may_drop;
+static _Atomic uint64_t dropped;
 
 static void say_as(const char *speaker, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
@@ -15,10 +19,24 @@ static void say_as(const char *speaker, const char *format, va_list arguments)
 
     vsnprintf(text, sizeof(text), format, arguments);
     flockfile(stderr);
-    fprintf(stderr, "%s: ", speaker);
-    text_show(stderr, text);
-    putc('\n', stderr);
+    if (may_drop && !poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0)) {
+        dropped++;
+    } else {
+        fprintf(stderr, "%s: ", speaker);
+        text_show(stderr, text);
+        putc('\n', stderr);
+    }
     funlockfile(stderr);
+}
+
+void say_never_wait(void)
+{
+    may_drop = true;
+}
+
+uint64_t say_dropped(void)
+{
+    return dropped;
 }
 
 void say(const char *format, ...)

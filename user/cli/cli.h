@@ -33,6 +33,9 @@ int command_probes(int argc, char **argv);
 /* One line on standard error, in which any text from a target stays text. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* From now on, a line that its reader has no room for is dropped and counted. */
+void say_never_wait(void);
+uint64_t say_dropped(void);
 /* Says the message, and returns STATUS_FAILED. */
 int failed(const struct error *error);
 

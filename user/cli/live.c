@@ -306,6 +306,14 @@ static int begin(struct run *run, const struct inheritance *inheritance)
     return run->child < 0 ? run->child : 0;
 }
 
+static bool missed_its_targets(const struct run *run)
+{
+    const struct live *live = run->live;
+    bool selected_in_vain = live->targets.selection.selectors.count && !live->trace.analysis.processes_seen;
+
+    return run->refusals && (live->targets.pid_count || (selected_in_vain && !live->service.serve));
+}
+
 static int conclude(struct run *run, int write_result)
 {
     const struct live *live = run->live;
@@ -325,14 +333,16 @@ static int conclude(struct run *run, int write_result)
         poll(&(struct pollfd){.fd = run->signals, .events = POLLIN}, 1, -1);
         read_signals(run);
     }
-    if (!live->trace.analysis.processes_seen && !run->refusals && !live->targets.pid_count &&
-        !run->child_status)
+    if (live->service.serve)
+        say("stopping");
+    else if (!live->trace.analysis.processes_seen && !run->refusals && !live->targets.pid_count &&
+             !run->child_status)
         say("no .NET process was seen%s",
             live->targets.command ? " before the command ended: if it leaves one running, trace that with -p"
                                   : "");
     if (live->targets.command)
         return launch_status(run->child_status);
-    return unwritten || (live->targets.pid_count && run->refusals) ? STATUS_FAILED : STATUS_OK;
+    return unwritten || missed_its_targets(run) ? STATUS_FAILED : STATUS_OK;
 }
 
 /* A rundown names the code that is there at the start, so that a process that is killed still has names, and

@@ -4,10 +4,8 @@
 
 #include "base/buffer.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "cli/cli.h"
-
-/* Commas, or the white space that `pgrep` and `pidof` put between ids. */
-#define SEPARATORS ", \t\r\n"
 
 bool targets_add(struct targets *targets, pid_t pid)
 {
@@ -24,14 +22,6 @@ enum {
     OPTION_CONTAINER = 0x500,
     OPTION_CGROUP,
 };
-
-static void add_selector(struct argp_state *state, enum selector_kind kind, const char *text)
-{
-    struct error error;
-
-    if (selection_add(&((struct targets *)state->input)->selection, kind, text, &error))
-        wrong_call(state, "%s", error.text);
-}
 
 static void add_if_selected(void *context, pid_t pid)
 {
@@ -56,9 +46,7 @@ static void resolve(const struct argp_state *state, struct targets *targets)
         wrong_call(state,
                    "--container and --cgroup go with neither -p nor a command: give one kind of target");
     result = selection_resolve(&targets->selection, &error);
-    if (result == -ENOENT && targets->may_be_absent)
-        say("%s; waiting for it", error.text);
-    else if (result)
+    if (result && !(result == -ENOENT && targets->may_be_absent))
         exit(failed(&error));
     if (!targets->only_present)
         return;
@@ -73,13 +61,12 @@ static void resolve(const struct argp_state *state, struct targets *targets)
 static error_t parse_selection(int key, char *argument, struct argp_state *state)
 {
     struct targets *targets = state->input;
+    struct error error;
 
-    if (key == OPTION_CONTAINER && argument[strspn(argument, SEPARATORS)]) {
-        for (char *item; (item = strsep(&argument, SEPARATORS));)
-            if (*item)
-                add_selector(state, SELECT_CONTAINER, item);
-    } else if (key == OPTION_CONTAINER || key == OPTION_CGROUP) {
-        add_selector(state, key == OPTION_CGROUP ? SELECT_CGROUP : SELECT_CONTAINER, argument);
+    if (key == OPTION_CONTAINER || key == OPTION_CGROUP) {
+        if (selection_add(&targets->selection, key == OPTION_CGROUP ? SELECT_CGROUP : SELECT_CONTAINER,
+                          argument, &error))
+            wrong_call(state, "%s", error.text);
     } else if (key == ARGP_KEY_END && targets->selection.selectors.count) {
         resolve(state, targets);
     } else {
@@ -101,10 +88,10 @@ const struct argp selection_parser = {
 
 static void add_pids(struct argp_state *state, struct targets *targets, char *list)
 {
-    if (!list[strspn(list, SEPARATORS)])
+    if (!list[strspn(list, LIST_SEPARATORS)])
         wrong_call(state,
                    "-p was given no process id: if a command such as pgrep was to supply it, it found none");
-    for (char *item; (item = strsep(&list, SEPARATORS));) {
+    for (char *item; (item = strsep(&list, LIST_SEPARATORS));) {
         if (*item && !targets_add(targets, (pid_t)id_argument(state, "process", item)))
             wrong_call(state, "out of memory");
     }

@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "cli/targets.h"
 #include "clr/spec.h"
+#include "gctrace/control.h"
 #include "session/kernel.h"
 #include "session/state.h"
 
@@ -127,6 +128,9 @@ static int apply(const struct trace_maps *trace, const struct change *change)
         if (change->named[provider] &&
             state_write(trace, change->pid, provider, &change->providers[provider], &error))
             return failed(&error);
+    if (change->enabling && change->named[PROVIDER_RUNTIME] && !needs_base_session(change->providers))
+        say("this replaces the runtime's keywords, so trace %u now sees no GC there: add +gc to keep them",
+            trace->id);
     while ((pid = find_unconfirmed(trace, change->pid)) && monotonic_ns() < deadline_ns)
         sleep_ms(CONFIRM_POLL_MS);
     if (pid)

@@ -28,6 +28,7 @@ int remark_process(struct remark remark, const struct description *description)
     buffer_u32(&payload, description->server_heaps);
     buffer_u32(&payload, description->evidence);
     buffer_u32(&payload, description->missing_evidence);
+    buffer_utf16(&payload, description->name ?: "");
     buffer_utf16(&payload, description->container ?: "");
     buffer_utf16(&payload, description->container_name ?: "");
     buffer_utf16(&payload, description->pod ?: "");

@@ -21,7 +21,8 @@ struct description {
     uint32_t server_heaps;
     uint32_t evidence; /* bits of enum evidence_source; both are 0 if none was asked for */
     uint32_t missing_evidence;
-    const char *container; /* these four may be NULL or empty */
+    const char *name; /* these five may be NULL or empty */
+    const char *container;
     const char *container_name;
     const char *pod;
     const char *namespace;

@@ -173,6 +173,12 @@ static uint64_t stopped_ns(const struct gc_totals *totals)
     return excess(totals->pause_ns + totals->setup_ns, totals->restart_ns);
 }
 
+static uint64_t open_pause_ns(const struct open_pause *pause)
+{
+    return pause->begin_ns ? max_u64(excess(clock_ns(CLOCK_REALTIME), pause->begin_ns), pause->elapsed_ns)
+                           : 0;
+}
+
 static void write_collections(const struct metrics *metrics, FILE *out)
 {
     const struct meter *meter;
@@ -191,6 +197,9 @@ static void write_collections(const struct metrics *metrics, FILE *out)
     FAMILY ("gctrace_gc_pause_time_seconds_total", "counter",
             "Time paused, as GC.GetTotalPauseDuration counts it.")
         write_value(&family, meter, stopped_ns(&meter->process->totals));
+    FAMILY ("gctrace_gc_current_pause_seconds", "gauge",
+            "How long the present pause has lasted, if that is over a second.")
+        write_value(&family, meter, open_pause_ns(&meter->process->open_pause));
     FAMILY ("gctrace_gc_pause_cause_seconds_total", "counter",
             "The pauses of GCs, by why each was as long as it was.")
         write_each(&family, meter, "cause", &cause_names, meter->process->causes.pause_ns,

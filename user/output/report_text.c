@@ -1,5 +1,6 @@
 /* The text form of report.h. */
 #include "analysis/findings.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "output/columns.h"
 #include "output/report.h"
@@ -92,9 +93,11 @@ static void write_findings(FILE *out, const struct process *process)
     size_t count = findings_of(process, findings);
 
     fputs(count ? "\nFindings\n" : "\nFindings\n  Nothing stands out.\n", out);
-    for (size_t i = 0; i < count; i++)
-        fprintf(out, "  %zu. %s\n     %s\n     %s\n", i + 1, findings[i].title, findings[i].evidence,
-                findings[i].advice);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(out, "  %zu. %s\n     ", i + 1, findings[i].title);
+        text_show(out, findings[i].evidence);
+        fprintf(out, "\n     %s\n", findings[i].advice);
+    }
 }
 
 int report_write_text(FILE *out, struct reported_process *reported)

@@ -63,6 +63,10 @@ void summary_write_totals(FILE *out, const struct process *process)
                 show_duration(histogram_percentile(&totals->pauses, 99)).text,
                 show_duration(totals->pauses.max).text, show_duration(totals->pause_ns).text,
                 process_paused_percent(process));
+    if (process->open_pause.begin_ns)
+        fprintf(out, "  Unfinished  a pause of %s or more, %s\n",
+                show_duration(process->open_pause.elapsed_ns).text,
+                name_of(&cause_names, process->open_pause.cause));
     if (totals->setup_ns)
         fprintf(out, "  Also paused %s to set up background GCs\n", show_duration(totals->setup_ns).text);
     if (totals->other_pauses)

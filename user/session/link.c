@@ -44,6 +44,7 @@ int link_open(struct link *link, struct proc *proc, const struct door *door,
                   .released_ns = now_ns + lead_ns},
         .pauses.stacks.readers = options->readers,
         .command = proc_command(proc),
+        .name = proc_name(proc),
         .flags = options->flags,
         .opened_ns = now_ns,
         .awaits_forcing = options->flags & STATE_COLLECT,
@@ -68,6 +69,7 @@ void link_free(struct link *link)
     order_free(&link->order);
     pause_records_free(&link->pauses);
     free(link->command);
+    free(link->name);
 }
 
 static bool send_message(const struct link *link, struct control_message *message)
@@ -202,6 +204,7 @@ static int describe(struct link *link, bool at_once)
 {
     char version[24];
     struct description description = {.command = link->command,
+                                      .name = link->name,
                                       .runtime_version = version,
                                       .container = link->container.id,
                                       .container_name = link->container.name,

@@ -26,6 +26,7 @@ struct link {
     struct order order;
     struct pause_records pauses;
     char *command;
+    char *name;
 
     uint32_t flags;
     uint32_t serial; /* of the state that was sent last */

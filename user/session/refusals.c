@@ -57,7 +57,7 @@ void refusals_review(struct refusals *refusals, void (*retry)(void *context, pid
     for (struct refusal *next, *refusal = map_first(&refusals->by_pid); refusal; refusal = next) {
         next = map_next(refusal);
         if (start_ticks_of(refusal->pid) != refusal->start_ticks) {
-            refusals->missed += refusal->due_ns != UINT64_MAX;
+            refusals->missed += refusal->due_ns != UINT64_MAX && refusal->wait_ns == FIRST_WAIT_NS;
             map_remove(&refusals->by_pid, refusal);
         } else if (monotonic_ns() >= refusal->due_ns) {
             retry(context, refusal->pid);

@@ -31,7 +31,8 @@ struct session {
     struct tracees tracees;
     struct ring_reader readers[RING_COUNT];
     int timer;
-    int pins_lock;
+    int pins_lock; /* or a negative errno */
+    struct error pins_error;
     uint64_t lost_notices;
     bool searched; /* for the processes that were there before */
     bool finishing;
@@ -173,6 +174,10 @@ int session_process(struct session *session)
         tracees_tend(&session->tracees);
         make_up_for_lost_notices(session);
     }
+    if (session->pins_lock < 0 && *session->pins_error.text)
+        session->options.complain(session->options.complain_context, 0, session->pins_lock,
+                                  &session->pins_error);
+    *session->pins_error.text = '\0';
     if (!session->searched && !session->finishing && session->options.follow == FOLLOW_SELECTED)
         proc_each_runtime(add_found, session);
     session->searched = true;
@@ -258,9 +263,7 @@ int session_open(struct session **opened, const struct session_options *options,
         session_close(session);
         return result;
     }
-    session->pins_lock = pins_create(&session->kernel.maps, error);
-    if (session->pins_lock < 0)
-        options->complain(options->complain_context, 0, session->pins_lock, error);
+    session->pins_lock = pins_create(&session->kernel.maps, &session->pins_error);
     tracees_tend(&session->tracees);
     *opened = session;
     return 0;

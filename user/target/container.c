@@ -11,6 +11,7 @@
 
 #define HEX_DIGITS "0123456789abcdef"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-"
+#define MAX_MOUNTS 1000
 #define SCOPED_JSON __attribute__((cleanup(put_json)))
 
 struct search {
@@ -118,19 +119,36 @@ static bool split_entry(const struct search *search, const char *folder, const c
     return false;
 }
 
+/* The kubelet mounts pods/UID/containers/NAME/... in each container, for its last words. */
+static void name_by_mount(const struct search *search, const struct proc *proc)
+{
+    SCOPED_FILE FILE *mounts = proc_open_in(proc->dir, "mountinfo");
+    char folder[sizeof(search->pod_uid) + sizeof("/containers/")];
+    char line[PATH_MAX];
+
+    snprintf(folder, sizeof(folder), "/%s/containers/", search->pod_uid + 1);
+    for (int i = 0;
+         i < MAX_MOUNTS && mounts && !*search->container->name && fgets(line, sizeof(line), mounts); i++)
+        if (strstr(line, folder))
+            keep_name(search->container->name, strstr(line, folder) + strlen(folder), SIZE_MAX);
+}
+
 /* Whatever the engine, the kubelet links each container's log, though only once that has started. The pod's
- * folder is there before. */
-static bool name_by_kubelet(const struct search *search)
+ * folder and the mount are there before. */
+static bool name_by_kubelet(const struct search *search, const struct proc *proc)
 {
     struct container *container = search->container;
     char ending[sizeof(container->id) + sizeof("-.log")];
 
     snprintf(ending, sizeof(ending), "-%s.log", container->id);
-    return split_entry(search, "/var/log/containers", ending,
-                       (char *[]){container->pod, container->namespace, container->name}) ||
-           (strlen(search->pod_uid) > 1 &&
-            split_entry(search, "/var/log/pods", search->pod_uid,
-                        (char *[]){container->namespace, container->pod, NULL}));
+    if (split_entry(search, "/var/log/containers", ending,
+                    (char *[]){container->pod, container->namespace, container->name}))
+        return true;
+    if (strlen(search->pod_uid) <= 1 || !split_entry(search, "/var/log/pods", search->pod_uid,
+                                                     (char *[]){container->namespace, container->pod, NULL}))
+        return false;
+    name_by_mount(search, proc);
+    return true;
 }
 
 static struct json_object *read_json(const struct search *search, const char *path)
@@ -181,7 +199,7 @@ void container_of(const struct proc *proc, struct container *container)
     proc_each_cgroup(proc, search_cgroup, &search);
     if (*container->id && strspn(container->id, HEX_DIGITS) != FULL_ID_DIGITS)
         memcpy(container->name, container->id, sizeof(container->name));
-    else if (*container->id && !name_by_kubelet(&search) && !name_by_docker(&search))
+    else if (*container->id && !name_by_kubelet(&search, proc) && !name_by_docker(&search))
         name_by_podman(&search);
     proc_close(&search.machine);
 }

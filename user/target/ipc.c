@@ -112,7 +112,8 @@ static int exchange(const struct proc *proc, const struct temp_folder *folder, s
             error, EAGAIN,
             "process %d has no diagnostics socket in its temp folder: diagnostics are disabled in its "
             "runtimeconfig.json, the folder is read-only or its path too long, or a cleaner removed the "
-            "socket; restart the process, under `gctrace run --` if the folder cannot be mended",
+            "socket; restart it with a folder that it can write, such as an emptyDir at /tmp, or under "
+            "`gctrace run --`",
             proc->pid);
     /* The runtime hangs up after its reply. */
     if (send(fd, request.at, request.left, MSG_NOSIGNAL) > 0)

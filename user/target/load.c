@@ -70,7 +70,7 @@ static int attach_instance(const struct attempt *attempt, enum instance instance
                 proc->pid, hresult,
                 hresult == HRESULT_MAIN_SLOT_TAKEN
                     ? "it has all the profilers that it takes; restart it with fewer"
-                    : "gctrace needs .NET 8 or later");
+                    : "gctrace needs .NET 8 or later, and its own libgctrace-probe.so");
 }
 
 static int attach(const struct attempt *attempt, const char *path, struct error *error)

@@ -153,6 +153,21 @@ char *proc_command(const struct proc *proc)
     return text_from_bytes(text, length);
 }
 
+char *proc_name(const struct proc *proc)
+{
+    char text[MAX_COMMAND_BYTES];
+    size_t length = read_in(proc->dir, "cmdline", text, sizeof(text));
+    const char *name = basename(text);
+
+    for (const char *word = text; word < text + length && !strcmp(name, "dotnet"); word += strlen(word) + 1) {
+        const char *extension = strrchr(basename(word), '.');
+
+        if (extension && !strcasecmp(extension, ".dll"))
+            return text_from_bytes(basename(word), (size_t)(extension - basename(word)));
+    }
+    return text_from_bytes(name, strlen(name));
+}
+
 char *proc_getenv(const struct proc *proc, const char *name)
 {
     SCOPED_FILE FILE *environment = proc_open_in(proc->dir, "environ");

@@ -35,6 +35,8 @@ bool proc_descends_from(pid_t pid, pid_t ancestor);
 /* The command line as valid UTF-8, with spaces between the arguments. The caller frees it. */
 char *proc_command(const struct proc *proc);
 
+/* Likewise the name of its program, or under `dotnet` of its entry assembly. */
+char *proc_name(const struct proc *proc);
 /* A variable of the environment that the process started with, or NULL. The caller frees it. */
 char *proc_getenv(const struct proc *proc, const char *name);
 

@@ -21,21 +21,36 @@ static bool has_many_hierarchies(void)
     return !statfs(CGROUP_ROOT, &system) && system.f_type != CGROUP2_SUPER_MAGIC;
 }
 
-/* As /proc/PID/cgroup has it, but with the root as the empty string. */
+/* Takes off the root's folder, and that of a hierarchy. */
+static char *below_root(char *path)
+{
+    char *rest = (char *)text_after(path, CGROUP_ROOT);
+    char hierarchy[PATH_MAX];
+    size_t length;
+
+    if (!rest || (*rest && *rest != '/'))
+        return path;
+    rest += strspn(rest, "/");
+    length = strcspn(rest, "/");
+    snprintf(hierarchy, sizeof(hierarchy), CGROUP_ROOT "/%.*s", (int)length, rest);
+    return has_many_hierarchies() && !access(hierarchy, F_OK) ? rest + length : rest;
+}
+
+/* As /proc/PID/cgroup has it, but with the root as the empty string. A path with a dot first is a folder's.
+ */
 static char *clean_cgroup(char *text)
 {
-    char *rest = strstr(text, ":/") ? strstr(text, ":/") + 1 : text;
-    char *clean = calloc(1, strlen(text) + 2);
-    bool skip = false;
+    SCOPED_MEMORY char *real = *text == '.' ? realpath(text, NULL) : NULL;
+    char *rest = below_root(real ?: (strstr(text, ":/") ? strstr(text, ":/") + 1 : text));
+    char *clean = calloc(1, strlen(rest) + 2);
 
-    if (text_after(rest, CGROUP_ROOT)) {
-        rest += strlen(CGROUP_ROOT);
-        skip = has_many_hierarchies();
-    }
-    for (char *step, *end = clean; clean && (step = strsep(&rest, "/"));) {
-        if (*step && !skip)
-            end = stpcpy(stpcpy(end, "/"), step);
-        skip &= !*step;
+    for (char *step; clean && (step = strsep(&rest, "/"));) {
+        char *last = strrchr(clean, '/');
+
+        if (!strcmp(step, "..") && last && strcmp(last, "/..") != 0)
+            *last = '\0';
+        else if (*step && strcmp(step, ".") != 0)
+            stpcpy(stpcpy(clean + strlen(clean), "/"), step);
     }
     return clean;
 }
@@ -48,22 +63,32 @@ static char *clean_container(char *text)
     return rest + strspn(rest, "/");
 }
 
+static int add_selector(struct selection *selection, enum selector_kind kind, char *text, struct error *error)
+{
+    if (!text || !growing_reserve(selection->selectors, 1)) {
+        free(text);
+        return fail(error, ENOMEM, "out of memory");
+    }
+    selection->selectors.items[selection->selectors.count++] = (struct selector){kind, text};
+    return 0;
+}
+
 int selection_add(struct selection *selection, enum selector_kind kind, const char *text, struct error *error)
 {
     SCOPED_MEMORY char *copy = text_from_bytes(text, strlen(text));
-    char *trimmed = copy ? text_trim(copy) : NULL;
-    struct selector selector = {kind, NULL};
+    size_t count = selection->selectors.count;
+    char *rest = copy ? text_trim(copy) : NULL;
+    int result = rest ? 0 : fail(error, ENOMEM, "out of memory");
 
-    if (trimmed && kind == SELECT_CONTAINER)
-        trimmed = clean_container(trimmed);
-    if (trimmed && !*trimmed)
+    if (!result && kind == SELECT_CGROUP && *rest)
+        return add_selector(selection, kind, clean_cgroup(rest), error);
+    for (char *item; !result && (item = strsep(&rest, LIST_SEPARATORS));)
+        if (*clean_container(item))
+            result = add_selector(selection, kind, strdup(clean_container(item)), error);
+    if (!result && selection->selectors.count == count)
         return fail(error, EINVAL, "no %s is named: if a command was to supply it, it found none",
                     kind == SELECT_CONTAINER ? "container" : "cgroup");
-    if (!trimmed || !growing_reserve(selection->selectors, 1) ||
-        !(selector.text = kind == SELECT_CONTAINER ? strdup(trimmed) : clean_cgroup(trimmed)))
-        return fail(error, ENOMEM, "out of memory");
-    selection->selectors.items[selection->selectors.count++] = selector;
-    return 0;
+    return result;
 }
 
 static bool begins_id(const char *text, const struct container *container)
@@ -74,12 +99,15 @@ static bool begins_id(const char *text, const struct container *container)
 /* An id that is any shorter could fit a later container by chance. */
 static bool names(const char *text, const struct container *container)
 {
-    const char *slash = strchr(text, '/');
+    char path[sizeof(*container)];
+    size_t length = strlen(text);
 
-    if (slash)
-        return strlen(container->namespace) == (size_t)(slash - text) &&
-               !strncasecmp(container->namespace, text, (size_t)(slash - text)) &&
-               !strcasecmp(container->pod, slash + 1);
+    /* NAMESPACE/POD/CONTAINER or a start of that, or pod/POD. */
+    snprintf(path, sizeof(path), "%s/%s/%s/", container->namespace, container->pod, container->name);
+    if (strchr(text, '/'))
+        return *container->pod &&
+               ((!strncasecmp(path, text, length) && (path[length] == '/' || text[length - 1] == '/')) ||
+                (text_after(text, "pod/") && !strcasecmp(text_after(text, "pod/"), container->pod)));
     return !strcasecmp(text, container->name) || !strcasecmp(text, container->pod) ||
            (strlen(text) >= SHORT_ID_DIGITS && begins_id(text, container));
 }

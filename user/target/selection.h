@@ -21,7 +21,8 @@ struct selection {
     GROWING(struct selector, selectors);
 };
 
-/* Takes the text in the forms that docker, kubectl, systemctl and the cgroup file system show. */
+/* Takes the text in the forms that docker, kubectl, systemctl and the cgroup file system show. Containers may
+ * come as a list. */
 int selection_add(struct selection *selection, enum selector_kind kind, const char *text,
                   struct error *error);
 /* Turns each short id into the one container's that it begins, or fails with -EINVAL if there are several.
