@@ -3,8 +3,8 @@
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 FUZZ_LENGTH ?= -max_total_time=$(FUZZ_SECONDS)
-# The largest allocation that input may ask for is a nettrace block of 64 MiB.
-FUZZ_LIMITS := -timeout=10 -malloc_limit_mb=65 -rss_limit_mb=1536
+# No input is over 1 MiB.
+FUZZ_LIMITS := -timeout=10 -malloc_limit_mb=32 -rss_limit_mb=1536
 
 .PHONY: fuzz fuzz-quick fuzzers test-sanitizers test-threads
 fuzz:

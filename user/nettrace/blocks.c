@@ -8,6 +8,7 @@
 
 #define NEWEST_OBJECT_VERSION 5
 #define NEWEST_VERSION 6
+#define TRUSTED_BYTES ((size_t)1024 * 1024)
 
 static enum block_status take(struct block_stream *stream, void *out, size_t size)
 {
@@ -74,13 +75,23 @@ enum block_status blocks_open(struct block_stream *stream, int fd)
     return status;
 }
 
+/* The size is only a claim, so a large block's memory grows as its bytes come. */
 static enum block_status take_body(struct block_stream *stream, struct block *block, uint32_t size)
 {
-    if (size > MAX_BLOCK_BYTES)
-        return BLOCK_DAMAGED;
-    block->memory = malloc(size + 1);
+    enum block_status status = size > MAX_BLOCK_BYTES ? BLOCK_DAMAGED : BLOCK_OK;
+
+    for (size_t taken = 0; !status && (taken < size || !block->memory);) {
+        size_t next = min_u64(size, max_u64(2 * taken, TRUSTED_BYTES));
+        uint8_t *memory = realloc(block->memory, next + 1);
+
+        if (!memory)
+            return BLOCK_IO_ERROR;
+        block->memory = memory;
+        status = take(stream, memory + taken, next - taken);
+        taken = next;
+    }
     block->body = cursor_over(block->memory, size);
-    return block->memory ? take(stream, block->memory, size) : BLOCK_IO_ERROR;
+    return status;
 }
 
 static enum block_status expect_tag(struct block_stream *stream, enum object_tag expected)

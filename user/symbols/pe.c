@@ -1,5 +1,6 @@
 #include "symbols/pe.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/util.h"
@@ -21,6 +22,9 @@ static struct pe_directory read_directory(struct cursor bytes, size_t offset)
 
 static void read_sections(struct pe *pe, struct cursor *bytes, unsigned count)
 {
+    struct stat file = {0};
+
+    fstat(pe->fd, &file);
     for (pe->section_count = 0; pe->section_count < min_u64(count, MAX_PE_SECTIONS); pe->section_count++) {
         struct cursor header = cursor_slice(bytes, 40);
 
@@ -28,6 +32,10 @@ static void read_sections(struct pe *pe, struct cursor *bytes, unsigned count)
         pe->sections[pe->section_count].rva = cursor_u32(&header);
         pe->sections[pe->section_count].size = cursor_u32(&header);
         pe->sections[pe->section_count].offset = cursor_u32(&header);
+        /* So that no size which the image only claims is ever allocated. */
+        pe->sections[pe->section_count].size =
+            (uint32_t)min_u64(pe->sections[pe->section_count].size,
+                              excess((uint64_t)file.st_size, pe->sections[pe->section_count].offset));
     }
 }
 
