@@ -9,7 +9,7 @@ import socket
 import pytest
 
 from agents import PROMETHEUS, Agent, fetch
-from harness import BUILD, GCTRACE, LIBRARY, run
+from harness import BUILD, GCTRACE, LIBRARY, gctrace, run, start_target
 from machine import APP, bind
 
 MISCHIEF = BUILD / "tests/libmischief.so"
@@ -118,3 +118,23 @@ def test_symlinks_in_a_targets_temp_folder_lead_nowhere(machine, image, tmp_path
     assert all(re.fullmatch(r"gctrace-[\w.-]+", name) for name in os.listdir(agent.folder))
     with pytest.raises(BlockingIOError):
         listener.accept()
+
+
+@pytest.mark.parametrize(
+    "flaw, words", [("sites", "over 32 probe sites"), ("size", "over 16 MiB"), ("open", "being written")]
+)
+def test_a_library_that_is_not_gctraces_is_not_attached_to(tmp_path, flaw, words):
+    library, notes = tmp_path / LIBRARY.name, tmp_path / "notes"
+    for file in (GCTRACE, LIBRARY):
+        shutil.copy(file, tmp_path)
+    if flaw == "sites":
+        run(["objcopy", f"--dump-section=.note.stapsdt={notes}", library])
+        notes.write_bytes(notes.read_bytes() * 100)
+        assert run(["objcopy", f"--update-section=.note.stapsdt={notes}", library]).returncode == 0
+    if flaw == "size":
+        os.truncate(library, 1 << 40)
+    target = start_target(prefix=[tmp_path / "gctrace", "load", "--"])
+    with open(library, "r+b" if flaw == "open" else "rb"):
+        result = gctrace("run", "-p", target.pid)
+
+    assert result.returncode == 1 and words in result.stderr

@@ -22,11 +22,6 @@ static int keep(void *context, const struct process *process, const struct event
     return history_add(&scene->history, event);
 }
 
-static int write_event(void *writer, const struct event *event)
-{
-    return writer_add(writer, event);
-}
-
 static int count_event(void *count, const struct event *event)
 {
     *(uint64_t *)count += event_provider(event->type) != PROVIDER_GCTRACE;
@@ -37,11 +32,11 @@ static void check_capture(const struct scene *scene)
 {
     SCOPED_FD int fd = file_of("", 0);
     struct writer writer;
+    struct event_sink sink = writer_sink(&writer);
     uint64_t events = 0;
 
     EXPECT(!writer_open(&writer, fd, 1, history_start_ns(&scene->history)));
-    EXPECT(!history_replay(&scene->history, 1, &(struct event_sink){write_event, &writer}) &&
-           !writer_finish(&writer));
+    EXPECT(!history_replay(&scene->history, 1, &sink) && !writer_finish(&writer));
     writer_free(&writer);
     lseek(fd, 0, SEEK_SET);
     EXPECT(nettrace_read(fd, "capture", &(struct event_sink){count_event, &events}, &(struct error){0}) ==

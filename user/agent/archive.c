@@ -128,14 +128,15 @@ static void *work(void *context)
 /* It takes none of the program's signals. */
 static int start_thread(struct archive *archive)
 {
+    pthread_attr_t attributes;
     sigset_t all;
-    sigset_t previous;
     int result;
 
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    result = -pthread_create(&archive->thread, NULL, work, archive);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_init(&attributes);
+    result = -(pthread_attr_setsigmask_np(&attributes, &all)
+                   ?: pthread_create(&archive->thread, &attributes, work, archive));
+    pthread_attr_destroy(&attributes);
     archive->has_thread = !result;
     return result;
 }

@@ -36,15 +36,10 @@ static struct flight *flight_of(struct recorder *recorder, const struct process 
     return map_find(&recorder->flights, process->pid);
 }
 
-static int write_event(void *writer, const struct event *event)
-{
-    return writer_add(writer, event);
-}
-
 static int fill_parcel(const struct flight *flight, bool ended, struct parcel *parcel)
 {
     __attribute__((cleanup(writer_free))) struct writer writer = {0};
-    const struct event_sink sink = {write_event, &writer};
+    const struct event_sink sink = writer_sink(&writer);
     uint32_t pid = flight->process->pid;
     int result = writer_open(&writer, parcel->fd, pid, history_start_ns(&flight->history))
                      ?: history_replay(&flight->history, pid, &sink);

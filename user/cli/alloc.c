@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/scope.h"
+#include "base/units.h"
 #include "base/util.h"
 #include "cli/cli.h"
 #include "cli/files.h"
@@ -233,7 +234,10 @@ static int profile_live(struct arguments *arguments)
         live->trace.options.providers[PROVIDER_RUNTIME].keywords |= KEYWORD_TYPE | KEYWORD_TYPE_NAMES;
         ask_for_sampling_by_type(arguments->sampling->keywords);
     }
-    if ((live->targets.pid_count || live->targets.selection.selectors.count) && !live->duration_ns)
+    if (!live->targets.command && live->duration_ns)
+        say("sampling allocations for %s; Ctrl-C ends it sooner and shows them",
+            TIME_TEXT(live->duration_ns));
+    else if (!live->targets.command)
         say("sampling allocations; Ctrl-C ends it and shows them");
     analysis_observe(&live->trace.analysis, &watcher);
     return live_run(live);

@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include "base/scope.h"
-#include "base/units.h"
 #include "base/util.h"
 #include "cli/cli.h"
 #include "cli/invoker.h"
@@ -16,99 +15,6 @@
 #include "target/library.h"
 
 #define READER_PATIENCE_NS (250 * NS_PER_MS)
-
-enum {
-    OPTION_RING_SIZE = 0x100,
-    OPTION_LOG,
-};
-
-static uint32_t ring_size_argument(const struct argp_state *state, const char *text)
-{
-    uint64_t bytes = size_argument(state, "--ring-size", text);
-
-    if (bytes < MIN_RING_BYTES || bytes > MAX_RING_BYTES)
-        wrong_call(state,
-                   "--ring-size: '%s' is out of range: give 128K, which holds the largest event, up to 1G",
-                   text);
-    return (uint32_t)bytes;
-}
-
-static error_t parse_core(int key, char *argument, struct argp_state *state)
-{
-    struct live *live = state->input;
-
-    switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &live->targets;
-        live->capture.first_fd = -1;
-        live->trace.options.ring_bytes = DEFAULT_RING_BYTES;
-        return 0;
-    case 'd':
-        live->duration_ns = duration_argument(state, "--duration", argument);
-        if (!live->duration_ns)
-            wrong_call(state,
-                       "--duration: '%s' is no time at all: leave the option out to trace until Ctrl-C",
-                       argument);
-        return 0;
-    case OPTION_RING_SIZE:
-        live->trace.options.ring_bytes = ring_size_argument(state, argument);
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
-}
-
-static const struct argp_option core_options[] = {
-    {"duration", 'd', "T", 0,
-     "Stop tracing after this long, such as 30s or 00:05:00; a launched command runs on", 0},
-    {"ring-size", OPTION_RING_SIZE, "SIZE", 0, "Kernel buffer for events, 128K to 1G (default 8M)", 0},
-    {0},
-};
-
-const struct argp live_core_parser = {.options = core_options,
-                                      .parser = parse_core,
-                                      .children =
-                                          (const struct argp_child[]){{.argp = &targets_parser}, {0}}};
-
-static error_t parse_outputs(int key, char *argument, struct argp_state *state)
-{
-    struct live *live = state->input;
-
-    if (key == ARGP_KEY_INIT) {
-        state->child_inputs[0] = live;
-        state->child_inputs[1] = &live->capture;
-    } else if (key == OPTION_LOG) {
-        live->log_path = argument;
-    } else {
-        return ARGP_ERR_UNKNOWN;
-    }
-    return 0;
-}
-
-static const struct argp_option output_options[] = {
-    {"log", OPTION_LOG, "FILE", 0, "Write the results to FILE, apart from a launched command's output", 0},
-    {0},
-};
-
-const struct argp live_parser = {
-    .options = output_options,
-    .parser = parse_outputs,
-    .children = (const struct argp_child[]){{.argp = &live_core_parser}, {.argp = &capture_parser}, {0}}};
-
-bool live_takes_for_file(const struct argp_state *state, const char *argument)
-{
-    return !state->quoted && argument[strspn(argument, "0123456789")];
-}
-
-void live_refuse_options(const struct argp_state *state, const struct live *live, const char *path)
-{
-    if (live->targets.pid_count || live->targets.selection.selectors.count || live->targets.command ||
-        live->duration_ns || live->capture.path || live->log_path)
-        wrong_call(state,
-                   "'%s' is taken for a file to read, which goes with no option of a live trace; put -- "
-                   "before a command",
-                   path);
-}
 
 int live_open_output(struct live *live, struct error *error)
 {

@@ -30,7 +30,6 @@ enum root_kind {
     ROOT_KIND_COUNT,
 };
 
-#define ROOT_PINNING 0x1U
 #define ROOT_WEAK 0x2U
 #define ROOT_FLAG_COUNT 4
 

@@ -261,3 +261,13 @@ void writer_free(struct writer *writer)
     buffer_free(&writer->stack_bytes);
     buffer_free(&writer->out);
 }
+
+static int take_event(void *writer, const struct event *event)
+{
+    return writer_add(writer, event);
+}
+
+struct event_sink writer_sink(struct writer *writer)
+{
+    return (struct event_sink){take_event, writer};
+}

@@ -38,3 +38,5 @@ int writer_finish(struct writer *writer);
 
 /* Leaves the descriptor open. */
 void writer_free(struct writer *writer);
+/* Gives each event to writer_add. */
+struct event_sink writer_sink(struct writer *writer);

@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "base/units.h"
 
-struct json_object *json_breakdown(const uint64_t share_ns[SHARE_COUNT])
+static struct json_object *json_breakdown(const uint64_t share_ns[SHARE_COUNT])
 {
     struct json_object *object = json_object_new_object();
 

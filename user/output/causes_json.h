@@ -4,8 +4,6 @@
 #include "analysis/process.h"
 #include "output/json.h"
 
-struct json_object *json_breakdown(const uint64_t share_ns[SHARE_COUNT]);
-
 /* Adds `cause`, `breakdown`, `evidence` and `late_thread`, or nothing if no explanation is given. */
 void json_put_explanation(struct json_object *object, const struct explanation *explanation,
                           uint64_t promoted_bytes);

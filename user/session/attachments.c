@@ -7,6 +7,7 @@
 #include "base/scope.h"
 #include "base/util.h"
 #include "session/quiet.h"
+#include "session/vetting.h"
 
 /* Long enough for a container that restarts to find its image's library still attached. */
 #define IDLE_NS (20 * NS_PER_S)
@@ -62,6 +63,7 @@ static int attach(const struct attachments *attachments, int fd, struct attachme
 {
     QUIET_LIBBPF;
     struct fd_path path = path_of_fd(fd);
+    SCOPED_FD int held = -1;
     struct stat file;
     int result;
 
@@ -74,6 +76,9 @@ static int attach(const struct attachments *attachments, int fd, struct attachme
             "its probe library (libgctrace-probe.so in its /proc/PID/maps) belongs to user %u, and gctrace "
             "reads only root's or its own user's: chown that file to root, or restart the process",
             file.st_uid);
+    held = vet_library(fd, error);
+    if (held < 0)
+        return held;
     attachment->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (attachment->fd >= 0)
         attachment->batch =

@@ -285,18 +285,13 @@ void session_close(struct session *session)
         tracees_remove(&session->tracees, session->tracees.list);
     tracees_free(&session->tracees);
     if (session->pins_lock >= 0)
-        pins_remove(session_id(session), session->pins_lock);
+        pins_remove(session->kernel.maps.id, session->pins_lock);
     for (int ring = 0; ring < RING_COUNT; ring++)
         ring_buffer__free(session->readers[ring].buffer);
     close_fd(&session->timer);
     close_fd(&session->tracees.epoll);
     kernel_close(&session->kernel);
     free(session);
-}
-
-uint32_t session_id(const struct session *session)
-{
-    return session->kernel.maps.id;
 }
 
 uint64_t session_token(const struct session *session)

@@ -43,7 +43,6 @@ int session_open(struct session **opened, const struct session_options *options,
 /* Stops tracing. Processes that were not ended by session_finish get no last event. */
 void session_close(struct session *session);
 
-uint32_t session_id(const struct session *session);
 uint64_t session_token(const struct session *session);
 int session_fd(const struct session *session);
 

@@ -8,6 +8,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "target/cgroup.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-"
@@ -88,7 +89,7 @@ static bool search_cgroup(void *context, const char *controllers, const char *pa
         char text[PATH_MAX];
 
         snprintf(text, sizeof(text), "%.*s", (int)(step + length - path), path);
-        if (!proc_is_in_cgroup(&search->machine, text)) {
+        if (!cgroup_holds(text, &search->machine)) {
             snprintf(text, sizeof(text), "%.*s", (int)length, step);
             take_pod_uid(search, text);
             take_id(search, text);
@@ -196,7 +197,7 @@ void container_of(const struct proc *proc, struct container *container)
 
     *container = (struct container){0};
     proc_open(&search.machine, 1, &(struct error){0});
-    proc_each_cgroup(proc, search_cgroup, &search);
+    cgroup_each(proc, search_cgroup, &search);
     if (*container->id && strspn(container->id, HEX_DIGITS) != FULL_ID_DIGITS)
         memcpy(container->name, container->id, sizeof(container->name));
     else if (*container->id && !name_by_kubelet(&search, proc) && !name_by_docker(&search))

@@ -6,6 +6,7 @@
 
 #include "base/scope.h"
 #include "base/util.h"
+#include "target/cgroup.h"
 
 #define KIB 1024
 
@@ -17,11 +18,11 @@ static const struct interface {
     const char *cached[2];
 } interfaces[] = {
     {"memory",
-     "/sys/fs/cgroup/memory",
+     CGROUP_ROOT "/memory",
      "memory.limit_in_bytes",
      "memory.usage_in_bytes",
      {"total_active_file ", "total_inactive_file "}},
-    {"", "/sys/fs/cgroup", "memory.max", "memory.current", {"active_file ", "inactive_file "}},
+    {"", CGROUP_ROOT, "memory.max", "memory.current", {"active_file ", "inactive_file "}},
 };
 
 /* The number after the label that starts a line, or `absent`. */
@@ -73,7 +74,7 @@ uint64_t headroom_bytes(const struct proc *proc)
 {
     uint64_t room = number_in(AT_FDCWD, "/proc/meminfo", "MemAvailable:", UINT64_MAX / KIB) * KIB;
 
-    proc_each_cgroup(proc, narrow_room, &room);
+    cgroup_each(proc, narrow_room, &room);
     return room;
 }
 

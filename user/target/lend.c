@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 
@@ -39,17 +40,17 @@ static int clone_read_only(const char *library)
 int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_folder *folder,
                const char *library, struct error *error)
 {
-    SCOPED_FD int tree = -1;
     SCOPED_FD int point = -1;
     int result;
 
     snprintf(loan->name, sizeof(loan->name), "libgctrace-probe.so.%" PRIx64, monotonic_ns());
     if ((loan->own_namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) >= 0 &&
         (loan->their_namespace = openat(proc->dir, "ns/mnt", O_RDONLY | O_CLOEXEC)) >= 0 &&
-        (tree = clone_read_only(library)) >= 0 &&
+        (loan->own_descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC)) >= 0 &&
+        (loan->tree = clone_read_only(library)) >= 0 &&
         (point = change_mount_point(proc, folder->dir, loan->name, true)) >= 0 &&
         !setns(loan->their_namespace, CLONE_NEWNS) &&
-        !move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) &&
+        !move_mount(loan->tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) &&
         !setns(loan->own_namespace, CLONE_NEWNS))
         return 0;
     result = fail(error, errno,
@@ -63,10 +64,13 @@ int loan_begin(struct loan *loan, const struct proc *proc, const struct temp_fol
 
 void loan_end(struct loan *loan, const struct proc *proc, const struct temp_folder *folder)
 {
-    if (!setns(loan->their_namespace, CLONE_NEWNS) && !fchdir(folder->dir))
-        umount2(loan->name, MNT_DETACH | UMOUNT_NOFOLLOW);
+    /* Not by its name, which the process can change. */
+    if (!setns(loan->their_namespace, CLONE_NEWNS) && !fchdir(loan->own_descriptors))
+        umount2(basename(path_of_fd(loan->tree).text), MNT_DETACH);
     change_mount_point(proc, folder->dir, loan->name, false);
     setns(loan->own_namespace, CLONE_NEWNS);
+    close_fd(&loan->tree);
+    close_fd(&loan->own_descriptors);
     close_fd(&loan->own_namespace);
     close_fd(&loan->their_namespace);
 }

@@ -7,6 +7,8 @@
 
 struct loan {
     char name[64]; /* in the temp folder */
+    int tree;
+    int own_descriptors; /* /proc/self/fd, which the other namespace may lack */
     int own_namespace;
     int their_namespace;
 };

@@ -284,44 +284,6 @@ int proc_open_mapping(const struct proc *proc, uint64_t start, uint64_t end)
     return fd < 0 ? -errno : fd;
 }
 
-void proc_each_cgroup(const struct proc *proc,
-                      bool (*visit)(void *context, const char *controllers, const char *path), void *context)
-{
-    SCOPED_FILE FILE *cgroups = proc_open_in(proc->dir, "cgroup");
-    SCOPED_MEMORY char *line = NULL;
-    size_t capacity = 0;
-
-    while (cgroups && getline(&line, &capacity, cgroups) > 0) {
-        char *rest = line;
-        const char *controllers = strsep(&rest, ":") ? strsep(&rest, ":") : NULL;
-
-        if (rest && visit(context, controllers, strsep(&rest, "\n")))
-            break;
-    }
-}
-
-struct membership {
-    const char *cgroup;
-    bool found;
-};
-
-static bool note_membership(void *context, const char *controllers, const char *path)
-{
-    struct membership *membership = context;
-    const char *below = text_after(path, membership->cgroup);
-
-    (void)controllers;
-    return membership->found = below && (!*below || *below == '/');
-}
-
-bool proc_is_in_cgroup(const struct proc *proc, const char *cgroup)
-{
-    struct membership membership = {cgroup, false};
-
-    proc_each_cgroup(proc, note_membership, &membership);
-    return membership.found;
-}
-
 static void each_process(bool only_runtimes, void (*visit)(void *context, pid_t pid), void *context)
 {
     SCOPED_DIR DIR *all = opendir("/proc");

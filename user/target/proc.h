@@ -69,12 +69,6 @@ int proc_each_mapping(const struct proc *proc, bool (*visit)(void *context, cons
 /* Opens the file behind a mapping, whatever has become of its name. Returns a descriptor or -errno. */
 int proc_open_mapping(const struct proc *proc, uint64_t start, uint64_t end);
 
-/* Calls `visit` for its place in each hierarchy, until that returns true. Version 2 has no controllers. */
-void proc_each_cgroup(const struct proc *proc,
-                      bool (*visit)(void *context, const char *controllers, const char *path), void *context);
-/* Or below it, in any hierarchy. The path has no slash at its end. */
-bool proc_is_in_cgroup(const struct proc *proc, const char *cgroup);
-
 /* These call `visit` for each process, and for each in which a .NET runtime has started. */
 void proc_each(void (*visit)(void *context, pid_t pid), void *context);
 void proc_each_runtime(void (*visit)(void *context, pid_t pid), void *context);

@@ -1,59 +1,12 @@
 #include "target/selection.h"
 
-#include <glob.h>
-#include <limits.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/vfs.h>
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "target/cgroup.h"
 #include "target/container.h"
-
-#define CGROUP_ROOT "/sys/fs/cgroup"
-
-/* Under version 1 each hierarchy has a folder of its own below the root. */
-static bool has_many_hierarchies(void)
-{
-    struct statfs system;
-
-    return !statfs(CGROUP_ROOT, &system) && system.f_type != CGROUP2_SUPER_MAGIC;
-}
-
-/* Takes off the root's folder, and that of a hierarchy. */
-static char *below_root(char *path)
-{
-    char *rest = (char *)text_after(path, CGROUP_ROOT);
-    char hierarchy[PATH_MAX];
-    size_t length;
-
-    if (!rest || (*rest && *rest != '/'))
-        return path;
-    rest += strspn(rest, "/");
-    length = strcspn(rest, "/");
-    snprintf(hierarchy, sizeof(hierarchy), CGROUP_ROOT "/%.*s", (int)length, rest);
-    return has_many_hierarchies() && !access(hierarchy, F_OK) ? rest + length : rest;
-}
-
-/* As /proc/PID/cgroup has it, but with the root as the empty string. A path with a dot first is a folder's.
- */
-static char *clean_cgroup(char *text)
-{
-    SCOPED_MEMORY char *real = *text == '.' ? realpath(text, NULL) : NULL;
-    char *rest = below_root(real ?: (strstr(text, ":/") ? strstr(text, ":/") + 1 : text));
-    char *clean = calloc(1, strlen(rest) + 2);
-
-    for (char *step; clean && (step = strsep(&rest, "/"));) {
-        char *last = strrchr(clean, '/');
-
-        if (!strcmp(step, "..") && last && strcmp(last, "/..") != 0)
-            *last = '\0';
-        else if (*step && strcmp(step, ".") != 0)
-            stpcpy(stpcpy(clean + strlen(clean), "/"), step);
-    }
-    return clean;
-}
 
 /* kubectl shows containerd://ID, and docker inspect /NAME. */
 static char *clean_container(char *text)
@@ -81,7 +34,7 @@ int selection_add(struct selection *selection, enum selector_kind kind, const ch
     int result = rest ? 0 : fail(error, ENOMEM, "out of memory");
 
     if (!result && kind == SELECT_CGROUP && *rest)
-        return add_selector(selection, kind, clean_cgroup(rest), error);
+        return add_selector(selection, kind, cgroup_path_from(rest), error);
     for (char *item; !result && (item = strsep(&rest, LIST_SEPARATORS));)
         if (*clean_container(item))
             result = add_selector(selection, kind, strdup(clean_container(item)), error);
@@ -159,22 +112,12 @@ static int resolve_container(struct selector *selector, struct error *error)
 
 static int resolve_cgroup(const struct selector *selector, struct error *error)
 {
-    glob_t roots = {0};
-    bool found = false;
-
-    glob(has_many_hierarchies() ? CGROUP_ROOT "/*" : CGROUP_ROOT, GLOB_NOSORT, NULL, &roots);
-    for (size_t i = 0; i < roots.gl_pathc && !found; i++) {
-        char path[PATH_MAX];
-
-        snprintf(path, sizeof(path), "%s%s/cgroup.procs", roots.gl_pathv[i], selector->text);
-        found = !access(path, F_OK);
-    }
-    globfree(&roots);
-    return found ? 0
-                 : fail(error, ENOENT,
-                        "there is no cgroup %s: give its whole path, as in /proc/PID/cgroup, such as "
-                        "/system.slice/app.service",
-                        selector->text);
+    if (cgroup_exists(selector->text))
+        return 0;
+    return fail(error, ENOENT,
+                "there is no cgroup %s: give its whole path, as in /proc/PID/cgroup, such as "
+                "/system.slice/app.service",
+                selector->text);
 }
 
 int selection_resolve(struct selection *selection, struct error *error)
@@ -202,7 +145,7 @@ bool selection_takes(const struct selection *selection, const struct proc *proc)
         const struct selector *selector = &selection->selectors.items[i];
 
         if (selector->kind == SELECT_CONTAINER ? names(selector->text, &container)
-                                               : proc_is_in_cgroup(proc, selector->text))
+                                               : cgroup_holds(selector->text, proc))
             return true;
     }
     return false;
