@@ -31,8 +31,9 @@ def test_the_commands_of_a_page(machine, image, tmp_path, page):
         target.do("churn 20")
     variables = {"PID": str(targets[0].inner_pid)}
     if "$ID" in "".join(PAGES[page]):
-        machine.trace("-p", targets[0].inner_pid)
-        variables["ID"] = str(only(parse(machine.must(GCTRACE, "status", "--json")), "trace")["trace"])
+        loader = machine.trace("-p", targets[0].inner_pid)
+        lines = parse(machine.must(GCTRACE, "status", "--json"))
+        variables["ID"] = str(only(lines, "trace", loader_pid=loader.inner_pid)["trace"])
 
     for line in PAGES[page]:
         # In a network namespace of its own, for the agent's default port.
