@@ -19,6 +19,7 @@ LIBRARY = BUILD / "libgctrace-probe.so"
 WORKLOAD = DOTNET / "Workload/Workload.dll"
 SDK = Path(os.environ.get("GCTRACE_SDK", "/usr/bin/dotnet")).resolve()
 BPFTOOL = os.environ.get("GCTRACE_BPFTOOL", "bpftool")
+SANITIZE = os.environ.get("SANITIZE", "")  # what gctrace was built with
 RUNTIMES = (8, 9, 10)
 PATIENCE = 60  # seconds; only a failing test waits this long
 

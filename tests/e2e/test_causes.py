@@ -181,14 +181,15 @@ def test_what_a_kernel_lacks_is_said_and_unexplained(name, missing, empty_shares
     assert f"Missing evidence: this kernel does not show {words}" in run_without(tmp_path, name, *command)
 
 
-def test_no_causes_attaches_to_no_tracepoint():
+def test_no_causes_attaches_to_no_tracepoint_but_that_of_oom_kills():
     target = start_target()
     traces = [start_trace(target, "--no-causes"), start_trace(target)]
     links = ["".join(path.read_text() for path in Path(f"/proc/{trace.pid}/fdinfo").iterdir()) for trace in traces]
     target.do("collect 0 3")
     plain, explained = (trace.interrupt() for trace in traces)
 
-    assert ["raw_tracepoint" in described for described in links] == [False, True]
+    tracepoints = [set(re.findall(r"tp_name:\s+(\w+)", described)) for described in links]
+    assert tracepoints[0] == {"mark_victim"} and "sched_switch" in tracepoints[1]
     assert only(plain, "process")["missing_evidence"] is None and "causes" not in only(plain, "summary")
     assert ["cause" in gc for gc in of_type(plain + explained, "gc")] == [False] * 3 + [True] * 3
 

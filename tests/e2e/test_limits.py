@@ -19,6 +19,7 @@ from harness import (
     LIBRARY,
     PATIENCE,
     ROOT,
+    SANITIZE,
     Child,
     environment,
     eventually,
@@ -43,9 +44,9 @@ def capped(arguments, pieces, megabytes, seconds=20):
 
     def cap():
         # A sanitizer reserves terabytes, and is several times slower.
-        if not os.environ.get("SANITIZE"):
+        if not SANITIZE:
             resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (seconds * (10 if os.environ.get("SANITIZE") else 1),) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds * (10 if SANITIZE else 1),) * 2)
 
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         words = [str(word) for word in (GCTRACE, *arguments)]
