@@ -59,7 +59,7 @@ def make_exit(target: Child, way: str) -> int:
 
 
 class Soak:
-    """One runtime's share. Its lasting targets meet most of the cycles; a control that is never traced sets their pace."""
+    """One runtime's share. Each lasting target has a twin, its control, which is never traced."""
 
     def __init__(self, runtime: int, seed: int) -> None:
         self.runtime, self.random = runtime, random.Random(f"{seed} {runtime}")

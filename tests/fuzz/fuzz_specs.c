@@ -19,7 +19,7 @@ static void check_round_trip(enum provider provider, const struct provider_state
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    SCOPED_MEMORY char *text = strndup((const char *)bytes, size);
+    char *text = strndup((const char *)bytes, size);
     struct provider_state states[PROVIDER_COUNT] = {0};
     struct selection selection = {0};
     struct error error;
@@ -39,5 +39,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         EXPECT(*selection.selectors.items[0].text);
     selection_add(&selection, SELECT_CGROUP, text, &error);
     selection_free(&selection);
+    free(text);
     return 0;
 }

@@ -43,7 +43,7 @@ static int append(void *context, const struct event *event)
     struct chunk *chunk = chunks->list ? chunks->list->prev : NULL;
     uint8_t *end;
 
-    if (!chunk || chunk->size + size > chunk->capacity) {
+    if (!chunks->list || chunk->size + size > chunk->capacity) {
         /* The description has a chunk to itself, which is never dropped. */
         size_t capacity = type->key == EVENT_Process && !chunk ? size : max_u64(size, CHUNK_BYTES);
 

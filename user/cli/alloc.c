@@ -303,6 +303,7 @@ int command_alloc(int argc, char **argv)
         ready = !arguments.result_paths[i] || (files[i] = open_result(arguments.result_paths[i], &error));
     status = ready ? profile(&arguments, fd, files) : failed(&error);
     map_clear(&arguments.sampled, NULL);
+    targets_free(&arguments.live.targets);
     for (int i = 0; i < FILE_COUNT; i++)
         if (files[i] && close_result(files[i], arguments.result_paths[i]) && !status)
             status = STATUS_FAILED;

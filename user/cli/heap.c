@@ -255,5 +255,6 @@ int command_heap(int argc, char **argv)
         status = read_snapshot(&arguments, arguments.path, wanted_growth,
                                arguments.path ? stdout : arguments.live.outlet.stream);
     growth_free(&growth);
+    targets_free(&arguments.live.targets);
     return finish_output(stdout) && !status ? STATUS_FAILED : status;
 }

@@ -20,7 +20,10 @@ int live_open_output(struct live *live, struct error *error)
 {
     int result = kernel_check_rights(error);
 
-    return result ? result : outlet_open(&live->outlet, live->log_path, error);
+    result = result ?: outlet_open(&live->outlet, live->log_path, error);
+    if (result)
+        targets_free(&live->targets);
+    return result;
 }
 
 struct run {

@@ -41,7 +41,7 @@ bool live_takes_for_file(const struct argp_state *state, const char *argument);
 /* Ends the program if an option of a live trace was given along with that file. */
 void live_refuse_options(const struct argp_state *state, const struct live *live, const char *path);
 
-/* Opens the outlet to the log, or to standard output. */
+/* Opens the outlet to the log, or to standard output. A failure frees the targets. */
 int live_open_output(struct live *live, struct error *error);
 
 /* Returns the exit status, and frees what `live` holds. */

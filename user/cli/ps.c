@@ -70,7 +70,8 @@ static void list(void *context, pid_t pid)
 
     if (proc_open(&proc, pid, &error) || !selection_takes(&listing->targets.selection, &proc))
         return;
-    row.command = command = proc_command(&proc);
+    command = proc_command(&proc);
+    row.command = command;
     container_of(&proc, &row.container);
     if (survey_runtime(&proc, row.runtime, &error) || selection_check_consent(&proc, &error))
         row.why_not = error.text;

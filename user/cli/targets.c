@@ -141,4 +141,5 @@ void targets_free(struct targets *targets)
 {
     free(targets->pids);
     selection_free(&targets->selection);
+    *targets = (struct targets){0};
 }
