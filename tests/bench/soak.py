@@ -1,5 +1,6 @@
 """Usage: soak.py CYCLES SEED. Traces busy and exiting processes in every way, and ends gctrace in every way."""
 
+import os
 import random
 import signal
 import statistics
@@ -43,7 +44,8 @@ SPEED_MARGIN = 0.05
 
 
 def start_busy(runtime: int, mode: str) -> Child:
-    target = start_target(runtime, GC_MODES[mode])
+    """With a gen0 that fits in a cache, or its speed would depend on which pages it happens to get."""
+    target = start_target(runtime, {**GC_MODES[mode], "DOTNET_GCgen0size": "100000"})
     target.do("objects 50")
     target.do("churn 5")
     return target
@@ -121,10 +123,13 @@ class Soak:
         self.done.update([kind, ending, "of an exiting process" if way else "of a lasting process"])
 
     def speeds(self) -> dict[str, float]:
-        """Each lasting target's time for an allocation loop, over its control's in the same round."""
+        """Each lasting target's time for an allocation loop, over its control's on the same core."""
+        cores = os.sched_getaffinity(0)
 
         def time_of(target: Child) -> float:
-            target.do("deep 10 500")
+            os.sched_setaffinity(target.pid, {max(cores)})
+            target.do("deep 10 300")
+            os.sched_setaffinity(target.pid, cores)
             return float(of_type(target.lines, "timing")[-1]["ns"])
 
         for target, _ in self.pairs.values():
