@@ -81,7 +81,7 @@ void send_malformed_batches(const char *offset)
     }
 }
 
-/* On every socket of the probe library's kind. CONTROL_FULL would only end its own trace. */
+/* On every socket of the probe library's kind. The types before CONTROL_GAP would only end its own trace. */
 void send_malformed_messages(const char *unused)
 {
     (void)unused;
@@ -93,7 +93,7 @@ void send_malformed_messages(const char *unused)
         if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) || type != SOCK_SEQPACKET)
             continue;
         scribble((uint8_t *)&message, sizeof(message));
-        message.message.type = (uint32_t)(CONTROL_APPLIED + pick(12));
+        message.message.type = (uint32_t)(CONTROL_GAP + pick(10));
         send(fd, &message, 1 + pick(sizeof(message)), MSG_DONTWAIT | MSG_NOSIGNAL);
     }
 }

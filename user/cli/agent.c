@@ -136,7 +136,7 @@ static const struct argp parser = {
            "\vExamples:\n"
            "  sudo gctrace agent\n"
            "  sudo gctrace agent --listen :9477 --record-over 200ms --record-dir captures\n"
-           "  sudo pkill -USR1 -f 'gctrace agent'",
+           "  sudo systemctl kill --kill-whom=main -s USR1 gctrace",
     .children = (const struct argp_child[]){{.argp = &live_core_parser}, {0}},
 };
 
@@ -184,24 +184,29 @@ static void tell_capture(void *context, const struct parcel *parcel, int result)
         say("wrote %s/%s (%s)", folder, parcel->name, BYTES_TEXT(parcel->size));
 }
 
-/* Under sudo, a folder that the user names is made and must be writable as that user. The default is root's.
- */
+/* Under sudo, it is made and must be writable as the user who named it. */
+static int open_named_folder(const char *path)
+{
+    SCOPED_FD int folder = -1;
+    SCOPED_FD int trial = -1;
+
+    invoker_make_folder(path);
+    folder = invoker_open(path, O_RDONLY | O_DIRECTORY);
+    if (folder < 0)
+        return -errno;
+    trial = invoker_open(path_of_fd(folder).text, O_WRONLY | O_TMPFILE);
+    return trial < 0 && (errno == EACCES || errno == EPERM || errno == EROFS) ? -errno : take_fd(&folder);
+}
+
 static int open_folder(void *context)
 {
     const struct agent *agent = context;
-    SCOPED_FD int trial = -1;
     int folder;
 
     if (agent->folder)
-        invoker_make_folder(agent->folder);
-    else
-        mkdir(DEFAULT_FOLDER, 0750);
-    folder = agent->folder ? invoker_open(agent->folder, O_RDONLY | O_DIRECTORY)
-                           : open(DEFAULT_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0 && agent->folder)
-        trial = invoker_open(path_of_fd(folder).text, O_WRONLY | O_TMPFILE);
-    if (folder >= 0 && agent->folder && trial < 0 && (errno == EACCES || errno == EPERM || errno == EROFS))
-        close_fd(&folder);
+        return open_named_folder(agent->folder);
+    mkdir(DEFAULT_FOLDER, 0750);
+    folder = open(DEFAULT_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return folder < 0 ? -errno : folder;
 }
 

@@ -80,12 +80,14 @@ static void take_notice(struct session *session, const struct ring_header *notic
 {
     pid_t pid = (pid_t)notice->pid;
     bool launched = notice->kind == RING_ANNOUNCED && notice->token == session_token(session);
-    bool taken = !session->finishing;
+    bool taken = false;
 
-    if (taken && session->options.follow == FOLLOW_SELECTED)
+    if (!session->finishing && session->options.follow == FOLLOW_SELECTED) {
         taken = take_if_selected(session, pid);
-    else if ((taken = taken && (launched || proc_descends_from(pid, getpid()))))
+    } else if (!session->finishing && (launched || proc_descends_from(pid, getpid()))) {
         tracees_add(&session->tracees, pid, false);
+        taken = true;
+    }
     if (!taken && notice->kind == RING_ANNOUNCED)
         decline(pid);
 }
