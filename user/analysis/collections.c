@@ -23,8 +23,14 @@ static void count_allocation(struct collections *collections, struct collection 
     collection->knows_allocation = had_history && collections->knows_objects;
     if (collection->knows_allocation && !collection->gen0_collected)
         collection->allocated_bytes += excess(growth(collections, collection, GEN0), kept_bytes);
+    /* It also sweeps what died while it marked, which no size includes, but which leaves free space. */
+    if (collection->knows_allocation && collection->gc.kind == GC_BACKGROUND)
+        collection->allocated_bytes =
+            max_u64(collection->allocated_bytes,
+                    excess(generations[GEN0].free_after_bytes, collections->gen0_free_bytes));
     if (collection->gc.kind != GC_BACKGROUND)
         collections->objects_bytes[GEN0] = generations[GEN0].objects_after_bytes;
+    collections->gen0_free_bytes = generations[GEN0].free_after_bytes;
     for (enum generation index = GEN_LARGE; index <= GEN_PINNED; index++) {
         if (collection->knows_allocation && !collection->had_nested)
             collection->large_allocated_bytes += growth(collections, collection, index);

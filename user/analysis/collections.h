@@ -68,6 +68,7 @@ struct collections {
     bool awaiting_history; /* under Server GC a background GC's history comes after its end */
     bool knows_objects;
     uint64_t objects_bytes[GENERATION_COUNT]; /* what the last collection left */
+    uint64_t gen0_free_bytes;                 /* likewise */
     uint64_t resumed_ns;                      /* when the last pause ended */
     uint64_t marked_ns;                       /* when a heap last finished with a kind of root */
     uint32_t last_number;
