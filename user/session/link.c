@@ -80,7 +80,8 @@ static bool send_message(const struct link *link, struct control_message *messag
 
 void link_steer(struct link *link, const struct provider_state providers[PROVIDER_COUNT])
 {
-    struct control_message message = {.type = CONTROL_STATE, .state = {link->serial + 1, link->flags}};
+    struct control_message message = {.type = CONTROL_STATE,
+                                      .state = {.serial = link->serial + 1, .flags = link->flags}};
 
     if (link->serial && !memcmp(link->sent, providers, sizeof(link->sent)))
         return;

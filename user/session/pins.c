@@ -93,7 +93,7 @@ static void sweep(struct trace_list *living)
 static bool mount_bpf_fs(void)
 {
     /* Two traces that start together must not mount one over the other's. */
-    SCOPED_FD int lock = lock_folder("/sys/fs", LOCK_EX);
+    __attribute__((unused)) SCOPED_FD int lock = lock_folder("/sys/fs", LOCK_EX);
     struct statfs system;
 
     return (!statfs(BPF_FS, &system) && system.f_type == BPF_FS_MAGIC) ||
