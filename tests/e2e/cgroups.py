@@ -6,6 +6,8 @@ import itertools
 import os
 from pathlib import Path
 
+from harness import eventually, run
+
 ROOT = Path("/sys/fs/cgroup")
 UNIFIED = (ROOT / "cgroup.controllers").exists()
 _numbers = itertools.count()
@@ -73,4 +75,6 @@ class Cgroup:
     @classmethod
     def remove_all(cls) -> None:
         while cls.made:
-            cls.made.pop().folder.rmdir()
+            folder = cls.made.pop().folder
+            # The processes of a pid namespace end a moment after the one that made it.
+            eventually(lambda: run(["rmdir", folder]).returncode == 0)

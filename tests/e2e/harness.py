@@ -120,6 +120,17 @@ def holds(new: Any, old: Any) -> bool:
     return bool(new == old)
 
 
+def line_holds(new: Line, old: Line) -> bool:
+    """Likewise for a release's line, but for a correction: releases left out part of what a background GC sweeps."""
+    estimates = (
+        ["allocated_bytes", "allocated_bytes_per_second"]
+        if old.get("kind") == "background" or old.get("background")
+        else []
+    )
+    kept = {key: value for key, value in old.items() if key not in estimates or value is None}
+    return holds(new, kept) and all(new[key] >= old[key] for key in old.keys() - kept.keys())
+
+
 def collection_counts(gcs: Sequence[Line]) -> list[int]:
     """As GC.CollectionCount counts: a GC also counts for each younger generation."""
     return [sum(gc["generation"] >= generation for gc in gcs) for generation in range(3)]

@@ -2,7 +2,20 @@
 
 import pytest
 
-from harness import ROOT, Child, gctrace, holds, of_type, only, parse, run, start_target, start_trace, succeed, workload
+from harness import (
+    ROOT,
+    Child,
+    gctrace,
+    line_holds,
+    of_type,
+    only,
+    parse,
+    run,
+    start_target,
+    start_trace,
+    succeed,
+    workload,
+)
 
 RELEASES = pytest.mark.parametrize(
     "old", sorted(ROOT.glob("build/releases/*/build/gctrace")), ids=lambda path: path.parts[-3]
@@ -17,7 +30,7 @@ def test_its_captures_open_whole(old, tmp_path):
     for command in (["report", "--events"], ["alloc"]):
         then = parse(run([old, *command, file, "--json"]).stdout)
         now = [line for line in parse(succeed(*command, file, "--json")) if line["type"] in {x["type"] for x in then}]
-        assert only(then, "summary")["complete"] and len(now) == len(then) and all(map(holds, now, then))
+        assert only(then, "summary")["complete"] and len(now) == len(then) and all(map(line_holds, now, then))
 
 
 @RELEASES

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import ROOT, holds, only, parse
+from harness import ROOT, line_holds, only, parse
 from oracle import report
 
 
@@ -10,4 +10,4 @@ from oracle import report
 def test_it_opens_whole(capture):
     then, now = parse(capture.with_suffix(".jsonl").read_text()), report(capture)
 
-    assert only(then, "summary")["gcs"] and len(now) == len(then) and all(map(holds, now, then))
+    assert only(then, "summary")["gcs"] and len(now) == len(then) and all(map(line_holds, now, then))
