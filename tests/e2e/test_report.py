@@ -8,7 +8,7 @@ import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 
-from harness import GC_MODES, gctrace, of_type, only, run, succeed, workload
+from harness import GC_MODES, SANITIZE, gctrace, of_type, only, run, succeed, workload
 from oracle import report
 
 HOSTILE = "</script><script>document.title='broken'</script><img src=x>"
@@ -16,7 +16,19 @@ HOSTILE = "</script><script>document.title='broken'</script><img src=x>"
 
 def record(folder, *commands, providers="runtime:gc", env=None):
     path = folder / "trace.nettrace"
-    succeed("run", "-o", path, "--log", "/dev/null", "--providers", providers, "--", *workload(*commands), env=env)
+    succeed(
+        "run",
+        *["--ring-size", "1G"] * bool(SANITIZE),
+        "-o",
+        path,
+        "--log",
+        "/dev/null",
+        "--providers",
+        providers,
+        "--",
+        *workload(*commands),
+        env=env,
+    )
     return path
 
 
