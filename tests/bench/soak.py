@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Sequence
 
 from harness import (
     GC_MODES,
@@ -51,6 +52,12 @@ def start_busy(runtime: int, mode: str) -> Child:
     return target
 
 
+def have_do(processes: Sequence[Child], *commands: str) -> None:
+    for command in commands:
+        for process in processes:
+            process.do(command)
+
+
 def make_exit(target: Child, way: str) -> int:
     if way == "SIGTERM":
         target.signal(signal.SIGTERM)
@@ -61,7 +68,7 @@ def make_exit(target: Child, way: str) -> int:
 
 
 class Soak:
-    """One runtime's share. Each lasting target has a twin, its control, which is never traced."""
+    """One runtime's share. Each lasting target has a twin, its control, which does the same work untraced."""
 
     def __init__(self, runtime: int, seed: int) -> None:
         self.runtime, self.random = runtime, random.Random(f"{seed} {runtime}")
@@ -71,8 +78,7 @@ class Soak:
             mode: (start_busy(runtime, mode), start_busy(runtime, mode)) for mode in ("workstation", "server")
         }
         for pair in self.pairs.values():
-            for each in pair:
-                each.do("calm")
+            have_do(pair, "calm")
         self.done: Counter[str] = Counter()
 
     def toggle(self, target: Child) -> None:
@@ -81,11 +87,10 @@ class Soak:
             words = ["enable", spec] if self.random.random() < 0.7 else ["disable", spec.split(":")[0]]
             assert gctrace(*words, "-p", target.pid).returncode in (0, 1)
 
-    def end(self, trace: subprocess.Popen[bytes], kind: str, ending: str, target: Child | None) -> None:
+    def end(self, trace: subprocess.Popen[bytes], kind: str, ending: str, lasting: Sequence[Child]) -> None:
         if ending.startswith("stop"):
             trace.send_signal(signal.SIGSTOP)
-            if target:
-                target.do("allocate 20")
+            have_do(lasting, "allocate 20")
         if ending.endswith("kill"):
             trace.kill()
         trace.send_signal(signal.SIGCONT)
@@ -97,11 +102,9 @@ class Soak:
     def cycle(self) -> None:
         kind, ending = self.random.choice(list(TRACES)), self.random.choice(ENDINGS)
         way = self.random.choice(EXITS) if self.random.random() < 0.25 else None
-        if way:
-            target = start_busy(self.runtime, self.random.choice(list(GC_MODES)))
-        else:
-            target = self.pairs[self.random.choice(list(self.pairs))][0]
-            target.do("churn 5")
+        lasting = () if way else self.pairs[self.random.choice(list(self.pairs))]
+        target = lasting[0] if lasting else start_busy(self.runtime, self.random.choice(list(GC_MODES)))
+        have_do(lasting, "churn 5")
         words = [str(GCTRACE), *(word.format(folder=self.folder.name) for word in TRACES[kind]), "-p", str(target.pid)]
         trace = subprocess.Popen(words, env=environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         try:
@@ -110,10 +113,8 @@ class Soak:
                 self.toggle(target)
             if way:
                 assert make_exit(target, way) == self.statuses[way]
-            self.end(trace, kind, ending, None if way else target)
-            if not way:
-                target.do("collect 1 1")
-                target.do("calm")
+            self.end(trace, kind, ending, lasting)
+            have_do(lasting, "collect 1 1", "calm")
             assert not target.errors
         except BaseException:
             print(f".NET {self.runtime}, {kind}, {ending}, {way}: status {target.process.poll()}", *target.errors)
@@ -123,14 +124,17 @@ class Soak:
         self.done.update([kind, ending, "of an exiting process" if way else "of a lasting process"])
 
     def speeds(self) -> dict[str, float]:
-        """Each lasting target's time for an allocation loop, over its control's on the same core."""
+        """Each lasting target's time for an allocation loop, over its control's on the same cores."""
         cores = os.sched_getaffinity(0)
 
         def time_of(target: Child) -> float:
-            os.sched_setaffinity(target.pid, {max(cores)})
-            target.do("deep 10 300")
+            """Under Server GC the time depends on how the survivors lie among the heaps, and on the heap that the
+            thread is near, by more than the margin. So it is taken after a full GC, and on two cores."""
+            for core in (min(cores), max(cores)):
+                os.sched_setaffinity(target.pid, {core})
+                have_do([target], "collect 2 1", "deep 10 200")
             os.sched_setaffinity(target.pid, cores)
-            return float(of_type(target.lines, "timing")[-1]["ns"])
+            return float(sum(line["ns"] for line in of_type(target.lines, "timing")[-2:]))
 
         for target, _ in self.pairs.values():
             eventually(lambda: not target.do("nothing")["events_on"])
