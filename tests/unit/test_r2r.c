@@ -34,19 +34,25 @@ static unsigned name_some(int fd, uint64_t size)
     return named;
 }
 
-TEST(damage_costs_names_and_nothing_else)
+static int open_real_image(void)
 {
-    SCOPED_FD int copy = memfd_create("image", 0);
-    SCOPED_FD int original = -1;
-    uint64_t seed = 8;
-    uint64_t size;
     glob_t found;
+    int fd;
 
     assert_int_equal(glob("build/dotnet/10/shared/Microsoft.NETCore.App/*/System.Linq.dll", 0, NULL, &found),
                      0);
-    original = open(found.gl_pathv[0], O_RDONLY);
+    fd = open(found.gl_pathv[0], O_RDONLY);
     globfree(&found);
-    size = (uint64_t)sendfile(copy, original, NULL, INT32_MAX);
+    return fd;
+}
+
+TEST(damage_costs_names_and_nothing_else)
+{
+    SCOPED_FD int copy = memfd_create("image", 0);
+    SCOPED_FD int original = open_real_image();
+    uint64_t seed = 8;
+    uint64_t size = (uint64_t)sendfile(copy, original, NULL, INT32_MAX);
+
     assert_true(name_some(copy, size) > 100);
     for (int round = 0; round < 300; round++) {
         lseek(copy, 0, SEEK_SET);
@@ -62,4 +68,20 @@ TEST(damage_costs_names_and_nothing_else)
     assert_int_equal(name_some(copy, size), 0);
 }
 
-RUN_TESTS(CASE(damage_costs_names_and_nothing_else))
+TEST(no_more_of_an_image_is_read_than_the_limit)
+{
+    SCOPED_FD int copy = memfd_create("image", 0);
+    SCOPED_FD int original = open_real_image();
+    struct pe pe;
+
+    assert_true(sendfile(copy, original, NULL, INT32_MAX) > 0);
+    assert_int_equal(ftruncate(copy, UINT32_MAX), 0);
+    assert_true(pe_open(&pe, copy));
+    pe.sections[0].size = INT32_MAX;
+    assert_true(pe_read(&pe, (struct pe_directory){pe.sections[0].rva, MAX_IMAGE_BYTES + 1}).failed);
+    assert_false(pe_read(&pe, (struct pe_directory){pe.sections[0].rva, MAX_IMAGE_BYTES / 8}).failed);
+    assert_true(pe_read(&pe, (struct pe_directory){pe.sections[0].rva, MAX_IMAGE_BYTES / 8 * 7}).failed);
+    pe_close(&pe);
+}
+
+RUN_TESTS(CASE(damage_costs_names_and_nothing_else), CASE(no_more_of_an_image_is_read_than_the_limit))

@@ -49,13 +49,27 @@ static int take_finalized(struct census *census, uint64_t type_id)
     return count ? (++*count, 0) : -ENOMEM;
 }
 
+static int name_finalized(struct census *census, uint64_t type_id, uint64_t *finalized)
+{
+    char **name = map_find(&census->type_names, type_id);
+    struct type_count *count = *finalized ? count_of(&census->finalized, name && *name ? *name : "") : NULL;
+
+    if (!count)
+        return *finalized ? -ENOMEM : 0;
+    count->count += *finalized;
+    *finalized = 0;
+    return 0;
+}
+
 static int take_types(struct census *census, struct payload values)
 {
     while (values.bytes.left && map_count(&census->type_names) < MAX_TYPES) {
         struct clr_Type type = clr_read_Type(&values);
         char **name = map_get(&census->type_names, type.TypeID, sizeof(*name));
+        uint64_t *finalized = map_find(&census->finalized_by_id, type.TypeID);
 
-        if (!name)
+        /* The runtime reuses an id after an unload. */
+        if (!name || (*name && finalized && name_finalized(census, type.TypeID, finalized)))
             return -ENOMEM;
         free(*name);
         *name = text_from_utf16(type.Name);
@@ -134,16 +148,11 @@ static bool sort_counts(struct type_counts *counts)
 
 int census_finish(struct census *census)
 {
-    const uint64_t *finalized;
+    uint64_t *finalized;
 
-    map_for_each (&census->finalized_by_id, finalized) {
-        char **name = map_find(&census->type_names, *(const uint64_t *)map_key_of(finalized, &(size_t){0}));
-        struct type_count *count = count_of(&census->finalized, name && *name ? *name : "");
-
-        if (!count)
+    map_for_each (&census->finalized_by_id, finalized)
+        if (name_finalized(census, *(const uint64_t *)map_key_of(finalized, &(size_t){0}), finalized))
             return -ENOMEM;
-        count->count += *finalized;
-    }
     return sort_counts(&census->pinned) && sort_counts(&census->finalized) ? 0 : -ENOMEM;
 }
 

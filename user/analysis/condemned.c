@@ -58,7 +58,7 @@ static uint64_t conditions_of(const struct collection *collection)
 
     conditions |= reason_is_induced(gc->reason) ? INDUCED : 0;
     conditions |= reason_is_large_allocation(gc->reason) ? LARGE_BUDGET : 0;
-    conditions |= strstr(name_of(&gc_reason_names, gc->reason), "LowMemory") ? LOW_MEMORY : 0;
+    conditions |= reason_is_low_memory(gc->reason) ? LOW_MEMORY : 0;
     /* During a background GC, one that is due for gen2 takes gen1. */
     conditions |= by_budget >= gc->generation ? OWN_BUDGET : 0;
     conditions |= by_time >= gc->generation ? LONG_AGO : 0;

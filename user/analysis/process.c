@@ -6,8 +6,6 @@
 #include "base/util.h"
 #include "gctrace/control.h"
 
-#define SHARED_RUNTIME "Microsoft.NETCore.App"
-
 static void replace_text(char **text, struct utf16 value)
 {
     free(*text);
@@ -35,15 +33,13 @@ static void note_description(struct process *process, struct clr_Process descrip
 static void note_runtime(struct process *process, struct clr_RuntimeInformation runtime)
 {
     SCOPED_MEMORY char *path = process->runtime_version ? NULL : text_from_utf16(runtime.RuntimeDllPath);
-    const char *folder = path ? strstr(path, SHARED_RUNTIME) : NULL;
+    const char *folder = path ? shared_runtime_folder(path) : NULL;
     struct shown major = show_count(runtime.VMMajorVersion);
 
-    if (folder && folder[strlen(SHARED_RUNTIME)]) {
-        folder += strlen(SHARED_RUNTIME) + 1;
+    if (folder)
         process->runtime_version = strndup(folder, strcspn(folder, "/\\"));
-    } else if (path && runtime.VMMajorVersion > 4) {
+    else if (path && runtime.VMMajorVersion > 4)
         process->runtime_version = strdup(major.text);
-    }
 }
 
 /* No event states the mode. Under workstation GC, the thread that needs a GC is the one that runs it. */
@@ -166,6 +162,7 @@ void process_free(struct process *process)
     free(process->namespace);
     cause_totals_free(&process->causes);
     census_free(&process->census);
+    profile_free(&process->profile);
     for (int i = 0; i < MAX_INSTANCES && process->instances[i]; i++) {
         attribution_free(&process->instances[i]->attribution);
         free(process->instances[i]);

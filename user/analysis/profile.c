@@ -91,18 +91,19 @@ void profile_count(struct gc_profile *profile, const struct collection *collecti
 void profile_note_wait(struct gc_profile *profile, const struct event *event)
 {
     bool begins = event->type->key == EVENT_BGCAllocWaitBegin;
-    int place = 0;
+    uint64_t *since_ns = begins && map_count(&profile->waiting) < MAX_WAITING_THREADS
+                             ? map_get(&profile->waiting, event->tid, sizeof(*since_ns))
+                             : map_find(&profile->waiting, event->tid);
 
-    /* The thread's own place, or else the one that has been idle or waiting longest. */
-    for (int i = 1; i < MAX_WAITING_THREADS && profile->waiting[place].tid != event->tid; i++)
-        if (profile->waiting[i].tid == event->tid ||
-            profile->waiting[i].since_ns < profile->waiting[place].since_ns)
-            place = i;
-    if (begins) {
-        profile->waiting[place].tid = event->tid;
-        profile->waiting[place].since_ns = event->time_ns;
-    } else if (profile->waiting[place].tid == event->tid && profile->waiting[place].since_ns) {
-        tally_add(&profile->allocation_wait_ns, excess(event->time_ns, profile->waiting[place].since_ns), 0);
-        profile->waiting[place].since_ns = 0;
+    if (since_ns && begins) {
+        *since_ns = event->time_ns;
+    } else if (since_ns) {
+        tally_add(&profile->allocation_wait_ns, excess(event->time_ns, *since_ns), 0);
+        map_remove(&profile->waiting, since_ns);
     }
+}
+
+void profile_free(struct gc_profile *profile)
+{
+    map_clear(&profile->waiting, NULL);
 }

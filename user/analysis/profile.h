@@ -1,11 +1,12 @@
-/* What a report says of all of a process's collections, summed as they come, in constant memory. */
+/* What a report says of all of a process's collections, summed as they come, in bounded memory. */
 #pragma once
 
 #include "analysis/condemned.h"
+#include "base/map.h"
 
 #define HIGH_MEMORY_LOAD_PERCENT 85
 #define LONG_SUSPENSION_NS 5000000
-#define MAX_WAITING_THREADS 64
+#define MAX_WAITING_THREADS 32768
 
 /* A count, a sum and the largest. */
 struct tally {
@@ -53,16 +54,14 @@ struct gc_profile {
     uint32_t last_heaps;
     uint32_t last_pause_mode;
     struct old_growth growth;
-    struct {
-        uint64_t tid;
-        uint64_t since_ns;
-    } waiting[MAX_WAITING_THREADS];
+    struct map waiting; /* tid -> since when */
 };
 
 void profile_count(struct gc_profile *profile, const struct collection *collection);
 
 /* Takes the beginning or end of a thread's wait, for a background GC, to allocate. */
 void profile_note_wait(struct gc_profile *profile, const struct event *event);
+void profile_free(struct gc_profile *profile);
 
 static inline uint64_t tally_mean(const struct tally *tally)
 {

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum gc_kind {
     GC_BLOCKING,
@@ -13,10 +14,14 @@ enum gc_kind {
 enum gc_reason {
     REASON_ALLOC_SMALL = 0,
     REASON_INDUCED = 1,
+    REASON_LOW_MEMORY = 2,
     REASON_ALLOC_LARGE = 4,
     REASON_OUT_OF_SPACE_LOH = 6,
     REASON_INDUCED_NOT_FORCED = 7,
+    REASON_INDUCED_LOW_MEMORY = 9,
     REASON_INDUCED_COMPACTING = 10,
+    REASON_LOW_MEMORY_HOST = 11,
+    REASON_LOW_MEMORY_HOST_BLOCKING = 13,
     REASON_INDUCED_AGGRESSIVE = 17,
     REASON_COUNT = 18, /* stands for any newer one */
 };
@@ -73,6 +78,22 @@ static inline bool reason_is_induced(uint32_t reason)
 static inline bool reason_is_large_allocation(uint32_t reason)
 {
     return reason == REASON_ALLOC_LARGE || reason == REASON_OUT_OF_SPACE_LOH;
+}
+
+static inline bool reason_is_low_memory(uint32_t reason)
+{
+    return reason == REASON_LOW_MEMORY || reason == REASON_INDUCED_LOW_MEMORY ||
+           reason == REASON_LOW_MEMORY_HOST || reason == REASON_LOW_MEMORY_HOST_BLOCKING;
+}
+
+/* In the path of a shared runtime's file, from Linux or Windows, the folder that is named for its version; or
+ * NULL. */
+static inline const char *shared_runtime_folder(const char *path)
+{
+    static const char parent[] = "Microsoft.NETCore.App";
+    const char *found = strstr(path, parent);
+
+    return found && strspn(found + strlen(parent), "/\\") ? found + sizeof(parent) : NULL;
 }
 
 struct names {

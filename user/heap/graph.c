@@ -89,27 +89,32 @@ static void spread(struct search *search)
     }
 }
 
-/* The runtime does not report every root. Of what is left, the objects that nothing refers to are taken for
- * rooted, and then one of each cycle. */
+/* The runtime does not report every root. Of what is left, as few objects as reach the rest are taken for
+ * rooted. A trial search finds them: none of its starts is reached from an earlier one, so taken from the
+ * last to the first, each that is still not held has nothing above it but its own cycle. */
 static bool adopt_orphans(struct search *search, struct root_group *group)
 {
-    const struct graph *graph = &search->heap->graph;
-    const uint32_t *holders = search->heap->holders;
-    SCOPED_MEMORY bool *referred = array_new(graph->count, sizeof(*referred));
+    struct heap_graph *heap = search->heap;
+    struct search trial = *search;
+    SCOPED_MEMORY uint32_t *starts = node_array(heap->graph.count - search->found);
+    uint32_t count = 0;
 
-    if (!referred || !group)
+    if (!starts || !group)
         return false;
-    for (uint32_t node = 0; node + 1 < graph->count; node++)
-        for (uint32_t edge = graph->first_edges[node];
-             holders[node] == NOT_HELD && edge < graph->first_edges[node + 1]; edge++)
-            referred[graph->targets[edge]] = true;
-    for (int pass = 0; pass < 2; pass++) {
-        for (uint32_t node = 0; node + 1 < graph->count; node++) {
-            if (holders[node] == NOT_HELD && (pass || !referred[node])) {
-                add_root(search, node, group);
-                spread(search);
-                group->roots++;
-            }
+    for (uint32_t node = heap->graph.count - 1; node--;) {
+        if (heap->holders[node] == NOT_HELD) {
+            heap->holders[node] = HELD_BY_ROOT;
+            heap->order[trial.found++] = starts[count++] = node;
+            spread(&trial);
+        }
+    }
+    for (uint32_t i = search->found; i < trial.found; i++)
+        heap->holders[heap->order[i]] = NOT_HELD;
+    while (count--) {
+        if (heap->holders[starts[count]] == NOT_HELD) {
+            add_root(search, starts[count], group);
+            spread(search);
+            group->roots++;
         }
     }
     return true;

@@ -180,6 +180,9 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event)
     struct payload payload = event->payload;
     uint32_t key = event->type->key;
 
+    walk->too_large |=
+        walk->roots.count + walk->dependents.count + walk->ranges.count + map_count(&walk->groups) >
+        MAX_ROOTS;
     if (walk->stage == WALK_ENDED || walk->too_large)
         return 0;
     if (key == EVENT_BulkType)

@@ -8,6 +8,7 @@
 
 #define MAX_OBJECTS 1000000000U
 #define MAX_REFERENCES 3000000000U
+#define MAX_ROOTS 50000000U /* with dependent handles and ranges */
 #define TYPE_BITS 21
 #define MAX_HEAP_TYPES ((1U << TYPE_BITS) - 1)
 /* Of a frozen object, or in a file that has no ranges. */

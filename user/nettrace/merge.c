@@ -128,7 +128,7 @@ int merge_add(struct merge *merge, struct held_event *events, size_t count, void
             result = -ENOMEM;
     }
     let_go(merge, block);
-    while (!result && merge->held_bytes > MERGE_MAX_HELD_BYTES)
+    while (!result && merge->held_bytes + merge->runs.count * sizeof(struct timed) > MERGE_MAX_HELD_BYTES)
         result = release_oldest(merge);
     return result;
 }

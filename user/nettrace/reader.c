@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/buffer.h"
@@ -16,7 +15,7 @@
 
 #define FLUSH_THREADS 0x1
 #define FLUSH_METADATA 0x2
-#define KEPT_FREE_BYTES (16 * 1024 * 1024)
+#define MAX_BLOCK_EVENTS (4 * 1024 * 1024)
 
 struct reader {
     struct block_stream stream;
@@ -88,7 +87,10 @@ static int read_events(struct reader *reader, struct block *block)
     while (!result && rows_next(&rows)) {
         const struct row *row = &rows.row;
 
-        result = array_reserve(events, capacity, count + 1) ? resolve(reader, row, &known) : -ENOMEM;
+        if (count == MAX_BLOCK_EVENTS)
+            result = -EBADMSG;
+        else
+            result = array_reserve(events, capacity, count + 1) ? resolve(reader, row, &known) : -ENOMEM;
         if (result)
             break;
         events[count] = (struct held_event){
@@ -283,13 +285,7 @@ static int read_stream(struct reader *reader, int fd, const char *name, struct e
 int nettrace_read(int fd, const char *name, const struct event_sink *sink, struct error *error)
 {
     struct reader reader = {.merge.sink = sink};
-    int result;
-
-    /* Blocks are freed and made again all the time. Giving their pages back each time costs a fifth of the
-     * run. */
-    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
-    mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES);
-    result = read_stream(&reader, fd, name, error);
+    int result = read_stream(&reader, fd, name, error);
 
     merge_free(&reader.merge);
     tables_free(&reader.tables);

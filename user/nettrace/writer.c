@@ -77,10 +77,13 @@ static int write_out(struct writer *writer)
         return -ENOMEM;
     while (rest.left) {
         ssize_t written = write(writer->fd, rest.at, rest.left);
+        int result = written < 0 ? -errno : 0;
 
-        if (written < 0)
-            return -errno;
-        cursor_take(&rest, (size_t)written);
+        if (result == -EAGAIN && writer->await_room)
+            result = writer->await_room(writer->fd);
+        if (result)
+            return result;
+        cursor_take(&rest, written < 0 ? 0 : (size_t)written);
     }
     writer->offset += writer->out.size;
     writer->out.size = 0;

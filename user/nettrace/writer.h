@@ -16,7 +16,9 @@ struct row_block {
 
 struct writer {
     int fd;
-    uint64_t offset;        /* bytes written so far */
+    int (*await_room)(
+        int fd);     /* set after writer_open, for a descriptor that does not block; returns 0 or -errno */
+    uint64_t offset; /* bytes written so far */
     uint64_t region_offset; /* of the last sequence point */
     uint64_t last_ns;
     uint32_t sequence;

@@ -13,8 +13,8 @@ const char *heap_flaw(const struct heap_report *report)
     const struct heap_walk *walk = &report->snapshot->walk;
 
     if (walk->too_large)
-        return "the heap is past the limit of 1,000 million objects, 3,000 million references or 2 million "
-               "types";
+        return "the heap is past the limit of 1,000 million objects, 3,000 million references, 50 million "
+               "roots or 2 million types";
     if (report->process->lost || walk->has_hole)
         return "events of the walk were lost";
     if (report->process->tail == TAIL_COMPLETE && walk->stage == WALK_ENDED)

@@ -42,10 +42,13 @@ void code_map_close(struct code_map *map)
 static struct mapped_file *keep_file(struct code_map *map, const struct mapping *mapping, const char *name,
                                      size_t length)
 {
-    struct mapped_file *file =
-        map_count(&map->files) < MAX_FILES ? map_get(&map->files, mapping->inode, sizeof(*file)) : NULL;
+    const struct file_id *id = &mapping->file_id;
+    struct mapped_file *file = map_count(&map->files) < MAX_FILES
+                                   ? map_get_key(&map->files, id, sizeof(*id), sizeof(*file))
+                                   : map_find_key(&map->files, id, sizeof(*id));
 
-    if (file && !file->name[0]) {
+    /* Opening fails if the mapping has changed since it was listed, as while the runtime loads the image. */
+    if (file && (!file->name[0] || file->fd < 0)) {
         snprintf(file->name, sizeof(file->name), "%.*s", (int)length, name);
         file->fd = proc_open_mapping(&map->proc, mapping->start, mapping->end);
     }
@@ -63,13 +66,13 @@ static bool note_mapping(void *context, const struct mapping *mapping)
     struct code_map *map = refresh->map;
     const char *name = strrchr(mapping->path, '/') ? strrchr(mapping->path, '/') + 1 : "";
     const char *extension = strstr(name, ".dll");
-    struct code_range range = {mapping->start, mapping->end, mapping->offset,
-                               mapping->inode, CODE_NATIVE,  NULL};
+    struct code_range range = {mapping->start,   mapping->end, mapping->offset,
+                               mapping->file_id, CODE_NATIVE,  NULL};
 
     /* Assemblies without native code are kept too, for the names of their types. */
     if (extension)
         range.file = keep_file(map, mapping, name, (size_t)(extension - name) + strlen(".dll"));
-    if (extension || (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0) ||
+    if (extension || (!mapping->file_id.inode && strcmp(mapping->path, "[vdso]") != 0) ||
         strstr(mapping->path, "/memfd:"))
         range.kind = range.file ? CODE_IMAGE : CODE_GENERATED;
     if (mapping->executable && array_reserve(map->ranges, map->capacity, refresh->count + 1))
@@ -118,7 +121,7 @@ enum code_kind code_map_kind(const struct code_map *map, uint64_t address)
 
 static const struct r2r *image_of(struct code_map *map, struct mapped_file *file)
 {
-    if (!file->tried && map->read_bytes < MAX_READ_BYTES) {
+    if (!file->tried && file->fd >= 0 && map->read_bytes < MAX_READ_BYTES) {
         file->tried = true;
         file->readable = r2r_open(&file->image, file->fd);
         map->read_bytes += file->image.pe.pieces.bytes;

@@ -17,7 +17,7 @@ struct code_range {
     uint64_t start;
     uint64_t end;
     uint64_t offset;
-    uint64_t inode;
+    struct file_id file_id;
     enum code_kind kind;
     struct mapped_file *file;
 };
@@ -27,7 +27,7 @@ struct code_map {
     struct code_range *ranges; /* in order of address */
     size_t count;
     size_t capacity;
-    struct map files; /* inode -> struct mapped_file */
+    struct map files; /* struct file_id -> struct mapped_file */
     size_t read_bytes;
 };
 

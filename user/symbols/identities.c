@@ -9,6 +9,10 @@
 
 #define PAGE_BITS 10
 #define MAX_TYPE_DEPTH 64
+/* What a map spends on an id, and on a method in a page, with the page's own entry and lists. */
+#define ID_BYTES 96
+#define PAGE_BYTES 384
+#define PLACE_BYTES 32
 /* A method can run on one thread a moment before another reports its load. */
 #define LOAD_LAG_NS (10 * NS_PER_MS)
 
@@ -23,6 +27,11 @@ struct page {
     struct method_list ended; /* in order of their ends */
 };
 
+bool identities_are_full(const struct identities *identities)
+{
+    return identities->arena.bytes + identities->index_bytes > MAX_IDENTITY_BYTES;
+}
+
 static void *current(const struct map *map, uint64_t id)
 {
     void **entry = map_find(map, id);
@@ -35,17 +44,37 @@ static void make_current(struct identities *identities, struct map *map, uint64_
     void **entry = map_get(map, id, sizeof(*entry));
 
     identities->arena.failed |= !entry;
+    identities->index_bytes += entry && !*entry ? ID_BYTES : 0;
     if (entry)
         *entry = description;
+}
+
+static void forget(struct map *map, uint64_t id)
+{
+    void *entry = map_find(map, id);
+
+    if (entry)
+        map_remove(map, entry);
+}
+
+/* Whether the id can be given a new description. If not, it is left without one. */
+static bool make_way(const struct identities *identities, struct map *map, uint64_t id)
+{
+    if (identities_are_full(identities))
+        forget(map, id);
+    return !identities_are_full(identities);
 }
 
 static void take_module(struct identities *identities, struct clr_Module given)
 {
     const struct module *known = current(&identities->modules, given.ModuleID);
     SCOPED_MEMORY char *path = text_from_utf16(given.ModuleILPath);
-    struct module *module =
-        known && path && !strcmp(known->path, path) ? NULL : arena_alloc(&identities->arena, sizeof(*module));
+    struct module *module;
 
+    if ((known && path && !strcmp(known->path, path)) ||
+        !make_way(identities, &identities->modules, given.ModuleID))
+        return;
+    module = arena_alloc(&identities->arena, sizeof(*module));
     if (module && (module->path = arena_keep_text(&identities->arena, path ? strdup(path) : NULL)))
         make_current(identities, &identities->modules, given.ModuleID, module);
 }
@@ -65,6 +94,8 @@ static void take_type(struct identities *identities, struct clr_Type given)
     if (known && name && !strcmp(known->name, name) && known->module == described.module &&
         known->token == described.token && known->argument_count == described.argument_count &&
         (!ids.left || !memcmp(known->argument_ids, ids.at, ids.left)))
+        return;
+    if (!make_way(identities, &identities->types, given.TypeID))
         return;
     described.name = arena_keep_text(&identities->arena, name ? strdup(name) : NULL);
     described.argument_ids = argument_ids = arena_alloc(&identities->arena, ids.left);
@@ -97,7 +128,9 @@ static void take_details(struct identities *identities, struct clr_MethodDetails
 {
     uint32_t count = (uint32_t)(given.TypeParameters.bytes.left / sizeof(uint64_t));
     struct instantiation *details =
-        arena_alloc(&identities->arena, sizeof(*details) + count * sizeof(void *));
+        make_way(identities, &identities->instantiations, given.MethodID)
+            ? arena_alloc(&identities->arena, sizeof(*details) + count * sizeof(void *))
+            : NULL;
 
     if (!details)
         return;
@@ -150,13 +183,18 @@ static void end_method(struct identities *identities, struct method *method, uin
     }
 }
 
-static void begin_method(struct identities *identities, struct method *method)
+static void end_overlapping(struct identities *identities, const struct method *method)
 {
     for (struct method *other; (other = find_living(identities, method->address, method->size));)
         end_method(identities, other, method->began_ns);
+}
+
+static void begin_method(struct identities *identities, struct method *method)
+{
     for_each_page (number, method) {
         struct page *page = map_get(&identities->pages, number, sizeof(*page));
 
+        identities->index_bytes += page && page->living.capacity ? PLACE_BYTES : PAGE_BYTES;
         list_add(identities, page ? &page->living : NULL, method);
     }
     *(identities->last ? &identities->last->next : &identities->first) = method;
@@ -216,6 +254,9 @@ static void take_method(struct identities *identities, const struct event *event
     method = find_living(identities, described.address, described.size);
     /* An unload describes a method that was loaded before the trace as well as a rundown would have. */
     if (is_news(identities, &described, method)) {
+        end_overlapping(identities, &described);
+        if (identities_are_full(identities))
+            return;
         described.name = arena_keep_text(&identities->arena, strdup(name));
         described.signature = arena_keep_text(&identities->arena, text_from_utf16(given.MethodSignature));
         method = arena_alloc(&identities->arena, sizeof(*method));
@@ -226,7 +267,7 @@ static void take_method(struct identities *identities, const struct event *event
     }
     if (unloads) {
         end_method(identities, method, event->time_ns);
-        make_current(identities, &identities->instantiations, given.MethodID, NULL);
+        forget(&identities->instantiations, given.MethodID);
     }
 }
 
@@ -234,7 +275,7 @@ static void take_type_arguments(struct identities *identities, struct clr_TypeAr
 {
     struct method *method = find_living(identities, given.Address & INT64_MAX, 1);
 
-    if (method)
+    if (method && !identities_are_full(identities))
         method->image_arguments = arena_keep_text(&identities->arena, text_from_utf16(given.Names));
 }
 
@@ -269,7 +310,7 @@ int identities_take(struct identities *identities, const struct event *event)
         take_module(identities, clr_read_Module(&payload));
         break;
     case EVENT_ModuleUnload:
-        make_current(identities, &identities->modules, clr_read_Module(&payload).ModuleID, NULL);
+        forget(&identities->modules, clr_read_Module(&payload).ModuleID);
         break;
     case EVENT_Lost:
     case EVENT_Gaps:
@@ -286,16 +327,32 @@ const struct method *identities_method_at(const struct identities *identities, u
     return find_living(identities, address & INT64_MAX, 1);
 }
 
+static size_t count_ended_before(const struct method_list *ended, uint64_t time_ns)
+{
+    size_t first = 0;
+
+    for (size_t end = ended->count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+
+        if (ended->methods[middle]->ended_ns < time_ns)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
 const struct method *identities_method_then(const struct identities *identities, uint64_t address,
                                             uint64_t time_ns)
 {
     const struct page *page = map_find(&identities->pages, address >> PAGE_BITS);
     const struct method *found = NULL;
 
-    for (size_t i = 0; page && !found && i < page->ended.count; i++) {
+    for (size_t i = page ? count_ended_before(&page->ended, time_ns) : 0;
+         page && !found && i < page->ended.count; i++) {
         const struct method *method = page->ended.methods[i];
 
-        if (method->ended_ns >= time_ns && address - method->address < method->size)
+        if (address - method->address < method->size)
             found = method;
     }
     if (!found)

@@ -9,6 +9,7 @@
 #include "clr/names.h"
 
 #define MAX_METHOD_BYTES (16U * 1024 * 1024)
+#define MAX_IDENTITY_BYTES ((size_t)512 * 1024 * 1024)
 #define NOT_ENDED UINT64_MAX
 #define UNKNOWN_FRAME "[unknown]"
 
@@ -64,11 +65,15 @@ struct identities {
     uint64_t last_hole_ns; /* when events were last missed */
     uint64_t changes;      /* how often an address has changed its meaning */
     struct arena arena;
+    size_t index_bytes; /* about what the maps take */
 };
 
 /* Returns 0 or -ENOMEM. */
 int identities_take(struct identities *identities, const struct event *event);
 void identities_free(struct identities *identities);
+
+/* From then on a new description only ends those that it would have replaced. */
+bool identities_are_full(const struct identities *identities);
 
 /* The method that is at an address now. */
 const struct method *identities_method_at(const struct identities *identities, uint64_t address);

@@ -18,6 +18,7 @@
 #define REFRESH_PAUSE_NS (50 * NS_PER_MS)
 #define QUICK_VERDICTS 4096
 #define PAGE_BITS 12
+#define MAX_JITTED_PAGES (256 * 1024)
 
 struct named_process {
     uint32_t pid;
@@ -110,7 +111,7 @@ static int judge(struct namer *namer, struct named_process *process, const struc
     kind = code_map_kind(&process->code, address);
     if (kind == CODE_NONE && map_find(&process->jitted, address >> PAGE_BITS))
         return true;
-    if (verdict)
+    if (verdict && (kind == CODE_NONE || kind == CODE_NATIVE))
         return false;
     if (kind == CODE_NONE && monotonic_ns() >= process->next_refresh_ns) {
         catch_up(process, event);
@@ -177,6 +178,8 @@ static int note_jitted(struct named_process *process, const struct event *event)
     struct clr_MethodVerbose method = clr_read_MethodVerbose(&payload);
     uint64_t first = method.MethodStartAddress >> PAGE_BITS;
 
+    if (map_count(&process->jitted) > MAX_JITTED_PAGES)
+        map_clear(&process->jitted, NULL);
     for (uint64_t i = 0; i <= (method.MethodSize % MAX_METHOD_BYTES >> PAGE_BITS) + 1; i++)
         if (!map_get(&process->jitted, first + i, 1))
             return -ENOMEM;

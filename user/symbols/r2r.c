@@ -112,17 +112,22 @@ static void index_instances(struct r2r *image)
     uint8_t header = cursor_u8(&table);
     struct cursor entries = at_offset(table, read_offset(table, header & 3, 0));
     size_t end = excess(table.left, read_offset(table, header & 3, 1U << (header >> 2 & 31)));
+    /* Each entry has a signature of its own, so together they are no larger than the section. */
+    size_t allowance = 2 * image->instances.left;
 
-    while (entries.left > end) {
+    while (entries.left > end && allowance) {
         uint32_t offset;
         struct cursor signature;
+        size_t before;
 
         cursor_u8(&entries);
         offset = (uint32_t)(image->instances.left - entries.left);
         offset += read_native(&entries, true);
         signature = at_offset(image->instances, offset);
+        before = signature.left;
         if (signature_read_method(&signature, &scope, (struct signature_out){0}))
             note_entry_point(image, &signature, R2R_INSTANCE | offset);
+        allowance = excess(allowance, before - signature.left);
     }
 }
 

@@ -54,7 +54,7 @@ static const struct native_file *file_of(struct unwinder *unwinder, const struct
 
     if (map_count(&unwinder->files) == MAX_NATIVE_FILES)
         unwinder_free(unwinder);
-    file = map_get(&unwinder->files, range->inode, sizeof(*file));
+    file = map_get_key(&unwinder->files, &range->file_id, sizeof(range->file_id), sizeof(*file));
     if (!file || file->tried)
         return file;
     file->tried = true;
@@ -140,7 +140,7 @@ size_t unwind_managed(struct unwinder *unwinder, const struct code_map *code,
             break;
         if (range->kind != CODE_NATIVE)
             frames[count++] = address + 1;
-        else if (range->inode)
+        else if (range->file_id.inode)
             rules = rules_at(file_of(unwinder, code, range), address - range->start + range->offset);
         if (rules)
             step_by_rules(&walk, rules);

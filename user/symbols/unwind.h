@@ -7,7 +7,7 @@
 
 /* A zeroed struct is ready. */
 struct unwinder {
-    struct map files; /* inode -> struct native_file */
+    struct map files; /* struct file_id -> struct native_file */
 };
 
 /* Stores return addresses, innermost first, and returns how many. If the thread was itself in managed code,

@@ -36,7 +36,7 @@ static size_t read_in(int dir, const char *name, char *text, size_t capacity)
     return length;
 }
 
-/* Returns the id of the thread group, or 0 if the process has gone. */
+/* Returns the id of the thread group, or 0 if the process has gone, or -errno. */
 static pid_t read_status(struct proc *proc)
 {
     SCOPED_FILE FILE *status = proc_open_in(proc->dir, "status");
@@ -44,7 +44,9 @@ static pid_t read_status(struct proc *proc)
     size_t capacity = 0;
     pid_t group = 0;
 
-    while (status && getline(&line, &capacity, status) > 0) {
+    if (!status)
+        return errno == ENOENT || errno == ESRCH ? 0 : -errno;
+    while (getline(&line, &capacity, status) > 0) {
         const char *last = strrchr(line, '\t');
         long value = last ? strtol(last, NULL, 10) : 0;
 
@@ -83,11 +85,14 @@ int proc_open(struct proc *proc, pid_t pid, struct error *error)
 
     snprintf(path, sizeof(path), "/proc/%d", pid);
     *proc = (struct proc){.pid = pid, .dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-    if (proc->dir < 0 && errno != ENOENT)
-        return fail(error, errno, "cannot open %s: %m", path);
-    group = proc->dir < 0 ? 0 : read_status(proc);
+    if (proc->dir < 0)
+        group = errno == ENOENT || errno == ESRCH ? 0 : -errno;
+    else
+        group = read_status(proc);
     if (group != pid || proc->state == 'Z')
         proc_close(proc);
+    if (group < 0)
+        return fail(error, -group, "cannot open %s: %s", path, strerror(-group));
     if (!group)
         return fail(
             error, ESRCH,
@@ -258,7 +263,9 @@ int proc_each_mapping(const struct proc *proc, bool (*visit)(void *context, cons
         mapping.end = strtoull(rest + 1, &rest, 16);
         mapping.executable = rest[3] == 'x';
         mapping.offset = strtoull(rest + strlen(" rwxp"), &rest, 16);
-        mapping.inode = strtoull(rest + 1 + strcspn(rest + 1, " "), &rest, 10);
+        mapping.file_id.device = strtoull(rest, &rest, 16) << 32;
+        mapping.file_id.device |= strtoull(rest + 1, &rest, 16);
+        mapping.file_id.inode = strtoull(rest, &rest, 10);
         mapping.path = rest + strspn(rest, " ");
         if (visit(context, &mapping))
             break;

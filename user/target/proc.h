@@ -53,11 +53,17 @@ struct runtime_threads proc_runtime_threads(const struct proc *proc);
 /* Opens a path as the process would resolve it, unable to leave its root. Returns a descriptor or -errno. */
 int proc_open_path(const struct proc *proc, const char *path, int flags);
 
+/* Zeroes stand for no file. */
+struct file_id {
+    uint64_t device;
+    uint64_t inode;
+};
+
 struct mapping {
     uint64_t start;
     uint64_t end;
     uint64_t offset;
-    uint64_t inode;
+    struct file_id file_id;
     bool executable;
     const char *path; /* empty for anonymous memory */
 };
