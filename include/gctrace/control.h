@@ -147,3 +147,12 @@ static inline struct provider_state extra_session_share(const struct provider_st
         share.enabled = 0;
     return share;
 }
+
+static inline bool needs_extra_session(const struct provider_state providers[PROVIDER_COUNT])
+{
+    bool needed = false;
+
+    for (int provider = 0; provider < PROVIDER_COUNT; provider++)
+        needed |= extra_session_share(providers, provider).enabled != 0;
+    return needed;
+}

@@ -110,5 +110,5 @@ struct stack_record {
 /* The arguments of the program by which the loader looks at a target's pause. */
 struct pause_request {
     __u64 slot;
-    __u64 forget; /* the target has gone */
+    __u64 forget; /* the end of its pause will not be told */
 };

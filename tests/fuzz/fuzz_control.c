@@ -39,16 +39,17 @@ static void feed_library(struct cursor input)
 {
     struct consumers consumers = {.lock = PTHREAD_MUTEX_INITIALIZER};
     struct consumer *consumer = consumers.list;
+    int door[2];
     int pair[2];
 
-    EXPECT(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) &&
-           !socketpair(AF_UNIX, SOCK_SEQPACKET, 0, consumers.door));
+    EXPECT(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) && !socketpair(AF_UNIX, SOCK_SEQPACKET, 0, door));
+    consumers.door = channel_of(door[0]);
     consumer->connected = true;
-    consumer->fd = pair[0];
+    consumer->channel = channel_of(pair[0]);
     while (input.left && consumer->connected) {
         struct cursor message = cursor_slice(&input, cursor_u16(&input));
 
-        send(consumers.door[1], message.at, message.left, 0);
+        send(door[1], message.at, message.left, 0);
         consumers_admit(&consumers, (struct staging_counts){0});
         send(pair[1], message.at, message.left, 0);
         consumers_receive(&consumers, consumer);
@@ -59,8 +60,8 @@ static void feed_library(struct cursor input)
     if (consumer->connected)
         close(pair[0]);
     close(pair[1]);
-    close(consumers.door[0]);
-    close(consumers.door[1]);
+    close(door[0]);
+    close(door[1]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

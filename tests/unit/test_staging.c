@@ -121,7 +121,7 @@ TEST(nothing_is_torn_doubled_lost_or_behind_a_watermark)
     }
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-    assert_true(staging_flush(&scene.staging, 0));
+    assert_true(staging_flush_all(&scene.staging, 0));
     counts = staging_counts(&scene.staging);
     assert_int_equal(scene.faults, 0);
     assert_int_equal(scene.delivered + scene.order.unusable, counts.sent);

@@ -9,15 +9,29 @@
 
 #include "probe/futex.h"
 
-static void send_bytes(int fd, const void *message, size_t size)
+struct channel channel_of(int fd)
 {
-    send(fd, message, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    struct channel channel = {.fd = fd};
+
+    getsockopt(fd, SOL_SOCKET, SO_COOKIE, &channel.cookie, &(socklen_t){sizeof(channel.cookie)});
+    return channel;
 }
 
-void consumer_send(int fd, struct control_message message)
+static bool is_still_ours(const struct channel *channel)
+{
+    return channel_of(channel->fd).cookie == channel->cookie;
+}
+
+static void send_bytes(const struct channel *channel, const void *message, size_t size)
+{
+    if (is_still_ours(channel))
+        send(channel->fd, message, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void consumer_send(const struct channel *channel, struct control_message message)
 {
     message.version = CONTROL_VERSION;
-    send_bytes(fd, &message, sizeof(message));
+    send_bytes(channel, &message, sizeof(message));
 }
 
 bool consumers_tell_bytes(struct consumers *consumers, const struct consumer *consumer, uint64_t token,
@@ -28,7 +42,7 @@ bool consumers_tell_bytes(struct consumers *consumers, const struct consumer *co
     pthread_mutex_lock(&consumers->lock);
     present = consumer->connected && consumer->token == token;
     if (present)
-        send_bytes(consumer->fd, message, size);
+        send_bytes(&consumer->channel, message, size);
     pthread_mutex_unlock(&consumers->lock);
     return present;
 }
@@ -52,11 +66,13 @@ bool consumers_open_door(struct consumers *consumers)
 {
     void *sign = MAP_FAILED;
     char name[64];
+    int ends[2];
     int fd;
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, consumers->door))
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         return false;
-    snprintf(name, sizeof(name), DOOR_SIGN_FORMAT, CONTROL_VERSION, consumers->door[1],
+    consumers->door = channel_of(ends[0]);
+    snprintf(name, sizeof(name), DOOR_SIGN_FORMAT, CONTROL_VERSION, ends[1],
              (unsigned long)consumers_open_door);
     fd = memfd_create(name, MFD_CLOEXEC);
     if (fd >= 0) {
@@ -64,8 +80,8 @@ bool consumers_open_door(struct consumers *consumers)
         close(fd);
     }
     if (sign == MAP_FAILED) {
-        close(consumers->door[0]);
-        close(consumers->door[1]);
+        close(ends[0]);
+        close(ends[1]);
     }
     return sign != MAP_FAILED;
 }
@@ -86,7 +102,10 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
     } rights = {0};
     struct msghdr message = {
         .msg_iov = &data, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = CMSG_LEN(sizeof(int))};
-    ssize_t size = recvmsg(consumers->door[0], &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    ssize_t size = is_still_ours(&consumers->door)
+                       ? recvmsg(consumers->door.fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC)
+                       : 0;
+    struct channel channel;
     int fd;
 
     if (size <= 0)
@@ -94,11 +113,12 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
     if (!message.msg_controllen || rights.header.cmsg_type != SCM_RIGHTS)
         return true;
     memcpy(&fd, CMSG_DATA(&rights.header), sizeof(fd));
+    channel = channel_of(fd);
     pthread_mutex_lock(&consumers->lock);
     for (int i = 0; i < MAX_CONSUMERS && knock.type == CONTROL_KNOCK && reply.type == CONTROL_FULL; i++) {
         if (!consumers->list[i].connected) {
             consumers->list[i].connected = true;
-            consumers->list[i].fd = fd;
+            consumers->list[i].channel = channel;
             consumers->list[i].token = knock.knock.token;
             reply.type = CONTROL_HELLO;
         }
@@ -108,7 +128,7 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
     reply.hello.counts = counts;
     reply.hello.features = FEATURE_BOUNDARIES | FEATURE_FORCING;
     memcpy(reply.hello.runtime_version, consumers->runtime_version, sizeof(reply.hello.runtime_version));
-    consumer_send(fd, reply);
+    consumer_send(&channel, reply);
     pthread_mutex_unlock(&consumers->lock);
     if (reply.type == CONTROL_FULL)
         close(fd);
@@ -118,17 +138,16 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
 uint32_t consumers_receive(struct consumers *consumers, struct consumer *consumer)
 {
     union control_any any = {0};
-    ssize_t size = recv(consumer->fd, &any, sizeof(any), MSG_DONTWAIT);
+    bool still_ours = is_still_ours(&consumer->channel);
+    ssize_t size = still_ours ? recv(consumer->channel.fd, &any, sizeof(any), MSG_DONTWAIT) : 0;
     struct control_message message = any.message;
-    /* If the application has closed the descriptor, the number may be its own by now. */
-    bool still_ours = size >= 0 || (errno != EBADF && errno != ENOTSOCK);
 
     if (size < 0 && try_again())
         return 0;
     pthread_mutex_lock(&consumers->lock);
     if (size <= 0) {
         if (still_ours)
-            close(consumer->fd);
+            close(consumer->channel.fd);
         reset(consumer);
         message.type = CONTROL_STATE;
     } else if (message.type == CONTROL_STATE) {

@@ -1,5 +1,6 @@
-/* The loaders that are connected, and what each wants. Both of the library's threads use this, under its
- * lock; the event callback never does. */
+/* The loaders that are connected, and what each wants. Both of the library's threads use this under its
+ * lock, and so does the event callback during a forced GC, inside the pause: whoever holds the lock must not
+ * block. */
 #pragma once
 
 #include <pthread.h>
@@ -8,9 +9,15 @@
 
 #include "gctrace/control.h"
 
+/* An application may close a descriptor that is not its own, and get the number again. */
+struct channel {
+    int fd;
+    uint64_t cookie; /* the kernel's name for the socket */
+};
+
 struct consumer {
     bool connected;
-    int fd;
+    struct channel channel;
     uint64_t token;
     uint32_t flags;
     struct provider_state providers[PROVIDER_COUNT];
@@ -28,13 +35,15 @@ struct consumer {
 struct consumers {
     pthread_mutex_t lock;
     struct consumer list[MAX_CONSUMERS];
-    int door[2]; /* the library reads [0]; a loader takes a copy of [1] */
+    struct channel door; /* a loader takes a copy of its other end */
     uint64_t first_knock_ns;
     uint16_t runtime_version[3];
 };
 
+struct channel channel_of(int fd);
+
 /* Never blocks and never raises SIGPIPE: a loader that does not read misses the message. */
-void consumer_send(int fd, struct control_message message);
+void consumer_send(const struct channel *channel, struct control_message message);
 
 /* Sends under the lock, unless the consumer with that token has gone. */
 bool consumers_tell(struct consumers *consumers, const struct consumer *consumer, uint64_t token,

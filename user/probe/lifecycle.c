@@ -11,6 +11,7 @@
 /* The steering thread runs the managed code that EventSource hangs on a provider. */
 #define STEERING_STACK_BYTES ((size_t)1024 * 1024)
 #define WATCHER_STACK_BYTES ((size_t)256 * 1024)
+#define EXIT_PATIENCE_MS 50
 
 DEFINE_SEMAPHORE(gctrace, batch);
 DEFINE_SEMAPHORE(gctrace, announce);
@@ -122,6 +123,6 @@ hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct
 void lifecycle_exit(struct probe *probe)
 {
     atomic_store(&probe->exiting, true);
-    if (atomic_load(&probe->has_loaders))
-        watcher_flush_all(probe, MARK_EXITING);
+    if (atomic_load(&probe->has_loaders) && staging_flush_all(&probe->staging, EXIT_PATIENCE_MS))
+        staging_flush(&probe->staging, MARK_EXITING);
 }

@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "probe/rundown_stream.h"
-#include "probe/watcher.h"
 
 /* While the library waits, the runtime holds its session lock. */
 #define PATIENCE_NS (1500 * NS_PER_MS)
@@ -54,7 +53,7 @@ void rundown_run(struct probe *probe, struct consumer *consumer)
                                   consumer ? stage : fire_named, &pacing);
     if (!consumer)
         return;
-    watcher_flush_all(probe, 0);
+    staging_flush_all(&probe->staging, FLUSH_PATIENCE_MS);
     consumers_tell(&probe->consumers, consumer, pacing.token,
                    (struct control_message){.type = CONTROL_RUNDOWN_ENDED,
                                             .ended = {pacing.given_up ? JOB_INCOMPLETE : outcome}});

@@ -5,7 +5,7 @@
 #include <uchar.h>
 #include <unistd.h>
 
-#include "target/ipc_message.h"
+#include "clr/ipc_message.h"
 
 /* The runtime makes its socket before the application has opened much. */
 #define DESCRIPTORS_SEARCHED 1024
@@ -89,13 +89,17 @@ bool self_session_open(struct self_session *session, uint64_t keywords, unsigned
     struct request request = {.size = sizeof(struct ipc_header)};
     uint64_t id = 0;
 
-    *session = (struct self_session){connect_to_self(), -1};
-    if (session->stream >= 0 &&
-        start(session->stream, keywords, runtime_major >= RUNDOWN_KEYWORDS_SINCE, &id))
-        session->stop = connect_to_self();
-    add(&request, &id, sizeof(id));
-    if (session->stop >= 0 && send_request(session->stop, IPC_STOP_TRACING, &request))
-        return true;
+    /* Both first, in the order in which the runtime is to take them: a session that could not be stopped
+     * would stay. */
+    session->stream = connect_to_self();
+    session->stop = session->stream < 0 ? -1 : connect_to_self();
+    if (session->stop >= 0 &&
+        start(session->stream, keywords, runtime_major >= RUNDOWN_KEYWORDS_SINCE, &id)) {
+        add(&request, &id, sizeof(id));
+        if (send_request(session->stop, IPC_STOP_TRACING, &request))
+            return true;
+    }
+    shutdown(session->stop, SHUT_RDWR); /* no reply is to come */
     self_session_close(session);
     return false;
 }

@@ -63,7 +63,7 @@ static hresult apply_extra(struct sessions *sessions, const struct plan *plan, u
     hresult result;
 
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)
-        same &= provider_same(&plan->extra[provider], &sessions->current.extra[provider]);
+        same &= provider_same(&plan->extra[provider], &sessions->extra[provider]);
     if (same)
         return S_OK;
     was_running = stop(sessions, INSTANCE_EXTRA);
@@ -71,30 +71,28 @@ static hresult apply_extra(struct sessions *sessions, const struct plan *plan, u
         clear_stale_keywords(sessions, INSTANCE_EXTRA);
     result = start(sessions, INSTANCE_EXTRA, plan->extra);
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)
-        sessions->current.extra[provider] =
-            result == S_OK ? plan->extra[provider] : (struct provider_state){0};
+        sessions->extra[provider] = result == S_OK ? plan->extra[provider] : (struct provider_state){0};
     if (was_running && sessions->id[INSTANCE_EXTRA])
         *gap_ns = monotonic_ns() - stopped_ns;
     return result;
 }
 
-hresult sessions_apply(struct sessions *sessions, const struct plan *plan, uint64_t *gap_ns)
+uint64_t sessions_apply(struct sessions *sessions, const struct plan *plan, hresult results[INSTANCE_COUNT])
 {
-    hresult base_result = S_OK;
-    hresult extra_result;
+    uint64_t gap_ns = 0;
 
-    *gap_ns = 0;
+    results[INSTANCE_BASE] = S_OK;
     if (plan->base && !sessions->id[INSTANCE_BASE]) {
         const struct provider_state providers[PROVIDER_COUNT] = {[PROVIDER_RUNTIME] = GC_STATE};
 
         atomic_store(&sessions->base_running, true);
-        base_result = start(sessions, INSTANCE_BASE, providers);
+        results[INSTANCE_BASE] = start(sessions, INSTANCE_BASE, providers);
     }
-    extra_result = apply_extra(sessions, plan, gap_ns);
+    results[INSTANCE_EXTRA] = apply_extra(sessions, plan, &gap_ns);
     if (!plan->base && stop(sessions, INSTANCE_BASE))
         clear_stale_keywords(sessions, INSTANCE_BASE);
     atomic_store(&sessions->base_running, sessions->id[INSTANCE_BASE] != 0);
-    return base_result != S_OK ? base_result : extra_result;
+    return gap_ns;
 }
 
 static bool same_text(const char16_t *a, const char16_t *b)

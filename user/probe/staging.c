@@ -184,7 +184,8 @@ struct staging_counts staging_counts(struct staging *staging)
                                    .dropped = atomic_load(&staging->dropped)};
 }
 
-bool staging_flush(struct staging *staging, uint8_t mark_flags)
+/* Returns the mark's watermark. */
+static uint64_t flush(struct staging *staging, uint8_t mark_flags)
 {
     struct batch_mark mark = {.kind = BATCH_MARK, .flags = mark_flags};
     /* Read before the clock: an event that is counted here is older than this mark's watermark. */
@@ -207,7 +208,22 @@ bool staging_flush(struct staging *staging, uint8_t mark_flags)
         staging->send(&mark);
     if (mark.watermark_ns == now_ns)
         atomic_store(&staging->settled, covered);
-    return mark.watermark_ns == now_ns;
+    return mark.watermark_ns;
+}
+
+void staging_flush(struct staging *staging, uint8_t mark_flags)
+{
+    flush(staging, mark_flags);
+}
+
+bool staging_flush_all(struct staging *staging, unsigned patience_ms)
+{
+    uint64_t began_ns = monotonic_ns();
+
+    for (; flush(staging, 0) < began_ns; sleep_ms(1))
+        if (!patience_ms--)
+            return false;
+    return true;
 }
 
 void staging_trim(struct staging *staging)

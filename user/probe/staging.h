@@ -9,6 +9,8 @@
 #include "gctrace/batch.h"
 
 #define STAGING_BUFFERS 64
+/* More than a thread waits for its turn under the usual CPU quota. */
+#define FLUSH_PATIENCE_MS 250
 
 /* What the records of a batch have in common. */
 struct staging_key {
@@ -45,9 +47,12 @@ bool staging_init(struct staging *staging, void (*send)(const void *batch));
 void staging_add(struct staging *staging, struct staging_key key, struct record *record,
                  const uint64_t *frames, const void *payload);
 
-/* Sends what is staged, then a mark with these flags; or nothing, if there is no news and no flag. Returns
- * false if a thread is still writing something older. */
-bool staging_flush(struct staging *staging, uint8_t mark_flags);
+/* Sends what is staged, then a mark with these flags; or nothing, if there is no news and no flag. */
+void staging_flush(struct staging *staging, uint8_t mark_flags);
+
+/* Flushes until all that was staged before the call has been sent, which waits for any thread that is in the
+ * middle of a record. False if that takes too long. */
+bool staging_flush_all(struct staging *staging, unsigned patience_ms);
 
 struct staging_counts staging_counts(struct staging *staging);
 

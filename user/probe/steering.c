@@ -3,7 +3,6 @@
 #include "probe/futex.h"
 #include "probe/naming.h"
 #include "probe/rundown.h"
-#include "probe/watcher.h"
 
 #define FIRST_STATE_WAIT_NS NS_PER_S
 /* Every loader knocks, if only to hang up. One that has not knocked this long after another is not there. */
@@ -65,11 +64,20 @@ static void gather(struct probe *probe, struct plan *plan)
     atomic_store(&probe->has_loaders, has_loaders);
 }
 
-static void confirm(struct consumers *consumers, hresult result, uint64_t gap_ns)
+/* A session that the consumer does not use may fail without it. */
+static hresult result_for(const struct consumer *consumer, const hresult results[INSTANCE_COUNT])
+{
+    if (needs_base_session(consumer->providers) && results[INSTANCE_BASE] != S_OK)
+        return results[INSTANCE_BASE];
+    return needs_extra_session(consumer->providers) ? results[INSTANCE_EXTRA] : S_OK;
+}
+
+static void confirm(struct consumers *consumers, const hresult results[INSTANCE_COUNT], uint64_t gap_ns)
 {
     pthread_mutex_lock(&consumers->lock);
     for (int i = 0; i < MAX_CONSUMERS; i++) {
         struct consumer *consumer = &consumers->list[i];
+        hresult result = result_for(consumer, results);
 
         /* Names that were loaded during a gap are mended by a new rundown. */
         if (consumer->confirmed && gap_ns)
@@ -77,9 +85,9 @@ static void confirm(struct consumers *consumers, hresult result, uint64_t gap_ns
                 consumer->providers[PROVIDER_RUNDOWN].enabled &&
                 provider_passes(&consumer->providers[PROVIDER_RUNTIME], KEYWORD_JIT, 0);
         if (consumer->confirmed && gap_ns)
-            consumer_send(consumer->fd, (struct control_message){.type = CONTROL_GAP, .gap = {gap_ns}});
+            consumer_send(&consumer->channel, (struct control_message){.type = CONTROL_GAP, .gap = {gap_ns}});
         if (consumer->planned != consumer->confirmed || (consumer->planned && result != S_OK))
-            consumer_send(consumer->fd,
+            consumer_send(&consumer->channel,
                           (struct control_message){.type = CONTROL_APPLIED,
                                                    .applied = {consumer->planned, (uint32_t)result}});
         consumer->confirmed = consumer->planned;
@@ -91,11 +99,11 @@ static void steer(struct probe *probe)
 {
     struct plan plan = {0};
     uint64_t gap_ns;
-    hresult result;
+    hresult results[INSTANCE_COUNT];
 
     gather(probe, &plan);
-    result = sessions_apply(&probe->sessions, &plan, &gap_ns);
-    confirm(&probe->consumers, result, gap_ns);
+    gap_ns = sessions_apply(&probe->sessions, &plan, results);
+    confirm(&probe->consumers, results, gap_ns);
     if (!atomic_load(&probe->has_loaders)) {
         staging_flush(&probe->staging, 0);
         staging_trim(&probe->staging);
@@ -128,7 +136,7 @@ static void serve_forcing(struct probe *probe, struct consumer *consumer)
         return;
     outcome = forcing_run(forcing, probe->sessions.info[INSTANCE_BASE], threads_current_id(&probe->threads),
                           flags & STATE_WALK);
-    watcher_flush_all(probe, 0);
+    staging_flush_all(&probe->staging, FLUSH_PATIENCE_MS);
     consumers_tell(&probe->consumers, consumer, forcing->pacing.token,
                    (struct control_message){.type = CONTROL_FORCING_ENDED, .ended = {outcome}});
 }

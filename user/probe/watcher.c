@@ -6,13 +6,6 @@
 #include "probe/steering.h"
 
 #define TICK_NS (100 * NS_PER_MS)
-#define FLUSH_ATTEMPTS 50
-
-void watcher_flush_all(struct probe *probe, uint8_t mark_flags)
-{
-    for (int attempt = 0; attempt < FLUSH_ATTEMPTS && !staging_flush(&probe->staging, mark_flags); attempt++)
-        sleep_ms(1);
-}
 
 static void serve(struct probe *probe, struct consumer *consumer)
 {
@@ -22,8 +15,8 @@ static void serve(struct probe *probe, struct consumer *consumer)
         steering_request(probe);
         break;
     case CONTROL_FLUSH:
-        watcher_flush_all(probe, 0);
-        consumer_send(consumer->fd, (struct control_message){.type = CONTROL_FLUSHED});
+        if (staging_flush_all(&probe->staging, FLUSH_PATIENCE_MS))
+            consumer_send(&consumer->channel, (struct control_message){.type = CONTROL_FLUSHED});
         break;
     default:
         break;
@@ -39,19 +32,23 @@ void *watcher_thread(void *context)
     uint64_t tick_ns = 0;
     uint32_t attached = 0;
 
-    *door = (struct pollfd){.fd = probe->consumers.door[0], .events = POLLIN};
+    *door = (struct pollfd){.fd = probe->consumers.door.fd, .events = POLLIN};
     for (;;) {
+        bool ticks;
+
         for (int i = 0; i < MAX_CONSUMERS; i++)
-            fds[i] = (struct pollfd){.fd = list[i].connected ? list[i].fd : -1, .events = POLLIN};
+            fds[i] = (struct pollfd){.fd = list[i].connected ? list[i].channel.fd : -1, .events = POLLIN};
         door->revents = 0;
         if (poll(fds, ARRAY_SIZE(fds), ms_until(tick_ns)) < 0)
             sleep_ms(TICK_NS / NS_PER_MS);
+        ticks = monotonic_ns() >= tick_ns;
+        /* A descriptor that the application has taken over may never be readable. */
         for (int i = 0; i < MAX_CONSUMERS; i++)
-            if (fds[i].revents)
+            if (fds[i].revents || (ticks && list[i].connected))
                 serve(probe, &list[i]);
         if (door->revents && !consumers_admit(&probe->consumers, staging_counts(&probe->staging)))
             door->fd = -1;
-        if (monotonic_ns() >= tick_ns) {
+        if (ticks) {
             uint32_t was_attached = attached;
 
             tick_ns = monotonic_ns() + TICK_NS;

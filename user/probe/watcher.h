@@ -5,6 +5,3 @@
 #include "probe/probe.h"
 
 void *watcher_thread(void *context /* struct probe */);
-
-/* Flushes, and gives a thread that is in the middle of a record a moment to finish it. */
-void watcher_flush_all(struct probe *probe, uint8_t mark_flags);

@@ -99,6 +99,7 @@ static int attach(const struct attachments *attachments, int fd, struct attachme
 int attachments_get(struct attachments *attachments, int fd, struct attachment **got, struct error *error)
 {
     struct attachment *found = NULL;
+    struct attachment *idle = NULL;
     int result = 0;
 
     for (struct attachment *each = attachments->list; each < attachments->list + MAX_LIBRARY_FILES; each++) {
@@ -106,7 +107,10 @@ int attachments_get(struct attachments *attachments, int fd, struct attachment *
             found = each;
         if (found && found->batch)
             break;
+        idle = each->users ? idle : each;
     }
+    if (!found && idle)
+        detach(found = idle);
     if (!found)
         return fail(error, EMFILE,
                     "one trace attaches to at most %d copies of the probe library: start another",

@@ -35,6 +35,15 @@ int kernel_check_rights(struct error *error)
         "host, or in a privileged container");
 }
 
+int kernel_check_ring_size(uint64_t bytes, struct error *error)
+{
+    if (bytes >= MIN_RING_BYTES && bytes <= MAX_RING_BYTES)
+        return 0;
+    return fail(error, EINVAL,
+                "a ring of %llu bytes is out of range: give 128K, which holds the largest event, up to 1G",
+                (unsigned long long)bytes);
+}
+
 struct evidence_program {
     enum evidence_source source;
     struct bpf_program *program;
@@ -173,10 +182,14 @@ static void request(const struct kernel *kernel, struct pause_request arguments)
         bpf_prog_test_run_opts(bpf_program__fd(kernel->skeleton->progs.on_request), &run);
 }
 
-int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct error *error)
+void kernel_forget_pause(const struct kernel *kernel, uint32_t slot)
 {
     request(kernel, (struct pause_request){slot, true});
-    kernel->slots[slot] = (struct target_slot){0};
+}
+
+int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct error *error)
+{
+    kernel_forget_pause(kernel, slot);
     if (bpf_map_update_elem(kernel->maps.fds[MAP_TARGETS], &pid, &slot, BPF_ANY))
         return fail(error, errno, "cannot add process %u to the BPF map of targets: %m", pid);
     return 0;
@@ -185,7 +198,7 @@ int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct
 void kernel_remove_target(struct kernel *kernel, uint32_t pid, uint32_t slot)
 {
     bpf_map_delete_elem(kernel->maps.fds[MAP_TARGETS], &pid);
-    request(kernel, (struct pause_request){slot, true});
+    kernel_forget_pause(kernel, slot);
 }
 
 void kernel_check_pause(const struct kernel *kernel, uint32_t slot)

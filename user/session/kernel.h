@@ -34,6 +34,8 @@ struct kernel {
 /* Fails, saying what is missing, unless this process may use BPF and steer other processes. */
 int kernel_check_rights(struct error *error);
 
+int kernel_check_ring_size(uint64_t bytes, struct error *error);
+
 /* After a failure too, call kernel_close. */
 int kernel_open(struct kernel *kernel, const struct kernel_options *options, struct error *error);
 void kernel_close(struct kernel *kernel);
@@ -44,6 +46,7 @@ void kernel_remove_target(struct kernel *kernel, uint32_t pid, uint32_t slot);
 
 /* Has the target's pause reported in its ring, if it has gone on for long. */
 void kernel_check_pause(const struct kernel *kernel, uint32_t slot);
+void kernel_forget_pause(const struct kernel *kernel, uint32_t slot);
 
 /* How many notices of starting processes found their ring full. */
 uint64_t kernel_lost_notices(const struct kernel *kernel);

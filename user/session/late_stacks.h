@@ -14,8 +14,8 @@ struct late_stack {
     struct late_stack *prev, *next;
 };
 
-/* The targets of a trace whose code is open. A target's images take about ten
- * megabytes, and on a starved machine every target has late threads at once. */
+/* The targets of a trace whose code is open. A target's images take megabytes, and on a starved machine every
+ * target has late threads at once. */
 struct code_readers {
     struct late_stacks *open[3];
 };

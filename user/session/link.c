@@ -39,7 +39,7 @@ int link_open(struct link *link, struct proc *proc, const struct door *door,
         .slot = &options->kernel->slots[options->slot],
         .order = {.sink = options->sink,
                   .pid = (uint32_t)proc->pid,
-                  .clock_shift_ns = options->unix_shift_ns - lead_ns,
+                  .clock_shift_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns() - lead_ns,
                   .start_ns = now_ns + lead_ns,
                   .released_ns = now_ns + lead_ns},
         .pauses.stacks.readers = options->readers,
@@ -50,6 +50,7 @@ int link_open(struct link *link, struct proc *proc, const struct door *door,
         .awaits_forcing = options->flags & STATE_COLLECT,
     };
     proc->dir = -1;
+    *link->slot = (struct target_slot){0};
     container_of(&link->proc, &link->container);
     if (!link->command)
         return fail(error, ENOMEM, "out of memory");
@@ -108,13 +109,17 @@ static struct remark remark_now(const struct link *link)
                            link->order.released_ns + link->order.clock_shift_ns, 0};
 }
 
-static bool uses_extra_session(const struct provider_state providers[PROVIDER_COUNT])
+static void take_verdict(struct link *link, uint32_t serial, uint32_t hresult)
 {
-    bool used = false;
-
-    for (int provider = 0; provider < PROVIDER_COUNT; provider++)
-        used |= extra_session_share(providers, provider).enabled != 0;
-    return used;
+    link->refusal = hresult;
+    link->refused_ns = monotonic_ns();
+    link->confirmed |= !hresult;
+    if (hresult || serial != link->serial)
+        return;
+    memcpy(link->slot->applied, link->sent, sizeof(link->sent));
+    /* A session that stops during a pause never tells of its end. */
+    if (!needs_base_session(link->sent))
+        kernel_forget_pause(link->kernel, (uint32_t)(link->slot - link->kernel->slots));
 }
 
 static int take_message(struct link *link, const union control_any *any, struct error *error)
@@ -137,17 +142,10 @@ static int take_message(struct link *link, const union control_any *any, struct 
         return fail(error, EBUSY, "process %d already has %d traces, which is the limit: end one of them",
                     link->proc.pid, MAX_CONSUMERS);
     case CONTROL_APPLIED:
-        if (message->applied.hresult) {
-            link->refusal = message->applied.hresult;
-            link->refused_ns = monotonic_ns();
-            break;
-        }
-        link->confirmed = true;
-        if (message->applied.serial == link->serial)
-            memcpy(link->slot->applied, link->sent, sizeof(link->sent));
+        take_verdict(link, message->applied.serial, message->applied.hresult);
         break;
     case CONTROL_GAP:
-        if (uses_extra_session(link->slot->applied) && uses_extra_session(link->sent)) {
+        if (needs_extra_session(link->slot->applied) && needs_extra_session(link->sent)) {
             link->gaps++;
             link->gaps_ns += message->gap.duration_ns;
         }

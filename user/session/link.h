@@ -60,8 +60,7 @@ struct link_options {
     const struct event_sink *sink;
     struct code_readers *readers;
     uint32_t slot;
-    uint32_t flags;         /* STATE_* */
-    uint64_t unix_shift_ns; /* from this process's monotonic clock to Unix time */
+    uint32_t flags; /* STATE_* */
 };
 
 /* Takes over `proc`. After a failure too, call link_free. */

@@ -52,11 +52,20 @@ void refusals_remove(struct refusals *refusals, pid_t pid)
         map_remove(&refusals->by_pid, refusal);
 }
 
+/* For want of descriptors, say, it may not be known. */
+static bool has_gone(const struct refusal *refusal)
+{
+    SCOPED_PROC struct proc proc;
+    int result = proc_open(&proc, refusal->pid, &(struct error){0});
+
+    return result ? result == -ESRCH || result == -EINVAL : proc.start_ticks != refusal->start_ticks;
+}
+
 void refusals_review(struct refusals *refusals, void (*retry)(void *context, pid_t pid), void *context)
 {
     for (struct refusal *next, *refusal = map_first(&refusals->by_pid); refusal; refusal = next) {
         next = map_next(refusal);
-        if (start_ticks_of(refusal->pid) != refusal->start_ticks) {
+        if (has_gone(refusal)) {
             refusals->missed += refusal->due_ns != UINT64_MAX && refusal->wait_ns == FIRST_WAIT_NS;
             map_remove(&refusals->by_pid, refusal);
         } else if (monotonic_ns() >= refusal->due_ns) {

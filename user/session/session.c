@@ -61,11 +61,14 @@ static bool take_if_selected(struct session *session, pid_t pid)
 {
     SCOPED_PROC struct proc proc;
     struct error error;
+    int result = proc_open(&proc, pid, &error);
 
-    if (proc_open(&proc, pid, &error)) {
+    if (result == -ESRCH)
         session->tracees.refusals.missed += !session->options.selection.selectors.count;
+    else if (result)
+        tracees_refuse(&session->tracees, pid, result, &error);
+    if (result)
         return true;
-    }
     if (!selection_takes(&session->options.selection, &proc))
         return false;
     if (selection_check_consent(&proc, &error) && !session_has(session, pid)) {
@@ -257,7 +260,6 @@ int session_open(struct session **opened, const struct session_options *options,
     session->timer = session->pins_lock = session->tracees.epoll = -1;
     session->tracees.options = &session->options;
     session->tracees.kernel = &session->kernel;
-    session->tracees.unix_shift_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns();
     result = open_kernel(session, error);
     if (!result)
         result = open_descriptors(session, error);

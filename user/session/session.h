@@ -14,7 +14,7 @@
 
 enum follow {
     FOLLOW_NONE,     /* only the processes that are added */
-    FOLLOW_CHILDREN, /* also the descendants of this process that start with the session's token */
+    FOLLOW_CHILDREN, /* also this process's descendants, and whatever starts with the session's token */
     FOLLOW_SELECTED, /* also every .NET process that the selection takes, present and future */
 };
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/wait.h>
 #include <utlist.h>
 
 #include "base/scope.h"
@@ -35,7 +34,7 @@ static void watch(struct tracees *tracees, struct tracee *tracee, int operation,
     epoll_ctl(tracees->epoll, operation, fd, &(struct epoll_event){.events = EPOLLIN, .data.ptr = tracee});
 }
 
-static void complain(const struct tracees *tracees, pid_t pid, int result, const struct error *error)
+static void complain(struct tracees *tracees, pid_t pid, int result, const struct error *error)
 {
     tracees->options->complain(tracees->options->complain_context, pid, result, error);
 }
@@ -65,13 +64,13 @@ static void stop_loading(struct tracees *tracees, struct tracee *tracee)
 static void reap_later(struct tracees *tracees, const struct load_job *job)
 {
     if (job->child)
-        (void)growing_add(tracees->unreaped, job->child);
+        (void)growing_add(tracees->unreaped, *job);
 }
 
 static void reap(struct tracees *tracees)
 {
     for (size_t i = tracees->unreaped.count; i--;)
-        if (waitpid(tracees->unreaped.items[i], NULL, WNOHANG))
+        if (load_reap(&tracees->unreaped.items[i]))
             tracees->unreaped.items[i] = tracees->unreaped.items[--tracees->unreaped.count];
 }
 
@@ -82,15 +81,21 @@ void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
         load_abandon(&tracee->job);
         reap_later(tracees, &tracee->job);
     }
+    if (tracee->stage != TRACEE_LEAVING)
+        state_forget(&tracees->kernel->maps, (uint32_t)tracee->pid);
     if (tracee->stage == TRACEE_QUEUED) {
         tracees_remove(tracees, tracee);
     } else if (tracee->stage == TRACEE_LINKED) {
         watch(tracees, tracee, EPOLL_CTL_DEL, tracee->link.fd);
         close_fd(&tracee->link.fd);
         kernel_remove_target(tracees->kernel, (uint32_t)tracee->pid, tracee->slot);
-        state_forget(&tracees->kernel->maps, (uint32_t)tracee->pid);
         tracee->stage = TRACEE_LEAVING;
     }
+}
+
+static int exited_too_soon(const struct tracee *tracee, struct error *error)
+{
+    return fail(error, ESRCH, "process %d exited before it could be traced", tracee->pid);
 }
 
 static void give_up(struct tracees *tracees, struct tracee *tracee, int result, const struct error *error)
@@ -98,7 +103,7 @@ static void give_up(struct tracees *tracees, struct tracee *tracee, int result, 
     struct error gone;
 
     /* Whoever did not name the process needs no advice on its id. */
-    error_format(&gone, "process %d exited before it could be traced", tracee->pid);
+    exited_too_soon(tracee, &gone);
     if (tracee->asked_for)
         complain(tracees, tracee->pid, result, error);
     else
@@ -123,7 +128,6 @@ static int connect_tracee(struct tracees *tracees, struct tracee *tracee, struct
         .readers = &tracees->readers,
         .slot = tracee->slot,
         .flags = tracees->options->flags | (tracees->kernel->evidence ? STATE_BOUNDARIES : 0),
-        .unix_shift_ns = tracees->unix_shift_ns,
     };
     SCOPED_PROC struct proc proc;
     struct door door;
@@ -188,7 +192,7 @@ static void finish_loading(struct tracees *tracees, struct tracee *tracee)
     if (!result)
         result = connect_tracee(tracees, tracee, &error);
     if (result > 0)
-        result = fail(&error, ESRCH, "process %d exited before it could be traced", tracee->pid);
+        result = exited_too_soon(tracee, &error);
     if (result)
         give_up(tracees, tracee, result, &error);
 }
@@ -206,7 +210,7 @@ void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for)
         error_format(&error,
                      "process %d is left out: one trace takes %d processes at most, memory permitting", pid,
                      MAX_TARGETS);
-        tracees_refuse(tracees, pid, -ENOSPC, &error);
+        (asked_for ? complain : tracees_refuse)(tracees, pid, -ENOSPC, &error);
         return;
     }
     /* Slots go round, so that a record or a count that is late for one process does not meet the next. */
@@ -232,7 +236,7 @@ static void read_link(struct tracees *tracees, struct tracee *tracee)
     if (tracee->link.confirmed)
         refusals_remove(&tracees->refusals, tracee->pid);
     if (!result && tracee->link.hung_up && !tracee->link.confirmed)
-        result = fail(&error, ESRCH, "process %d exited before it could be traced", tracee->pid);
+        result = exited_too_soon(tracee, &error);
     if (result)
         give_up(tracees, tracee, result, &error);
     else if (tracee->link.hung_up)

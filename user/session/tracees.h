@@ -27,7 +27,6 @@ struct tracees {
     const struct session_options *options;
     struct kernel *kernel;
     int epoll; /* where their descriptors are watched, each with its struct tracee as data */
-    uint64_t unix_shift_ns;
     struct state_snapshot state;
     struct tracee *list;
     struct tracee *by_slot[MAX_TARGETS];
@@ -35,7 +34,7 @@ struct tracees {
     size_t count;
     struct refusals refusals; /* only under FOLLOW_SELECTED */
     struct code_readers readers;
-    GROWING(pid_t, unreaped); /* children of loads that are over */
+    GROWING(struct load_job, unreaped); /* loads that are over, but for their children */
     uint64_t swept_ns;
 };
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -17,8 +18,13 @@
 
 struct search {
     struct proc machine;
+    struct map machine_cgroups; /* the paths of those that hold process 1 */
     struct container *container;
     char pod_uid[64];
+    /* For container_each. */
+    struct map seen; /* ids */
+    void (*visit)(void *context, const struct container *container);
+    void *context;
 };
 
 static void put_json(struct json_object **object)
@@ -26,9 +32,9 @@ static void put_json(struct json_object **object)
     json_object_put(*object);
 }
 
-static void keep_name(char field[256], const char *text, size_t length)
+static void keep_name(char field[256], const char *text)
 {
-    snprintf(field, 256, "%.*s", (int)min_u64(length, strspn(text, NAME_CHARACTERS)), text);
+    snprintf(field, 256, "%.*s", (int)strspn(text, NAME_CHARACTERS), text);
 }
 
 static int open_on_machine(const struct search *search, const char *path, int flags)
@@ -59,11 +65,11 @@ static void take_id(struct search *search, char *step)
         *suffix = '\0';
     last_word = strrchr(step, '-') ? strrchr(step, '-') + 1 : step;
     if (strlen(last_word) == FULL_ID_DIGITS && strspn(last_word, HEX_DIGITS) == FULL_ID_DIGITS)
-        keep_name(search->container->id, last_word, SIZE_MAX);
+        keep_name(search->container->id, last_word);
     else if (text_after(step, "lxc.payload."))
-        keep_name(search->container->id, text_after(step, "lxc.payload."), SIZE_MAX);
+        keep_name(search->container->id, text_after(step, "lxc.payload."));
     else if (is_runc_container(search, step = (char *)text_after(step, "runc-") ?: step))
-        keep_name(search->container->id, step, SIZE_MAX);
+        keep_name(search->container->id, step);
 }
 
 /* The kubelet writes podUID, or under systemd kubepods-CLASS-podUID.slice with underscores for hyphens. */
@@ -88,8 +94,7 @@ static bool search_cgroup(void *context, const char *controllers, const char *pa
         size_t length = strcspn(step, "/");
         char text[PATH_MAX];
 
-        snprintf(text, sizeof(text), "%.*s", (int)(step + length - path), path);
-        if (!cgroup_holds(text, &search->machine)) {
+        if (!map_find_key(&search->machine_cgroups, path, (size_t)(step + length - path))) {
             snprintf(text, sizeof(text), "%.*s", (int)length, step);
             take_pod_uid(search, text);
             take_id(search, text);
@@ -114,7 +119,7 @@ static bool split_entry(const struct search *search, const char *folder, const c
             continue;
         *end = '\0';
         for (int i = 0; i < 3 && parts[i] && rest; i++)
-            keep_name(parts[i], strsep(&rest, "_"), SIZE_MAX);
+            keep_name(parts[i], strsep(&rest, "_"));
         return true;
     }
     return false;
@@ -131,7 +136,7 @@ static void name_by_mount(const struct search *search, const struct proc *proc)
     for (int i = 0;
          i < MAX_MOUNTS && mounts && !*search->container->name && fgets(line, sizeof(line), mounts); i++)
         if (strstr(line, folder))
-            keep_name(search->container->name, strstr(line, folder) + strlen(folder), SIZE_MAX);
+            keep_name(search->container->name, strstr(line, folder) + strlen(folder));
 }
 
 /* Whatever the engine, the kubelet links each container's log, though only once that has started. The pod's
@@ -176,7 +181,7 @@ static bool name_by_docker(const struct search *search)
     snprintf(path, sizeof(path), "/var/lib/docker/containers/%s/config.v2.json", search->container->id);
     config = read_json(search, path);
     name = text_at(config, "/Name");
-    keep_name(search->container->name, name + (*name == '/'), SIZE_MAX);
+    keep_name(search->container->name, name + (*name == '/'));
     return config != NULL;
 }
 
@@ -187,20 +192,83 @@ static void name_by_podman(const struct search *search)
 
     for (size_t i = 0; json_object_is_type(list, json_type_array) && i < json_object_array_length(list); i++)
         if (!strcmp(text_at(json_object_array_get_idx(list, i), "/id"), search->container->id))
-            keep_name(search->container->name, text_at(json_object_array_get_idx(list, i), "/names/0"),
-                      SIZE_MAX);
+            keep_name(search->container->name, text_at(json_object_array_get_idx(list, i), "/names/0"));
+}
+
+/* With each one above it. */
+static bool note_machine_cgroup(void *cgroups, const char *controllers, const char *path)
+{
+    (void)controllers;
+    for (size_t length = 1; length <= strlen(path); length++)
+        if (!path[length] || path[length] == '/')
+            map_get_key(cgroups, path, length, 0);
+    return false;
+}
+
+static void search_open(struct search *search, struct container *container)
+{
+    *search = (struct search){.container = container};
+    proc_open(&search->machine, 1, &(struct error){0});
+    cgroup_each(&search->machine, note_machine_cgroup, &search->machine_cgroups);
+}
+
+static void search_close(struct search *search)
+{
+    map_clear(&search->machine_cgroups, NULL);
+    map_clear(&search->seen, NULL);
+    proc_close(&search->machine);
+}
+
+static bool find_id(struct search *search, const struct proc *proc)
+{
+    *search->container = (struct container){0};
+    *search->pod_uid = '\0';
+    cgroup_each(proc, search_cgroup, search);
+    return *search->container->id;
+}
+
+static void find_names(const struct search *search, const struct proc *proc)
+{
+    struct container *container = search->container;
+
+    if (strspn(container->id, HEX_DIGITS) != FULL_ID_DIGITS)
+        memcpy(container->name, container->id, sizeof(container->name));
+    else if (!name_by_kubelet(search, proc) && !name_by_docker(search))
+        name_by_podman(search);
 }
 
 void container_of(const struct proc *proc, struct container *container)
 {
-    struct search search = {.container = container};
+    struct search search;
 
-    *container = (struct container){0};
-    proc_open(&search.machine, 1, &(struct error){0});
-    cgroup_each(proc, search_cgroup, &search);
-    if (*container->id && strspn(container->id, HEX_DIGITS) != FULL_ID_DIGITS)
-        memcpy(container->name, container->id, sizeof(container->name));
-    else if (*container->id && !name_by_kubelet(&search, proc) && !name_by_docker(&search))
-        name_by_podman(&search);
-    proc_close(&search.machine);
+    search_open(&search, container);
+    if (find_id(&search, proc))
+        find_names(&search, proc);
+    search_close(&search);
+}
+
+static void visit_if_new(void *context, pid_t pid)
+{
+    struct search *search = context;
+    const char *id = search->container->id;
+    SCOPED_PROC struct proc proc;
+
+    if (proc_open(&proc, pid, &(struct error){0}) || !find_id(search, &proc) ||
+        map_find_key(&search->seen, id, strlen(id)))
+        return;
+    map_get_key(&search->seen, id, strlen(id), 0);
+    find_names(search, &proc);
+    search->visit(search->context, search->container);
+}
+
+void container_each(void (*visit)(void *context, const struct container *container), void *context)
+{
+    struct container container;
+    struct search search;
+
+    search_open(&search, &container);
+    search.visit = visit;
+    search.context = context;
+    proc_each(visit_if_new, &search);
+    search_close(&search);
 }

@@ -10,7 +10,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "target/ipc_message.h"
+#include "clr/ipc_message.h"
 
 #define ATTACH_TIMEOUT_MS 5000
 
@@ -40,14 +40,20 @@ void temp_folder_close(struct temp_folder *folder)
     free(folder->path);
 }
 
+static void set_timeout(int fd, int option, uint64_t deadline_ns)
+{
+    int wait_ms = ms_until(deadline_ns) + 1;
+    struct timeval timeout = {.tv_sec = wait_ms / 1000, .tv_usec = wait_ms % 1000 * 1000L};
+
+    setsockopt(fd, SOL_SOCKET, option, &timeout, sizeof(timeout));
+}
+
 /* Connects only to a socket of the target's user, and keeps the connection only if the target listens on it.
  */
 static int connect_to(const struct proc *proc, int dir, const char *name, uint64_t deadline_ns)
 {
     SCOPED_FD int node = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     SCOPED_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    int wait_ms = ms_until(deadline_ns) + 1;
-    struct timeval timeout = {.tv_sec = wait_ms / 1000, .tv_usec = wait_ms % 1000 * 1000L};
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct ucred peer;
     socklen_t peer_size = sizeof(peer);
@@ -56,8 +62,7 @@ static int connect_to(const struct proc *proc, int dir, const char *name, uint64
     if (node < 0 || fd < 0 || fstat(node, &file) || !S_ISSOCK(file.st_mode) || file.st_uid != proc->uid)
         return -1;
     snprintf(address.sun_path, sizeof(address.sun_path), "%s", path_of_fd(node).text);
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+    set_timeout(fd, SO_SNDTIMEO, deadline_ns);
     if (connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) || peer.pid != proc->pid)
         return -1;
@@ -106,6 +111,7 @@ static int exchange(const struct proc *proc, const struct temp_folder *folder, s
 {
     SCOPED_FD int fd = connect_to_runtime(proc, folder->dir, deadline_ns);
     ssize_t size = -1;
+    struct cursor received;
 
     if (fd < 0)
         return fail(
@@ -116,10 +122,11 @@ static int exchange(const struct proc *proc, const struct temp_folder *folder, s
             "`gctrace run --`",
             proc->pid);
     /* The runtime hangs up after its reply. */
+    set_timeout(fd, SO_RCVTIMEO, deadline_ns);
     if (send(fd, request.at, request.left, MSG_NOSIGNAL) > 0)
         size = recv(fd, reply, capacity, MSG_WAITALL);
-    if (size < (ssize_t)(sizeof(struct ipc_header) + sizeof(uint32_t)) ||
-        memcmp(reply, IPC_MAGIC, sizeof(IPC_MAGIC)) != 0)
+    received = cursor_over(reply, size < 0 ? 0 : (size_t)size);
+    if (!ipc_read_reply(&received, &(bool){false}) || received.left < sizeof(uint32_t))
         return fail(
             error, ETIMEDOUT,
             "process %d does not answer on its diagnostics socket: it is frozen, exiting, or busy with "

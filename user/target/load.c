@@ -209,6 +209,15 @@ void load_abandon(struct load_job *job)
     close_fd(&job->fd);
 }
 
+bool load_reap(const struct load_job *job)
+{
+    if (waitpid(job->child, NULL, WNOHANG))
+        return true;
+    if (monotonic_ns() > job->deadline_ns)
+        kill(job->child, SIGKILL);
+    return false;
+}
+
 int load_now(pid_t pid, const char *library, struct error *error)
 {
     struct load_job job;

@@ -23,6 +23,7 @@ static int add_selector(struct selection *selection, enum selector_kind kind, ch
         return fail(error, ENOMEM, "out of memory");
     }
     selection->selectors.items[selection->selectors.count++] = (struct selector){kind, text};
+    selection->resolved = false;
     return 0;
 }
 
@@ -71,18 +72,13 @@ struct lookup {
     char ids[2][FULL_ID_DIGITS + 1]; /* that the text begins */
 };
 
-static void look_at(void *context, pid_t pid)
+static void look_at(void *context, const struct container *container)
 {
     struct lookup *lookup = context;
-    struct container container;
-    SCOPED_PROC struct proc proc;
 
-    if (proc_open(&proc, pid, &(struct error){0}))
-        return;
-    container_of(&proc, &container);
-    lookup->named |= names(lookup->text, &container);
-    if (begins_id(lookup->text, &container) && strcmp(container.id, lookup->ids[0]) != 0)
-        memcpy(lookup->ids[*lookup->ids[0] != '\0'], container.id, FULL_ID_DIGITS);
+    lookup->named |= names(lookup->text, container);
+    if (begins_id(lookup->text, container))
+        memcpy(lookup->ids[*lookup->ids[0] != '\0'], container->id, FULL_ID_DIGITS);
 }
 
 static int resolve_container(struct selector *selector, struct error *error)
@@ -90,7 +86,7 @@ static int resolve_container(struct selector *selector, struct error *error)
     struct lookup lookup = {.text = selector->text};
     char *id;
 
-    proc_each(look_at, &lookup);
+    container_each(look_at, &lookup);
     if (lookup.named)
         return 0;
     if (*lookup.ids[1])
@@ -124,31 +120,35 @@ int selection_resolve(struct selection *selection, struct error *error)
 {
     int result = 0;
 
-    for (size_t i = 0; i < selection->selectors.count && (!result || result == -ENOENT); i++) {
+    for (size_t i = 0;
+         i < selection->selectors.count && !selection->resolved && (!result || result == -ENOENT); i++) {
         struct selector *selector = &selection->selectors.items[i];
 
         result = (selector->kind == SELECT_CONTAINER ? resolve_container(selector, error)
                                                      : resolve_cgroup(selector, error))
                      ?: result;
     }
+    selection->resolved = !result;
     return result;
 }
 
 bool selection_takes(const struct selection *selection, const struct proc *proc)
 {
     struct container container;
+    bool knows_container = false;
 
-    if (!selection->selectors.count)
-        return true;
-    container_of(proc, &container);
     for (size_t i = 0; i < selection->selectors.count; i++) {
         const struct selector *selector = &selection->selectors.items[i];
 
+        if (selector->kind == SELECT_CONTAINER && !knows_container) {
+            container_of(proc, &container);
+            knows_container = true;
+        }
         if (selector->kind == SELECT_CONTAINER ? names(selector->text, &container)
                                                : cgroup_holds(selector->text, proc))
             return true;
     }
-    return false;
+    return !selection->selectors.count;
 }
 
 void selection_free(struct selection *selection)

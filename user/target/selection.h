@@ -19,6 +19,7 @@ struct selector {
 /* A process is selected if any selector fits it. A zeroed selection has none, and takes every process. */
 struct selection {
     GROWING(struct selector, selectors);
+    bool resolved;
 };
 
 /* Takes the text in the forms that docker, kubectl, systemctl and the cgroup file system show. Containers may

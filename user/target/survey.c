@@ -4,11 +4,11 @@
 
 #include "base/scope.h"
 #include "base/util.h"
+#include "clr/names.h"
 #include "target/door.h"
 #include "target/inspect.h"
 #include "target/ipc.h"
 
-#define SHARED_RUNTIME "/Microsoft.NETCore.App/"
 #define ANSWER_WAIT_NS NS_PER_S
 
 static void keep_version(char version[32], const char *text)
@@ -18,10 +18,10 @@ static void keep_version(char version[32], const char *text)
 
 static bool note_folder(void *version, const struct mapping *mapping)
 {
-    const char *folder = strstr(mapping->path, SHARED_RUNTIME);
+    const char *folder = shared_runtime_folder(mapping->path);
 
     if (folder)
-        keep_version(version, folder + strlen(SHARED_RUNTIME));
+        keep_version(version, folder);
     return folder != NULL;
 }
 
