@@ -99,7 +99,8 @@ const char *gctrace_version(void);
 /* NULL without memory. The options are copied, and gctrace_start checks them. */
 struct gctrace *gctrace_new(const struct gctrace_options *options);
 /* Stops tracing, which takes up to a quarter of a second. A process that gctrace_finish has not ended gets no
- * on_end. NULL is allowed. */
+ * on_end, and a child that is still loading the probe library ends by itself, for the caller to reap. NULL is
+ * allowed. */
 void gctrace_free(struct gctrace *trace);
 /* The message of the last failure; for NULL, that of gctrace_new. */
 const char *gctrace_error(const struct gctrace *trace);

@@ -79,7 +79,7 @@ void through_every_output(bool live_allocations, void (*source)(const struct eve
         lines_as_text(&lines),
         lines_as_json(&lines),
         report_observer(&report),
-        alloc_report_begin(&allocations),
+        alloc_report_observer(&allocations),
         methods_observer(&methods),
         timeline_begin(&timeline, out),
     };
@@ -88,9 +88,11 @@ void through_every_output(bool live_allocations, void (*source)(const struct eve
 
     for (size_t i = 0; i < ARRAY_SIZE(observers); i++)
         analysis_observe(&analysis, &observers[i]);
+    alloc_report_begin(&allocations);
     source(&sink, context);
     EXPECT(!timeline_end(&timeline) && !alloc_report_end(&allocations));
     analysis_free(&analysis);
+    alloc_report_free(&allocations);
     methods_free(&methods);
     report_free(&report);
     metrics_free(&scene.metrics);

@@ -83,8 +83,7 @@ static int write_file(int folder, const struct parcel *parcel)
 
 static int store(const struct archive *archive, const struct parcel *parcel)
 {
-    SCOPED_FD int folder =
-        parcel->size > archive->max_bytes ? -EFBIG : archive->open_folder(archive->context);
+    SCOPED_FD int folder = parcel->size > archive->max_bytes ? -EFBIG : archive->open_folder(archive->folder);
     uint64_t kept_bytes;
     int result;
 

@@ -23,7 +23,8 @@ struct archive {
     /* Set by the caller, who also gives the lock and the condition their initialisers. */
     uint64_t max_bytes;
     /* Returns a descriptor or -errno. It is called for each capture, since someone may replace the folder. */
-    int (*open_folder)(void *context);
+    int (*open_folder)(const char *folder);
+    const char *folder;
     /* Called on the archive's thread with 0 or a negative errno, which is -EFBIG past `max_bytes`. */
     void (*done)(void *context, const struct parcel *parcel, int result);
     void *context;

@@ -83,13 +83,6 @@ static void note_outcome(void *context, const struct parcel *parcel, int result)
     recorder->tell(recorder->context, parcel, result);
 }
 
-static int open_folder(void *context)
-{
-    const struct recorder *recorder = context;
-
-    return recorder->open_folder(recorder->context);
-}
-
 static void capture(struct recorder *recorder, struct flight *flight, bool ended)
 {
     struct parcel parcel = {.fd = memfd_create("capture", MFD_CLOEXEC), .kind = flight->trigger};
@@ -258,7 +251,6 @@ static int make_due_captures(void *context)
 
 struct observer recorder_observer(struct recorder *recorder)
 {
-    recorder->archive.open_folder = open_folder;
     recorder->archive.done = note_outcome;
     recorder->archive.context = recorder;
     return (struct observer){.started = take_start,

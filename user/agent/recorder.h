@@ -26,13 +26,12 @@ enum capture_outcome {
 extern const struct names trigger_names, capture_outcome_names;
 
 struct recorder {
-    /* Set by the caller, like the archive's limit; the rest is zeroed. */
+    /* Set by the caller, like the archive's limit and folder; the rest is zeroed. */
     uint64_t over_ns;
-    uint64_t window_ns;                /* what is kept before the last GC */
-    uint64_t interval_ns;              /* between two captures of one process's pauses */
-    uint64_t max_bytes;                /* of memory */
-    int (*open_folder)(void *context); /* see struct archive */
-                                       /* Told of each capture that was made or failed, on any thread. */
+    uint64_t window_ns;   /* what is kept before the last GC */
+    uint64_t interval_ns; /* between two captures of one process's pauses */
+    uint64_t max_bytes;   /* of memory */
+    /* Told of each capture that was made or failed, on any thread. */
     void (*tell)(void *context, const struct parcel *parcel, int result);
     void *context;
     struct archive archive;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/scope.h"
 #include "base/util.h"
 #include "clr/spec.h"
 #include "gctrace/control.h"
@@ -157,9 +158,8 @@ static int check_options(struct gctrace *trace)
     if (trace->given.flags & ~GCTRACE_NO_CAUSES)
         return fail(&trace->error, EINVAL, "this libgctrace does not know the flags 0x%x: upgrade it",
                     trace->given.flags & ~GCTRACE_NO_CAUSES);
-    if (wanted_bytes < MIN_RING_BYTES || wanted_bytes > MAX_RING_BYTES)
-        return fail(&trace->error, EINVAL, "a ring of %u bytes is out of range: give 128 KiB to 1 GiB",
-                    wanted_bytes);
+    if (kernel_check_ring_size(wanted_bytes, &trace->error))
+        return -EINVAL;
     for (trace->options.ring_bytes = MIN_RING_BYTES; trace->options.ring_bytes < wanted_bytes;)
         trace->options.ring_bytes *= 2;
     return 0;
@@ -206,15 +206,19 @@ int gctrace_fd(const struct gctrace *trace)
     return trace->session ? session_fd(trace->session) : -1;
 }
 
-static int take_turn(struct session *session, struct gctrace *trace)
+static int take_turn(struct gctrace *trace)
 {
+    /* A callback may add to the list, for the next turn. */
+    SCOPED_MEMORY pid_t *pids = trace->pids.items;
+    size_t count = trace->pids.count;
+
+    memset(&trace->pids, 0, sizeof(trace->pids));
     if (*trace->absence.text)
         complain(trace, 0, -ENOENT, &trace->absence);
     *trace->absence.text = '\0';
-    for (size_t i = 0; i < trace->pids.count; i++)
-        session_add(session, trace->pids.items[i]);
-    trace->pids.count = 0;
-    return session_process(session) ?: analysis_tick(&trace->analysis);
+    for (size_t i = 0; i < count; i++)
+        session_add(trace->session, pids[i]);
+    return session_process(trace->session) ?: analysis_tick(&trace->analysis);
 }
 
 static int run(struct gctrace *trace, const char *call, bool to_the_end)
@@ -226,7 +230,7 @@ static int run(struct gctrace *trace, const char *call, bool to_the_end)
     trace->busy = true;
     trace->finished |= to_the_end;
     trace->pids.count = to_the_end ? 0 : trace->pids.count;
-    result = to_the_end ? session_finish(trace->session) : take_turn(trace->session, trace);
+    result = to_the_end ? session_finish(trace->session) : take_turn(trace);
     trace->busy = false;
     return result ? fail(&trace->error, -result, "the trace has stopped: %s", strerror(-result)) : 0;
 }

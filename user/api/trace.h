@@ -15,7 +15,7 @@ struct gctrace {
     struct gctrace_options given;
     struct session_options options; /* gctrace_start fills in the library, the sink and the defaults */
     char library[PATH_MAX];
-    GROWING(pid_t, pids); /* until the start */
+    GROWING(pid_t, pids); /* to be added at the next turn */
     bool takes_all;
     struct session *session; /* NULL until the start */
     struct namer namer;

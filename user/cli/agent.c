@@ -27,7 +27,6 @@
 struct agent {
     struct live live;
     struct endpoint endpoint;
-    const char *folder;
     bool no_recorder;
     bool has_recorder_option;
     bool stacks;
@@ -89,7 +88,7 @@ static void parse_recorder_option(int key, char *argument, const struct argp_sta
     if (key == OPTION_OVER)
         recorder->over_ns = duration_argument(state, "--record-over", argument);
     else if (key == OPTION_FOLDER)
-        agent->folder = argument;
+        recorder->archive.folder = argument;
     else if (key == OPTION_WINDOW)
         recorder->window_ns = duration_argument(state, "--record-window", argument);
     else if (key == OPTION_INTERVAL)
@@ -173,7 +172,7 @@ static void take_request(void *context)
 
 static void tell_capture(void *context, const struct parcel *parcel, int result)
 {
-    const char *folder = ((struct agent *)context)->folder ?: DEFAULT_FOLDER;
+    const char *folder = ((struct agent *)context)->recorder.archive.folder ?: DEFAULT_FOLDER;
 
     if (result)
         say("cannot write %s/%s: %s", folder, parcel->name,
@@ -188,23 +187,18 @@ static void tell_capture(void *context, const struct parcel *parcel, int result)
 static int open_named_folder(const char *path)
 {
     SCOPED_FD int folder = -1;
-    SCOPED_FD int trial = -1;
 
     invoker_make_folder(path);
     folder = invoker_open(path, O_RDONLY | O_DIRECTORY);
-    if (folder < 0)
-        return -errno;
-    trial = invoker_open(path_of_fd(folder).text, O_WRONLY | O_TMPFILE);
-    return trial < 0 && (errno == EACCES || errno == EPERM || errno == EROFS) ? -errno : take_fd(&folder);
+    return folder >= 0 && invoker_may_write_in(path_of_fd(folder).text) ? take_fd(&folder) : -errno;
 }
 
-static int open_folder(void *context)
+static int open_folder(const char *path)
 {
-    const struct agent *agent = context;
     int folder;
 
-    if (agent->folder)
-        return open_named_folder(agent->folder);
+    if (path)
+        return open_named_folder(path);
     mkdir(DEFAULT_FOLDER, 0750);
     folder = open(DEFAULT_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return folder < 0 ? -errno : folder;
@@ -212,13 +206,13 @@ static int open_folder(void *context)
 
 static int check_folder(struct agent *agent, struct error *error)
 {
-    SCOPED_FD int folder = open_folder(agent);
+    SCOPED_FD int folder = open_folder(agent->recorder.archive.folder);
 
     if (folder < 0 || faccessat(folder, ".", W_OK, AT_EACCESS))
         return fail(error, errno,
                     "cannot write captures in %s: %m; give a --record-dir that your own user may write, or "
                     "--no-record",
-                    agent->folder ?: DEFAULT_FOLDER);
+                    agent->recorder.archive.folder ?: DEFAULT_FOLDER);
     return 0;
 }
 
@@ -243,7 +237,7 @@ static int run_agent(struct agent *agent)
     say("serving %s/metrics", agent->server.url);
     if (!agent->no_recorder)
         say("captures of pauses of %s or more go to %s", TIME_TEXT(agent->recorder.over_ns),
-            agent->folder ?: DEFAULT_FOLDER);
+            agent->recorder.archive.folder ?: DEFAULT_FOLDER);
     say_never_wait();
     return live_run(&agent->live);
 }
@@ -257,10 +251,10 @@ int command_agent(int argc, char **argv)
         .recorder = {.over_ns = NS_PER_S,
                      .window_ns = 60 * NS_PER_S,
                      .interval_ns = 60 * NS_PER_S,
-                     .open_folder = open_folder,
                      .tell = tell_capture,
                      .context = &agent,
                      .archive = {.max_bytes = 512 * MIB,
+                                 .open_folder = open_folder,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .changed = PTHREAD_COND_INITIALIZER}},
     };

@@ -39,6 +39,8 @@ struct arguments {
     const char *path; /* of a trace to read */
     const struct sampling *sampling;
     const char *result_paths[FILE_COUNT];
+    FILE *files[FILE_COUNT];
+    bool has_begun; /* to write them */
     bool json;
     struct alloc_report report;
     struct map sampled; /* pid -> whether a sample has come since its last GC, or for good once it samples at
@@ -226,9 +228,7 @@ static int profile_live(struct arguments *arguments)
         (struct provider_state){KEYWORD_GC | arguments->sampling->keywords, LEVEL_VERBOSE, 1};
     if (arguments->report.live) {
         live->trace.options.providers[PROVIDER_RUNTIME].keywords |= KEYWORD_MOVEMENT;
-        live->trace.options.ring_bytes = live->trace.options.ring_bytes == DEFAULT_RING_BYTES
-                                             ? MOVEMENT_RING_BYTES
-                                             : live->trace.options.ring_bytes;
+        live->trace.options.ring_bytes = live->trace.options.ring_bytes ?: MOVEMENT_RING_BYTES;
     }
     if (samples_by_type(arguments)) {
         live->trace.options.providers[PROVIDER_RUNTIME].keywords |= KEYWORD_TYPE | KEYWORD_TYPE_NAMES;
@@ -260,12 +260,30 @@ static int profile_file(struct arguments *arguments, int fd)
     return STATUS_FAILED;
 }
 
-static int profile(struct arguments *arguments, int fd, FILE *const files[FILE_COUNT])
+/* Not before there is something to write, so that a trace that cannot start leaves old results as they are.
+ */
+static int begin_results(void *context, const struct process *process)
 {
+    struct arguments *arguments = context;
+
+    (void)process;
+    if (arguments->has_begun)
+        return 0;
+    arguments->has_begun = true;
+    for (int i = 0; i < FILE_COUNT; i++)
+        empty_result(arguments->files[i]);
+    alloc_report_begin(&arguments->report);
+    return 0;
+}
+
+static int profile(struct arguments *arguments, int fd)
+{
+    FILE *const *files = arguments->files;
     struct alloc_report *report = &arguments->report;
     struct lines lines = {.out = arguments->path ? stdout : arguments->live.outlet.stream,
                           .min_pause_ns = UINT64_MAX};
-    struct observer observers[2];
+    struct observer observers[] = {
+        {.ended = begin_results, .context = arguments}, alloc_report_observer(report), lines_as_json(&lines)};
     bool stdout_taken = false;
     int status;
 
@@ -275,12 +293,13 @@ static int profile(struct arguments *arguments, int fd, FILE *const files[FILE_C
     report->folded = files[FILE_FOLDED];
     report->pprof_file = files[FILE_PPROF];
     report->page = files[FILE_PAGE];
-    observers[0] = alloc_report_begin(report);
-    observers[1] = lines_as_json(&lines);
-    for (int i = 0; i < 1 + (report->json != NULL); i++)
+    for (int i = 0; i < 2 + (report->json != NULL); i++)
         analysis_observe(&arguments->live.trace.analysis, &observers[i]);
     status = arguments->path ? profile_file(arguments, fd) : profile_live(arguments);
-    if (!alloc_report_end(report))
+    if (!status)
+        begin_results(arguments, NULL);
+    alloc_report_free(report);
+    if (!arguments->has_begun || !alloc_report_end(report))
         return status;
     say("cannot write %s: %m", arguments->result_paths[FILE_PPROF]);
     return status ? status : STATUS_FAILED;
@@ -289,7 +308,7 @@ static int profile(struct arguments *arguments, int fd, FILE *const files[FILE_C
 int command_alloc(int argc, char **argv)
 {
     struct arguments arguments = {.sampling = samplings, .report.top = DEFAULT_TOP};
-    FILE *files[FILE_COUNT] = {0};
+    FILE **files = arguments.files;
     SCOPED_FD int fd = -1;
     struct error error;
     bool ready;
@@ -301,7 +320,7 @@ int command_alloc(int argc, char **argv)
     ready = arguments.path ? fd >= 0 : !live_open_output(&arguments.live, &error);
     for (int i = 0; i < FILE_COUNT && ready; i++)
         ready = !arguments.result_paths[i] || (files[i] = open_result(arguments.result_paths[i], &error));
-    status = ready ? profile(&arguments, fd, files) : failed(&error);
+    status = ready ? profile(&arguments, fd) : failed(&error);
     map_clear(&arguments.sampled, NULL);
     targets_free(&arguments.live.targets);
     for (int i = 0; i < FILE_COUNT; i++)

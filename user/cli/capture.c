@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "base/scope.h"
@@ -14,6 +16,9 @@
 
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
 #define MAX_NAME_ATTEMPTS 1000
+#define READER_LOOK_MS 20
+#define READER_PATIENCE_MS 250
+
 enum {
     OPTION_FORCE = 0x300,
     OPTION_NO_STACKS,
@@ -52,15 +57,41 @@ static const struct argp_option options[] = {
 
 const struct argp capture_parser = {.options = options, .parser = parse};
 
+/* The signals that say to stop are blocked, and are not read while a capture waits for a pipe's reader. */
+static bool is_told_to_stop(void)
+{
+    sigset_t pending;
+
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP);
+}
+
+static int open_existing(const char *path)
+{
+    struct stat file;
+    bool is_pipe = !stat(path, &file) && S_ISFIFO(file.st_mode);
+    int fd;
+
+    while ((fd = invoker_open(path, O_WRONLY | O_NONBLOCK)) < 0 && errno == ENXIO && is_pipe &&
+           !is_told_to_stop())
+        sleep_ms(READER_LOOK_MS);
+    return fd;
+}
+
+static int await_room(int fd)
+{
+    while (!poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, READER_PATIENCE_MS))
+        if (is_told_to_stop())
+            return -ETIMEDOUT;
+    return 0;
+}
+
 static int check_folder(const char *path, struct error *error)
 {
     char copy[PATH_MAX];
-    SCOPED_FD int fd = -1;
 
     snprintf(copy, sizeof(copy), "%s", path);
-    fd = invoker_open(dirname(copy), O_WRONLY | O_TMPFILE);
-
-    if (fd < 0 && errno != EOPNOTSUPP)
+    if (!invoker_may_write_in(dirname(copy)))
         return fail(error, errno,
                     "cannot write in the folder of %s: %m; choose one that your own user may write", path);
     return 0;
@@ -80,7 +111,7 @@ int capture_open(struct capture *capture, bool one_is_meant, struct error *error
         if (!capture->force && !stat(capture->path, &file) && S_ISREG(file.st_mode))
             return fail(error, EEXIST, "%s exists: choose another name, or add --force to replace it",
                         capture->path);
-        capture->first_fd = invoker_open(capture->path, O_WRONLY);
+        capture->first_fd = open_existing(capture->path);
     }
     if (capture->first_fd < 0)
         return fail(error, errno, "cannot write %s: %m; choose a file that your own user may write",
@@ -113,7 +144,8 @@ static int create_numbered(const struct capture *capture, uint32_t pid, char pat
 static int checked(const struct capture_file *file, int result)
 {
     if (result)
-        say("cannot write %s: %s; what it holds so far can be read", file->path, strerror(-result));
+        say("cannot write %s: %s; what it holds so far can be read", file->path,
+            result == -ETIMEDOUT ? "nothing reads it" : strerror(-result));
     return result;
 }
 
@@ -122,6 +154,7 @@ static int begin_file(void *context, const struct process *process)
     struct capture *capture = context;
     struct capture_file *file = map_get(&capture->files, process->pid, sizeof(*file));
     int fd = take_fd(&capture->first_fd);
+    int result;
 
     if (!file) {
         close_fd(&fd);
@@ -132,7 +165,9 @@ static int begin_file(void *context, const struct process *process)
     /* Only now, so that --force costs nothing if the trace cannot start. A pipe has nothing to cut. */
     if (fd < 0 || (ftruncate(fd, 0) && errno != EINVAL))
         return checked(file, -errno);
-    return checked(file, writer_open(&file->writer, fd, process->pid, process->first_ns));
+    result = writer_open(&file->writer, fd, process->pid, process->first_ns);
+    file->writer.await_room = await_room;
+    return checked(file, result);
 }
 
 static int add_event(void *context, const struct process *process, const struct event *event)

@@ -1,6 +1,7 @@
 #include "cli/files.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/stat.h>
 
 #include "base/scope.h"
@@ -8,6 +9,8 @@
 #include "cli/invoker.h"
 #include "nettrace/format.h"
 #include "nettrace/reader.h"
+
+#define KEPT_FREE_BYTES (16 * 1024 * 1024)
 
 int open_trace(const char *path, struct error *error)
 {
@@ -26,8 +29,12 @@ int replay(int fd, const char *path, struct analysis *analysis)
 {
     struct event_sink sink = analysis_sink(analysis);
     struct error error;
-    int result = nettrace_read(fd, strcmp(path, "-") ? path : "standard input", &sink, &error);
+    int result;
 
+    /* Blocks are freed and made again all the time, and giving their pages back each time is slow. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+    mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES);
+    result = nettrace_read(fd, strcmp(path, "-") ? path : "standard input", &sink, &error);
     if (result == READ_WHOLE || result == -EPIPE)
         return STATUS_OK;
     fflush(stdout);
@@ -68,12 +75,19 @@ FILE *open_result(const char *path, struct error *error)
     fd = open_result_fd(path, error);
     if (fd < 0)
         return NULL;
-    file = ftruncate(fd, 0) && errno != EINVAL ? NULL : fdopen(fd, "w");
+    file = fdopen(fd, "w");
     if (file)
         take_fd(&fd);
     else
         error_format(error, "cannot write %s: %m", path);
     return file;
+}
+
+void empty_result(FILE *file)
+{
+    /* A pipe has nothing to cut, and a file that cannot be cut cannot be written either. */
+    if (file && file != stdout)
+        (void)!ftruncate(fileno(file), 0);
 }
 
 int close_result(FILE *file, const char *path)

@@ -3,11 +3,6 @@
 #include "cli/cli.h"
 #include "gctrace/control.h"
 
-struct forced {
-    struct live *live;
-    bool failed;
-};
-
 void forced_check_call(const struct argp_state *state, const struct live *live, bool only_one)
 {
     if (!live->targets.pid_count || live->targets.command)
@@ -15,13 +10,6 @@ void forced_check_call(const struct argp_state *state, const struct live *live, 
     if (only_one && live->targets.pid_count > 1)
         wrong_call(state, "it takes one process at a time: run it for each, with -p %d, -p %d and so on",
                    live->targets.pids[0], live->targets.pids[1]);
-}
-
-static int note_answer(void *context, const struct process *process, const struct event *event)
-{
-    (void)process;
-    ((struct forced *)context)->live->targets_done += event->type->key == EVENT_ForcingEnded;
-    return 0;
 }
 
 static int note_outcome(void *context, const struct process *process)
@@ -32,20 +20,21 @@ static int note_outcome(void *context, const struct process *process)
                                                   "coming first, or it is shutting down; try again"
                                                 : "the trace of process %u ended before its GC began",
         process->pid);
-    ((struct forced *)context)->failed = true;
+    *(bool *)context = true;
     return 0;
 }
 
 int forced_run(struct live *live, uint32_t flags)
 {
-    struct forced forced = {.live = live};
-    struct observer observer = {.event = note_answer, .ended = note_outcome, .context = &forced};
+    bool missed = false;
+    struct observer observer = {.ended = note_outcome, .context = &missed};
     int status;
 
     live->trace.options.flags = STATE_COLLECT | flags;
+    live->last_event = EVENT_ForcingEnded;
     live->capture.no_stacks = true;
     provider_merge(&live->trace.options.providers[PROVIDER_RUNTIME], &GC_STATE);
     analysis_observe(&live->trace.analysis, &observer);
     status = live_run(live);
-    return status || !forced.failed ? status : STATUS_FAILED;
+    return status || !missed ? status : STATUS_FAILED;
 }

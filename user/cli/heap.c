@@ -170,7 +170,7 @@ static int take_end(void *context, const struct process *process)
     bool is_live = reading->progress_ns != 0;
 
     if (reading->found || process->pid != reading->pid ||
-        !(snapshot->walk.objects.count || (is_live && process->forced_number)))
+        !(snapshot->walk.objects.count || snapshot->walk.too_large || (is_live && process->forced_number)))
         return 0;
     reading->found = true;
     if (is_live && heap_walk_is_whole(&snapshot->walk))

@@ -109,6 +109,13 @@ int invoker_open(const char *path, int flags)
     return as_invoker(open_file, path, flags);
 }
 
+bool invoker_may_write_in(const char *folder)
+{
+    SCOPED_FD int trial = invoker_open(folder, O_WRONLY | O_TMPFILE);
+
+    return trial >= 0 || errno == EOPNOTSUPP || errno == ENOSPC || errno == EDQUOT;
+}
+
 void invoker_remove(const char *path)
 {
     as_invoker(remove_file, path, 0);

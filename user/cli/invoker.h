@@ -2,6 +2,7 @@
  * user, so that root's rights serve only for tracing. Without sudo these change nothing. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -13,6 +14,8 @@ int invoker_become(struct error *error);
 
 /* open(), with the user's rights and ownership. Returns a descriptor, or -1 with errno set. */
 int invoker_open(const char *path, int flags);
+/* If not, errno says why. A disk that is full now may have room later. */
+bool invoker_may_write_in(const char *folder);
 void invoker_remove(const char *path);
 /* With those above it. A failure shows when the folder is opened. */
 void invoker_make_folder(const char *path);

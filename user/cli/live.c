@@ -32,8 +32,8 @@ struct run {
     int witness;
     pid_t child; /* 0 if none runs */
     int child_status;
-    bool interrupted;
     unsigned refusals;
+    struct map done; /* pids that have sent the last event, and are still traced */
 };
 
 /* A service meets short-lived processes all day, and counts those that it misses. */
@@ -44,6 +44,23 @@ static void complain(void *context, int pid, int code, const char *message)
     if (code != -ESRCH || !run->live->service.serve || run->live->targets.pid_count)
         say("%s", message);
     run->refusals += pid != 0;
+}
+
+static int note_event(void *context, const struct process *process, const struct event *event)
+{
+    struct run *run = context;
+
+    return event->type->key != run->live->last_event || map_get(&run->done, process->pid, 1) ? 0 : -ENOMEM;
+}
+
+static int note_end(void *context, const struct process *process)
+{
+    struct run *run = context;
+    void *done = map_find(&run->done, process->pid);
+
+    if (done)
+        map_remove(&run->done, done);
+    return 0;
 }
 
 /* Signals come through a descriptor. SIGPIPE and SIGXFSZ are only blocked, so that a write fails instead. */
@@ -83,7 +100,7 @@ static void read_signals(struct run *run)
         if (signal.ssi_signo == SIGUSR1 && run->live->service.serve)
             run->live->service.requested(run->live->service.context);
         else if (!run->child)
-            run->interrupted = true;
+            run->live->interrupted |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGWINCH;
         else if (signal.ssi_signo != SIGCHLD)
             launch_forward(run->child, run->witness, &signal);
         else if (waitpid(run->child, &run->child_status, WNOHANG) == run->child)
@@ -97,8 +114,8 @@ static bool goes_on(const struct run *run)
 
     if (targets->command)
         return run->child != 0;
-    return !run->interrupted &&
-           (!targets->pid_count || gctrace_target_count(&run->live->trace) > run->live->targets_done);
+    return !run->live->interrupted &&
+           (!targets->pid_count || gctrace_target_count(&run->live->trace) > map_count(&run->done));
 }
 
 /* Waits for a signal, for room to write, and if `session` is not -1 for that and the service. Returns a
@@ -108,7 +125,7 @@ static int await(struct run *run, int session, uint64_t deadline_ns)
     struct outlet *outlet = &run->live->outlet;
     struct pollfd fds[] = {
         {.fd = run->signals, .events = POLLIN},
-        {.fd = outlet->fd, .events = outlet->backlog.size ? POLLOUT : 0},
+        {.fd = outlet->fd, .events = outlet_waiting(outlet) ? POLLOUT : 0},
         {.fd = session, .events = POLLIN},
         {.fd = session >= 0 && run->live->service.serve ? run->live->service.fd : -1, .events = POLLIN},
     };
@@ -124,29 +141,29 @@ static bool is_under_way(const struct gctrace *trace)
     return trace->analysis.processes_seen || !session_count(trace->session).starting;
 }
 
-/* Returns the first failure to write. */
+/* Returns the first failure to write. If that is the outlet's, the other results are still finished. */
 static int trace(struct run *run)
 {
     struct live *live = run->live;
     uint64_t deadline_ns = UINT64_MAX;
     uint64_t service_ns = UINT64_MAX;
     int result = gctrace_process(&live->trace);
+    int outlet_result = 0;
 
-    while (!result && goes_on(run) && monotonic_ns() < deadline_ns) {
+    while (!result && !outlet_result && goes_on(run) && monotonic_ns() < deadline_ns) {
         /* The time counts from when tracing is under way, so that a short duration is not spent on attaching.
          */
         if (live->duration_ns && deadline_ns == UINT64_MAX && is_under_way(&live->trace))
             deadline_ns = monotonic_ns() + live->duration_ns;
-        result = await(run, outlet_is_clogged(&live->outlet) ? -1 : gctrace_fd(&live->trace),
-                       min_u64(deadline_ns, service_ns));
-        if (!result && !outlet_is_clogged(&live->outlet))
+        outlet_result = await(run, outlet_is_clogged(&live->outlet) ? -1 : gctrace_fd(&live->trace),
+                              min_u64(deadline_ns, service_ns));
+        if (!outlet_is_clogged(&live->outlet))
             result = gctrace_process(&live->trace);
         if (!result && live->service.serve)
             service_ns = live->service.serve(live->service.context);
-        if (!result)
-            result = outlet_drain(&live->outlet);
+        outlet_result = outlet_result ?: outlet_drain(&live->outlet);
     }
-    return result ? result : gctrace_finish(&live->trace);
+    return result ?: gctrace_finish(&live->trace) ?: outlet_result;
 }
 
 /* A slow reader gets everything, unless gctrace is told to stop and the reader takes nothing more. */
@@ -155,12 +172,12 @@ static int write_backlog(struct run *run)
     struct outlet *outlet = &run->live->outlet;
     int result = outlet_drain(outlet);
 
-    while (!result && outlet->backlog.size) {
-        size_t before = outlet->backlog.size;
-        bool hurried = run->interrupted;
+    while (!result && outlet_waiting(outlet)) {
+        size_t before = outlet_waiting(outlet);
+        bool hurried = run->live->interrupted;
 
         result = await(run, -1, hurried ? monotonic_ns() + READER_PATIENCE_NS : UINT64_MAX);
-        if (!result && hurried && outlet->backlog.size == before)
+        if (!result && hurried && outlet_waiting(outlet) == before)
             result = -ETIMEDOUT;
     }
     return result;
@@ -173,17 +190,12 @@ static int choose_targets(struct live *live)
 
     for (size_t i = 0; i < targets->pid_count && !result; i++)
         result = gctrace_add_pid(&live->trace, targets->pids[i]);
-    for (size_t i = 0; i < targets->selection.selectors.count && !result; i++) {
-        const struct selector *selector = &targets->selection.selectors.items[i];
-
-        result = selector->kind == SELECT_CONTAINER
-                     ? gctrace_add_container(&live->trace, selector->text)
-                     : gctrace_add_cgroup(&live->trace, *selector->text ? selector->text : "/");
-    }
     if (targets->command)
         live->trace.options.follow = FOLLOW_CHILDREN;
     else if (!targets->pid_count && !targets->selection.selectors.count)
         result = gctrace_add_all(&live->trace);
+    live->trace.options.selection = targets->selection;
+    targets->selection = (struct selection){0};
     return result;
 }
 
@@ -218,22 +230,27 @@ static int begin(struct run *run, const struct inheritance *inheritance)
 static bool missed_its_targets(const struct run *run)
 {
     const struct live *live = run->live;
-    bool selected_in_vain = live->targets.selection.selectors.count && !live->trace.analysis.processes_seen;
+    bool selected_in_vain =
+        live->trace.options.selection.selectors.count && !live->trace.analysis.processes_seen;
 
     return run->refusals && (live->targets.pid_count || (selected_in_vain && !live->service.serve));
 }
 
 static int conclude(struct run *run, int write_result)
 {
-    const struct live *live = run->live;
-    int backlog_result = write_backlog(run);
+    struct live *live = run->live;
+    size_t untraced = live->last_event ? excess(live->targets.pid_count,
+                                                live->trace.analysis.processes_seen + run->refusals)
+                                       : 0;
+    int backlog_result =
+        (run->refusals || untraced ? 0 : outlet_replace_old(&live->outlet)) ?: write_backlog(run);
     bool unwritten;
 
     write_result = write_result ? write_result : backlog_result;
     unwritten = write_result && write_result != -EPIPE;
     if (write_result == -ETIMEDOUT)
         say("the last %zu bytes of the results were not written, since nothing reads them",
-            live->outlet.backlog.size);
+            outlet_waiting(&live->outlet));
     else if (unwritten)
         say("the trace has stopped, since its results cannot be written: %s", strerror(-write_result));
     if (live->targets.command && run->child)
@@ -244,6 +261,8 @@ static int conclude(struct run *run, int write_result)
     }
     if (live->service.serve)
         say("stopping");
+    else if (untraced)
+        say("stopped before %zu of the processes could be traced", untraced);
     else if (!live->trace.analysis.processes_seen && !run->refusals && !live->targets.pid_count &&
              !run->child_status)
         say("no .NET process was seen%s",
@@ -251,7 +270,7 @@ static int conclude(struct run *run, int write_result)
                                   : "");
     if (live->targets.command)
         return launch_status(run->child_status);
-    return unwritten || missed_its_targets(run) ? STATUS_FAILED : STATUS_OK;
+    return unwritten || untraced || missed_its_targets(run) ? STATUS_FAILED : STATUS_OK;
 }
 
 /* A rundown names the code that is there at the start, so that a process that is killed still has names, and
@@ -270,9 +289,12 @@ int live_run(struct live *live)
     struct inheritance inheritance;
     struct run run = {.live = live, .witness = -1, .signals = take_over_signals(live, &inheritance)};
     struct observer capture = capture_observer(&live->capture);
+    struct observer progress = {.event = note_event, .ended = note_end, .context = &run};
     struct session_options *options = &live->trace.options;
     int status;
 
+    if (live->last_event)
+        analysis_observe(&live->trace.analysis, &progress);
     raise_open_files(&inheritance.open_files);
     if (live->capture.path && !live->capture.no_stacks)
         options->flags |= STATE_STACKS;
@@ -295,6 +317,7 @@ int live_run(struct live *live)
     }
     close_fd(&run.signals);
     close_fd(&run.witness);
+    map_clear(&run.done, NULL);
     outlet_close(&live->outlet);
     trace_release(&live->trace);
     targets_free(&live->targets);

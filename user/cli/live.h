@@ -27,8 +27,10 @@ struct live {
      * implies it. */
     struct gctrace trace;
     struct service service; /* if it has `serve` */
-    size_t targets_done;    /* of those given by pid, how many the command has no more use for */
+    uint32_t
+        last_event; /* if not 0, the one after which the command has no more use for a target given by pid */
     struct outlet outlet;
+    bool interrupted; /* by a signal that says to stop */
 };
 
 /* Child parsers, whose input is a struct live: for TARGET, --duration and --ring-size, and for --log and -o

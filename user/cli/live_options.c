@@ -13,11 +13,10 @@ enum {
 static uint32_t ring_size_argument(const struct argp_state *state, const char *text)
 {
     uint64_t bytes = size_argument(state, "--ring-size", text);
+    struct error error;
 
-    if (bytes < MIN_RING_BYTES || bytes > MAX_RING_BYTES)
-        wrong_call(state,
-                   "--ring-size: '%s' is out of range: give 128K, which holds the largest event, up to 1G",
-                   text);
+    if (kernel_check_ring_size(bytes, &error))
+        wrong_call(state, "--ring-size: %s", error.text);
     return (uint32_t)bytes;
 }
 
@@ -29,7 +28,6 @@ static error_t parse_core(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &live->targets;
         live->capture.first_fd = -1;
-        live->trace.options.ring_bytes = DEFAULT_RING_BYTES;
         return 0;
     case 'd':
         live->duration_ns = duration_argument(state, "--duration", argument);
@@ -49,7 +47,8 @@ static error_t parse_core(int key, char *argument, struct argp_state *state)
 static const struct argp_option core_options[] = {
     {"duration", 'd', "T", 0,
      "Stop tracing after this long, such as 30s or 00:05:00; a launched command runs on", 0},
-    {"ring-size", OPTION_RING_SIZE, "SIZE", 0, "Kernel buffer for events, 128K to 1G (default 8M)", 0},
+    {"ring-size", OPTION_RING_SIZE, "SIZE", 0,
+     "Kernel buffer for events, 128K to 1G (default 8M; 16M for heap, 64M with --live)", 0},
     {0},
 };
 

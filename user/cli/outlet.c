@@ -36,36 +36,51 @@ static size_t next_chunk(const uint8_t *bytes, size_t size)
     return line_end ? (size_t)(line_end + 1 - bytes) : min_u64(size, PIPE_BUF);
 }
 
-int outlet_drain(struct outlet *outlet)
+int outlet_replace_old(struct outlet *outlet)
 {
-    struct buffer *backlog = &outlet->backlog;
-    size_t done = 0;
-
-    if (outlet->stream && fflush(outlet->stream))
-        return -ENOMEM;
-    if (!backlog->size)
-        return 0;
     if (outlet->to_empty && ftruncate(outlet->fd, 0) && errno != EINVAL)
         return -errno;
     outlet->to_empty = false;
-    while (done < backlog->size && poll(&(struct pollfd){.fd = outlet->fd, .events = POLLOUT}, 1, 0) > 0) {
-        ssize_t written =
-            write(outlet->fd, backlog->bytes + done, next_chunk(backlog->bytes + done, backlog->size - done));
+    return 0;
+}
+
+size_t outlet_waiting(const struct outlet *outlet)
+{
+    return outlet->backlog.size - outlet->written;
+}
+
+int outlet_drain(struct outlet *outlet)
+{
+    struct buffer *backlog = &outlet->backlog;
+
+    if (outlet->stream && fflush(outlet->stream))
+        return -ENOMEM;
+    if (!outlet_waiting(outlet))
+        return 0;
+    if (outlet_replace_old(outlet))
+        return -errno;
+    while (outlet_waiting(outlet) && poll(&(struct pollfd){.fd = outlet->fd, .events = POLLOUT}, 1, 0) > 0) {
+        const uint8_t *next = backlog->bytes + outlet->written;
+        ssize_t written = write(outlet->fd, next, next_chunk(next, outlet_waiting(outlet)));
 
         if (written < 0 && errno != EAGAIN)
             return -errno;
         if (written <= 0)
             break;
-        done += (size_t)written;
+        outlet->written += (size_t)written;
     }
-    backlog->size -= done;
-    memmove(backlog->bytes, backlog->bytes + done, backlog->size);
+    /* No sooner, or a long backlog would be moved once for each pipeful. */
+    if (outlet->written >= outlet_waiting(outlet)) {
+        memmove(backlog->bytes, backlog->bytes + outlet->written, outlet_waiting(outlet));
+        backlog->size -= outlet->written;
+        outlet->written = 0;
+    }
     return 0;
 }
 
 bool outlet_is_clogged(const struct outlet *outlet)
 {
-    return outlet->backlog.size > CLOGGED_BYTES;
+    return outlet_waiting(outlet) > CLOGGED_BYTES;
 }
 
 void outlet_close(struct outlet *outlet)

@@ -12,6 +12,7 @@ struct outlet {
     int fd;
     bool to_empty; /* a file that keeps its old content until there is something to replace it */
     struct buffer backlog;
+    size_t written; /* of the backlog */
 };
 
 /* With a NULL path or "-", standard output. */
@@ -19,6 +20,11 @@ int outlet_open(struct outlet *outlet, const char *path, struct error *error);
 
 /* Writes what the reader will take now, in whole lines. Returns 0 or -errno. */
 int outlet_drain(struct outlet *outlet);
+
+/* Drops that old content now. Returns 0 or -errno. */
+int outlet_replace_old(struct outlet *outlet);
+
+size_t outlet_waiting(const struct outlet *outlet);
 
 /* Whether so much waits that the trace should leave further events in the kernel. */
 bool outlet_is_clogged(const struct outlet *outlet);

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/targets.h"
 #include "output/json.h"
+#include "output/lines.h"
 #include "output/text_table.h"
 #include "target/container.h"
 #include "target/survey.h"
@@ -31,17 +32,14 @@ static const char *unless_empty(const char *text)
 
 static void write_json(const struct row *row)
 {
-    struct json_object *line = json_process_line("process", (uint32_t)row->pid);
+    const struct description description = {.command = row->command,
+                                            .runtime_version = unless_empty(row->runtime),
+                                            .container = unless_empty(row->container.id),
+                                            .container_name = unless_empty(row->container.name),
+                                            .pod = unless_empty(row->container.pod),
+                                            .namespace = unless_empty(row->container.namespace)};
 
-    json_put_text(line, "runtime", unless_empty(row->runtime));
-    json_put_text(line, "command", row->command);
-    json_put_text(line, "container", unless_empty(row->container.id));
-    json_put_text(line, "container_name", unless_empty(row->container.name));
-    json_put_text(line, "pod", unless_empty(row->container.pod));
-    json_put_text(line, "namespace", unless_empty(row->container.namespace));
-    json_put_flag(line, "traceable", !row->why_not);
-    json_put_text(line, "why_not", row->why_not);
-    json_write(stdout, line);
+    json_write(stdout, json_description((uint32_t)row->pid, &description, row->why_not));
 }
 
 static void add_row(struct listing *listing, const struct row *row)

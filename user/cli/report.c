@@ -94,10 +94,14 @@ static int write_reports(struct arguments *arguments, int fd, FILE *page, FILE *
         {.ended = count_gcs, .context = &gcs},
         as_lines ? line_options_observer(&arguments->lines, stdout) : (struct observer){0},
         report.text || page ? report_observer(&report) : (struct observer){0},
-        timeline_file ? timeline_begin(&timeline, timeline_file) : (struct observer){0},
+        {0},
     };
     int status;
 
+    empty_result(page);
+    empty_result(timeline_file);
+    if (timeline_file)
+        observers[ARRAY_SIZE(observers) - 1] = timeline_begin(&timeline, timeline_file);
     arguments->lines.lines.findings = true;
     for (size_t i = 0; i < ARRAY_SIZE(observers); i++)
         if (observers[i].context)

@@ -86,27 +86,18 @@ static const struct argp parser = {
     .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
 };
 
-static int note_answer(void *context, const struct process *process, const struct event *event)
-{
-    struct arguments *arguments = context;
-    struct live *live = &arguments->live;
-
-    (void)process;
-    if (event->type->key == EVENT_Rundown && !live->targets.command)
-        live->targets_done++;
-    return 0;
-}
-
 static int note_outcome(void *context, const struct process *process)
 {
     struct arguments *arguments = context;
+    const char *reason = "the rundown was cut short or lost events; try again";
 
-    if (arguments->live.targets.command || (process->rundowns && process_is_complete(process)))
+    if (arguments->methods.was_too_many)
+        reason = "its methods are past the limit of 512 MiB of names";
+    else if (arguments->live.targets.command || (process->rundowns && process_is_complete(process)))
         return 0;
-    say("the list for process %u is incomplete: %s", process->pid,
-        process->rundown_outcome == JOB_REFUSED
-            ? "its runtime gives a rundown only through the diagnostics socket, which is off or gone"
-            : "the rundown was cut short or lost events; try again");
+    else if (process->rundown_outcome == JOB_REFUSED)
+        reason = "its runtime gives a rundown only through the diagnostics socket, which is off or gone";
+    say("the list for process %u is incomplete: %s", process->pid, reason);
     arguments->incomplete = true;
     return 0;
 }
@@ -117,7 +108,7 @@ int command_rundown(int argc, char **argv)
     struct live *live = &arguments.live;
     struct lines lines = {.min_pause_ns = UINT64_MAX};
     struct observer observers[] = {methods_observer(&arguments.methods),
-                                   {.event = note_answer, .ended = note_outcome, .context = &arguments},
+                                   {.ended = note_outcome, .context = &arguments},
                                    lines_as_json(&lines)};
     struct error error;
     int status;
@@ -126,6 +117,7 @@ int command_rundown(int argc, char **argv)
     if (live_open_output(live, &error))
         return failed(&error);
     arguments.methods.out = lines.out = live->outlet.stream;
+    live->last_event = EVENT_Rundown;
     live->trace.namer.type_arguments = true;
     live->trace.options.providers[PROVIDER_RUNDOWN] =
         (struct provider_state){RUNDOWN_KEYWORDS, LEVEL_VERBOSE, 1};

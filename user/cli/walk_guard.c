@@ -36,10 +36,12 @@ static int take_event(void *context, const struct process *process, const struct
 static int find_largest(pid_t pid, struct largest *largest)
 {
     struct live live = {
+        .capture.first_fd = -1,
         .trace.options = {.ring_bytes = MOVEMENT_RING_BYTES,
                           .providers[PROVIDER_RUNTIME] = {KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1}}};
     struct observer observer = {.event = take_event, .context = largest};
     struct error error;
+    int status;
 
     if (live_open_output(&live, &error))
         return failed(&error);
@@ -47,7 +49,11 @@ static int find_largest(pid_t pid, struct largest *largest)
         return STATUS_FAILED;
     say("process %d has little memory to spare, so a first GC finds its largest object", pid);
     analysis_observe(&live.trace.analysis, &observer);
-    return forced_run(&live, 0);
+    status = forced_run(&live, 0);
+    if (status || !live.interrupted)
+        return status;
+    say("stopped before the walk");
+    return STATUS_FAILED;
 }
 
 int walk_guard(pid_t pid)

@@ -150,18 +150,26 @@ static int write_process(void *context, const struct process *process)
     return 0;
 }
 
-struct observer alloc_report_begin(struct alloc_report *report)
+void alloc_report_begin(struct alloc_report *report)
 {
     if (report->page)
         html_begin(report->page, report->live ? "Live allocations" : "Allocations");
     if (report->pprof_file)
         pprof_begin(&report->pprof, report->pprof_file, report->live);
+}
+
+struct observer alloc_report_observer(struct alloc_report *report)
+{
     return (struct observer){.event = take_event, .ended = write_process, .context = report};
+}
+
+void alloc_report_free(struct alloc_report *report)
+{
+    map_clear(&report->processes, release);
 }
 
 int alloc_report_end(struct alloc_report *report)
 {
-    map_clear(&report->processes, release);
     if (report->page)
         html_end(report->page, flame_script);
     return report->pprof_file ? pprof_end(&report->pprof) : 0;

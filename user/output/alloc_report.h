@@ -19,9 +19,11 @@ struct alloc_report {
     bool usable;          /* some process had what the profile needs */
 };
 
-struct observer alloc_report_begin(struct alloc_report *report);
+struct observer alloc_report_observer(struct alloc_report *report);
+void alloc_report_free(struct alloc_report *report);
 
-/* Returns 0 or -errno. */
+/* These frame what is written of the processes. The second returns 0 or -errno. */
+void alloc_report_begin(struct alloc_report *report);
 int alloc_report_end(struct alloc_report *report);
 
 void alloc_write_text(FILE *out, const struct process *process, const struct allocations *allocations,

@@ -45,14 +45,11 @@ static struct json_object *json_memory_limit(const struct evidence *evidence)
 static struct json_object *json_late_thread(const struct evidence *evidence)
 {
     struct json_object *object = json_object_new_object();
-    struct json_object *stack = json_object_new_array();
 
-    for_each_frame (frame, length, evidence->late.stack)
-        json_append(stack, json_object_new_string_len(frame, (int)length));
     json_put_count(object, "tid", evidence->late.tid);
     json_put_text(object, "name", evidence->late.name);
     json_put_text(object, "state", name_of(&thread_state_names, evidence->late.state));
-    json_put(object, "stack", stack);
+    json_put(object, "stack", json_lines_of(evidence->late.stack));
     return object;
 }
 

@@ -1,7 +1,6 @@
 #include "output/html.h"
 
 #include "base/scope.h"
-#include "output/stream.h"
 #include "output/summary.h"
 
 EMBED(page_style, "page.css");
@@ -61,8 +60,7 @@ void html_put_summary(struct json_object *head, const struct process *process)
     json_put_flag(head, "complete", process_is_complete(process));
 }
 
-int html_end(FILE *out, const char *script)
+void html_end(FILE *out, const char *script)
 {
     fprintf(out, "<script>\n%s%s</script>\n</body>\n</html>\n", page_script, script);
-    return stream_result(out);
 }

@@ -23,5 +23,4 @@ void html_write_json(FILE *out, struct json_object *value);
 /* Adds "header", "totals" and "losses", as the text outputs have them, and "complete". */
 void html_put_summary(struct json_object *head, const struct process *process);
 
-/* Returns 0 or -errno. */
-int html_end(FILE *out, const char *script);
+void html_end(FILE *out, const char *script);

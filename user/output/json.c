@@ -1,6 +1,7 @@
 #include "output/json.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "output/stream.h"
 
@@ -45,6 +46,15 @@ void json_append(struct json_object *array, struct json_object *value)
 {
     if (!array || json_object_array_add(array, value))
         json_object_put(value);
+}
+
+struct json_object *json_lines_of(const char *text)
+{
+    struct json_object *array = json_object_new_array();
+
+    for (const char *end; (end = strchr(text, '\n')); text = end + 1)
+        json_append(array, json_object_new_string_len(text, (int)(end - text)));
+    return array;
 }
 
 void json_put_real(struct json_object *object, const char *key, double value)

@@ -18,6 +18,8 @@ void json_put_count(struct json_object *object, const char *key, uint64_t value)
 void json_put_text(struct json_object *object, const char *key, const char *text);
 void json_put_flag(struct json_object *object, const char *key, bool value);
 void json_append(struct json_object *array, struct json_object *value);
+/* An array of the lines of a text, each of which is ended by a line feed. */
+struct json_object *json_lines_of(const char *text);
 /* With three decimals. */
 void json_put_real(struct json_object *object, const char *key, double value);
 

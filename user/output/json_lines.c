@@ -11,19 +11,32 @@ static void put_if_known(struct json_object *line, const char *key, bool known, 
     json_put(line, key, known ? json_object_new_uint64(value) : NULL);
 }
 
+struct json_object *json_description(uint32_t pid, const struct description *description, const char *why_not)
+{
+    struct json_object *line = json_process_line("process", pid);
+
+    json_put_text(line, "runtime", description->runtime_version);
+    json_put_text(line, "command", description->command);
+    json_put_text(line, "container", description->container);
+    json_put_text(line, "container_name", description->container_name);
+    json_put_text(line, "pod", description->pod);
+    json_put_text(line, "namespace", description->namespace);
+    json_put_flag(line, "traceable", !why_not);
+    json_put_text(line, "why_not", why_not);
+    return line;
+}
+
 static int write_process(void *context, const struct process *process)
 {
     const struct lines *lines = context;
-    struct json_object *line = json_process_line("process", process->pid);
+    const struct description description = {.command = process->command,
+                                            .runtime_version = process->runtime_version,
+                                            .container = process->container,
+                                            .container_name = process->container_name,
+                                            .pod = process->pod,
+                                            .namespace = process->namespace};
+    struct json_object *line = json_description(process->pid, &description, NULL);
 
-    json_put_text(line, "runtime", process->runtime_version);
-    json_put_text(line, "command", process->command);
-    json_put_text(line, "container", process->container);
-    json_put_text(line, "container_name", process->container_name);
-    json_put_text(line, "pod", process->pod);
-    json_put_text(line, "namespace", process->namespace);
-    json_put_flag(line, "traceable", true);
-    json_put(line, "why_not", NULL);
     json_put_text(line, "gc_mode", name_of(&gc_mode_names, process->mode));
     put_if_known(line, "server_heaps", process->server_heaps, process->server_heaps);
     json_put(line, "missing_evidence", json_missing_evidence(process));

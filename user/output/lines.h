@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
+#include "clr/remarks.h"
 
 struct lines {
     FILE *out;
@@ -16,3 +17,7 @@ struct lines {
 
 struct observer lines_as_text(struct lines *lines);
 struct observer lines_as_json(struct lines *lines);
+
+/* The "process" line. `why_not` is NULL for a process that can be traced. */
+struct json_object *json_description(uint32_t pid, const struct description *description,
+                                     const char *why_not);

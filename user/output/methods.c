@@ -45,20 +45,10 @@ static void put_instantiation(struct json_object *line, const struct instantiati
     json_put(line, "owner", type_as_json(instantiation->owner, &budget));
 }
 
-static struct json_object *json_lines_of(const char *text)
-{
-    struct json_object *array = json_object_new_array();
-
-    for (const char *end; (end = strchr(text, '\n')); text = end + 1)
-        json_append(array, json_object_new_string_len(text, (int)(end - text)));
-    return array;
-}
-
 static void write_json(FILE *out, uint32_t pid, const struct method *method, const char *module)
 {
-    struct json_object *line = json_line("method");
+    struct json_object *line = json_process_line("method", pid);
 
-    json_put_count(line, "pid", pid);
     json_put_text(line, "name", method->name);
     json_put_text(line, "signature", method->signature);
     json_put_text(line, "module", module);
@@ -136,8 +126,12 @@ static int write_process(void *context, const struct process *process)
 {
     struct methods *methods = context;
     struct identities *identities = map_find(&methods->processes, process->pid);
-    int result = methods->open_perf_map ? write_perf_map(methods->open_perf_map(process), identities) : 0;
+    /* An empty map must not replace one that the runtime has written. */
+    int result = methods->open_perf_map && identities->first
+                     ? write_perf_map(methods->open_perf_map(process), identities)
+                     : 0;
 
+    methods->was_too_many = identities_are_full(identities);
     if (methods->json || !methods->open_perf_map)
         write_list(methods, process, identities);
     release(identities);

@@ -13,6 +13,7 @@ struct methods {
      * failure. */
     FILE *(*open_perf_map)(const struct process *process);
     struct map processes; /* pid -> struct identities */
+    bool was_too_many;    /* of the process that ended last, some were left out */
 };
 
 struct observer methods_observer(struct methods *methods);

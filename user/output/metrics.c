@@ -25,7 +25,7 @@ struct meter {
     char *description; /* more labels */
     uint64_t pauses[GEN2 + 1][ARRAY_SIZE(buckets)];
     uint64_t pause_ns[GEN2 + 1];
-    uint64_t by_reason[REASON_COUNT + 1];
+    uint64_t pause_began_ns; /* on the monotonic clock, which unlike the time of day never jumps */
     uint64_t promoted_bytes;
     uint32_t first_number;
     /* After the last GC that said. */
@@ -90,13 +90,20 @@ static int take_collection(void *context, const struct process *process, const s
     for (size_t i = 0; i < ARRAY_SIZE(buckets); i++)
         meter->pauses[gc->generation][i] += gc->pause_ns <= buckets[i].limit_ns;
     meter->pause_ns[gc->generation] += gc->pause_ns;
-    meter->by_reason[min_u64(gc->reason, REASON_COUNT)]++;
     meter->promoted_bytes += sum_generations(gc->promoted_bytes);
     memcpy(meter->heap_bytes, gc->after_bytes, sizeof(meter->heap_bytes));
     for (int generation = 0; generation < GENERATION_COUNT && collection_has_history(collection);
          generation++)
         meter->free_bytes[generation] = collection->generations[generation].free_after_bytes;
     meter->committed_bytes = collection->committed_bytes ?: meter->committed_bytes;
+    return 0;
+}
+
+static int take_ongoing(void *context, const struct process *process, const struct ongoing_pause *pause)
+{
+    struct meter *meter = map_find(&((struct metrics *)context)->meters, process->pid);
+
+    meter->pause_began_ns = excess(monotonic_ns(), pause->elapsed_ns);
     return 0;
 }
 
@@ -122,6 +129,7 @@ struct observer metrics_observer(struct metrics *metrics)
     return (struct observer){.started = take_start,
                              .event = take_event,
                              .collection = take_collection,
+                             .ongoing = take_ongoing,
                              .ended = take_end,
                              .context = metrics};
 }
@@ -145,11 +153,13 @@ static void write_each(const struct family *family, const struct meter *meter, c
 
 static void write_reasons(const struct family *family, const struct meter *meter)
 {
+    const struct tally *by_reason = meter->process->profile.pause_ns_by_reason;
+
     /* The common ones are there from the start, so that a rate sees their first GC. */
     for (uint32_t reason = 0; reason <= REASON_COUNT; reason++)
-        if (meter->by_reason[reason] || reason == REASON_ALLOC_SMALL || reason == REASON_ALLOC_LARGE ||
+        if (by_reason[reason].count || reason == REASON_ALLOC_SMALL || reason == REASON_ALLOC_LARGE ||
             reason == REASON_INDUCED)
-            family_sample(family, "", meter->labels, meter->by_reason[reason], "reason",
+            family_sample(family, "", meter->labels, by_reason[reason].count, "reason",
                           name_of(&gc_reason_names, reason), NULL);
 }
 
@@ -173,10 +183,9 @@ static uint64_t stopped_ns(const struct gc_totals *totals)
     return excess(totals->pause_ns + totals->setup_ns, totals->restart_ns);
 }
 
-static uint64_t open_pause_ns(const struct open_pause *pause)
+static uint64_t open_pause_ns(const struct meter *meter)
 {
-    return pause->begin_ns ? max_u64(excess(clock_ns(CLOCK_REALTIME), pause->begin_ns), pause->elapsed_ns)
-                           : 0;
+    return meter->process->open_pause.begin_ns ? monotonic_ns() - meter->pause_began_ns : 0;
 }
 
 static void write_collections(const struct metrics *metrics, FILE *out)
@@ -199,7 +208,7 @@ static void write_collections(const struct metrics *metrics, FILE *out)
         write_value(&family, meter, stopped_ns(&meter->process->totals));
     FAMILY ("gctrace_gc_current_pause_seconds", "gauge",
             "How long the present pause has lasted, if that is over a second.")
-        write_value(&family, meter, open_pause_ns(&meter->process->open_pause));
+        write_value(&family, meter, open_pause_ns(meter));
     FAMILY ("gctrace_gc_pause_cause_seconds_total", "counter",
             "The pauses of GCs, by why each was as long as it was.")
         write_each(&family, meter, "cause", &cause_names, meter->process->causes.pause_ns,

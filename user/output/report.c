@@ -48,7 +48,7 @@ static int write_process(void *context, const struct process *process)
 
     if (!reported || allocations_finish(&reported->allocations))
         return -ENOMEM;
-    if (shown && report->text && report->written++)
+    if (shown && report->written++ && report->text)
         putc('\n', report->text);
     if (shown && report->text)
         result = report_write_text(report->text, reported);

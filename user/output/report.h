@@ -27,8 +27,9 @@ struct reported_process {
 struct observer report_observer(struct report *report);
 void report_free(struct report *report);
 
-/* The two forms. All return 0 or -errno. */
+/* The two forms. Both return 0 or -errno. */
 int report_write_text(FILE *out, struct reported_process *reported);
-int page_begin(FILE *out);
 int page_write_process(FILE *out, struct reported_process *reported);
-int page_end(FILE *out);
+
+void page_begin(FILE *out);
+void page_end(FILE *out);

@@ -8,15 +8,14 @@
 
 EMBED(report_script, "report.js");
 
-int page_begin(FILE *out)
+void page_begin(FILE *out)
 {
     html_begin(out, "GC report");
-    return stream_result(out);
 }
 
-int page_end(FILE *out)
+void page_end(FILE *out)
 {
-    return html_end(out, report_script);
+    html_end(out, report_script);
 }
 
 struct section_builder {
