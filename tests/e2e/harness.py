@@ -16,6 +16,7 @@ BUILD = Path(os.environ.get("GCTRACE_BUILD", ROOT / "build"))
 DOTNET = Path(os.environ.get("GCTRACE_DOTNET", ROOT / "build/dotnet"))
 GCTRACE = BUILD / "gctrace"
 LIBRARY = BUILD / "libgctrace-probe.so"
+MISCHIEF = BUILD / "tests/libmischief.so"
 WORKLOAD = DOTNET / "Workload/Workload.dll"
 SDK = Path(os.environ.get("GCTRACE_SDK", "/usr/bin/dotnet")).resolve()
 BPFTOOL = os.environ.get("GCTRACE_BPFTOOL", "bpftool")

@@ -1,7 +1,10 @@
 /* What a faulty or hostile process might do to whatever traces it. The workload calls these. */
+#include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -81,6 +84,13 @@ void send_malformed_batches(const char *offset)
     }
 }
 
+static bool is_of_the_librarys_kind(int fd)
+{
+    int type;
+
+    return !getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) && type == SOCK_SEQPACKET;
+}
+
 /* On every socket of the probe library's kind. The types before CONTROL_GAP would only end its own trace. */
 void send_malformed_messages(const char *unused)
 {
@@ -88,9 +98,8 @@ void send_malformed_messages(const char *unused)
     for (uint64_t end_ns = monotonic_ns() + SPELL_NS; monotonic_ns() < end_ns;) {
         int fd = (int)pick(MAX_DESCRIPTOR);
         union control_any message;
-        int type;
 
-        if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) || type != SOCK_SEQPACKET)
+        if (!is_of_the_librarys_kind(fd))
             continue;
         scribble((uint8_t *)&message, sizeof(message));
         message.message.type = (uint32_t)(CONTROL_GAP + pick(10));
@@ -115,4 +124,36 @@ void go_mute(const char *path)
     snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
     if (unlink(path) || bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, SOMAXCONN))
         abort();
+}
+
+/* Puts a socket of its own in the place of each of the library's, and aborts if that is then read or written.
+ */
+void take_over_sockets(const char *unused)
+{
+    char byte = 1;
+    int ends[2];
+
+    (void)unused;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) || write(ends[1], &byte, 1) != 1)
+        abort();
+    for (int fd = 0; fd < MAX_DESCRIPTOR; fd++)
+        if (is_of_the_librarys_kind(fd))
+            dup2(ends[0], fd);
+    sleep_ms(500);
+    if (read(ends[0], &byte, 1) != 1 || read(ends[1], &byte, 1) >= 0)
+        abort();
+}
+
+void map_many_assemblies(const char *folder)
+{
+    for (int number = 0; number < 4200; number++) {
+        char path[PATH_MAX];
+        int fd;
+
+        snprintf(path, sizeof(path), "%s/%d.dll", folder, number);
+        fd = open(path, O_RDWR | O_CREAT, 0600);
+        if (mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0) == MAP_FAILED)
+            abort();
+        close(fd);
+    }
 }

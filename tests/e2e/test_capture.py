@@ -1,5 +1,6 @@
 """`run -o`: our captures, as we and others read them."""
 
+import os
 import re
 import signal
 
@@ -9,6 +10,7 @@ from harness import (
     GC_MODES,
     GCTRACE,
     RUNTIMES,
+    Child,
     dotnet_trace,
     eventually,
     gctrace,
@@ -145,3 +147,26 @@ def test_through_a_pipe():
     result = run(["sh", "-c", f"{GCTRACE} run -o /dev/stdout --log /dev/null -- {command} | {GCTRACE} report - --json"])
 
     assert only(parse(result.stdout), "summary", complete=True)["gcs"] == 4
+
+
+def test_it_is_whole_when_the_reader_of_the_lines_leaves(tmp_path):
+    target = start_target()
+    target.do("churn 5")
+    run(["sh", "-c", f"{GCTRACE} run -p {target.pid} -o {tmp_path}/trace | head -5"])
+
+    assert only(report(tmp_path / "trace"), "summary")["complete"]
+
+
+@pytest.mark.parametrize("has_reader", [False, True])
+def test_ctrl_c_ends_the_wait_for_a_pipe(has_reader, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe" if has_reader else os.devnull, os.O_RDONLY | os.O_NONBLOCK)
+    target = start_target()
+    trace = Child([GCTRACE, "run", "-p", target.pid, "-o", tmp_path / "pipe"])
+    eventually(lambda: target.do("collect 0 2000")["events_on"] == has_reader)
+    target.do("collect 0 2000")
+    target.do("sleep 1000")
+    trace.signal(signal.SIGINT)
+
+    assert trace.wait() == 1 and "cannot write" in "".join(trace.errors)
+    os.close(reader)

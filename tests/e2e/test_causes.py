@@ -97,6 +97,18 @@ def test_a_pause_is_reported_while_it_lasts():
     assert (first["phase"], first["cause"], first["late_thread"]["stack"][0]) == ("suspending", "slow-suspend", HOLD)
 
 
+def test_a_pause_in_which_the_events_are_turned_off_does_not_go_on_for_ever():
+    target = start_target()
+    trace = start_trace(target)
+    target.send("hold 2400")
+    trace.wait_for("ongoing_pause")
+    succeed("disable", "runtime", "-p", target.pid)
+    target.wait_for("counters", 1)
+    target.do("sleep 2600")
+
+    assert max(pause["elapsed_ns"] for pause in of_type(trace.interrupt(), "ongoing_pause")) < 4e9
+
+
 def test_a_process_that_is_stopped_in_a_pause_is_reported_and_nothing_is_blamed():
     target = start_target()
     target.do("keep 200")

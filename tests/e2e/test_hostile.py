@@ -5,14 +5,13 @@ import re
 import shutil
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
 from agents import PROMETHEUS, Agent, fetch
-from harness import BUILD, GCTRACE, LIBRARY, gctrace, run, start_target
+from harness import GCTRACE, LIBRARY, MISCHIEF, Child, eventually, gctrace, run, start_target, start_trace
 from machine import APP, bind
-
-MISCHIEF = BUILD / "tests/libmischief.so"
 
 
 def assert_unharmed(agent, bystander, troublemakers=()):
@@ -138,3 +137,23 @@ def test_a_library_that_is_not_gctraces_is_not_attached_to(tmp_path, flaw, words
         result = gctrace("run", "-p", target.pid)
 
     assert result.returncode == 1 and words in result.stderr
+
+
+def test_descriptors_that_the_application_takes_over_are_left_alone():
+    target = start_target()
+    trace = start_trace(target)
+    target.do(f"native {MISCHIEF} take_over_sockets -")
+
+    assert trace.wait() == 0
+    eventually(lambda: not target.do("nothing")["events_on"])
+
+
+@pytest.mark.parametrize("command", ["rundown", "heap", "collect"])
+def test_ctrl_c_before_the_target_answers_is_a_failure(command, tmp_path):
+    target = start_target(env={"TMPDIR": str(tmp_path)})
+    target.do(f"native {MISCHIEF} go_mute {next(tmp_path.glob('dotnet-diagnostic-*'))}")
+    trace = Child([GCTRACE, command, "-p", target.pid])
+    eventually(lambda: Path(f"/proc/{trace.pid}/task/{trace.pid}/children").read_text())
+    trace.signal(signal.SIGINT)
+
+    assert trace.wait() == 1 and "stopped before" in "".join(trace.errors)

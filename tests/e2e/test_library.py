@@ -1,10 +1,14 @@
 """libgctrace, as a program that embeds it meets it."""
 
 import errno
+import os
 import re
+import shutil
 
 from harness import (
     BUILD,
+    GCTRACE,
+    LIBRARY,
     ROOT,
     Child,
     collection_counts,
@@ -93,6 +97,24 @@ def test_failures_are_returned_and_nothing_is_printed():
     assert "not a .NET process" in embedder.wait_for("problem", pid=unprivileged.pid)["message"]
     for child in (embedder, unprivileged):
         assert child.wait() == 0 and child.errors == [] and len(child.output) == len(child.lines)
+
+
+def test_a_refused_process_does_not_inherit_the_counts_of_its_slot(tmp_path):
+    """Slots go round, and a pid that does not exist takes one too."""
+    for file in (GCTRACE, LIBRARY):
+        shutil.copy(file, tmp_path)
+    os.truncate(tmp_path / LIBRARY.name, 1 << 40)
+    first, refused = start_target(), start_target(prefix=[tmp_path / "gctrace", "load", "--"])
+    embedder = Child([EMBEDDER])
+    succeed(embedder, "start", f"pid {first.pid}")
+    embedder.wait_for("start")
+    first.do("collect 0 3")
+    first.wait()
+    embedder.wait_for("end")
+    embedder.send("\n".join([f"pid {2**22 + 1}"] * 4095 + [f"pid {refused.pid}"]))
+    embedder.wait_for("problem", pid=refused.pid)
+
+    assert call(embedder, "finish")["code"] == 0
 
 
 def test_it_shows_only_the_headers_names_and_has_no_way_to_print_or_exit():

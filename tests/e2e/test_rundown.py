@@ -114,10 +114,13 @@ def test_a_stopped_loader_gets_an_incomplete_rundown_and_the_target_goes_on():
     assert len(methods_of(target.pid)) > 30000
 
 
-def test_without_the_diagnostics_socket_it_says_so():
+def test_without_the_diagnostics_socket_it_says_so_and_leaves_the_old_perf_map():
     target = Child([GCTRACE, "load", "--", *workload("stdin")], {"DOTNET_EnableDiagnostics_IPC": "0"})
     target.do("nothing")
-    result = gctrace("rundown", "-p", target.pid)
+    with open(f"/tmp/perf-{target.pid}.map", "w") as old:
+        result = gctrace("rundown", "--perf-map", "-p", target.pid)
+        assert os.path.samestat(os.stat(old.name), os.stat(old.fileno()))
+        os.unlink(old.name)
 
     assert result.returncode == 1 and "diagnostics socket" in result.stderr
 

@@ -52,6 +52,27 @@ internal static class Holder
         s_holds.Add($"\"{GC.CollectionCount(0)}\":{cpuNs}");
     }
 
+    /// <summary>Collects while that many threads are held.</summary>
+    public static void CollectWhileCrowdIsHeld(int count, int milliseconds)
+    {
+        using var go = new ManualResetEvent(false);
+        int held = 0;
+        Thread[] threads = Enumerable.Range(0, count).Select(_ => new Thread(
+            () =>
+            {
+                go.WaitOne();
+                Interlocked.Increment(ref held);
+                Hold(milliseconds);
+            },
+            maxStackSize: 200_000)).ToArray();
+        Hold(1);
+        Array.ForEach(threads, thread => thread.Start());
+        go.Set();
+        SpinWait.SpinUntil(() => held == count);
+        GC.Collect(0);
+        Array.ForEach(threads, thread => thread.Join());
+    }
+
     private static unsafe long ThreadCpuNs()
     {
         const int ThreadCpuClock = 3;

@@ -39,6 +39,7 @@ internal static class Program
             "keep" => () => Heap.Keep(megabytes: Number(1)),
             "named" => () => Variety.AllocateTypeNamed(words[1]),
             "hold" => () => Holder.CollectWhileHeld(milliseconds: Number(1), generation: words.Length > 2 ? Number(2) : 0),
+            "crowd" => () => Holder.CollectWhileCrowdIsHeld(count: Number(1), milliseconds: Number(2)),
             "holder" => () => Console.WriteLine(Holder.CallersAsJson()),
             "holds" => () => Console.WriteLine(Holder.HoldsAsJson()),
             "shapes" => () => Console.WriteLine(Shapes.Known.Build()),
