@@ -24,7 +24,8 @@ C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -
 	$(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	$(addprefix --sysroot=,$(SYSROOT)) -idirafter $(SYSROOT)/usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
-API_LIBS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) )-lbpf -ldw -lelf -ljson-c
+SANITIZE_LIBS := $(if $(SANITIZE),-fsanitize=$(SANITIZE))
+API_LIBS := $(SANITIZE_LIBS) -lbpf -ldw -lelf -ljson-c
 LIBS := $(API_LIBS) -lmicrohttpd -lprotobuf-c -lz -lm -pthread
 
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)

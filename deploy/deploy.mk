@@ -5,7 +5,8 @@ DEB_ARCH = $(shell dpkg --print-architecture)
 DEB_ROOT = $(BUILD)/deb/debian/gctrace
 at = $(DESTDIR)$(PREFIX)/$(1)
 # $(call filled,TEMPLATE,FILE) installs a template with its @WORDS@ filled in.
-filled = mkdir -p $(dir $(2)) && sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|; s|@API_LIBS@|$(API_LIBS)|' \
+filled = mkdir -p $(dir $(2)) && sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|; s|@API_LIBS@|$(API_LIBS)|; \
+	s|@SANITIZE_LIBS@|$(SANITIZE_LIBS)|' \
 	$(1) > $(2) && chmod 644 $(2)
 
 INSTALLED := bin/gctrace include/gctrace.h lib/gctrace lib/libgctrace.a lib/libgctrace.so lib/$(SONAME) \

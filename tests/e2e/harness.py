@@ -21,6 +21,7 @@ WORKLOAD = DOTNET / "Workload/Workload.dll"
 SDK = Path(os.environ.get("GCTRACE_SDK", "/usr/bin/dotnet")).resolve()
 BPFTOOL = os.environ.get("GCTRACE_BPFTOOL", "bpftool")
 SANITIZE = os.environ.get("SANITIZE", "")  # what gctrace was built with
+ROOMY = ["--ring-size", "1G"] * bool(SANITIZE)  # for a loader that is several times slower
 RUNTIMES = (8, 9, 10)
 PATIENCE = 60  # seconds; only a failing test waits this long
 

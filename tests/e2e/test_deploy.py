@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from agents import Metrics, announced_url
-from harness import BUILD, GCTRACE, ROOT, SANITIZE, eventually, only, parse, run, succeed
+from harness import BUILD, GCTRACE, ROOT, eventually, only, parse, run, succeed
 from machine import bind
 
 DAEMON_SET = list(yaml.safe_load_all((ROOT / "deploy/daemonset.yaml").read_text()))[1]["spec"]["template"]["spec"]
@@ -29,7 +29,6 @@ def test_an_installed_gctrace_needs_no_source_tree(machine, public, tmp_path, wa
         f"{prefix}/share/doc/gctrace/examples/gcs.c",
         "-Wall -Wextra -Werror $(pkg-config --cflags gctrace)",
     )
-    flags += f" -fsanitize={SANITIZE}" * bool(SANITIZE)
     machine.must("sh", "-c", f"cc {example} -o {tmp_path}/shared {flags} $(pkg-config --libs gctrace)")
     static = "$(pkg-config --static --libs gctrace | sed s/-lgctrace/-l:libgctrace.a/)"
     machine.must("sh", "-c", f"cc {example} -o {tmp_path}/static {flags} {static}")

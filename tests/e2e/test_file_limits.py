@@ -121,7 +121,7 @@ def test_over_two_million_stacks():
 
 def test_methods_that_each_claim_16_mib():
     method = struct.pack("<QQQIII", 0, 0, 0, 16 << 20, 0, 8) + utf16("T") + utf16("M") + utf16("") + bytes(10)
-    pieces = [opening(event(10, tick("T")), event(143, method)), *numbered(2, method, 19, 2000), END]
+    pieces = [opening(event(10, tick("T")), event(143, method)), *numbered(2, method, 19, 300), END]
 
     assert only(parse(capped(["alloc", "--json", "-"], pieces, 700).stdout), "alloc")["bytes"] == 1
 

@@ -12,6 +12,7 @@ from cgroups import Cgroup
 from harness import (
     GC_MODES,
     GCTRACE,
+    SANITIZE,
     Child,
     dotnet_gcdump,
     dotnet_trace,
@@ -235,12 +236,16 @@ def memory_bytes(target, field):
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{target.pid}/status").read_text())[1]) * 1024
 
 
+# ASan's realloc copies, which for larger arrays takes longer than a walk waits for its loader.
+MANY = 8_000_000 if SANITIZE else 20_000_000
+
+
 @pytest.fixture
 def large(request):
-    """A process with 20 million objects, and its cgroup."""
+    """A process with that many objects, and its cgroup."""
     cgroup = Cgroup("memory")
     target = start_target(env=GC_MODES[getattr(request, "param", "workstation")], prefix=cgroup.prefix())
-    for command in ("objects 20000", "collect 2 2"):
+    for command in (f"objects {MANY // 1000}", "collect 2 2"):
         target.do(command)
     return target, cgroup
 
@@ -256,9 +261,9 @@ def test_20_million_objects_come_whole_from_a_process_that_is_nearly_full(large)
     link = amounts(lines)["Link"]
 
     assert result.returncode == 0 and only(lines, "heap")["complete"] and "objects so far" in result.stderr
-    assert link[0] == amounts(lines)["Key"][0] == 10_000_000 and link[2] == link[1]
+    assert link[0] == amounts(lines)["Key"][0] == MANY // 2 and link[2] == link[1]
     assert [(line["count"], line["root_name"]) for line in of_type(lines, "root_path")] == [
-        (9_999_999, "s_list"),
+        (MANY // 2 - 1, "s_list"),
         (1, "s_list"),
     ]
     assert memory_bytes(target, "VmHWM") - before < 16e6 and target.do("nothing")
@@ -302,6 +307,6 @@ def test_the_target_goes_on_whatever_happens_in_mid_walk(large, number, tmp_path
     replayed = gctrace("heap", "--json", file)
     assert replayed.returncode == 1 and "incomplete" in replayed.stderr and "INCOMPLETE" in gctrace("heap", file).stdout
     for lines in [parse(replayed.stdout), heap.lines][: 1 if number == signal.SIGKILL else 2]:
-        assert not only(lines, "heap")["complete"] and 0 < only(lines, "heap")["count"] < 20e6
+        assert not only(lines, "heap")["complete"] and 0 < only(lines, "heap")["count"] < MANY
         assert {line["retained_bytes"] for line in of_type(lines, "heap_type")} == {None}
     file.unlink()

@@ -8,7 +8,7 @@ import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 
-from harness import GC_MODES, SANITIZE, gctrace, of_type, only, run, succeed, workload
+from harness import GC_MODES, ROOMY, gctrace, of_type, only, run, succeed, workload
 from oracle import report
 
 HOSTILE = "</script><script>document.title='broken'</script><img src=x>"
@@ -18,7 +18,7 @@ def record(folder, *commands, providers="runtime:gc", env=None):
     path = folder / "trace.nettrace"
     succeed(
         "run",
-        *["--ring-size", "1G"] * bool(SANITIZE),
+        *ROOMY,
         "-o",
         path,
         "--log",

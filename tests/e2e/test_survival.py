@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import GC_MODES, of_type, only, parse, run, start_target, start_trace, succeed, workload
+from harness import GC_MODES, ROOMY, of_type, only, parse, run, start_target, start_trace, succeed, workload
 from oracle import report
 
 TENANTS = "Workloads.Tenants."
@@ -24,7 +24,7 @@ def bytes_by_site(lines, kind):
 def test_live_names_the_site_that_leaks(runtime, mode, kind, tmp_path):
     file = tmp_path / "live.nettrace"
     command = workload(f"leak 100 {kind}", runtime=runtime)
-    lines = parse(succeed("alloc", "--live", "--json", "-o", file, "--", *command, env=GC_MODES[mode]))
+    lines = parse(succeed("alloc", "--live", "--json", *ROOMY, "-o", file, "--", *command, env=GC_MODES[mode]))
     alive, died = bytes_by_site(lines, "alloc"), bytes_by_site(lines, "died")
     allocated = bytes_by_site(parse(succeed("alloc", "--json", file)), "alloc")
     full = of_type(report(file), "gc", generation=2)
