@@ -182,14 +182,9 @@ static void request(const struct kernel *kernel, struct pause_request arguments)
         bpf_prog_test_run_opts(bpf_program__fd(kernel->skeleton->progs.on_request), &run);
 }
 
-void kernel_forget_pause(const struct kernel *kernel, uint32_t slot)
-{
-    request(kernel, (struct pause_request){slot, true});
-}
-
 int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct error *error)
 {
-    kernel_forget_pause(kernel, slot);
+    request(kernel, (struct pause_request){slot, true});
     if (bpf_map_update_elem(kernel->maps.fds[MAP_TARGETS], &pid, &slot, BPF_ANY))
         return fail(error, errno, "cannot add process %u to the BPF map of targets: %m", pid);
     return 0;
@@ -198,13 +193,13 @@ int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct
 void kernel_remove_target(struct kernel *kernel, uint32_t pid, uint32_t slot)
 {
     bpf_map_delete_elem(kernel->maps.fds[MAP_TARGETS], &pid);
-    kernel_forget_pause(kernel, slot);
+    request(kernel, (struct pause_request){slot, true});
 }
 
-void kernel_check_pause(const struct kernel *kernel, uint32_t slot)
+void kernel_check_pause(const struct kernel *kernel, uint32_t slot, bool has_gc_events)
 {
     if (__atomic_load_n(&kernel->skeleton->bss->open_pauses, __ATOMIC_RELAXED))
-        request(kernel, (struct pause_request){slot, false});
+        request(kernel, (struct pause_request){slot, !has_gc_events});
 }
 
 uint64_t kernel_lost_notices(const struct kernel *kernel)

@@ -44,9 +44,9 @@ void kernel_close(struct kernel *kernel);
 int kernel_add_target(struct kernel *kernel, uint32_t pid, uint32_t slot, struct error *error);
 void kernel_remove_target(struct kernel *kernel, uint32_t pid, uint32_t slot);
 
-/* Has the target's pause reported in its ring, if it has gone on for long. */
-void kernel_check_pause(const struct kernel *kernel, uint32_t slot);
-void kernel_forget_pause(const struct kernel *kernel, uint32_t slot);
+/* Has the target's pause reported in its ring, if it has gone on for long. Without GC events its end will
+ * never be told, so it is forgotten. */
+void kernel_check_pause(const struct kernel *kernel, uint32_t slot, bool has_gc_events);
 
 /* How many notices of starting processes found their ring full. */
 uint64_t kernel_lost_notices(const struct kernel *kernel);

@@ -114,12 +114,8 @@ static void take_verdict(struct link *link, uint32_t serial, uint32_t hresult)
     link->refusal = hresult;
     link->refused_ns = monotonic_ns();
     link->confirmed |= !hresult;
-    if (hresult || serial != link->serial)
-        return;
-    memcpy(link->slot->applied, link->sent, sizeof(link->sent));
-    /* A session that stops during a pause never tells of its end. */
-    if (!needs_base_session(link->sent))
-        kernel_forget_pause(link->kernel, (uint32_t)(link->slot - link->kernel->slots));
+    if (!hresult && serial == link->serial)
+        memcpy(link->slot->applied, link->sent, sizeof(link->sent));
 }
 
 static int take_message(struct link *link, const union control_any *any, struct error *error)

@@ -257,7 +257,7 @@ static void tend_link(struct tracees *tracees, struct tracee *tracee, uint64_t n
     struct error error;
 
     steer(tracees, tracee);
-    kernel_check_pause(tracees->kernel, tracee->slot);
+    kernel_check_pause(tracees->kernel, tracee->slot, needs_base_session(link->sent));
     if (link->refusal && now_ns > link->refused_ns + EXIT_WAIT_NS)
         error_format(&error,
                      "the runtime in process %d would not start an event session (error 0x%08X): it is "
