@@ -45,8 +45,9 @@ SPEED_MARGIN = 0.05
 
 
 def start_busy(runtime: int, mode: str) -> Child:
-    """With a gen0 that fits in a cache, or its speed would depend on which pages it happens to get."""
-    target = start_target(runtime, {**GC_MODES[mode], "DOTNET_GCgen0size": "100000"})
+    """With a gen0 that fits in a cache, or its speed would depend on which pages it happens to get. And with a fixed
+    spin count, which the runtime otherwise recalibrates at a process's first spin wait, if it ever has one."""
+    target = start_target(runtime, {**GC_MODES[mode], "DOTNET_GCgen0size": "100000", "DOTNET_GCSpinCountUnit": "40"})
     target.do("objects 50")
     target.do("churn 5")
     return target
