@@ -134,7 +134,11 @@ static __always_inline void read_memory_limit(struct task_struct *task, struct p
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && group; depth++) {
         __u64 limit = memory_limit_pages((struct mem_cgroup *)group);
         __u64 usage = BPF_CORE_READ((struct mem_cgroup *)group, memory.usage.counter);
+        __u64 max = BPF_CORE_READ((struct mem_cgroup *)group, memory.max);
 
+        /* The kernel adds a charge first, and takes it back if that was too much. */
+        if (usage > max)
+            usage = max;
         if ((__s64)(limit - usage) < room) {
             room = (__s64)(limit - usage);
             limits->memory_limit_pages = limit;
