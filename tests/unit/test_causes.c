@@ -66,18 +66,18 @@ TEST(major_faults_are_pressure_only_with_more_to_show)
     assert_int_equal(explain(lengths, &evidence, 0).cause, CAUSE_MEMORY_PRESSURE);
 }
 
-TEST(reclaim_of_half_as_long_as_the_work_is_the_cause)
+TEST(reclaim_of_over_a_third_of_the_work_is_the_cause)
 {
     struct evidence evidence = {.times.work_ns = 6 * NS_PER_MS};
     struct pause_lengths lengths = {.pause_ns = 10 * NS_PER_MS};
 
     evidence.times.delay_ns[PHASE_COLLECTING][DELAY(RECLAIMING)] = 2 * NS_PER_MS;
     assert_int_equal(explain(lengths, &evidence, 0).cause, CAUSE_GC_WORK);
-    evidence.times.delay_ns[PHASE_COLLECTING][DELAY(RECLAIMING)] = 4 * NS_PER_MS;
+    evidence.times.delay_ns[PHASE_COLLECTING][DELAY(RECLAIMING)] = 2 * NS_PER_MS + 1;
     assert_int_equal(explain(lengths, &evidence, 0).cause, CAUSE_MEMORY_PRESSURE);
 }
 
-RUN_TESTS(CASE(reclaim_of_half_as_long_as_the_work_is_the_cause),
+RUN_TESTS(CASE(reclaim_of_over_a_third_of_the_work_is_the_cause),
           CASE(shares_sum_to_the_pause_whatever_the_evidence),
           CASE(a_suspension_that_was_throttled_is_the_quotas),
           CASE(a_quick_suspension_is_not_slow_though_it_is_most_of_the_pause),

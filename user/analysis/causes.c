@@ -49,10 +49,10 @@ static enum cause cause_of(const uint64_t share_ns[SHARE_COUNT], const struct ev
     for (enum cause other = 0; other < CAUSE_COUNT; other++)
         if (weight_ns[other] > weight_ns[cause])
             cause = other;
-    /* The CPU's part of each fault is counted as work, so the memory share is too small, and work too large.
-     */
+    /* The CPU's part of each fault is counted as work. On a fast disk it is about as large as the memory
+     * share, which then outweighs the real work from a third on. */
     if (cause == CAUSE_GC_WORK && shows_pressure(evidence) &&
-        2 * share_ns[SHARE_MEMORY] > share_ns[SHARE_WORK])
+        3 * share_ns[SHARE_MEMORY] > share_ns[SHARE_WORK])
         return CAUSE_MEMORY_PRESSURE;
     return cause == CAUSE_MEMORY_PRESSURE && !shows_pressure(evidence) ? CAUSE_UNEXPLAINED : cause;
 }
