@@ -45,6 +45,8 @@ class Cgroup:
             (self.folder / "cpu.cfs_quota_us").write_text(str(quota_us))
 
     def set_weight(self, times_the_default: int) -> None:
+        if UNIFIED:
+            (self.folder.parent / "cgroup.subtree_control").write_text("+cpu")
         name, default = ("cpu.weight", 100) if UNIFIED else ("cpu.shares", 1024)
         (self.folder / name).write_text(str(default * times_the_default))
 

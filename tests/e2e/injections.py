@@ -9,13 +9,13 @@ import time
 from pathlib import Path
 from typing import Callable
 
-from cgroups import Cgroup
+from cgroups import UNIFIED, Cgroup
 from harness import DOTNET, GC_MODES, PATIENCE, WORKLOAD, Child, Line, Words, of_type, start_trace
 
 MIB = 1 << 20
 # Long enough that another task's time slice does not treble it.
 QUIET_PAUSE_NS = 4e6
-# So that the tests' own processes, which were not injected, seldom get its CPU.
+# So that other processes, which were not injected, seldom get its CPU.
 SUBJECT_WEIGHT = 10
 CORE = max(os.sched_getaffinity(0))
 
@@ -43,11 +43,15 @@ class Subject:
     ) -> None:
         self.outer = Cgroup(controller)
         self.inner = Cgroup(controller, self.outer, name)
-        if controller == "cpu":
-            self.outer.set_weight(SUBJECT_WEIGHT)
+        prefix = self.inner.prefix()
+        # In version 1 each controller has cgroups of its own.
+        weighted = self.outer if UNIFIED or controller == "cpu" else Cgroup("cpu")
+        weighted.set_weight(SUBJECT_WEIGHT)
+        if weighted is not self.outer:
+            prefix += weighted.prefix()
         # Limits come only once the runtime has started, since it would choose its GC by them.
         env = {**GC_MODES[mode], "DOTNET_TieredCompilation": "0"}  # the JIT's own thread would be a rival
-        self.target = Child([*self.inner.prefix(), host, WORKLOAD, "stdin"], env)
+        self.target = Child([*prefix, host, WORKLOAD, "stdin"], env)
         assert self.target.do("collect 2 5")["server"] == (mode != "workstation")
         self.trace = start_trace(self.target, *options)
         self.seen = 0
