@@ -31,6 +31,7 @@ class Cgroup:
         if UNIFIED:
             (self.folder.parent / "cgroup.subtree_control").write_text(f"+{controller}")
         self.folder.mkdir()
+        self.memory_limits: set[int] = set()  # that it has had
         Cgroup.made.append(self)
 
     def prefix(self) -> list[object]:
@@ -51,7 +52,9 @@ class Cgroup:
         (self.folder / name).write_text(str(default * times_the_default))
 
     def set_memory_limit(self, limit_bytes: int) -> None:
-        (self.folder / ("memory.max" if UNIFIED else "memory.limit_in_bytes")).write_text(str(limit_bytes))
+        file = self.folder / ("memory.max" if UNIFIED else "memory.limit_in_bytes")
+        file.write_text(str(limit_bytes))
+        self.memory_limits.add(int(file.read_text()))
 
     def squeeze_to(self, size_bytes: int) -> None:
         """By a limit that kills nothing if the kernel cannot get there at once."""

@@ -67,7 +67,8 @@ def test_a_memory_limit(mode, judge, tmp_path):
     subject = Subject(mode, "memory", injections.private_runtime(tmp_path / "runtime", 10))
     for gc in judge(subject, injections.memory_limit, "memory-pressure"):
         limit = gc["evidence"]["memory_limit"]
-        assert limit["cgroup"] == subject.outer.path and limit["usage_bytes"] <= limit["limit_bytes"] < 100e6
+        assert limit["cgroup"] == subject.outer.path and limit["usage_bytes"] <= limit["limit_bytes"]
+        assert limit["limit_bytes"] in subject.outer.memory_limits
 
 
 @MODES
