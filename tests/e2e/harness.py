@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -124,6 +125,8 @@ def holds(new: Any, old: Any) -> bool:
 
 def line_holds(new: Line, old: Line) -> bool:
     """Likewise for a release's line, but for a correction: releases left out part of what a background GC sweeps."""
+    if old["type"] == "finding":  # which may quote the rate
+        new, old = ({**line, "evidence": re.sub(r"allocated \S+ \w+/s", "", line["evidence"])} for line in (new, old))
     estimates = (
         ["allocated_bytes", "allocated_bytes_per_second"]
         if old.get("kind") == "background" or old.get("background")
