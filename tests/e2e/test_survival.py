@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import GC_MODES, ROOMY, of_type, only, parse, run, start_target, start_trace, succeed, workload
+from harness import GC_MODES, ROOMY, of_type, only, parse, run, start_target, start_trace, status_of, succeed, workload
 from oracle import report
 
 TENANTS = "Workloads.Tenants."
@@ -50,11 +50,13 @@ def test_movement_is_on_only_when_asked_for():
     target = start_target()
     trace = start_trace(target, "--events")
     succeed("alloc", "-p", target.pid, "--duration", "100ms")
+    target.do("sleep 300")  # its keywords go off once the process has seen it leave
+    filtered = only(status_of(trace), "target")["filtered"]  # of methods that were compiled meanwhile
     target.do("collect 2 3")
     lines = trace.interrupt()
 
     assert of_type(lines, "gc") and not of_type(lines, "event", name="GCGenerationRange")
-    assert only(lines, "summary")["filtered"] < 20
+    assert only(lines, "summary")["filtered"] == filtered
 
 
 @pytest.mark.parametrize("runtime", [8, 10])
