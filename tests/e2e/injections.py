@@ -61,13 +61,14 @@ class Subject:
     def median_ns(self, count: int) -> float:
         return float(statistics.median(gc["pause_ns"] for gc in self.do(f"spaced {count} 2")))
 
-    def keep(self, megabytes: int) -> None:
+    def grow(self) -> None:
+        megabytes = max(self.megabytes // 2, 1)
         self.megabytes += megabytes
         self.do(f"keep {megabytes}")
 
     def grow_until(self, pause_ns: float) -> None:
         while self.median_ns(3) < pause_ns or not self.megabytes:
-            self.keep(max(self.megabytes // 2, 1))
+            self.grow()
 
     def do(self, command: str) -> list[Line]:
         """Returns the GCs since the last call."""
@@ -131,7 +132,9 @@ def held_thread(subject: Subject, median_ns: float) -> Round:
 
 def long_pauses(subject: Subject, inject: Callable[[Subject, float], Round], count: int) -> list[Line]:
     """At least that many GCs whose pause is over three times the median from before the injection."""
-    median_ns = subject.median_ns(21)
+    # A few slow GCs can have ended its growth too soon.
+    while (median_ns := subject.median_ns(21)) < QUIET_PAUSE_NS:
+        subject.grow()
     next_round = inject(subject, median_ns)
     deadline = time.monotonic() + 5 * PATIENCE
     found: list[Line] = []
