@@ -237,6 +237,14 @@ class Child:
         assert self.wait() == 0, "".join(self.errors)
         return self.lines
 
+    def interrupt_bpftrace(self) -> None:
+        """Version 0.17 misses a signal that comes between two of its polls."""
+        self.signal(signal.SIGINT)
+        try:
+            self.process.wait(PATIENCE / 3)
+        except subprocess.TimeoutExpired:
+            self.signal(signal.SIGINT)
+
     @classmethod
     def kill_all(cls, spare: int = 0) -> None:
         while len(cls.living) > spare:

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import signal
 from collections import Counter
 
 import pytest
@@ -49,8 +48,8 @@ class Observed:
         self.before = self.target.do("sleep 500")
         for work in (extra_work, "allocate 200", "collect 0 7", "collect 1 5", "collect 2 2"):
             self.after = self.target.do(work)
-        self.target.do("sleep 200")
-        tool.signal(signal.SIGINT)
+        self.target.do("sleep 250")
+        tool.interrupt_bpftrace()
         assert tool.wait() == 0, "".join(tool.errors)
         eventually(lambda: not self.target.do("nothing")["events_on"])
         self.text = "".join(tool.output)

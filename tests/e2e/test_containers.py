@@ -126,7 +126,7 @@ def test_bpftrace_sees_a_containers_probes_from_the_host(machine, image, tmp_pat
     tool.settle()
     before = container.do("sleep 500")
     after = container.do("collect 1 7")
-    tool.signal(signal.SIGINT)
+    tool.interrupt_bpftrace()
 
     assert tool.wait() == 0 and f"@gcs: {counted_between(before, after)[0]}\n" in tool.output
 

@@ -1,6 +1,5 @@
 """The commands that the README and the manual show, run as they are written, with Ctrl-C for those that go on."""
 
-import os
 import re
 import signal
 import subprocess
@@ -44,7 +43,10 @@ def test_the_commands_of_a_page(machine, image, tmp_path, page):
         except subprocess.TimeoutExpired:
             eventually(lambda: command.output or command.errors)
             command.settle()
-            os.kill(command.real_pid, signal.SIGINT)
+            if line.startswith("sudo bpftrace"):
+                command.interrupt_bpftrace()
+            else:
+                command.signal(signal.SIGINT)
         status = command.wait()
         assert status == 0 or (line == "sudo ./gcs $PID" and "GC" in command.output[0]), (line, command.errors)
         assert command.output or command.errors or re.match("cc |sudo bpftool |gctrace report .*--html", line)
