@@ -1,5 +1,6 @@
 """The cause that gctrace names is the one that was injected. `make test-kernels` runs these on other kernels."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -41,8 +42,10 @@ def share(gcs, condition):
 @MODES
 def test_a_large_heap(mode, judge):
     subject = Subject(mode)
-    gcs = judge(subject, injections.large_heap, "gc-work")
-    assert all(gc["promoted_bytes"] > subject.megabytes * 1e6 and " MB" in gc["evidence"]["text"] for gc in gcs)
+    for gc in judge(subject, injections.large_heap, "gc-work"):
+        number, unit = re.search(r"to promote ([\d.]+) ([MG]B)", gc["evidence"]["text"]).groups()
+        assert gc["promoted_bytes"] > subject.megabytes * 1e6
+        assert float(number) * {"MB": 1e6, "GB": 1e9}[unit] == pytest.approx(gc["promoted_bytes"], rel=0.005)
 
 
 @MODES
