@@ -39,6 +39,8 @@ static __always_inline bool passes(__u32 pid, const struct batch *batch)
     struct state_key key = {.pid = pid, .provider = batch->provider};
     const struct provider_state *wanted = bpf_map_lookup_elem(&state, &key);
 
+    if (batch->provider == PROVIDER_GCTRACE)
+        return true;
     if (!wanted) {
         key.pid = 0;
         wanted = bpf_map_lookup_elem(&state, &key);

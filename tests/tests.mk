@@ -19,7 +19,7 @@ TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(ab
 AS_TESTER = $(SUDO) $(TEST_ENV)
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-unit test-e2e test-kubernetes test-releases test-corpus soak bench lint format
+.PHONY: test test-unit test-e2e test-statistics test-kubernetes test-releases test-corpus soak bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-e2e
@@ -29,7 +29,10 @@ test-unit: $(UNIT_TESTS) | $(DOTNET_DIR)/unpacked
 
 # TESTS chooses some, as in TESTS='-k bpftrace'.
 test-e2e: $(E2E_NEEDS)
-	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e $(TESTS)
+	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e -m 'not statistical' $(TESTS)
+
+test-statistics: $(E2E_NEEDS)
+	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e -m statistical $(TESTS)
 
 # A real API server, which no distribution packages.
 build/kubernetes/bin/kube-apiserver:

@@ -59,6 +59,8 @@ enum job_outcome {
     JOB_COMPLETE,
     JOB_INCOMPLETE,
     JOB_REFUSED,
+    JOB_IN_NO_GC_REGION, /* which a forced GC would end */
+    JOB_NO_ROOM,         /* under the process's memory limit, for a rundown */
 };
 
 #define STATE_STACKS 0x1     /* walk the stack for the events that have a caller worth knowing */

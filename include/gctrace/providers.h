@@ -19,6 +19,9 @@ enum provider {
     PROVIDER_FOREIGN,
 };
 
+/* Events of PROVIDER_GCTRACE below this id are the loader's own, which no target may send. */
+#define FIRST_LIBRARY_EVENT 100
+
 #define PROVIDER_NAMES(prefix)                                                                       \
     {                                                                                                \
         prefix##"Microsoft-Windows-DotNETRuntime", prefix##"Microsoft-Windows-DotNETRuntimeRundown", \

@@ -12,6 +12,10 @@ from harness import DOTNET, GCTRACE, LIBRARY, Child
 from machine import Machine, make_image
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "statistical: judges a share or a margin, so `make test-statistics` runs it")
+
+
 def pytest_sessionstart(session):
     if os.geteuid() != 0 or not os.path.exists("/sys/kernel/btf/vmlinux"):
         pytest.exit("THE END-TO-END TESTS CANNOT RUN: they need root, and a kernel with BTF", returncode=1)

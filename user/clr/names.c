@@ -17,7 +17,7 @@ NAMES(handle_kind_names, "WeakShort", "WeakLong", "Strong", "Pinned", "Variable"
       "AsyncPinned", "SizedRef", "WeakNativeCom", "WeakInteriorPointer");
 NAMES(generation_names, "gen0", "gen1", "gen2", "loh", "poh");
 NAMES(gc_mode_names, "unknown", "workstation", "server");
-NAMES(job_outcome_names, "complete", "incomplete", "refused");
+NAMES(job_outcome_names, "complete", "incomplete", "refused", "in-no-gc-region", "no-room");
 NAMES(heap_names, "small", "large", "pinned");
 NAMES(tail_names, "complete", "killed", "unanswered", "cut");
 NAMES(evidence_names, "boundaries", "scheduler", "throttling", "reclaim", "signals");

@@ -53,6 +53,15 @@ int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns)
     return remark_send(remark, EVENT_Gaps, &payload);
 }
 
+int remark_runtime_state(struct remark remark, const struct provider_state *state)
+{
+    struct buffer payload = {0};
+
+    buffer_u64(&payload, state->enabled ? state->keywords : 0);
+    buffer_u32(&payload, state->enabled ? provider_level(state) : 0);
+    return remark_send(remark, EVENT_RuntimeState, &payload);
+}
+
 int remark_number(struct remark remark, enum event_key key, uint32_t number)
 {
     struct buffer payload = {0};

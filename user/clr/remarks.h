@@ -34,6 +34,7 @@ int remark_send(struct remark remark, enum event_key key, struct buffer *payload
 int remark_process(struct remark remark, const struct description *description);
 int remark_lost(struct remark remark, uint64_t count);
 int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns);
+int remark_runtime_state(struct remark remark, const struct provider_state *state);
 /* For the events whose payload is one number: Rundown, Forcing and ForcingEnded. */
 int remark_number(struct remark remark, enum event_key key, uint32_t number);
 int remark_type_arguments(struct remark remark, uint64_t address, const char *names);

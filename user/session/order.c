@@ -52,6 +52,10 @@ static uint32_t hold_records(struct order *order, struct held_batch *batch, size
             cursor_take(&records, record_size(record->frames, record->payload_size) - sizeof(*record));
         if (!record || records.failed)
             break;
+        if (batch->header.provider == PROVIDER_GCTRACE && record->id < FIRST_LIBRARY_EVENT) {
+            order->unusable++;
+            continue;
+        }
         if (record->time_ns < order->released_ns) {
             ++*(record->time_ns < order->start_ns ? &order->too_early : &order->unusable);
             continue;
@@ -73,7 +77,7 @@ int order_add(struct order *order, struct cursor bytes)
 
     cursor_copy(&bytes, &header, sizeof(header));
     records = cursor_slice(&bytes, header.size - sizeof(header));
-    if (!records.failed && header.provider < PROVIDER_COUNT)
+    if (!records.failed && header.provider <= PROVIDER_GCTRACE)
         batch = malloc(sizeof(*batch) + records.left);
     if (!batch) {
         order->unusable += header.count;

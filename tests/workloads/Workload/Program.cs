@@ -1,5 +1,6 @@
 using System.Diagnostics;
 using System.Globalization;
+using System.Reflection;
 using System.Runtime.InteropServices;
 
 namespace Workloads;
@@ -80,9 +81,24 @@ internal static class Program
             "error" => () => Console.Error.WriteLine(words[1]),
             "exit" => () => Environment.Exit(Number(1)),
             "crash" => () => Environment.FailFast(null),
-            _ => throw new ArgumentException($"unknown command {words[0]}"),
+            _ => () => Call(words),
         };
         action();
+    }
+
+    /// <summary>A command such as "Sites.Shares 10" calls that public static method, and prints what it returns.</summary>
+    private static void Call(string[] words)
+    {
+        string[] names = words[0].Split('.');
+        MethodInfo method = Type.GetType($"Workloads.{names[0]}")?.GetMethod(names[^1])
+            ?? throw new ArgumentException($"unknown command {words[0]}");
+        object[] arguments = method.GetParameters()
+            .Select((parameter, i) => Convert.ChangeType(words[i + 1], parameter.ParameterType, CultureInfo.InvariantCulture))
+            .ToArray();
+        if (method.Invoke(null, BindingFlags.DoNotWrapExceptions, null, arguments, null) is object result)
+        {
+            Console.WriteLine(result);
+        }
     }
 
     private static void Converse()
