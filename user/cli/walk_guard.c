@@ -6,6 +6,9 @@
 #include "cli/forced.h"
 #include "target/headroom.h"
 
+/* No more than the probe library's own buffers may take. It is also a whole region of small objects. */
+#define HARMLESS_BYTES (4U * 1024 * 1024)
+
 /* Each large object is a range of survivors by itself. Should some be lost, no object is larger than its
  * region. */
 struct largest {
@@ -33,7 +36,7 @@ static int take_event(void *context, const struct process *process, const struct
     return 0;
 }
 
-static int find_largest(pid_t pid, struct largest *largest)
+static int find_largest(pid_t pid, bool knows_room, struct largest *largest)
 {
     struct live live = {
         .capture.first_fd = -1,
@@ -47,7 +50,8 @@ static int find_largest(pid_t pid, struct largest *largest)
         return failed(&error);
     if (!targets_add(&live.targets, pid))
         return STATUS_FAILED;
-    say("process %d has little memory to spare, so a first GC finds its largest object", pid);
+    say("process %d %s little memory to spare, so a first GC finds its largest object", pid,
+        knows_room ? "has" : "may have");
     analysis_observe(&live.trace.analysis, &observer);
     status = forced_run(&live, 0);
     if (status || !live.interrupted)
@@ -60,17 +64,31 @@ int walk_guard(pid_t pid)
 {
     SCOPED_PROC struct proc proc;
     struct largest largest = {0};
+    struct headroom room;
     int status;
 
     /* What is wrong with the process is for the walk's own trace to say. */
-    if (proc_open(&proc, pid, &(struct error){0}) || anonymous_bytes(&proc) <= headroom_bytes(&proc))
+    if (proc_open(&proc, pid, &(struct error){0}))
         return STATUS_OK;
-    status = find_largest(pid, &largest);
-    if (status || largest.survivor_bytes <= headroom_bytes(&proc))
+    room = headroom_of(&proc);
+    if (room.known && anonymous_bytes(&proc) <= room.bytes)
+        return STATUS_OK;
+    status = find_largest(pid, room.known, &largest);
+    if (status)
         return status;
-    say("process %d has an object of up to %s, and room for only %s more. If that is an array of references, "
-        "a walk "
-        "needs as much again and would get the process killed: raise its memory limit, or add --unguarded",
-        pid, BYTES_TEXT(largest.survivor_bytes), BYTES_TEXT(headroom_bytes(&proc)));
+    room = headroom_of(&proc);
+    if (largest.survivor_bytes > room.bytes)
+        say("process %d has an object of up to %s, and room for only %s more. If that is an array of "
+            "references, a walk needs as much again and would get the process killed: raise its memory "
+            "limit, or add --unguarded",
+            pid, BYTES_TEXT(largest.survivor_bytes), BYTES_TEXT(room.bytes));
+    else if (!room.known && largest.survivor_bytes > HARMLESS_BYTES)
+        say("process %d has an object of up to %s, and its memory limit is unknown, since not all of its "
+            "cgroups can be read from here. If that is an array of references, a walk needs as much again "
+            "and could get the process killed: run gctrace on the host or in the host's pid namespace, or "
+            "add --unguarded",
+            pid, BYTES_TEXT(largest.survivor_bytes));
+    else
+        return STATUS_OK;
     return STATUS_FAILED;
 }

@@ -3,8 +3,15 @@
 
 #include "target/proc.h"
 
-/* The least over the machine and each memory cgroup above the process, with cached files counted as free. */
-uint64_t headroom_bytes(const struct proc *proc);
+struct headroom {
+    /* The least over the machine and each memory cgroup above the process that can be read, with cached files
+     * counted as free. */
+    uint64_t bytes;
+    /* False if one cannot, as when a cgroup namespace hides it. There may then be any less room. */
+    bool known;
+};
+
+struct headroom headroom_of(const struct proc *proc);
 
 /* What it holds that is no file's. */
 uint64_t anonymous_bytes(const struct proc *proc);
