@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the probe library hands to the `gctrace:batch` probe. A library stays mapped until its process ends
- * and so meets newer loaders: kinds and flags may be added here, but no layout may change. */
+/* What the probe library hands to the `gctrace:batch` probe. CONTROL_VERSION covers it. */
 #pragma once
 
 #include <linux/types.h>

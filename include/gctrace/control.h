@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The control protocol between a loader and the probe library. Old libraries meet new loaders, so a message
- * only ever grows at its end: a receiver zeroes what is missing, and ignores types that it does not know. */
+/* The control protocol between a loader and the probe library. It is private: both ends are of one version,
+ * or do not talk. Only the sign in /proc/PID/maps and the first two words of a knock stay as they are. */
 #pragma once
 
 #include "gctrace/batch.h"
 #include "gctrace/providers.h"
 
-#define CONTROL_VERSION 1
+/* Raise it in each release that changes this file or batch.h. */
+#define CONTROL_VERSION 2
 
 /* The library is loaded as two profilers, whose class ids differ in the last byte: the instance's number. */
 enum instance {
@@ -68,9 +69,6 @@ enum job_outcome {
 #define STATE_COLLECT 0x4    /* force one full GC, once the state is in force */
 #define STATE_WALK 0x8       /* and send its walk of the heap to this loader alone, at its pace */
 
-#define FEATURE_BOUNDARIES 0x1 /* the library knows STATE_BOUNDARIES and CONTROL_NAME */
-#define FEATURE_FORCING 0x2    /* and STATE_COLLECT and STATE_WALK */
-
 struct control_message {
     __u32 type;
     __u32 version;
@@ -87,14 +85,15 @@ struct control_message {
         struct {
             struct staging_counts counts;
             __u16 runtime_version[3];
-            __u16 features;
         } hello;
         struct {
             __u32 serial;
             __u32 hresult;
+            __u64 time_ns; /* on the target's clock, like a gap's end */
         } applied;
         struct {
             __u64 duration_ns;
+            __u64 end_ns;
         } gap;
         struct {
             __u32 outcome;

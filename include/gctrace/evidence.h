@@ -7,7 +7,7 @@
 
 /* The sources of evidence. Each can be missing. */
 enum evidence_source {
-    EVIDENCE_BOUNDARIES, /* a probe library that tells the kernel of its pauses */
+    EVIDENCE_BOUNDARIES, /* of pauses, as the probe library tells the kernel of them */
     EVIDENCE_SCHEDULER,
     EVIDENCE_THROTTLING,
     EVIDENCE_RECLAIM,

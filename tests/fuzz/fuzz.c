@@ -50,7 +50,6 @@ void lone_link_open(struct lone_link *lone, const struct event_sink *sink, int c
         .order = {.sink = sink, .pid = 1},
         .pauses.stacks.readers = &lone->readers,
         .command = strdup("fuzz"),
-        .features = FEATURE_BOUNDARIES,
         .greeted = true,
         .confirmed = true,
     };

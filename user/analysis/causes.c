@@ -199,7 +199,7 @@ char *explanation_words(const struct explanation *explanation, uint64_t promoted
 const char *missing_evidence_words(enum evidence_source source)
 {
     static const char *const words[EVIDENCE_COUNT] = {
-        "the process has an older probe library, so all GC time is unexplained until it is restarted",
+        "this kernel refuses the programs that gather evidence, so all GC time is unexplained",
         "this kernel does not show its scheduler, so GC work and waits for a CPU are unexplained",
         "this kernel does not show CPU throttling, so all waits for a CPU are unexplained",
         "this kernel does not show reclaim, which looks like GC work, so both are unexplained",

@@ -21,7 +21,7 @@ struct event {
     const struct event_type *type;
     uint32_t pid;
     uint64_t tid;
-    uint64_t time_ns; /* since the Unix epoch */
+    uint64_t time_ns; /* since the Unix epoch, by a clock that is never set: see EVENT_ClockStep */
     struct payload payload;
     struct cursor stack; /* return addresses of the payload's pointer size, innermost first */
 };

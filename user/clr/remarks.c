@@ -36,12 +36,22 @@ int remark_process(struct remark remark, const struct description *description)
     return remark_send(remark, EVENT_Process, &payload);
 }
 
-int remark_lost(struct remark remark, uint64_t count)
+static int remark_u64(struct remark remark, enum event_key key, uint64_t value)
 {
     struct buffer payload = {0};
 
-    buffer_u64(&payload, count);
-    return remark_send(remark, EVENT_Lost, &payload);
+    buffer_u64(&payload, value);
+    return remark_send(remark, key, &payload);
+}
+
+int remark_lost(struct remark remark, uint64_t count)
+{
+    return remark_u64(remark, EVENT_Lost, count);
+}
+
+int remark_clock_step(struct remark remark, uint64_t lead_ns)
+{
+    return remark_u64(remark, EVENT_ClockStep, lead_ns);
 }
 
 int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns)

@@ -35,6 +35,7 @@ int remark_process(struct remark remark, const struct description *description);
 int remark_lost(struct remark remark, uint64_t count);
 int remark_gaps(struct remark remark, uint64_t count, uint64_t duration_ns);
 int remark_runtime_state(struct remark remark, const struct provider_state *state);
+int remark_clock_step(struct remark remark, uint64_t lead_ns);
 /* For the events whose payload is one number: Rundown, Forcing and ForcingEnded. */
 int remark_number(struct remark remark, enum event_key key, uint32_t number);
 int remark_type_arguments(struct remark remark, uint64_t address, const char *names);

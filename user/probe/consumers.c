@@ -113,9 +113,13 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
     if (!message.msg_controllen || rights.header.cmsg_type != SCM_RIGHTS)
         return true;
     memcpy(&fd, CMSG_DATA(&rights.header), sizeof(fd));
+    if (knock.type != CONTROL_KNOCK || knock.version != CONTROL_VERSION) {
+        close(fd);
+        return true;
+    }
     channel = channel_of(fd);
     pthread_mutex_lock(&consumers->lock);
-    for (int i = 0; i < MAX_CONSUMERS && knock.type == CONTROL_KNOCK && reply.type == CONTROL_FULL; i++) {
+    for (int i = 0; i < MAX_CONSUMERS && reply.type == CONTROL_FULL; i++) {
         if (!consumers->list[i].connected) {
             consumers->list[i].connected = true;
             consumers->list[i].channel = channel;
@@ -126,7 +130,6 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
     if (!consumers->first_knock_ns)
         consumers->first_knock_ns = monotonic_ns();
     reply.hello.counts = counts;
-    reply.hello.features = FEATURE_BOUNDARIES | FEATURE_FORCING;
     memcpy(reply.hello.runtime_version, consumers->runtime_version, sizeof(reply.hello.runtime_version));
     consumer_send(&channel, reply);
     pthread_mutex_unlock(&consumers->lock);

@@ -74,6 +74,8 @@ static hresult result_for(const struct consumer *consumer, const hresult results
 
 static void confirm(struct consumers *consumers, const hresult results[INSTANCE_COUNT], uint64_t gap_ns)
 {
+    uint64_t now_ns = monotonic_ns();
+
     pthread_mutex_lock(&consumers->lock);
     for (int i = 0; i < MAX_CONSUMERS; i++) {
         struct consumer *consumer = &consumers->list[i];
@@ -85,11 +87,12 @@ static void confirm(struct consumers *consumers, const hresult results[INSTANCE_
                 consumer->providers[PROVIDER_RUNDOWN].enabled &&
                 provider_passes(&consumer->providers[PROVIDER_RUNTIME], KEYWORD_JIT, 0);
         if (consumer->confirmed && gap_ns)
-            consumer_send(&consumer->channel, (struct control_message){.type = CONTROL_GAP, .gap = {gap_ns}});
+            consumer_send(&consumer->channel,
+                          (struct control_message){.type = CONTROL_GAP, .gap = {gap_ns, now_ns}});
         if (consumer->planned != consumer->confirmed || (consumer->planned && result != S_OK))
             consumer_send(&consumer->channel,
                           (struct control_message){.type = CONTROL_APPLIED,
-                                                   .applied = {consumer->planned, (uint32_t)result}});
+                                                   .applied = {consumer->planned, (uint32_t)result, now_ns}});
         consumer->confirmed = consumer->planned;
     }
     pthread_mutex_unlock(&consumers->lock);

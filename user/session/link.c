@@ -8,6 +8,8 @@
 
 /* A runtime that is caught at start-up shows its GC's mode only a little later. This is the longest wait. */
 #define DESCRIBE_WAIT_NS (2 * NS_PER_S)
+/* Less than this is taken for an error of measurement. */
+#define CLOCK_STEP_NS NS_PER_MS
 #define MESSAGES_PER_TURN 64
 /* Two windows leave room in the ring for the events that do not wait. */
 #define WINDOWS_PER_RING 8
@@ -25,6 +27,18 @@ static int attach_to_its_library(struct link *link, const struct door *door, str
     return result ? fail(error, -result, "process %d: %.900s", link->proc.pid, reason.text) : 0;
 }
 
+/* What turns the monotonic clock into the wall clock, modulo 2^64. Slewing moves both alike. */
+static uint64_t wall_offset_ns(void)
+{
+    for (;;) {
+        uint64_t before_ns = monotonic_ns();
+        uint64_t wall_ns = clock_ns(CLOCK_REALTIME);
+
+        if (monotonic_ns() - before_ns < CLOCK_STEP_NS / 2)
+            return wall_ns - before_ns;
+    }
+}
+
 int link_open(struct link *link, struct proc *proc, const struct door *door,
               const struct link_options *options, struct error *error)
 {
@@ -39,7 +53,7 @@ int link_open(struct link *link, struct proc *proc, const struct door *door,
         .slot = &options->kernel->slots[options->slot],
         .order = {.sink = options->sink,
                   .pid = (uint32_t)proc->pid,
-                  .clock_shift_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns() - lead_ns,
+                  .clock_shift_ns = wall_offset_ns() - lead_ns,
                   .start_ns = now_ns + lead_ns,
                   .released_ns = now_ns + lead_ns},
         .pauses.stacks.readers = options->readers,
@@ -54,7 +68,7 @@ int link_open(struct link *link, struct proc *proc, const struct door *door,
     container_of(&link->proc, &link->container);
     if (!link->command)
         return fail(error, ENOMEM, "out of memory");
-    result = attach_to_its_library(link, door, error);
+    result = door_check_version(door, &link->proc, error) ?: attach_to_its_library(link, door, error);
     if (!result)
         result = kernel_add_target(link->kernel, link->order.pid, options->slot, error);
     if (!result)
@@ -109,13 +123,26 @@ static struct remark remark_now(const struct link *link)
                            link->order.released_ns + link->order.clock_shift_ns, 0};
 }
 
-static void take_verdict(struct link *link, uint32_t serial, uint32_t hresult)
+/* What turns the loader's monotonic clock into the target's, modulo 2^64. */
+static uint64_t target_lead_ns(const struct link *link)
+{
+    return link->order.start_ns - link->opened_ns;
+}
+
+static uint64_t target_now_ns(const struct link *link)
+{
+    return monotonic_ns() + target_lead_ns(link);
+}
+
+static void take_verdict(struct link *link, uint32_t serial, uint32_t hresult, uint64_t time_ns)
 {
     link->refusal = hresult;
     link->refused_ns = monotonic_ns();
     link->confirmed |= !hresult;
-    if (!hresult && serial == link->serial)
-        memcpy(link->slot->applied, link->sent, sizeof(link->sent));
+    if (hresult || serial != link->serial)
+        return;
+    memcpy(link->slot->applied, link->sent, sizeof(link->sent));
+    link->applied_ns = time_ns;
 }
 
 static int take_message(struct link *link, const union control_any *any, struct error *error)
@@ -126,24 +153,19 @@ static int take_message(struct link *link, const union control_any *any, struct 
     case CONTROL_HELLO:
         link->greeted = true;
         link->baseline = message->hello.counts;
-        link->features = message->hello.features;
         memcpy(link->runtime_version, message->hello.runtime_version, sizeof(link->runtime_version));
-        if ((link->flags & STATE_COLLECT) && !(link->features & FEATURE_FORCING))
-            return fail(error, ENOTSUP,
-                        "process %d has an older probe library, which cannot force a GC, and stays until the "
-                        "process ends: restart it",
-                        link->proc.pid);
         break;
     case CONTROL_FULL:
         return fail(error, EBUSY, "process %d already has %d traces, which is the limit: end one of them",
                     link->proc.pid, MAX_CONSUMERS);
     case CONTROL_APPLIED:
-        take_verdict(link, message->applied.serial, message->applied.hresult);
+        take_verdict(link, message->applied.serial, message->applied.hresult, message->applied.time_ns);
         break;
     case CONTROL_GAP:
         if (needs_extra_session(link->slot->applied) && needs_extra_session(link->sent)) {
             link->gaps++;
             link->gaps_ns += message->gap.duration_ns;
+            link->gap_end_ns = message->gap.end_ns;
         }
         break;
     case CONTROL_WAITING:
@@ -219,12 +241,46 @@ static int describe(struct link *link, bool at_once)
              link->runtime_version[2]);
     if (link->kernel->options.evidence) {
         description.evidence = link->kernel->evidence;
-        if (link->greeted && !(link->features & FEATURE_BOUNDARIES))
-            description.evidence &= ~EVIDENCE_BIT(BOUNDARIES);
         description.missing_evidence = ALL_EVIDENCE & ~description.evidence;
     }
     link->described = true;
-    return remark_process(remark_now(link), &description);
+    link->told = link->sent[PROVIDER_RUNTIME];
+    return remark_process(remark_now(link), &description)
+               ?: remark_runtime_state(remark_now(link), &link->told);
+}
+
+/* BPF applies a narrower state at once, but a wider one has effect only when the runtime has it. */
+static struct provider_state runtime_state_in_force(const struct link *link)
+{
+    const struct provider_state *wanted = &link->sent[PROVIDER_RUNTIME];
+    const struct provider_state *applied =
+        link->applied_ns ? &link->slot->applied[PROVIDER_RUNTIME] : &link->told;
+
+    return (struct provider_state){wanted->keywords & applied->keywords,
+                                   (uint32_t)min_u64(provider_level(wanted), provider_level(applied)),
+                                   wanted->enabled && applied->enabled};
+}
+
+/* Puts among the events, each at its time, what has changed their meaning. */
+static int note_changes(struct link *link)
+{
+    struct event_sink sink = order_own_sink(&link->order);
+    struct remark now = {&sink, link->order.pid, target_now_ns(link), 0};
+    struct provider_state state = runtime_state_in_force(link);
+    uint64_t lead_ns = wall_offset_ns() - target_lead_ns(link) - link->order.clock_shift_ns;
+    int result = 0;
+
+    if (link->gaps)
+        result = remark_gaps((struct remark){&sink, now.pid, link->gap_end_ns, 0}, link->gaps, link->gaps_ns);
+    link->gaps = link->gaps_ns = 0;
+    if (!result && lead_ns - link->wall_lead_ns + CLOCK_STEP_NS > 2 * CLOCK_STEP_NS)
+        result = remark_clock_step(now, link->wall_lead_ns = lead_ns);
+    if (result || provider_same(&state, &link->told))
+        return result;
+    link->told = state;
+    if (provider_same(&state, &link->slot->applied[PROVIDER_RUNTIME]))
+        now.time_ns = min_u64(now.time_ns, link->applied_ns);
+    return remark_runtime_state(now, &state);
 }
 
 static int report_forcing(struct link *link)
@@ -274,19 +330,13 @@ static int report_loss(struct link *link)
     uint64_t seen = SHARED(slot->passed) + SHARED(slot->filtered) + SHARED(slot->for_others) + ring_lost;
     uint64_t dropped = excess(SHARED(slot->staging.dropped), link->baseline.dropped);
     uint64_t news;
-    int result = 0;
 
     if (link->greeted)
         slot->lost_elsewhere =
             max_u64(slot->lost_elsewhere, excess(sent, seen) + dropped + link->order.unusable);
     news = excess(ring_lost + slot->lost_elsewhere, link->lost_reported);
     link->lost_reported += news;
-    if (news)
-        result = remark_lost(remark_now(link), news);
-    if (!result && link->gaps)
-        result = remark_gaps(remark_now(link), link->gaps, link->gaps_ns);
-    link->gaps = link->gaps_ns = 0;
-    return result;
+    return news ? remark_lost(remark_now(link), news) : 0;
 }
 
 static int report_job(struct link *link, struct job *job, enum event_key key)
@@ -323,7 +373,8 @@ int link_advance(struct link *link)
 
     if (result || !link->described)
         return result;
-    if (arrived)
+    result = note_changes(link);
+    if (arrived && !result)
         result = release(link, watermark_ns);
     if (arrived && link->owes_credit)
         link->owes_credit = !send_message(link, &(struct control_message){.type = CONTROL_CREDIT});
@@ -339,7 +390,7 @@ int link_finish(struct link *link)
     int result = describe(link, true);
 
     if (!result)
-        result = report_forcing(link);
+        result = note_changes(link) ?: report_forcing(link);
     if (!result)
         result = pause_records_release(&link->pauses, &link->order, UINT64_MAX, -1);
     if (!result)
@@ -351,8 +402,7 @@ int link_finish(struct link *link)
     if (link->flushed || (SHARED(link->slot->mark_flags) & MARK_EXITING))
         tail = TAIL_COMPLETE;
     last = remark_now(link);
-    last.time_ns = max_u64(last.time_ns, link->order.start_ns + link->order.clock_shift_ns + monotonic_ns() -
-                                             link->opened_ns);
+    last.time_ns = max_u64(last.time_ns, target_now_ns(link) + link->order.clock_shift_ns);
     return remark_end(last, SHARED(link->slot->filtered) + link->order.too_early, tail,
                       tail == TAIL_KILLED && (SHARED(link->slot->mark_flags) & SLOT_OOM_KILLED));
 }

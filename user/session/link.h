@@ -32,12 +32,15 @@ struct link {
     uint32_t serial; /* of the state that was sent last */
     struct provider_state sent[PROVIDER_COUNT];
     uint16_t runtime_version[3];
-    uint16_t features;
+    struct provider_state told;     /* the runtime provider's, as the sink knows it */
     struct staging_counts baseline; /* the library's counts when it said hello */
     uint64_t received[RING_COUNT];  /* batches */
     uint64_t lost_reported;
     uint64_t gaps; /* not reported yet */
     uint64_t gaps_ns;
+    uint64_t gap_end_ns; /* on the target's clock, like the next */
+    uint64_t applied_ns;
+    uint64_t wall_lead_ns; /* of the wall clock over the events' times, as the sink knows it */
     uint64_t opened_ns;
     uint32_t refusal; /* the HRESULT with which the runtime would not start a session, or 0 */
     uint64_t refused_ns;

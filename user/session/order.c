@@ -1,5 +1,6 @@
 #include "session/order.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/util.h"
@@ -39,6 +40,15 @@ static int release_oldest(struct order *order)
     return result;
 }
 
+static int release_past_limit(struct order *order)
+{
+    int result = 0;
+
+    while (!result && order->held_bytes > ORDER_MAX_HELD_BYTES)
+        result = release_oldest(order);
+    return result;
+}
+
 /* Returns how many of the batch's records were well formed. */
 static uint32_t hold_records(struct order *order, struct held_batch *batch, size_t size)
 {
@@ -73,7 +83,6 @@ int order_add(struct order *order, struct cursor bytes)
     struct held_batch *batch = NULL;
     struct batch header;
     struct cursor records;
-    int result = 0;
 
     cursor_copy(&bytes, &header, sizeof(header));
     records = cursor_slice(&bytes, header.size - sizeof(header));
@@ -88,9 +97,32 @@ int order_add(struct order *order, struct cursor bytes)
     order->held_bytes += header.size;
     order->unusable += header.count - hold_records(order, batch, records.left);
     let_go(order, batch);
-    while (!result && order->held_bytes > ORDER_MAX_HELD_BYTES)
-        result = release_oldest(order);
-    return result;
+    return release_past_limit(order);
+}
+
+static int hold_own(void *context, const struct event *event)
+{
+    struct order *order = context;
+    struct cursor payload = event->payload.bytes;
+    struct record record = {.payload_size = (uint32_t)payload.left, .id = (uint16_t)event->type->id};
+    size_t size = record_size(0, record.payload_size);
+    struct held_batch *batch = calloc(1, sizeof(*batch) + size);
+
+    if (!batch ||
+        !time_heap_push(&order->heap, max_u64(event->time_ns, order->released_ns), batch->records, batch)) {
+        free(batch);
+        return -ENOMEM;
+    }
+    *batch = (struct held_batch){
+        {.provider = PROVIDER_GCTRACE, .level = (uint8_t)event->type->level, .size = (uint32_t)size}, 1};
+    memcpy(mempcpy(batch->records, &record, sizeof(record)), payload.at, payload.left);
+    order->held_bytes += size + sizeof(struct timed);
+    return release_past_limit(order);
+}
+
+struct event_sink order_own_sink(struct order *order)
+{
+    return (struct event_sink){hold_own, order};
 }
 
 int order_release(struct order *order, uint64_t watermark_ns)

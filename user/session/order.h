@@ -25,6 +25,10 @@ struct order {
 /* `bytes` are a struct batch and its records, as the target made them. Returns what the sink does. */
 int order_add(struct order *order, struct cursor bytes);
 
+/* Takes the loader's own events, whose times are on the target's clock, and puts them among the records. One
+ * that comes too late goes on next. */
+struct event_sink order_own_sink(struct order *order);
+
 /* Sends on the records that are older than the watermark. Returns what the sink does. */
 int order_release(struct order *order, uint64_t watermark_ns);
 

@@ -15,11 +15,10 @@ struct search {
 static bool read_sign(void *context, const struct mapping *mapping)
 {
     struct search *search = context;
-    unsigned version;
 
     /* NOLINTNEXTLINE(cert-err34-c): a number out of range leads to no door */
-    return sscanf(mapping->path, "/memfd:" DOOR_SIGN_FORMAT, &version, &search->door->fd, &search->address) ==
-           3;
+    return sscanf(mapping->path, "/memfd:" DOOR_SIGN_FORMAT, &search->door->version, &search->door->fd,
+                  &search->address) == 3;
 }
 
 static bool find_library(void *context, const struct mapping *mapping)
@@ -42,6 +41,17 @@ bool door_find(struct door *door, const struct proc *proc)
     if (search.address)
         proc_each_mapping(proc, find_library, &search);
     return door->library_end != 0;
+}
+
+int door_check_version(const struct door *door, const struct proc *proc, struct error *error)
+{
+    if (door->version == CONTROL_VERSION)
+        return 0;
+    return fail(
+        error, ENOTSUP,
+        "process %d holds the probe library of %s gctrace, which stays until the process ends: restart "
+        "the process, or trace it with that gctrace",
+        proc->pid, door->version < CONTROL_VERSION ? "an older" : "a newer");
 }
 
 /* The sign could name any descriptor, such as a connection to a daemon that trusts what root sends. */

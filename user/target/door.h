@@ -4,6 +4,7 @@
 #include "target/proc.h"
 
 struct door {
+    unsigned version;       /* of the library's protocol */
     int fd;                 /* a descriptor of the target's */
     uint64_t library_start; /* a mapping of the library's file */
     uint64_t library_end;
@@ -11,6 +12,9 @@ struct door {
 
 /* False if the library is not in the process. */
 bool door_find(struct door *door, const struct proc *proc);
+
+/* Fails if the library is of another version of gctrace. */
+int door_check_version(const struct door *door, const struct proc *proc, struct error *error);
 
 /* Returns the loader's end of a new control channel, which does not block, or -errno. */
 int door_knock(const struct door *door, const struct proc *proc, uint64_t token, struct error *error);
