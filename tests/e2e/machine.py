@@ -30,8 +30,7 @@ def make_image(public: Path) -> Path:
     for file in (GCTRACE, LIBRARY):
         shutil.copy(file, image / "opt/gctrace")
     needs = run(["ldd", GCTRACE, *image.rglob("libcoreclr.so"), *image.rglob("Bundled"), public / "dotnet/dotnet"])
-    converters = [*Path("/usr/lib").glob("*/gconv/gconv-modules"), *Path("/usr/lib").glob("*/gconv/UTF-16.so")]
-    for library in {*re.findall(r"(/\S+) \(0x", needs.stdout), *map(str, converters)}:
+    for library in set(re.findall(r"(/\S+) \(0x", needs.stdout)):
         (image / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, image / library[1:])
     for name in ("proc", "dev", "sys", "tmp", "data", "var/lib/gctrace"):

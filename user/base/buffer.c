@@ -1,12 +1,12 @@
 #include "base/buffer.h"
 
-#include <iconv.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/unicode.h"
 #include "base/util.h"
 
 #define HUGE_ARRAY_BYTES ((size_t)8 * 1024 * 1024)
@@ -88,22 +88,16 @@ void buffer_varint(struct buffer *buffer, uint64_t value)
 
 void buffer_utf16(struct buffer *buffer, const char *text)
 {
-    size_t size = strlen(text);
-    size_t room = 2 * size;
-    iconv_t converter = iconv_open("UTF-16LE//IGNORE", "UTF-8");
+    for (struct cursor rest = cursor_over(text, strlen(text)); rest.left;) {
+        uint32_t point = utf8_next(&rest);
 
-    if ((intptr_t)converter == -1) {
-        buffer->failed = true;
-        return;
+        if (point < 0x10000) {
+            buffer_u16(buffer, (uint16_t)point);
+        } else if (point != NO_CODE_POINT) {
+            buffer_u16(buffer, (uint16_t)(0xd800 | (point - 0x10000) >> 10));
+            buffer_u16(buffer, (uint16_t)(0xdc00 | (point & 0x3ff)));
+        }
     }
-    if (size && make_room(buffer, room)) {
-        char *in = (char *)text;
-        char *out = (char *)buffer->bytes + buffer->size;
-
-        iconv(converter, &in, &size, &out, &room);
-        buffer->size = (size_t)((uint8_t *)out - buffer->bytes);
-    }
-    iconv_close(converter);
     buffer_u16(buffer, 0);
 }
 

@@ -1,38 +1,31 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <iconv.h>
 #include <stdlib.h>
 
-static char *convert(const char *encoding, const void *bytes, size_t size)
-{
-    size_t room = size + size / 2; /* two bytes of UTF-16 make three of UTF-8 at most */
-    char *text = malloc(room + 1);
-    char *in = (char *)bytes;
-    char *out = text;
-    iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
+#include "base/unicode.h"
 
-    if ((intptr_t)converter == -1) {
-        free(text);
+static char *to_utf8(struct cursor in, uint32_t (*next)(struct cursor *text), size_t max_bytes)
+{
+    char *text = malloc(max_bytes + 1);
+    size_t length = 0;
+
+    if (!text)
         return NULL;
-    }
-    if (text) {
-        if (size)
-            iconv(converter, &in, &size, &out, &room);
-        *out = '\0';
-    }
-    iconv_close(converter);
+    while (in.left)
+        length += utf8_put(text + length, next(&in));
+    text[length] = '\0';
     return text;
 }
 
 char *text_from_utf16(struct utf16 text)
 {
-    return convert("UTF-16LE", text.bytes, text.units * 2);
+    return to_utf8(cursor_over(text.bytes, text.units * 2), utf16_next, text.units * 3);
 }
 
 char *text_from_bytes(const void *bytes, size_t size)
 {
-    return convert("UTF-8", bytes, size);
+    return to_utf8(cursor_over(bytes, size), utf8_next, size);
 }
 
 void text_show(FILE *out, const char *text)
