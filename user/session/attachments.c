@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "session/quiet.h"
 #include "session/vetting.h"
+#include "target/file_reader.h"
 
 /* Long enough for a container that restarts to find its image's library still attached. */
 #define IDLE_NS (20 * NS_PER_S)
@@ -32,13 +33,14 @@ static uint64_t first_frame(int fd)
 
 /* A probe belongs to the file that holds the pages. Overlayfs gives that file another device number in each
  * container of an image, and keeps its numbers for a copy. */
-static bool is_same_file(int a, int b)
+static bool is_same_file(int handle, int b)
 {
+    SCOPED_FD int a = file_reader_open(handle);
     struct stat first;
     struct stat second;
     bool has_frames = false;
 
-    if (fstat(a, &first) || fstat(b, &second) || first.st_size != second.st_size)
+    if (a < 0 || fstat(a, &first) || fstat(b, &second) || first.st_size != second.st_size)
         return false;
     for (int i = 0; i < COMPARISONS; i++) {
         uint64_t frame = first_frame(a);
@@ -79,7 +81,7 @@ static int attach(const struct attachments *attachments, int fd, struct attachme
     held = vet_library(fd, error);
     if (held < 0)
         return held;
-    attachment->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    attachment->fd = open(path.text, O_PATH | O_CLOEXEC);
     if (attachment->fd >= 0)
         attachment->batch =
             bpf_program__attach_usdt(attachments->on_batch, -1, path.text, "gctrace", "batch", NULL);

@@ -12,7 +12,7 @@
 #define MAX_LIBRARY_FILES 100
 
 struct attachment {
-    int fd;
+    int fd;                 /* a handle for the file reader */
     struct bpf_link *batch; /* NULL for an entry that is free */
     struct bpf_link *announce;
     unsigned users;

@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "base/scope.h"
+#include "target/file_reader.h"
 #include "target/inspect.h"
 
 /* A load that has lasted long only waits, and must not keep the others waiting too. */
@@ -289,6 +290,7 @@ static void sweep(struct tracees *tracees)
     refusals_review(&tracees->refusals, try_again, tracees);
     code_readers_sweep(&tracees->readers);
     attachments_sweep(&tracees->kernel->attachments);
+    file_reader_rest();
 }
 
 void tracees_tend(struct tracees *tracees)
@@ -314,4 +316,5 @@ void tracees_free(struct tracees *tracees)
     reap(tracees);
     free(tracees->unreaped.items);
     refusals_free(&tracees->refusals);
+    file_reader_close();
 }

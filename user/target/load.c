@@ -10,6 +10,7 @@
 #include "base/scope.h"
 #include "gctrace/control.h"
 #include "target/door.h"
+#include "target/file_reader.h"
 #include "target/inspect.h"
 #include "target/lend.h"
 
@@ -163,6 +164,7 @@ static _Noreturn void run_child(int pipe, pid_t pid, const char *library)
     sigprocmask(SIG_SETMASK, &all, NULL);
     dup2(pipe, STDIN_FILENO);
     close_range(STDIN_FILENO + 1, ~0U, 0);
+    file_reader_use_no_child();
     outcome.result = load(pid, library, &outcome.error);
     _exit(write(STDIN_FILENO, &outcome, sizeof(outcome)) < 0);
 }

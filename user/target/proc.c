@@ -4,14 +4,16 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/openat2.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "target/file_reader.h"
 
 #define MAX_COMMAND_BYTES 4096
+/* The most that execve takes. */
+#define MAX_ENVIRONMENT_BYTES ((size_t)6 * 1024 * 1024)
 #define MAX_ANCESTORS 256
 #define STAT_START_TIME_FIELD 22
 
@@ -145,10 +147,21 @@ bool proc_descends_from(pid_t pid, pid_t ancestor)
     return false;
 }
 
+/* Stores the start of its arguments or environment, with a terminator, and returns the length. */
+static size_t read_memory(const struct proc *proc, const char *name, char *text, size_t capacity)
+{
+    SCOPED_FD int handle = openat(proc->dir, name, O_PATH | O_CLOEXEC);
+    ssize_t size = handle < 0 ? 0 : file_reader_read_memory(handle, proc->pid, text, capacity - 1);
+    size_t length = size < 0 ? 0 : (size_t)size;
+
+    text[length] = '\0';
+    return length;
+}
+
 char *proc_command(const struct proc *proc)
 {
     char text[MAX_COMMAND_BYTES];
-    size_t length = read_in(proc->dir, "cmdline", text, sizeof(text));
+    size_t length = read_memory(proc, "cmdline", text, sizeof(text));
 
     while (length && !text[length - 1])
         length--;
@@ -161,7 +174,7 @@ char *proc_command(const struct proc *proc)
 char *proc_name(const struct proc *proc)
 {
     char text[MAX_COMMAND_BYTES];
-    size_t length = read_in(proc->dir, "cmdline", text, sizeof(text));
+    size_t length = read_memory(proc, "cmdline", text, sizeof(text));
     const char *name = basename(text);
 
     for (const char *word = text; word < text + length && !strcmp(name, "dotnet"); word += strlen(word) + 1) {
@@ -175,12 +188,11 @@ char *proc_name(const struct proc *proc)
 
 char *proc_getenv(const struct proc *proc, const char *name)
 {
-    SCOPED_FILE FILE *environment = proc_open_in(proc->dir, "environ");
-    SCOPED_MEMORY char *entry = NULL;
-    size_t capacity = 0;
+    SCOPED_MEMORY char *text = malloc(MAX_ENVIRONMENT_BYTES);
+    size_t length = text ? read_memory(proc, "environ", text, MAX_ENVIRONMENT_BYTES) : 0;
 
-    while (environment && getdelim(&entry, &capacity, '\0', environment) > 0) {
-        const char *rest = text_after(entry, name);
+    for (size_t at = 0; at < length; at += strlen(text + at) + 1) {
+        const char *rest = text_after(text + at, name);
 
         if (rest && *rest == '=')
             return strdup(rest + 1);
@@ -273,22 +285,21 @@ int proc_each_mapping(const struct proc *proc, bool (*visit)(void *context, cons
     return 0;
 }
 
-int proc_open_mapping(const struct proc *proc, uint64_t start, uint64_t end)
+int proc_find_mapping(const struct proc *proc, uint64_t start, uint64_t end)
 {
     char path[64];
-    struct stat file;
-    SCOPED_FD int handle = -1;
-    int fd;
+    int handle;
 
-    /* Opening a device could have an effect, so look before opening. */
     snprintf(path, sizeof(path), "map_files/%" PRIx64 "-%" PRIx64, start, end);
     handle = openat(proc->dir, path, O_PATH | O_CLOEXEC);
-    if (handle < 0 || fstat(handle, &file))
-        return -errno;
-    if (!S_ISREG(file.st_mode))
-        return -EINVAL;
-    fd = open(path_of_fd(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return fd < 0 ? -errno : fd;
+    return handle < 0 ? -errno : handle;
+}
+
+int proc_open_mapping(const struct proc *proc, uint64_t start, uint64_t end)
+{
+    SCOPED_FD int handle = proc_find_mapping(proc, start, end);
+
+    return handle < 0 ? handle : file_reader_open(handle);
 }
 
 static void each_process(bool only_runtimes, void (*visit)(void *context, pid_t pid), void *context)

@@ -72,7 +72,9 @@ struct mapping {
 int proc_each_mapping(const struct proc *proc, bool (*visit)(void *context, const struct mapping *mapping),
                       void *context);
 
-/* Opens the file behind a mapping, whatever has become of its name. Returns a descriptor or -errno. */
+/* A handle for the file reader to the file behind a mapping, whatever has become of its name; or -errno. */
+int proc_find_mapping(const struct proc *proc, uint64_t start, uint64_t end);
+/* The same file through file_reader_open. */
 int proc_open_mapping(const struct proc *proc, uint64_t start, uint64_t end);
 
 /* These call `visit` for each process, and for each in which a .NET runtime has started. */
