@@ -6,10 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct code_range {
-    uintptr_t start;
-    uintptr_t end;
-};
+#include "probe/frame_shapes.h"
 
 struct threads {
     pthread_key_t tid;
@@ -18,6 +15,7 @@ struct threads {
     struct code_range runtime_code;
     struct code_range own_code;
     bool frameless_helpers;
+    struct frame_shapes shapes;
 };
 
 /* `runtime_function` is any address in the runtime's native code. */

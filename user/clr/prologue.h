@@ -1,0 +1,58 @@
+/* Reads the shape of a managed method's frame from its first instructions. Most methods link their frame into
+ * the chain of frame pointers, and on arm64 all do. On x86-64 two kinds would each hide a caller:
+ *  - A small optimised method leaves the frame pointer alone. Its return address lies above what it pushed.
+ *  - The optimised body of a running loop (on-stack replacement) copies the link of the unoptimised frame
+ * that it replaces. That frame stays above it, so its return address is found like a small method's. */
+#pragma once
+
+#include "base/cursor.h"
+
+/* More than the instructions that make any frame. */
+#define PROLOGUE_BYTES 32
+
+enum frame_kind {
+    FRAME_LINKED,
+    FRAME_UNLINKED,
+    FRAME_REPLACING,
+};
+
+struct frame_shape {
+    enum frame_kind kind;
+    uint32_t bytes; /* from the stack pointer to the return address; meaningless for FRAME_REPLACING */
+};
+
+static inline bool prologue_skip(struct cursor *code, const char *opcode, size_t size)
+{
+    return code->left >= size && !memcmp(code->at, opcode, size) && cursor_take(code, size);
+}
+
+/* `code` is from the method's first byte to where the thread is, or PROLOGUE_BYTES of that. */
+static inline struct frame_shape prologue_read(struct cursor code)
+{
+#if defined(__x86_64__)
+    struct frame_shape shape = {FRAME_UNLINKED, 0};
+
+    if (prologue_skip(&code, "\x48\x8b\x45\x00\x50", 5)) /* mov rax, [rbp]; push rax */
+        return (struct frame_shape){FRAME_REPLACING, 0};
+    if (code.left && *code.at == 0x55) /* push rbp */
+        shape.kind = FRAME_LINKED;
+    for (;; shape.bytes += sizeof(uint64_t)) {
+        struct cursor next = code;
+
+        prologue_skip(&next, "\x41", 1);
+        if ((cursor_u8(&next) & 0xf8) != 0x50) /* push */
+            break;
+        code = next;
+    }
+    if (prologue_skip(&code, "\x48\x83\xec", 3)) /* sub rsp */
+        shape.bytes += cursor_u8(&code);
+    else if (prologue_skip(&code, "\x48\x81\xec", 3))
+        shape.bytes += cursor_u32(&code);
+    else if (prologue_skip(&code, "\x4c\x8d\x9c\x24", 4)) /* lea r11, [rsp - size], to probe several pages */
+        shape.bytes -= cursor_u32(&code);
+    return shape;
+#else
+    (void)code;
+    return (struct frame_shape){FRAME_LINKED, 0};
+#endif
+}
