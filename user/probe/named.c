@@ -1,5 +1,6 @@
 #include "probe/named.h"
 
+#include "base/unicode.h"
 #include "base/util.h"
 #include "clr/samples.h"
 #include "probe/usdt.h"
@@ -102,7 +103,7 @@ void named_fire(struct named_probes *named, uint32_t key, uint32_t tid, uint64_t
         fire_pause_end(&news.pause);
 }
 
-/* The runtime's text as UTF-8, cut to what a tracer would read. iconv is no use here: it loads modules. */
+/* The runtime's text as UTF-8, cut to what a tracer would read. */
 struct narrow {
     char text[512];
     size_t length;
@@ -112,17 +113,8 @@ static void append(struct narrow *out, struct utf16 text)
 {
     struct cursor units = cursor_over(text.bytes, 2 * text.units);
 
-    while (units.left && out->length + 5 < sizeof(out->text)) {
-        uint32_t point = cursor_u16(&units);
-        int more;
-
-        if (point >> 10 == 0x36)
-            point = 0x10000 + ((point & 0x3ff) << 10 | (cursor_u16(&units) & 0x3ff));
-        more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        out->text[out->length++] = (char)(more ? 0xff80 >> more | point >> 6 * more : point);
-        while (more--)
-            out->text[out->length++] = (char)(0x80 | (point >> 6 * more & 0x3f));
-    }
+    while (units.left && out->length + MAX_UTF8_BYTES < sizeof(out->text))
+        out->length += utf8_put(out->text + out->length, utf16_next(&units));
     out->text[out->length] = '\0';
 }
 
