@@ -5,7 +5,7 @@
  * this code must fall away whole where the kernel refuses it. */
 #pragma once
 
-#include "pause.bpf.h"
+#include "faults.bpf.h"
 
 static __noinline void sum_phase(struct pause *pause, __u64 now_ns)
 {
@@ -17,6 +17,8 @@ static __noinline void sum_phase(struct pause *pause, __u64 now_ns)
         return;
     present = highest_state(pause->tallies[phase].counts);
     pause->record.phase_ns[phase] = excess(now_ns, pause->phase_began_ns);
+    pause->record.stopped_ns[phase] =
+        pause->stopped_ns + (pause->stopped_since_ns ? excess(now_ns, pause->stopped_since_ns) : 0);
     for (__u32 state = 0; state < THREAD_STATE_COUNT; state++)
         pause->record.state_ns[phase][state] = tally_sum_ns(&pause->tallies[phase], present, state, now_ns);
 }
@@ -74,16 +76,23 @@ static __noinline void pause_report(struct pause *pause, __u64 target_time_ns)
 static __always_inline void begin_phase(struct pause *pause, const enum pause_phase phase)
 {
     __u64 now_ns = pause_clock_ns(pause);
-    struct thread *thread;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = phase == PHASE_RESTARTING ? thread_in(pause, pause->owner_id) : NULL;
 
+    if (thread)
+        faults_end_stretch(pause, thread, task, now_ns);
     if (phase != PHASE_SUSPENDING)
         sum_phase(pause, now_ns);
     tally_begin(&pause->tallies[phase], now_ns);
     pause->phase_began_ns = now_ns;
     pause->record.phase = phase;
+    pause->stopped_ns = pause->stopped_since_ns = 0;
     thread = thread_enrol(pause, pause->owner_id, now_ns);
-    if (thread)
-        thread->state = THREAD_RUNNING;
+    if (!thread)
+        return;
+    thread->state = THREAD_RUNNING;
+    if (phase == PHASE_COLLECTING)
+        faults_begin_stretch(thread, task);
 }
 
 static __always_inline void set_open(struct pause *pause, __u32 open)

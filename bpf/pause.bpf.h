@@ -21,6 +21,8 @@ struct pause {
     __u64 began_ns;
     __u64 phase_began_ns; /* from `began_ns`, like every other time in a pause */
     __u64 report_ns;
+    __u64 stopped_ns;          /* in this phase, but for a stop that goes on */
+    __u64 stopped_since_ns;    /* 0 if none does */
     struct task_struct *owner; /* the thread that stops the others */
     struct task_group *throttler;
     __u32 open;
@@ -37,8 +39,14 @@ struct thread {
     __u64 since_ns;
     __u64 state_ns[THREAD_STATE_COUNT];
     __u32 state;
-    __u16 reclaiming;
-    __u16 stacked;
+    bool reclaiming;
+    bool stacked;
+    bool stopped;
+    /* From when it was last seen on a CPU: see faults.bpf.h. */
+    bool has_counts;
+    __u64 major_faults;
+    __u64 system_ns;
+    __u64 fault_registers; /* their hash, if it was in a fault then */
     /* From when it last left a CPU. */
     struct tally_note note;
     __u64 run_delay_ns;

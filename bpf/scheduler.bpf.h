@@ -6,6 +6,7 @@
  * own stamps. */
 #pragma once
 
+#include "faults.bpf.h"
 #include "rivals.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -136,6 +137,13 @@ static __noinline void switch_in(struct task_struct *task, __u64 clock_ns)
         wait.released_ns = release_ns(pause, pause->throttler, (__s64)wait.began_ns, (__s64)wait.now_ns);
     if (has_evidence(EVIDENCE_THROTTLING))
         find_unseen_throttle(pause, thread, task, &wait);
+    faults_begin_stretch(thread, task);
+    if (thread->stopped) {
+        __u64 since_ns = __sync_lock_test_and_set(&pause->stopped_since_ns, 0);
+
+        pause->stopped_ns += since_ns ? excess(wait.now_ns, since_ns) : 0;
+        thread->stopped = false;
+    }
     thread_resume(pause, thread, &wait);
 }
 
@@ -144,11 +152,18 @@ static __noinline void switch_out(struct task_struct *task, bool preempted, stru
 {
     struct pause *pause = pause_of(task);
     struct thread *thread = pause ? thread_of(pause, task) : NULL;
+    __u64 now_ns;
 
     if (!thread)
         return;
+    now_ns = excess(clock_ns, pause->began_ns);
     thread->ousted_by = next;
-    thread_leave(pause, thread, task, preempted || !task->__state, excess(clock_ns, pause->began_ns));
+    /* A stop lasts from the first of the threads to stop until the first goes on. */
+    thread->stopped = !preempted && task_is_stopped(task);
+    if (thread->stopped && !pause->stopped_since_ns)
+        pause->stopped_since_ns = now_ns;
+    faults_end_stretch(pause, thread, task, now_ns);
+    thread_leave(pause, thread, task, preempted || !task->__state, now_ns);
 }
 
 SEC("tp_btf/sched_switch")
@@ -172,8 +187,12 @@ static __always_inline int note_reclaim(bool reclaiming)
     struct thread *thread = pause ? thread_of(pause, task) : NULL;
 
     if (thread) {
+        __u64 now_ns = pause_clock_ns(pause);
+
+        faults_end_stretch(pause, thread, task, now_ns);
+        faults_begin_stretch(thread, task);
         thread->reclaiming = reclaiming;
-        thread_move(pause, thread, state_on_cpu(thread), pause_clock_ns(pause));
+        thread_move(pause, thread, state_on_cpu(thread), now_ns);
     }
     return 0;
 }

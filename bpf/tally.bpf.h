@@ -114,6 +114,17 @@ static __always_inline void tally_transfer(struct tally *tally, const __u32 from
     __sync_fetch_and_add(&tally->sums_ns[to], time_ns);
 }
 
+/* For a thread that was taken to be running up to now, but was in a page fault for that long. The time is
+ * moved only so far as no delay has covered it. */
+static __always_inline void tally_add_fault(struct tally *tally, __u64 length_ns, __u64 now_ns)
+{
+    if (!length_ns || highest_state(tally->counts) != THREAD_RUNNING)
+        return;
+    tally_transfer(tally, THREAD_RUNNING, THREAD_FAULTING,
+                   least(length_ns, excess(now_ns, tally->changed_ns)));
+    tally->changed_ns = tally->delayed_ns = greatest(now_ns, tally->changed_ns);
+}
+
 /* For a thread that was taken to be asleep since `note`, but was throttled and then waited, up to now. That
  * time is added only so far as no other delay can have covered it. */
 static __always_inline void tally_amend(struct tally *tally, const struct tally_note *note,

@@ -11,6 +11,13 @@
 
 #define MAX_PID_NAMESPACE_DEPTH 32
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED_OR_TRACED 0xc
+/* How the freezer of cgroup v1 marks a task: by its state since f5d39b020809 (Linux 6.1), by a flag before.
+ */
+#define TASK_FROZEN 0x8000
+#define PF_FROZEN 0x10000
+/* On both architectures the saved registers start with this many of the general ones. */
+#define COMPARED_REGISTERS 15
 
 static __always_inline struct upid *id_at_level(struct pid *pid, __u64 level)
 {
@@ -52,6 +59,29 @@ static __always_inline bool task_is_in_system_call(struct task_struct *task)
 #else
     return BPF_CORE_READ((struct pt_regs___arm64_entry *)registers, syscallno) >= 0;
 #endif
+}
+
+/* For a task that is being switched out: by a signal, a debugger or either version's freezer. */
+static __always_inline bool task_is_stopped(struct task_struct *task)
+{
+    return (task->__state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) || (task->flags & PF_FROZEN) ||
+           BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
+}
+
+/* Never 0. It stays the same for as long as the task stays in the kernel, and changes once it does any work.
+ */
+static __always_inline __u64 task_registers_hash(struct task_struct *task)
+{
+    const __u64 *registers = (const __u64 *)bpf_task_pt_regs(task);
+    __u64 hash = 0;
+
+    for (int i = 0; i < COMPARED_REGISTERS; i++) {
+        __u64 value;
+
+        bpf_probe_read_kernel(&value, sizeof(value), registers + i);
+        hash = hash * 31 + value;
+    }
+    return hash | 1ULL << 63;
 }
 
 /* For a task that is being switched in: how long it has been in this CPU's queue. Its `run_delay` has its

@@ -109,16 +109,20 @@ struct sched_info {
 
 struct task_struct {
     unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
+    unsigned int flags;
     int on_cpu;
     struct sched_entity se;
     _Bool throttled;
     struct sched_info sched_info;
     unsigned int in_iowait : 1;
+    unsigned int frozen : 1;
     int pid;
     int tgid;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    __u64 stime;
     __u64 start_time;
+    unsigned long maj_flt;
     char comm[16];
     __u64 self_exec_id;
     struct css_set *cgroups;

@@ -90,7 +90,8 @@ struct pause_record {
     __u64 phase_ns[PHASE_COUNT];
     /* In THREAD_SLEEPING is the time for which none of the pause's threads ran or wanted to. */
     __u64 state_ns[PHASE_COUNT][THREAD_STATE_COUNT];
-    __u64 rivals_ns; /* summed over the waiting threads, like each rival's time */
+    __u64 stopped_ns[PHASE_COUNT]; /* by a signal, a debugger or a freezer */
+    __u64 rivals_ns;               /* summed over the waiting threads, like each rival's time */
     struct rival rivals[MAX_RIVALS];
     struct late_thread late;
 };

@@ -9,12 +9,12 @@
 #define FULL_PERCENT 90
 #define NOTABLE_DIVISOR 5
 
-NAMES(cause_names, "gc-work", "cpu-quota", "cpu-contention", "memory-pressure", "slow-suspend",
+NAMES(cause_names, "gc-work", "cpu-quota", "cpu-contention", "memory-pressure", "slow-suspend", "stopped",
       "unexplained");
-NAMES(share_keys, "suspend_ns", "work_ns", "cpu_wait_ns", "throttled_ns", "memory_ns", "restart_ns",
-      "unexplained_ns");
-NAMES(share_words, "suspension", "GC work", "waiting for a CPU", "throttled", "reclaim and faults", "restart",
-      "unexplained");
+NAMES(share_keys, "suspend_ns", "work_ns", "cpu_wait_ns", "throttled_ns", "memory_ns", "stopped_ns",
+      "restart_ns", "unexplained_ns");
+NAMES(share_words, "suspension", "GC work", "waiting for a CPU", "throttled", "reclaim and faults", "stopped",
+      "restart", "unexplained");
 
 static uint64_t take(uint64_t *left_ns, uint64_t wanted_ns)
 {
@@ -42,6 +42,7 @@ static enum cause cause_of(const uint64_t share_ns[SHARE_COUNT], const struct ev
         [CAUSE_CPU_CONTENTION] = share_ns[SHARE_CPU_WAIT],
         [CAUSE_MEMORY_PRESSURE] = share_ns[SHARE_MEMORY],
         [CAUSE_SLOW_SUSPEND] = slow ? share_ns[SHARE_SUSPEND] : 0,
+        [CAUSE_STOPPED] = share_ns[SHARE_STOPPED],
         [CAUSE_UNEXPLAINED] = share_ns[SHARE_UNEXPLAINED],
     };
     enum cause cause = CAUSE_UNEXPLAINED;
@@ -76,6 +77,8 @@ struct explanation explain(struct pause_lengths lengths, const struct evidence *
         for (int delay = DELAY_COUNT; delay--;)
             share_ns[delay_shares[delay]] += take(&left_ns[phase], evidence->times.delay_ns[phase][delay]);
     share_ns[work_share] += take(&left_ns[PHASE_COLLECTING], evidence->times.work_ns);
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        share_ns[SHARE_STOPPED] += take(&left_ns[phase], evidence->times.stopped_ns[phase]);
     share_ns[SHARE_UNEXPLAINED] += left_ns[PHASE_COLLECTING];
     share_ns[SHARE_SUSPEND] = left_ns[PHASE_SUSPENDING];
     share_ns[SHARE_RESTART] = left_ns[PHASE_RESTARTING];
@@ -148,12 +151,13 @@ static void tell_other_delays(FILE *out, const struct explanation *explanation)
 {
     static const enum cause causes[SHARE_COUNT] = {[SHARE_CPU_WAIT] = CAUSE_CPU_CONTENTION,
                                                    [SHARE_THROTTLED] = CAUSE_CPU_QUOTA,
-                                                   [SHARE_MEMORY] = CAUSE_MEMORY_PRESSURE};
+                                                   [SHARE_MEMORY] = CAUSE_MEMORY_PRESSURE,
+                                                   [SHARE_STOPPED] = CAUSE_STOPPED};
     uint64_t pause_ns = 0;
 
     for (int share = 0; share < SHARE_COUNT; share++)
         pause_ns += explanation->share_ns[share];
-    for (enum share share = SHARE_CPU_WAIT; share <= SHARE_MEMORY; share++)
+    for (enum share share = SHARE_CPU_WAIT; share <= SHARE_STOPPED; share++)
         if (causes[share] != explanation->cause && explanation->share_ns[share] > pause_ns / NOTABLE_DIVISOR)
             fprintf(out, "; also %s, %s", name_of(&share_words, share),
                     TIME_TEXT(explanation->share_ns[share]));
@@ -185,6 +189,10 @@ char *explanation_words(const struct explanation *explanation, uint64_t promoted
         break;
     case CAUSE_SLOW_SUSPEND:
         tell_suspension(out, explanation->evidence, share_ns[SHARE_SUSPEND]);
+        break;
+    case CAUSE_STOPPED:
+        fprintf(out, "the process was stopped for %s, by a signal, a debugger or its cgroup's freezer",
+                TIME_TEXT(share_ns[SHARE_STOPPED]));
         break;
     default:
         tell_unexplained(out, explanation);

@@ -14,10 +14,14 @@ static void add_times(struct evidence_times *times, const struct clr_PauseEviden
         {record->CollectWaitNs, record->CollectFaultNs, record->CollectReclaimNs, record->CollectThrottledNs},
         {record->RestartWaitNs, record->RestartFaultNs, record->RestartReclaimNs, record->RestartThrottledNs},
     };
+    const uint64_t stopped_ns[PHASE_COUNT] = {record->SuspendStoppedNs, record->CollectStoppedNs,
+                                              record->RestartStoppedNs};
 
-    for (enum pause_phase phase = 0; phase <= last_phase; phase++)
+    for (enum pause_phase phase = 0; phase <= last_phase; phase++) {
+        times->stopped_ns[phase] += excess(stopped_ns[phase], earlier->stopped_ns[phase]);
         for (int delay = 0; delay < DELAY_COUNT; delay++)
             times->delay_ns[phase][delay] += excess(delay_ns[phase][delay], earlier->delay_ns[phase][delay]);
+    }
     if (last_phase >= PHASE_COLLECTING)
         times->work_ns += excess(record->WorkNs, earlier->work_ns);
     times->rivals_ns += excess(record->AllRivalsNs, earlier->rivals_ns);

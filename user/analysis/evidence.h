@@ -8,6 +8,7 @@
 
 struct evidence_times {
     uint64_t delay_ns[PHASE_COUNT][DELAY_COUNT];
+    uint64_t stopped_ns[PHASE_COUNT];
     uint64_t work_ns;
     uint64_t rivals_ns; /* summed over the waiting threads */
 };
