@@ -50,7 +50,7 @@ static struct mapped_file *keep_file(struct code_map *map, const struct mapping 
     /* Opening fails if the mapping has changed since it was listed, as while the runtime loads the image. */
     if (file && (!file->name[0] || file->fd < 0)) {
         snprintf(file->name, sizeof(file->name), "%.*s", (int)length, name);
-        file->fd = proc_open_mapping(&map->proc, mapping->start, mapping->end);
+        file->fd = proc_find_mapping(&map->proc, mapping->start, mapping->end);
     }
     return file;
 }

@@ -1,9 +1,7 @@
 #include "symbols/pe.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "base/util.h"
+#include "target/file_reader.h"
 
 #define DOS_MAGIC 0x5a4d
 #define PE_MAGIC 0x4550
@@ -22,9 +20,8 @@ static struct pe_directory read_directory(struct cursor bytes, size_t offset)
 
 static void read_sections(struct pe *pe, struct cursor *bytes, unsigned count)
 {
-    struct stat file = {0};
+    int64_t size = file_reader_size(pe->fd);
 
-    fstat(pe->fd, &file);
     for (pe->section_count = 0; pe->section_count < min_u64(count, MAX_PE_SECTIONS); pe->section_count++) {
         struct cursor header = cursor_slice(bytes, 40);
 
@@ -35,14 +32,14 @@ static void read_sections(struct pe *pe, struct cursor *bytes, unsigned count)
         /* So that no size which the image only claims is ever allocated. */
         pe->sections[pe->section_count].size =
             (uint32_t)min_u64(pe->sections[pe->section_count].size,
-                              excess((uint64_t)file.st_size, pe->sections[pe->section_count].offset));
+                              excess(size < 0 ? 0 : (uint64_t)size, pe->sections[pe->section_count].offset));
     }
 }
 
 bool pe_open(struct pe *pe, int fd)
 {
     uint8_t start[4096];
-    ssize_t size = pread(fd, start, sizeof(start), 0);
+    ssize_t size = file_reader_read(fd, start, sizeof(start), 0);
     struct cursor bytes = cursor_over(start, size < 0 ? 0 : (size_t)size);
     struct cursor dos = bytes;
     struct cursor optional;
@@ -87,8 +84,8 @@ struct cursor pe_read(struct pe *pe, struct pe_directory directory)
         if (directory.rva < pe->sections[i].rva || within + directory.size > pe->sections[i].size)
             continue;
         bytes = arena_alloc(&pe->pieces, directory.size);
-        if (bytes &&
-            pread(pe->fd, bytes, directory.size, (off_t)(pe->sections[i].offset + within)) == directory.size)
+        if (bytes && file_reader_read(pe->fd, bytes, directory.size, pe->sections[i].offset + within) ==
+                         directory.size)
             return cursor_over(bytes, directory.size);
     }
     return (struct cursor){.failed = true};

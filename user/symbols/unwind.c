@@ -2,10 +2,10 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <sys/stat.h>
 
 #include "base/scope.h"
 #include "base/util.h"
+#include "target/file_reader.h"
 
 #define MAX_STEPS 512
 #define MAX_NATIVE_FILES 64
@@ -23,7 +23,6 @@
 
 struct native_file {
     bool tried;
-    int fd;
     Elf *elf;
     Dwarf_CFI *rules;
 };
@@ -43,14 +42,14 @@ static void release_file(void *value)
     if (file->rules)
         dwarf_cfi_end(file->rules);
     elf_end(file->elf);
-    close_fd(&file->fd);
 }
 
 static const struct native_file *file_of(struct unwinder *unwinder, const struct code_map *code,
                                          const struct code_range *range)
 {
     struct native_file *file;
-    struct stat status;
+    SCOPED_FD int handle = -1;
+    SCOPED_FD int copy = -1;
 
     if (map_count(&unwinder->files) == MAX_NATIVE_FILES)
         unwinder_free(unwinder);
@@ -58,11 +57,14 @@ static const struct native_file *file_of(struct unwinder *unwinder, const struct
     if (!file || file->tried)
         return file;
     file->tried = true;
-    file->fd = proc_open_mapping(&code->proc, range->start, range->end);
+    handle = proc_find_mapping(&code->proc, range->start, range->end);
+    copy = handle < 0 ? handle : file_reader_copy(handle, MAX_NATIVE_FILE_BYTES);
     elf_version(EV_CURRENT);
-    if (!fstat(file->fd, &status) && status.st_size <= MAX_NATIVE_FILE_BYTES)
-        file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    file->elf = copy < 0 ? NULL : elf_begin(copy, ELF_C_READ, NULL);
     file->rules = file->elf ? dwarf_getcfi_elf(file->elf) : NULL;
+    /* With the rules and the segments read, the copy can go. */
+    gelf_getphdr(file->elf, 0, &(GElf_Phdr){0});
+    elf_cntl(file->elf, ELF_C_FDDONE);
     return file;
 }
 
