@@ -50,7 +50,7 @@ def expected_survival(generation: Line) -> object:
     return sum(max(rate, 0) for rate in rates) // len(rates)
 
 
-def assert_same_sizes(ours: Line, theirs: Line) -> None:
+def assert_same_sizes(ours: Line, theirs: Line, survival: bool) -> None:
     def same(ours_bytes: int, their_mb: float) -> bool:
         return bool(ours_bytes == pytest.approx(their_mb * 1e6, abs=1))
 
@@ -65,10 +65,10 @@ def assert_same_sizes(ours: Line, theirs: Line) -> None:
         assert same(generation["after_bytes"], expected["after_mb"])
         if theirs["has_history"] and expected["free_mb"] is not None:
             assert same(generation["free_bytes"], expected["free_mb"])
-            assert generation["survival_percent"] == expected_survival(expected)
+            assert not survival or generation["survival_percent"] == expected_survival(expected)
 
 
-def assert_agrees_with_traceevent(path: Path) -> list[Line]:
+def assert_agrees_with_traceevent(path: Path, survival: bool = True) -> list[Line]:
     """GC by GC. Returns our lines."""
     lines = report(path)
     ours = {(gc["pid"], gc["number"]): gc for gc in of_type(lines, "gc")}
@@ -80,7 +80,7 @@ def assert_agrees_with_traceevent(path: Path) -> list[Line]:
         assert (gc["generation"], gc["reason"]) == (expected["generation"], expected["reason"])
         assert gc["suspend_ns"] == pytest.approx(expected["suspend_ms"] * 1e6, abs=10)
         assert gc["duration_ns"] == pytest.approx(expected["duration_ms"] * 1e6, abs=10)
-        assert_same_sizes(gc, expected)
+        assert_same_sizes(gc, expected, survival)
         if (gc["kind"], expected["kind"]) == ("blocking", "BackgroundGC"):
             # Announced as background but run as blocking: TraceEvent has nothing but its suspension.
             assert expected["pause_ms"] == expected["suspend_ms"] and gc["pause_ns"] > gc["duration_ns"]

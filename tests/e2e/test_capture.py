@@ -36,13 +36,20 @@ def record(path, *commands, options=(), runtime=10, mode="workstation"):
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_replay_prints_what_the_live_run_did_and_traceevent_agrees(runtime, mode, tmp_path):
     path = tmp_path / "ours.nettrace"
-    live = record(
-        path, "mixed 60 4", "collect 2 1", options=["--providers", "runtime:gc:5,private"], runtime=runtime, mode=mode
-    )
-    replayed = assert_agrees_with_traceevent(path)
+    commands = "mixed 15 4", "Heap.CollectInBackground"
+    live = record(path, *commands, options=["--providers", "runtime:gc:5,private"], runtime=runtime, mode=mode)
+    replayed = assert_agrees_with_traceevent(path, survival=mode != "datas")
 
     assert of_type(live, "gc", kind="background")
     assert [line for line in replayed if line["type"] != "finding"] == live
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_survival_under_datas_is_traceevents(runtime, tmp_path):
+    record(tmp_path / "ours.nettrace", "mixed 60 4", "collect 2 1", runtime=runtime, mode="datas")
+
+    assert_agrees_with_traceevent(tmp_path / "ours.nettrace")
 
 
 def test_every_event_comes_back_the_same_for_us_and_for_traceevent(tmp_path):

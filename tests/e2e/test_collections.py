@@ -18,6 +18,7 @@ from harness import (
     succeed,
     workload,
 )
+from oracle import report
 
 
 def launch(*commands, runtime=10, mode="workstation", options=()):
@@ -31,11 +32,22 @@ def assert_pause_total(gcs, expected_ns):
     assert abs(stopped_ns - expected_ns) <= 0.02 * expected_ns + 100_000 * sum(gc["pauses"] for gc in gcs)
 
 
+@pytest.mark.statistical
+@pytest.mark.parametrize("mode", GC_MODES)
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_totals_of_a_launch_are_the_runtimes(runtime, mode):
+    """With more busy threads than cores, the runtime's total under DATAS strays from its own events by over 2%."""
+    lines = launch("mixed 400 1" if mode == "datas" else "mixed 100 4", "collect 2 1", runtime=runtime, mode=mode)
+    counters = only(lines, "counters")
+
+    assert_pause_total(of_type(lines, "gc"), counters["pause_ns"])
+    assert only(lines, "summary")["allocated_bytes"] == pytest.approx(counters["allocated"], rel=0.1)
+
+
 @pytest.mark.parametrize("mode", GC_MODES)
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_launch_sees_every_gc_from_the_first(runtime, mode):
-    """With more busy threads than cores, the runtime's total under DATAS strays from its own events by over 2%."""
-    lines = launch("mixed 400 1" if mode == "datas" else "mixed 100 4", "collect 2 1", runtime=runtime, mode=mode)
+    lines = launch("mixed 10 4", "Heap.CollectInBackground", "collect 2 1", runtime=runtime, mode=mode)
     counters, summary, process = only(lines, "counters"), only(lines, "summary"), only(lines, "process")
     gcs = of_type(lines, "gc")
 
@@ -44,19 +56,18 @@ def test_launch_sees_every_gc_from_the_first(runtime, mode):
     assert process["runtime"] == counters["runtime"] and counters["runtime"].startswith(f"{runtime}.")
     assert collection_counts(gcs) == counters["counts"]
     assert sorted(gc["number"] for gc in gcs) == list(range(1, len(gcs) + 1))
-    assert_pause_total(gcs, counters["pause_ns"])
     assert gcs[-1]["after_bytes"] == counters["heap"] and gcs[-1]["reason"] == "Induced"
     assert all(gc["before_bytes"] > 0 and gc["pause_ns"] >= gc["suspend_ns"] + gc["restart_ns"] for gc in gcs)
 
     background = of_type(gcs, "gc", kind="background")
     assert background and all(gc["generation"] == 2 and gc["pauses"] >= 2 for gc in background)
     assert (summary["gcs"], summary["pause_ns"]) == (len(gcs), sum(gc["pause_ns"] for gc in gcs))
-    assert summary["allocated_bytes"] == pytest.approx(counters["allocated"], rel=0.1)
     assert summary["complete"] and lines[-1] == summary
 
 
 def test_foreground_gcs_lie_inside_a_background_gc():
-    gcs = of_type(launch("mixed 100 4", "collect 2 1"), "gc")
+    output = succeed("run", "--json", "--", *workload("Heap.CollectInForeground"), env={"DOTNET_GCgen0size": "100000"})
+    gcs = of_type(parse(output), "gc")
     foreground = of_type(gcs, "gc", kind="foreground")
 
     assert foreground
@@ -65,6 +76,7 @@ def test_foreground_gcs_lie_inside_a_background_gc():
         assert around["number"] < gc["number"] and around["time"] < gc["time"]
 
 
+@pytest.mark.statistical
 def test_heap_count_follows_datas():
     lines = launch("mixed 100 4", "collect 2 1", mode="datas", options=["--events"])
     tunings = [
@@ -78,20 +90,33 @@ def test_heap_count_follows_datas():
     assert only(lines, "summary")["other_pauses"] >= 1
 
 
-@pytest.mark.parametrize("mode", ["workstation", "server"])
-@pytest.mark.parametrize("runtime", RUNTIMES)
-def test_attach_sees_every_gc_from_then_on(runtime, mode):
+def attach(runtime, mode, rounds):
+    """The lines, and the runtime's counters before and after."""
     target = start_target(runtime, GC_MODES[mode])
     before = target.do("collect 2 3")
     trace = start_trace(target)
-    target.do("mixed 30 2")
+    target.do(f"mixed {rounds} 2")
     after = target.do("collect 2 1")
-    lines = trace.interrupt()
+    return trace.interrupt(), before, after
+
+
+@pytest.mark.parametrize("mode", ["workstation", "server"])
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_attach_sees_every_gc_from_then_on(runtime, mode):
+    lines, before, after = attach(runtime, mode, 10)
 
     assert only(lines, "process")["gc_mode"] == mode
     assert collection_counts(of_type(lines, "gc")) == counted_between(before, after)
-    assert_pause_total(of_type(lines, "gc"), after["pause_ns"] - before["pause_ns"])
     assert only(lines, "summary")["complete"]
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("mode", ["workstation", "server"])
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_pause_total_since_an_attach_is_the_runtimes(runtime, mode):
+    lines, before, after = attach(runtime, mode, 30)
+
+    assert_pause_total(of_type(lines, "gc"), after["pause_ns"] - before["pause_ns"])
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
@@ -114,16 +139,16 @@ def test_a_gc_is_shown_while_the_trace_runs_with_the_time_of_day():
     assert earliest <= datetime.fromisoformat(gc["time"][:26] + "+00:00") <= datetime.now(timezone.utc)
 
 
-def test_min_pause_hides_lines_but_not_counts():
-    lines = launch("mixed 20 2", "collect 2 1", "collect 0 20", options=["--min-pause", "1ms"])
-    gcs, summary = of_type(lines, "gc"), only(lines, "summary")
+def test_min_pause_hides_lines_but_not_counts(tmp_path):
+    lines = launch("hold 50", "collect 0 200", options=["--min-pause", "10ms", "-o", tmp_path / "trace"])
+    gcs, every = of_type(lines, "gc"), of_type(report(tmp_path / "trace"), "gc")
 
-    assert 0 < len(gcs) < summary["gcs"] == only(lines, "counters")["counts"][0]
-    assert min(gc["pause_ns"] for gc in gcs) >= 1_000_000
+    assert 0 < len(gcs) < len(every) == only(lines, "summary")["gcs"] == only(lines, "counters")["counts"][0]
+    assert gcs == [gc for gc in every if gc["pause_ns"] >= 10_000_000]
 
 
 def test_percentiles_are_those_of_the_lines():
-    lines = launch("mixed 40 2", "collect 2 1")
+    lines = launch("mixed 20 2", "collect 2 1")
     pauses, summary = sorted(gc["pause_ns"] for gc in of_type(lines, "gc")), only(lines, "summary")
 
     for percent in (50, 99):

@@ -20,10 +20,9 @@ RUNTIME = "Microsoft-Windows-DotNETRuntime"
 )
 def test_dotnet_traces_files(runtime, mode, profile, tmp_path):
     path = tmp_path / "theirs.nettrace"
-    record_with_dotnet_trace(
-        path, ["--profile", profile], workload("mixed 50 4", "collect 2 1", runtime=runtime), GC_MODES[mode]
-    )
-    lines = assert_agrees_with_traceevent(path)
+    command = workload("mixed 15 4", "Heap.CollectInBackground", runtime=runtime)
+    record_with_dotnet_trace(path, ["--profile", profile], command, GC_MODES[mode])
+    lines = assert_agrees_with_traceevent(path, survival=mode != "datas")
 
     assert of_type(lines, "gc", kind="background") and only(lines, "summary")["complete"]
     assert "Workload.dll" in only(lines, "process")["command"]
@@ -189,6 +188,7 @@ def test_version_6_field_types(tmp_path):
     assert (theirs["Signed"], theirs["Flag"]) == ("-5", "True")
 
 
+@pytest.mark.statistical
 def test_dotnet_traces_own_losses_are_counted(tmp_path):
     path = tmp_path / "lossy.nettrace"
     record_with_dotnet_trace(

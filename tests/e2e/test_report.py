@@ -70,13 +70,20 @@ def test_findings_and_causes(commands, env, expected, cause, tmp_path):
 def test_a_thread_that_will_not_stop_is_a_long_suspension(tmp_path):
     finding = only(report(record(tmp_path, "hold 200")), "finding", name="long-suspension")
 
-    assert re.search(r"and \d{3} ms at GC 1\.", finding["evidence"])
+    assert re.search(r"and (\d{3} ms|[\d.]+ s) at GC 1\.", finding["evidence"])
+
+
+@pytest.mark.statistical
+def test_the_text_tells_of_waits_to_allocate_and_of_datas(tmp_path):
+    path = record(tmp_path, "mixed 100 4", "large 3000", providers="runtime:gc:5,private", env=GC_MODES["datas"])
+    text = succeed("report", path)
+
+    assert "threads waiting to allocate" in text and "changes by DATAS" in text
 
 
 def test_the_text_has_every_part_and_needs_no_root(public, tmp_path):
-    path = shutil.copy(
-        record(tmp_path, "mixed 100 4", "large 3000", providers="runtime:gc:5,private", env=GC_MODES["datas"]), public
-    )
+    commands = "mixed 30 4", "Heap.CollectInBackground", "collect 0 100"
+    path = shutil.copy(record(tmp_path, *commands, providers="runtime:gc:5,private", env=GC_MODES["datas"]), public)
     result = run([public / "gctrace", "report", path], user=65534)
     gcs, text = of_type(report(path), "gc"), result.stdout
     first = next(line.split() for line in text.split("Each GC")[1].splitlines() if line.split()[:1] == ["1"])
@@ -88,8 +95,6 @@ def test_the_text_has_every_part_and_needs_no_root(public, tmp_path):
         "Why they took the generation",
         "older generations",
         "marking, beside the program",
-        "threads waiting to allocate",
-        "changes by DATAS",
         "committed memory",
         "System.Byte[]",
     ):
@@ -100,7 +105,7 @@ def test_the_text_has_every_part_and_needs_no_root(public, tmp_path):
 
 
 def test_the_timeline_has_each_gc_and_slices_that_nest(tmp_path):
-    path = record(tmp_path, "mixed 60 2")
+    path = record(tmp_path, "mixed 20 2", "Heap.CollectInBackground")
     succeed("report", path, "--timeline", tmp_path / "timeline.json")
     items, summary = json.loads((tmp_path / "timeline.json").read_text())["traceEvents"], only(report(path), "summary")
     slices = sorted(

@@ -18,23 +18,39 @@ def bytes_by_site(lines, kind):
     return sites
 
 
+def follow_leak(file, runtime, mode, kind, rounds):
+    """The lines, and the bytes of each site that are alive, died in gen2 and were allocated."""
+    command = workload(f"leak {rounds} {kind}", runtime=runtime)
+    lines = parse(succeed("alloc", "--live", "--json", *ROOMY, "-o", file, "--", *command, env=GC_MODES[mode]))
+    allocated = bytes_by_site(parse(succeed("alloc", "--json", file)), "alloc")
+    return lines, bytes_by_site(lines, "alloc"), bytes_by_site(lines, "died"), allocated
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("kind", ["compacting", "sweeping", "background"])
+@pytest.mark.parametrize("mode", ["workstation", "server"])
+@pytest.mark.parametrize("runtime", [8, 10])
+def test_live_gives_each_site_its_share(runtime, mode, kind, tmp_path):
+    _, alive, died, allocated = follow_leak(tmp_path / "live.nettrace", runtime, mode, kind, 100)
+
+    assert min(allocated[site] for site in ("Linger", "Waste", "Squander")) > 3 * allocated["Leak"]
+    assert alive["Leak"] == allocated["Leak"] == pytest.approx(100e6, rel=0.15)
+    assert sum(alive.values()) - alive["Leak"] < 1e6
+    assert died["Linger"] > 0.8 * allocated["Linger"] and sum(died.values()) - died["Linger"] < 1e6
+
+
 @pytest.mark.parametrize("kind", ["compacting", "sweeping", "background"])
 @pytest.mark.parametrize("mode", ["workstation", "server"])
 @pytest.mark.parametrize("runtime", [8, 10])
 def test_live_names_the_site_that_leaks(runtime, mode, kind, tmp_path):
     file = tmp_path / "live.nettrace"
-    command = workload(f"leak 100 {kind}", runtime=runtime)
-    lines = parse(succeed("alloc", "--live", "--json", *ROOMY, "-o", file, "--", *command, env=GC_MODES[mode]))
-    alive, died = bytes_by_site(lines, "alloc"), bytes_by_site(lines, "died")
-    allocated = bytes_by_site(parse(succeed("alloc", "--json", file)), "alloc")
+    lines, alive, died, allocated = follow_leak(file, runtime, mode, kind, 30)
     full = of_type(report(file), "gc", generation=2)
 
     assert parse(succeed("alloc", "--live", "--json", file)) == lines
     assert of_type(full, "gc", **({"kind": kind} if kind == "background" else {"compacting": kind == "compacting"}))
-    assert min(allocated[site] for site in ("Linger", "Waste", "Squander")) > 3 * allocated["Leak"]
-    assert alive["Leak"] == allocated["Leak"] == pytest.approx(100e6, rel=0.15)
-    assert sum(alive.values()) - alive["Leak"] < 1e6
-    assert died["Linger"] > 0.8 * allocated["Linger"] and sum(died.values()) - died["Linger"] < 1e6
+    assert alive["Leak"] == allocated["Leak"] and max(alive, key=alive.get) == "Leak"
+    assert max(died, key=died.get) == "Linger" and "Leak" not in died
     assert only(lines, "survival")["unknown_bytes"] == 0 and only(lines, "summary")["complete"]
 
 

@@ -55,6 +55,41 @@ internal static class Heap
         }
     }
 
+    public static void CollectInBackground() => CollectInBackgroundUntil(() => true);
+
+    /// <summary>Returns once a background GC has had a foreground GC inside it.</summary>
+    public static void CollectInForeground() => CollectInBackgroundUntil(() =>
+    {
+        long background = LastBackgroundGC();
+        int gcs = GC.CollectionCount(0);
+        while (GC.CollectionCount(0) == gcs)
+        {
+            Sink = new byte[50_000];
+        }
+        return LastBackgroundGC() == background;
+    });
+
+    private static void CollectInBackgroundUntil(Func<bool> meanwhile)
+    {
+        // The runtime runs a background GC as a blocking one while gen2 is small, or its thread is not ready.
+        Keep(megabytes: 20);
+        GC.Collect();
+        for (int attempt = 0; attempt < 500; attempt++)
+        {
+            long before = LastBackgroundGC();
+            GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+            bool done = meanwhile();
+            GC.Collect(); // waits for it
+            if (done && LastBackgroundGC() != before)
+            {
+                return;
+            }
+        }
+        throw new TimeoutException("no background GC ran");
+    }
+
+    public static long LastBackgroundGC() => GC.GetGCMemoryInfo(GCKind.Background).Index;
+
     public static void StartChurn(int sleepMs)
     {
         s_churning = true;

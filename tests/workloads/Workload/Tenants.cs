@@ -89,9 +89,10 @@ internal static class Tenants
 
     private static void CollectAll(string kind)
     {
-        long before = GC.GetGCMemoryInfo(GCKind.Background).Index;
+        long Last() => Math.Max(Heap.LastBackgroundGC(), GC.GetGCMemoryInfo(GCKind.FullBlocking).Index);
+        long before = Last();
         GC.Collect(2, GCCollectionMode.Forced, blocking: kind != "background", compacting: kind == "compacting");
-        for (int i = 0; i < 500 && kind == "background" && GC.GetGCMemoryInfo(GCKind.Background).Index == before; i++)
+        while (Last() == before)
         {
             Thread.Sleep(2);
         }
