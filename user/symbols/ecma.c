@@ -202,6 +202,21 @@ uint32_t ecma_owner_of(const struct ecma *ecma, uint32_t method_token)
     return TOKEN(TABLE_TYPE_DEF, last_row_up_to(ecma, TABLE_TYPE_DEF, 5, row));
 }
 
+void ecma_write_field(const struct ecma *ecma, uint32_t token, FILE *out)
+{
+    write_string(string_at(ecma, cell(ecma, TABLE_FIELD, token & 0xffffff, 1)), out);
+}
+
+bool ecma_has_field(const struct ecma *ecma, uint32_t type_token, uint32_t field_token)
+{
+    uint32_t type = type_token & 0xffffff;
+    uint32_t field = field_token & 0xffffff;
+    uint32_t end = type < ecma->tables[TABLE_TYPE_DEF].rows ? cell(ecma, TABLE_TYPE_DEF, type + 1, 4)
+                                                            : ecma->tables[TABLE_FIELD].rows + 1;
+
+    return field >= cell(ecma, TABLE_TYPE_DEF, type, 4) && field < end;
+}
+
 struct cursor ecma_assembly_ref_name(const struct ecma *ecma, uint32_t row)
 {
     return string_at(ecma, cell(ecma, TABLE_ASSEMBLY_REF, row, 6));

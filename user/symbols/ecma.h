@@ -9,6 +9,7 @@
 enum ecma_table {
     TABLE_TYPE_REF = 0x01,
     TABLE_TYPE_DEF = 0x02,
+    TABLE_FIELD = 0x04,
     TABLE_METHOD_DEF = 0x06,
     TABLE_MEMBER_REF = 0x0a,
     TABLE_ASSEMBLY_REF = 0x23,
@@ -37,5 +38,8 @@ void ecma_write_type(const struct ecma *ecma, uint32_t token, FILE *out);
 /* Of a MethodDef or MemberRef token. */
 void ecma_write_method(const struct ecma *ecma, uint32_t token, FILE *out);
 uint32_t ecma_owner_of(const struct ecma *ecma, uint32_t method_token);
+
+void ecma_write_field(const struct ecma *ecma, uint32_t token, FILE *out);
+bool ecma_has_field(const struct ecma *ecma, uint32_t type_token, uint32_t field_token);
 
 struct cursor ecma_assembly_ref_name(const struct ecma *ecma, uint32_t row);
