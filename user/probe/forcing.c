@@ -1,6 +1,7 @@
 #include "probe/forcing.h"
 
 #include "base/util.h"
+#include "probe/no_gc_region.h"
 
 /* The runtime lets another thread's full GC stand in for one that was waiting behind it. Each such GC also
  * walks the heap, so the tries are few. */
@@ -12,22 +13,26 @@ enum job_outcome forcing_run(struct forcing *forcing, struct com_object *info, u
 {
     uint64_t deadline_ns = monotonic_ns() + TRYING_NS;
     hresult result = S_OK;
+    bool in_region = false;
     bool ran;
 
     forcing->tid = tid;
     forcing->walks = walks;
     atomic_store(&forcing->stage, FORCING_CALLED);
-    for (int tries = 0; atomic_load(&forcing->stage) == FORCING_CALLED && result == S_OK &&
+    for (int tries = 0; atomic_load(&forcing->stage) == FORCING_CALLED && result == S_OK && !in_region &&
                         tries < MAX_TRIES && monotonic_ns() < deadline_ns;
-         tries++)
-        result = force_gc(info);
+         tries++) {
+        in_region = no_gc_region_is_on(info);
+        if (!in_region)
+            result = force_gc(info);
+    }
     /* Under Server GC the call returns while another thread is still restarting the others. */
     for (int waited_ms = 0; atomic_load(&forcing->stage) == FORCING_ENDED && waited_ms < RESTART_WAIT_MS;
          waited_ms++)
         sleep_ms(1);
     ran = atomic_exchange(&forcing->stage, FORCING_IDLE) >= FORCING_ENDED;
     if (!ran)
-        return JOB_REFUSED;
+        return in_region ? JOB_IN_NO_GC_REGION : JOB_REFUSED;
     return forcing->pacing.given_up ? JOB_INCOMPLETE : JOB_COMPLETE;
 }
 
