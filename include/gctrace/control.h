@@ -39,7 +39,7 @@ enum control_type {
     CONTROL_STATE = 2,
     CONTROL_FLUSH = 3,
     CONTROL_CREDIT = 4, /* the answer to CONTROL_WAITING, once the rings hold nothing of this process */
-    CONTROL_NAME = 5,   /* addresses follow, whose methods a rundown is to find */
+    CONTROL_NAME = 5,   /* addresses follow, whose methods the library is to find */
     /* From the library. */
     CONTROL_HELLO = 64,
     CONTROL_FULL = 65,    /* there are MAX_CONSUMERS already */
@@ -48,7 +48,7 @@ enum control_type {
     CONTROL_GAP = 68,     /* the extra session was restarted, and nobody saw its events for this long */
     CONTROL_WAITING = 69, /* a window of events that must not be lost has been sent */
     CONTROL_RUNDOWN_ENDED = 70,
-    CONTROL_METHOD = 71, /* in answer to CONTROL_NAME; the payload of the method's rundown event follows */
+    CONTROL_METHOD = 71, /* in answer to CONTROL_NAME; a struct method_answer follows */
     CONTROL_NAMED = 72,  /* the end of that answer */
     CONTROL_FORCING =
         73, /* the GC with this number is the one that was asked for; none of its events has been sent */
@@ -69,6 +69,12 @@ enum job_outcome {
 #define STATE_COLLECT 0x4    /* force one full GC, once the state is in force */
 #define STATE_WALK 0x8       /* and send its walk of the heap to this loader alone, at its pace */
 
+/* How much more memory the process can take. */
+struct room {
+    __u64 bytes;
+    __u64 known; /* if not, there may be any less */
+};
+
 struct control_message {
     __u32 type;
     __u32 version;
@@ -81,6 +87,7 @@ struct control_message {
             __u32 flags;
             struct provider_state providers[PROVIDER_COUNT];
             __u32 window_bytes; /* what may be sent on one credit */
+            struct room room;   /* for a rundown */
         } state;
         struct {
             struct staging_counts counts;
@@ -111,6 +118,7 @@ struct control_addresses {
     __u32 type;
     __u32 version;
     __u64 addresses[MAX_NAMED_ADDRESSES]; /* 0 where unused */
+    __u64 alive_ns;                       /* on the target's clock: the code ran after this */
 };
 
 struct control_method {

@@ -160,11 +160,13 @@ uint32_t consumers_receive(struct consumers *consumers, struct consumer *consume
                                                        memcmp(rundown, &consumer->providers[PROVIDER_RUNDOWN],
                                                               sizeof(*rundown)) != 0);
         consumer->window_bytes = message.state.window_bytes;
+        consumer->room = message.state.room;
         consumer->serial = message.state.serial;
         consumer->flags = message.state.flags;
         memcpy(consumer->providers, message.state.providers, sizeof(consumer->providers));
     } else if (message.type == CONTROL_NAME) {
         memcpy(consumer->unnamed, any.addresses.addresses, sizeof(consumer->unnamed));
+        consumer->unnamed_alive_ns = any.addresses.alive_ns;
     }
     pthread_mutex_unlock(&consumers->lock);
     if (size <= 0 || message.type == CONTROL_CREDIT) {

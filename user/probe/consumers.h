@@ -22,14 +22,16 @@ struct consumer {
     uint32_t flags;
     struct provider_state providers[PROVIDER_COUNT];
     uint32_t window_bytes;
+    struct room room;
     bool wants_rundown;
     bool was_served;                       /* its STATE_COLLECT */
     uint64_t unnamed[MAX_NAMED_ADDRESSES]; /* what it has asked about, up to the first 0 */
-    _Atomic uint32_t credits;              /* a futex; it also moves when the consumer goes */
-    bool has_collected;                    /* the runtime has acted on its KEYWORD_HEAP_COLLECT */
-    uint32_t serial;                       /* of its last state; 0 before the first */
-    uint32_t planned;                      /* the serial that the runtime is being given */
-    uint32_t confirmed;                    /* the serial that the runtime has been given */
+    uint64_t unnamed_alive_ns;
+    _Atomic uint32_t credits; /* a futex; it also moves when the consumer goes */
+    bool has_collected;       /* the runtime has acted on its KEYWORD_HEAP_COLLECT */
+    uint32_t serial;          /* of its last state; 0 before the first */
+    uint32_t planned;         /* the serial that the runtime is being given */
+    uint32_t confirmed;       /* the serial that the runtime has been given */
 };
 
 struct consumers {

@@ -52,9 +52,10 @@ static inline hresult get_runtime_version(struct com_object *info, uint16_t vers
                       void *)(info, NULL, NULL, &version[0], &version[1], &version[2], NULL, 0, NULL, NULL);
 }
 
+/* Also asks for AssemblyUnloadStarted (0x8) and DynamicMethodUnloaded (0x4, high). */
 static inline hresult monitor_event_pipe(struct com_object *info)
 {
-    return COM_METHOD(info, 82, uint32_t, uint32_t)(info, 0, 0x80);
+    return COM_METHOD(info, 82, uint32_t, uint32_t)(info, 0x8, 0x80 | 0x4);
 }
 
 static inline hresult start_session(struct com_object *info, uint32_t count,

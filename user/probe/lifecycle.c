@@ -82,6 +82,7 @@ static bool start(struct probe *probe)
     struct com_object *info = probe->sessions.info[INSTANCE_BASE];
 
     get_runtime_version(info, probe->consumers.runtime_version);
+    frame_shapes_init(&probe->threads.shapes, info, &probe->unloads);
     return threads_init(&probe->threads, info->methods[0], probe->consumers.runtime_version[0]) &&
            staging_init(&probe->staging, fire_batch) &&
            boundaries_init(&probe->boundaries, &probe->staging) &&

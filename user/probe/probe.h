@@ -19,6 +19,7 @@ struct probe {
     struct forcing forcing;
     struct named_probes named;
     struct threads threads;
+    struct unloads unloads;
 
     /* The runtime names a provider by a pointer. Each entry is one, with an `enum provider` in its low bits.
      */

@@ -105,6 +105,18 @@ static hresult provider_created(void)
     return S_OK;
 }
 
+static hresult assembly_unloading(void)
+{
+    unloads_note(&probe.unloads, NULL, 0);
+    return S_OK;
+}
+
+static hresult dynamic_method_unloading(struct instance_object *self, uintptr_t function)
+{
+    unloads_note(&probe.unloads, probe.sessions.info[self->instance], function);
+    return S_OK;
+}
+
 static hresult load_as_notification_only(struct instance_object *self, int32_t *answer)
 {
     (void)self;
@@ -113,9 +125,19 @@ static hresult load_as_notification_only(struct instance_object *self, int32_t *
 }
 
 static const void *const profiler_methods[] = {
-    [0] = query_profiler,    [1 ... 2] = count_reference,      [3] = initialize,     [4] = shut_down,
-    [5 ... 79] = ignore,     [80] = initialize_for_attach,     [81 ... 94] = ignore, [95] = event_delivered,
-    [96] = provider_created, [97] = load_as_notification_only,
+    [0] = query_profiler,
+    [1 ... 2] = count_reference,
+    [3] = initialize,
+    [4] = shut_down,
+    [5 ... 10] = ignore,
+    [11] = assembly_unloading,
+    [12 ... 79] = ignore,
+    [80] = initialize_for_attach,
+    [81 ... 93] = ignore,
+    [94] = dynamic_method_unloading,
+    [95] = event_delivered,
+    [96] = provider_created,
+    [97] = load_as_notification_only,
 };
 
 static struct instance_object profilers[] = {{profiler_methods, INSTANCE_BASE},

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/util.h"
 #include "clr/remarks.h"
+#include "target/headroom.h"
 
 /* A runtime that is caught at start-up shows its GC's mode only a little later. This is the longest wait. */
 #define DESCRIBE_WAIT_NS (2 * NS_PER_S)
@@ -104,6 +105,11 @@ void link_steer(struct link *link, const struct provider_state providers[PROVIDE
         link->rundown.lost_before = link->lost_reported;
     message.state.window_bytes =
         (uint32_t)min_u64(link->kernel->options.ring_bytes / WINDOWS_PER_RING, MAX_WINDOW_BYTES);
+    if (providers[PROVIDER_RUNDOWN].enabled) {
+        struct headroom headroom = headroom_of(&link->proc);
+
+        message.state.room = (struct room){headroom.bytes, headroom.known};
+    }
     memcpy(message.state.providers, providers, sizeof(link->sent));
     if (send_message(link, &message)) {
         link->serial++;
