@@ -12,7 +12,7 @@ DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Or
 	$(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUILD)/tests/libbroken-chain.so \
-	$(BUILD)/tests/name-addresses $(BUILD)/tests/libmischief.so $(BUILD)/tests/embedder
+	$(BUILD)/tests/name-addresses $(BUILD)/tests/libmischief.so $(BUILD)/tests/embedder $(BUILD)/tests/other-version.so
 E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS) build/prometheus/unpacked
 TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
 	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI) SANITIZE=$(SANITIZE) $(TEST_OPTIONS)
@@ -43,7 +43,7 @@ test-kubernetes: build/kubernetes/bin/kube-apiserver
 	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e/kubernetes.py
 
 # The commits that were releases. Each is built from the repository's history.
-RELEASES := 9b2640d
+RELEASES := 9b2640d 5cd056b
 
 build/releases/%/build/gctrace:
 	$(Q)rm -rf build/releases/$* && mkdir -p build/releases/$* && git archive $* | tar -x -C build/releases/$*
@@ -74,6 +74,10 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/obj/user/probe/
 $(BUILD)/tests/main-profiler.so: tests/e2e/main_profiler.c user/probe/corprof.h
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fPIC -shared $< -o $@
+
+$(BUILD)/tests/other-version.so: $(call objects,probe,tests/e2e/other_version.c $(filter-out %/consumers.c,$(PROBE_SOURCES)))
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(PROBE_LDFLAGS) $^ -o $@
 
 $(BUILD)/tests/libbroken-chain.so: tests/e2e/broken_chain.c
 	$(call say,CC,$@)

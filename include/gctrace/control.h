@@ -53,6 +53,7 @@ enum control_type {
     CONTROL_FORCING =
         73, /* the GC with this number is the one that was asked for; none of its events has been sent */
     CONTROL_FORCING_ENDED = 74,
+    CONTROL_DEFERRED = 75, /* the state waits for the end of a no-GC region; said again at each try */
 };
 
 /* Of a rundown or a forced GC. */

@@ -24,7 +24,7 @@ BPFTOOL = os.environ.get("GCTRACE_BPFTOOL", "bpftool")
 SANITIZE = os.environ.get("SANITIZE", "")  # what gctrace was built with
 ROOMY = ["--ring-size", "1G"] * bool(SANITIZE)  # for a loader that is several times slower
 RUNTIMES = (8, 9, 10)
-PATIENCE = 60  # seconds; only a failing test waits this long
+PATIENCE = int(os.environ.get("GCTRACE_PATIENCE", 60))  # seconds; only a failing test waits this long
 
 # A small gen0 makes GCs frequent on any machine. DATAS ignores it.
 GC_MODES = {

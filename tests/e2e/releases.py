@@ -2,25 +2,11 @@
 
 import pytest
 
-from harness import (
-    ROOT,
-    Child,
-    gctrace,
-    line_holds,
-    of_type,
-    only,
-    parse,
-    run,
-    start_target,
-    start_trace,
-    succeed,
-    workload,
-)
+from harness import ROOT, gctrace, line_holds, only, parse, run, start_target, succeed, workload
 
 RELEASES = pytest.mark.parametrize(
     "old", sorted(ROOT.glob("build/releases/*/build/gctrace")), ids=lambda path: path.parts[-3]
 )
-FIRST = ROOT / "build/releases/9b2640d/build/gctrace"
 
 
 @RELEASES
@@ -34,31 +20,17 @@ def test_its_captures_open_whole(old, tmp_path):
 
 
 @RELEASES
-@pytest.mark.parametrize("library", ["old", "new"])
-def test_both_loaders_share_either_library(old, library):
+def test_a_process_that_holds_its_library_is_to_be_restarted(old):
     target = start_target()
-    assert (
-        run([old, "load", "-p", target.pid]) if library == "old" else gctrace("load", "-p", target.pid)
-    ).returncode == 0
-    traces = [Child([old, "run", "--json", "-p", target.pid]), start_trace(target)]
-    traces[0].wait_for("process")
-    for command in ("collect 1 20", "hold 100"):
-        target.do(command)
+    assert run([old, "load", "-p", target.pid]).returncode == 0
+    result = gctrace("run", "-p", target.pid)
 
-    assert "Workloads.Holder.Hold" in run([old, "rundown", "-p", target.pid]).stdout
-    assert "Workloads.Holder.Hold" in succeed("rundown", "-p", target.pid)
-    for lines in (trace.interrupt() for trace in traces):
-        assert len(of_type(lines, "gc", reason="Induced")) == 21 and only(lines, "summary")["complete"]
+    assert result.returncode == 1 and "an older gctrace" in result.stderr and "restart the process" in result.stderr
 
 
-def test_what_the_first_library_cannot_do_is_said():
+@RELEASES
+def test_its_loader_does_not_steer_this_library(old):
     target = start_target()
-    run([FIRST, "load", "-p", target.pid])
-    trace = start_trace(target)
-    target.do("collect 2 1")
-    lines = trace.interrupt()
+    succeed("load", "-p", target.pid)
 
-    assert only(lines, "process")["missing_evidence"] == ["boundaries"] and only(lines, "gc")["cause"] == "unexplained"
-    for command in ("collect", "heap"):
-        result = gctrace(command, "-p", target.pid)
-        assert result.returncode == 1 and "older probe library" in result.stderr
+    assert run([old, "run", "-p", target.pid]).returncode == 1 and not target.do("nothing")["events_on"]

@@ -11,6 +11,7 @@ from harness import (
     Child,
     collection_counts,
     counted_between,
+    dotnet_gcdump,
     dotnet_trace,
     eventually,
     of_type,
@@ -75,6 +76,39 @@ def test_beside_dotnet_trace_with_its_sampling_suspensions(runtime, tmp_path):
     assert collection_counts(of_type(lines, "gc")) == counted_between(before, after)
     assert not of_type(lines, "event", level=5)
     assert "System.Byte[]".encode("utf-16-le") in (tmp_path / "theirs.nettrace").read_bytes()
+
+
+@pytest.mark.parametrize("first", ["gctrace", "the other"])
+def test_another_tools_keywords_go_off_when_it_has_left(first):
+    """While the keyword of random sampling is on, the runtime makes no ticks."""
+
+    def ticks():
+        seen = len(of_type(trace.lines, "event", name="GCAllocationTick"))
+        target.do("allocate 5")
+        trace.wait_for("gc", number=target.do("collect 0 1")["counts"][0])
+        return len(of_type(trace.lines, "event", name="GCAllocationTick")) - seen
+
+    target = start_target()
+    verbose = ["--events", "--providers", "runtime:gc:5"]
+    trace = start_trace(target, *verbose) if first == "gctrace" else None
+    providers = "Microsoft-Windows-DotNETRuntime:0x80000000000:4"
+    other = Child(dotnet_trace("collect", "-p", target.pid, "-o", "/dev/null", "--providers", providers))
+    eventually(lambda: target.do("nothing")["events_on"])
+    trace = trace or start_trace(target, *verbose)
+    eventually(lambda: not ticks())
+    other.signal(signal.SIGKILL)
+
+    eventually(ticks)
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_each_dump_of_dotnet_gcdump_has_its_type_names(runtime):
+    target = start_target(runtime)
+    target.do("shapes")
+    start_trace(target)
+
+    for _ in range(2):
+        assert "Workloads.Shapes.Link" in run(dotnet_gcdump("report", "-p", target.pid)).stdout
 
 
 def test_a_launch_inside_a_launch_loads_the_library_once(tmp_path):

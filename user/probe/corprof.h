@@ -70,6 +70,22 @@ static inline hresult stop_session(struct com_object *info, uint64_t session)
     return COM_METHOD(info, 103, uint64_t)(info, session);
 }
 
+/* The runtime passes more arguments. `session` is NULL when one stops. */
+typedef void provider_callback(const void *session);
+
+/* Makes a provider without events, which is called back as each session that names it starts and stops. It
+ * takes ICorProfilerInfo14, which came with .NET 8. */
+static inline hresult create_provider(struct com_object *info, const char16_t *name,
+                                      provider_callback *callback)
+{
+    static const struct guid info14 = {
+        0xf460e352, 0xd76d, 0x4fe9, {0x83, 0x5f, 0xf6, 0xaf, 0x9d, 0x6e, 0x86, 0x2d}};
+
+    return query_interface(info, &info14, &info)
+               ?: COM_METHOD(info, 113, const char16_t *, provider_callback *,
+                             uintptr_t *)(info, name, callback, &(uintptr_t){0});
+}
+
 static inline hresult get_provider_name(struct com_object *info, uintptr_t provider, char16_t *name,
                                         uint32_t capacity)
 {

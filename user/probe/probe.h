@@ -33,6 +33,7 @@ struct probe {
     atomic_bool exiting;
     atomic_bool runtime_started;
 
+    atomic_bool is_deferred;  /* steering is to be tried again */
     uint32_t attached_probes; /* as the steering thread last saw them */
 
     /* Futexes: requests to bring the runtime in line with the consumers, and the last one carried out. */

@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "probe/deliver.h"
 #include "probe/lifecycle.h"
+#include "probe/steering.h"
 
 struct instance_object {
     const void *const *methods;
@@ -53,11 +54,21 @@ static hresult query_profiler(struct instance_object *self, const struct guid *i
     return *out ? S_OK : E_NOINTERFACE;
 }
 
+static void session_changed(const void *session)
+{
+    int callers_errno = errno;
+
+    if (sessions_note_change(&probe.sessions, session != NULL))
+        steering_request(&probe);
+    errno = callers_errno;
+}
+
 static hresult begin(struct instance_object *self, struct com_object *runtime, bool at_startup)
 {
     struct com_object *info;
     hresult result = query_interface(runtime, &profiler_info12, &info);
 
+    probe.sessions.callback = session_changed;
     return result == S_OK ? lifecycle_initialize(&probe, self->instance, info, at_startup) : result;
 }
 
@@ -98,10 +109,11 @@ static hresult event_delivered(struct instance_object *self, uintptr_t provider,
 }
 
 /* The managed half of the runtime's own provider is among the last things that start-up makes. Those of the
- * native half are made before any profiler loads. */
+ * native half are made before any profiler loads, and the steering thread's are the library's own. */
 static hresult provider_created(void)
 {
-    atomic_store(&probe.runtime_started, true);
+    if (!pthread_equal(pthread_self(), probe.sessions.thread))
+        atomic_store(&probe.runtime_started, true);
     return S_OK;
 }
 

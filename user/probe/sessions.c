@@ -14,12 +14,12 @@ void plan_include(struct plan *plan, const struct provider_state providers[PROVI
     }
 }
 
-static hresult start(struct sessions *sessions, enum instance instance,
-                     const struct provider_state providers[PROVIDER_COUNT])
+/* Stores the session's id, or 0. */
+static hresult start(struct com_object *info, const struct provider_state providers[PROVIDER_COUNT],
+                     uint64_t *id)
 {
     struct provider_config configs[PROVIDER_COUNT];
     uint32_t count = 0;
-    uint64_t id = 0;
     hresult result;
 
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)
@@ -27,8 +27,9 @@ static hresult start(struct sessions *sessions, enum instance instance,
             configs[count++] = (struct provider_config){.name = provider_names[provider],
                                                         .keywords = providers[provider].keywords,
                                                         .level = provider_level(&providers[provider])};
-    result = count ? start_session(sessions->info[instance], count, configs, &id) : S_OK;
-    sessions->id[instance] = result == S_OK ? id : 0;
+    result = count ? start_session(info, count, configs, id) : S_OK;
+    if (!count || result != S_OK)
+        *id = 0;
     return result;
 }
 
@@ -45,14 +46,15 @@ static bool stop(struct sessions *sessions, enum instance instance)
 /* While any session lives, the runtime leaves a stopped one's keywords on, and pays for them. It works them
  * out anew when a session starts, so one that asks for nothing clears them, and with them its memory of
  * types. */
-static void clear_stale_keywords(struct sessions *sessions, enum instance idle)
+static void clear_stale_keywords(struct sessions *sessions)
 {
     const struct provider_state nothing = {.level = LEVEL_CRITICAL, .enabled = 1};
     const struct provider_state providers[PROVIDER_COUNT] = {
         [PROVIDER_RUNTIME] = nothing, [PROVIDER_STRESS] = nothing, [PROVIDER_PRIVATE] = nothing};
+    uint64_t id;
 
-    start(sessions, idle, providers);
-    stop(sessions, idle);
+    if (start(sessions->info[INSTANCE_EXTRA], providers, &id) == S_OK)
+        stop_session(sessions->info[INSTANCE_EXTRA], id);
 }
 
 static hresult apply_extra(struct sessions *sessions, const struct plan *plan, uint64_t *gap_ns)
@@ -68,8 +70,8 @@ static hresult apply_extra(struct sessions *sessions, const struct plan *plan, u
         return S_OK;
     was_running = stop(sessions, INSTANCE_EXTRA);
     if (was_running || plan->fresh)
-        clear_stale_keywords(sessions, INSTANCE_EXTRA);
-    result = start(sessions, INSTANCE_EXTRA, plan->extra);
+        clear_stale_keywords(sessions);
+    result = start(sessions->info[INSTANCE_EXTRA], plan->extra, &sessions->id[INSTANCE_EXTRA]);
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)
         sessions->extra[provider] = result == S_OK ? plan->extra[provider] : (struct provider_state){0};
     if (was_running && sessions->id[INSTANCE_EXTRA])
@@ -77,21 +79,50 @@ static hresult apply_extra(struct sessions *sessions, const struct plan *plan, u
     return result;
 }
 
+/* The runtime calls back every provider of a name, and at once for the sessions that are there already. */
+static void count_others(struct sessions *sessions)
+{
+    for (int provider = 0; provider < PROVIDER_COUNT; provider++)
+        if (provider != PROVIDER_RUNDOWN)
+            create_provider(sessions->info[INSTANCE_BASE], provider_names[provider], sessions->callback);
+}
+
+bool sessions_note_change(struct sessions *sessions, bool started)
+{
+    if (pthread_equal(pthread_self(), sessions->thread) && sessions->is_changing)
+        return false;
+    if (atomic_fetch_add(&sessions->others, started ? 1 : -1) != 1 || started)
+        return false;
+    atomic_store(&sessions->others_ended, true);
+    return true;
+}
+
 uint64_t sessions_apply(struct sessions *sessions, const struct plan *plan, hresult results[INSTANCE_COUNT])
 {
     uint64_t gap_ns = 0;
 
+    if (!sessions->has_started && (plan->base || needs_extra_session(plan->extra))) {
+        count_others(sessions);
+        sessions->has_started = true;
+    }
+    sessions->is_changing = true;
     results[INSTANCE_BASE] = S_OK;
     if (plan->base && !sessions->id[INSTANCE_BASE]) {
         const struct provider_state providers[PROVIDER_COUNT] = {[PROVIDER_RUNTIME] = GC_STATE};
 
         atomic_store(&sessions->base_running, true);
-        results[INSTANCE_BASE] = start(sessions, INSTANCE_BASE, providers);
+        results[INSTANCE_BASE] =
+            start(sessions->info[INSTANCE_BASE], providers, &sessions->id[INSTANCE_BASE]);
     }
     results[INSTANCE_EXTRA] = apply_extra(sessions, plan, &gap_ns);
     if (!plan->base && stop(sessions, INSTANCE_BASE))
-        clear_stale_keywords(sessions, INSTANCE_BASE);
+        clear_stale_keywords(sessions);
+    /* Without a session of ours, the runtime has turned their keywords off itself. */
+    if (atomic_exchange(&sessions->others_ended, false) &&
+        (sessions->id[INSTANCE_BASE] || sessions->id[INSTANCE_EXTRA]))
+        clear_stale_keywords(sessions);
     atomic_store(&sessions->base_running, sessions->id[INSTANCE_BASE] != 0);
+    sessions->is_changing = false;
     return gap_ns;
 }
 

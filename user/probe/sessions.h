@@ -2,6 +2,7 @@
  * anyone wants them, because a restart loses events. The extra session carries everything else. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "gctrace/control.h"
@@ -19,6 +20,14 @@ struct sessions {
     uint64_t id[INSTANCE_COUNT];             /* 0 while stopped */
     struct provider_state extra[PROVIDER_COUNT]; /* what that session gives */
     atomic_bool base_running;
+    bool has_started; /* either of them, ever */
+
+    /* Other tools' sessions, counted once for each of the runtime's providers that they name. */
+    provider_callback *callback;
+    pthread_t thread; /* that starts and stops ours */
+    bool is_changing; /* ours; only that thread looks at this */
+    atomic_int others;
+    atomic_bool others_ended;
 };
 
 /* Widens the plan by what one consumer wants. */
@@ -27,6 +36,10 @@ void plan_include(struct plan *plan, const struct provider_state providers[PROVI
 /* Blocks in the runtime, and stores its verdict on each session. Returns how long a restart left the extra
  * session off, or 0. */
 uint64_t sessions_apply(struct sessions *sessions, const struct plan *plan, hresult results[INSTANCE_COUNT]);
+
+/* For `callback`, on whichever thread starts or stops a session. Returns true when the last of the other
+ * tools has left, whose keywords sessions_apply is then to clear. */
+bool sessions_note_change(struct sessions *sessions, bool started);
 
 /* Which provider the runtime means by a pointer. Takes no lock. */
 enum provider sessions_identify(struct sessions *sessions, uintptr_t handle);

@@ -2,6 +2,7 @@
 
 #include "probe/futex.h"
 #include "probe/naming.h"
+#include "probe/no_gc_region.h"
 #include "probe/rundown.h"
 
 #define FIRST_STATE_WAIT_NS NS_PER_S
@@ -113,6 +114,27 @@ static void steer(struct probe *probe)
     }
 }
 
+/* The first time that its events are turned on, the runtime sets up an EventSource on the managed heap. That
+ * takes enough to end a no-GC region, so it waits until the program has left it. */
+static bool defer(struct probe *probe)
+{
+    bool wanted = named_attached() != 0;
+
+    if (probe->sessions.has_started || !atomic_load(&probe->runtime_started) ||
+        !no_gc_region_is_on(probe->sessions.info[INSTANCE_BASE]))
+        return false;
+    pthread_mutex_lock(&probe->consumers.lock);
+    for (int i = 0; i < MAX_CONSUMERS; i++) {
+        if (probe->consumers.list[i].serial) {
+            consumer_send(&probe->consumers.list[i].channel,
+                          (struct control_message){.type = CONTROL_DEFERRED});
+            wanted = true;
+        }
+    }
+    pthread_mutex_unlock(&probe->consumers.lock);
+    return wanted;
+}
+
 static bool take_rundown_request(struct consumers *consumers, struct consumer *consumer)
 {
     bool wanted;
@@ -160,6 +182,7 @@ void *steering_thread(void *context)
 {
     struct probe *probe = context;
 
+    probe->sessions.thread = pthread_self();
     while (!atomic_load(&probe->exiting)) {
         uint32_t requested = atomic_load(&probe->steer_requested);
         uint32_t was_attached = probe->attached_probes;
@@ -168,8 +191,11 @@ void *steering_thread(void *context)
             futex_wait(&probe->steer_requested, requested, NO_DEADLINE);
             continue;
         }
-        probe->attached_probes = named_attached();
-        steer(probe);
+        atomic_store(&probe->is_deferred, defer(probe));
+        if (!atomic_load(&probe->is_deferred)) {
+            probe->attached_probes = named_attached();
+            steer(probe);
+        }
         atomic_store(&probe->steer_done, requested);
         futex_wake(&probe->steer_done);
         serve_jobs(probe, probe->attached_probes & ~was_attached);

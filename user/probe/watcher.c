@@ -53,7 +53,7 @@ void *watcher_thread(void *context)
 
             tick_ns = monotonic_ns() + TICK_NS;
             attached = named_attached();
-            if (attached != was_attached)
+            if (attached != was_attached || atomic_load(&probe->is_deferred))
                 steering_request(probe);
             if (atomic_load(&probe->has_loaders))
                 staging_flush(&probe->staging, 0);

@@ -11,6 +11,7 @@
 #define DESCRIBE_WAIT_NS (2 * NS_PER_S)
 /* Less than this is taken for an error of measurement. */
 #define CLOCK_STEP_NS NS_PER_MS
+#define NO_GC_REGION_WAIT_NS NS_PER_S
 #define MESSAGES_PER_TURN 64
 /* Two windows leave room in the ring for the events that do not wait. */
 #define WINDOWS_PER_RING 8
@@ -166,6 +167,14 @@ static int take_message(struct link *link, const union control_any *any, struct 
                     link->proc.pid, MAX_CONSUMERS);
     case CONTROL_APPLIED:
         take_verdict(link, message->applied.serial, message->applied.hresult, message->applied.time_ns);
+        break;
+    case CONTROL_DEFERRED:
+        if (!link->confirmed && monotonic_ns() > link->opened_ns + NO_GC_REGION_WAIT_NS)
+            return fail(error, EBUSY,
+                        "process %d is in a no-GC region, which turning on its events could end: try again "
+                        "when it has "
+                        "left it, or launch it with `gctrace run --`",
+                        link->proc.pid);
         break;
     case CONTROL_GAP:
         if (needs_extra_session(link->slot->applied) && needs_extra_session(link->sent)) {
