@@ -21,7 +21,7 @@ def test_a_no_gc_region_outlasts_an_attempt_to_join(runtime):
 
     assert refused.returncode == 1 and "is in a no-GC region" in refused.stderr
     assert after["counts"] == before["counts"] and not after["events_on"]
-    assert only(trace.interrupt(), "summary")["gcs"] == 1
+    assert only(trace.interrupt(), "gc", reason="Induced")
 
 
 def test_a_library_of_another_version_is_refused_with_the_remedy(tmp_path):
