@@ -7,6 +7,7 @@
 #include "probe/corprof.h"
 
 #define MODULE_DYNAMIC 0x4
+#define MODULE_COLLECTIBLE 0x8
 #define MODULE_FLAT_LAYOUT 0x20
 
 struct code_range {
