@@ -14,9 +14,9 @@ extern volatile unsigned short SEMAPHORE(dotnet, method_rundown), SEMAPHORE(dotn
 static struct cursor input;
 
 /* In the place of the socket. */
-bool self_session_open(struct self_session *session, uint64_t keywords, unsigned runtime_major)
+bool self_session_open(struct self_session *session, struct rundown_request wanted)
 {
-    (void)keywords, (void)runtime_major;
+    (void)wanted;
     session->stream = file_of(input.at, input.left);
     return true;
 }
@@ -42,6 +42,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     SEMAPHORE(dotnet, module_load) = SEMAPHORE(dotnet, alloc) = 1;
     input = cursor_over(bytes, size);
     free(ipc_read_runtime_version(input));
-    rundown_stream_read(RUNDOWN_KEYWORDS, 10, describe, NULL);
+    rundown_stream_read((struct rundown_request){RUNDOWN_KEYWORDS, 10, 1}, describe, NULL);
     return 0;
 }

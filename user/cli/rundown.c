@@ -97,6 +97,8 @@ static int note_outcome(void *context, const struct process *process)
         return 0;
     else if (process->rundown_outcome == JOB_REFUSED)
         reason = "its runtime gives a rundown only through the diagnostics socket, which is off or gone";
+    else if (process->rundown_outcome == JOB_NO_ROOM)
+        reason = "a whole rundown does not fit under its memory limit, or that limit cannot be read";
     say("the list for process %u is incomplete: %s", process->pid, reason);
     arguments->incomplete = true;
     return 0;

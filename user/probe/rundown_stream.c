@@ -4,9 +4,10 @@
 
 #include "clr/payloads.h"
 #include "nettrace/blocks.h"
-#include "probe/self_session.h"
 
 #define MAX_EVENT_TYPES 64
+/* About what the runtime's buffer holds beside an event's payload. */
+#define EVENT_OVERHEAD_BYTES 128
 
 struct reading {
     void (*visit)(void *context, const struct rundown_event *event);
@@ -18,7 +19,9 @@ struct reading {
     uint64_t thread; /* that numbered the last event */
     uint32_t sequence;
     bool saw_module;
+    bool saw_end;
     bool has_hole;
+    uint64_t bytes;
 };
 
 static void note_type(struct reading *reading, struct cursor bytes)
@@ -41,6 +44,8 @@ static void take_event(struct reading *reading, struct rundown_event event, cons
     reading->thread = row->capture_thread;
     reading->sequence = row->sequence;
     reading->saw_module |= EVENT_KEY(PROVIDER_RUNDOWN, event.id) == EVENT_ModuleDCEnd;
+    reading->saw_end |= EVENT_KEY(PROVIDER_RUNDOWN, event.id) == EVENT_DCEndComplete;
+    reading->bytes += row->payload_size + EVENT_OVERHEAD_BYTES;
     event.row = row;
     reading->visit(reading->context, &event);
 }
@@ -62,7 +67,7 @@ static void read_rows(struct reading *reading, const struct block *block, uint32
     reading->has_hole |= rows.bytes.failed;
 }
 
-enum job_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_major,
+enum job_outcome rundown_stream_read(struct rundown_request wanted,
                                      void (*visit)(void *context, const struct rundown_event *event),
                                      void *context)
 {
@@ -72,7 +77,7 @@ enum job_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_major,
     struct block block;
     enum block_status status;
 
-    if (!self_session_open(&session, keywords, runtime_major))
+    if (!self_session_open(&session, wanted))
         return JOB_REFUSED;
     status = blocks_open(&stream, session.stream);
     while (!status && !(status = blocks_next(&stream, &block)) && block.kind != BLOCK_END) {
@@ -81,5 +86,9 @@ enum job_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_major,
         free(block.memory);
     }
     self_session_close(&session);
-    return status || reading.has_hole || !reading.saw_module ? JOB_INCOMPLETE : JOB_COMPLETE;
+    if (!status && !reading.has_hole && reading.saw_module && reading.saw_end)
+        return JOB_COMPLETE;
+    /* The runtime does not say why it dropped events, but a buffer that ran over has given much of its size.
+     */
+    return !status && reading.bytes >> 20 >= wanted.buffer_megabytes / 2 ? JOB_NO_ROOM : JOB_INCOMPLETE;
 }

@@ -3,6 +3,7 @@
 
 #include "gctrace/control.h"
 #include "nettrace/rows.h"
+#include "probe/self_session.h"
 
 struct rundown_event {
     uint16_t id;
@@ -13,6 +14,6 @@ struct rundown_event {
 };
 
 /* Calls `visit` for each event of the Rundown provider. Blocks in the runtime. */
-enum job_outcome rundown_stream_read(uint64_t keywords, unsigned runtime_major,
+enum job_outcome rundown_stream_read(struct rundown_request wanted,
                                      void (*visit)(void *context, const struct rundown_event *event),
                                      void *context);

@@ -9,8 +9,6 @@
 
 /* The runtime makes its socket before the application has opened much. */
 #define DESCRIPTORS_SEARCHED 1024
-/* The runtime holds the whole rundown before it streams it, and takes only as much of this as it needs. */
-#define BUFFER_MEGABYTES 1024
 #define FORMAT_NETTRACE 1
 #define PATIENCE_S 60
 #define RUNDOWN_KEYWORDS_SINCE 9
@@ -61,17 +59,18 @@ static bool send_request(int fd, uint8_t command, struct request *request)
 }
 
 /* A session must have a provider, so it names one that nobody has. */
-static bool start(int fd, uint64_t keywords, bool takes_keywords, uint64_t *id)
+static bool start(int fd, struct rundown_request wanted, uint64_t *id)
 {
+    bool takes_keywords = wanted.runtime_major >= RUNDOWN_KEYWORDS_SINCE;
     static const char16_t provider[] = u"GCTrace-Rundown";
     struct request request = {.size = sizeof(struct ipc_header)};
     uint8_t bytes[sizeof(struct ipc_header) + sizeof(*id)];
     struct cursor reply = cursor_over(bytes, sizeof(bytes));
     bool succeeded;
 
-    add(&request, (uint32_t[]){BUFFER_MEGABYTES, FORMAT_NETTRACE}, 8);
+    add(&request, (uint32_t[]){wanted.buffer_megabytes, FORMAT_NETTRACE}, 8);
     if (takes_keywords)
-        add(&request, &keywords, sizeof(keywords));
+        add(&request, &wanted.keywords, sizeof(wanted.keywords));
     add(&request, &(uint8_t){!takes_keywords}, 1); /* no stacks; or in the older command, yes to a rundown */
     add(&request, (uint32_t[]){1, 0, 0, 1, sizeof(provider) / 2},
         20); /* one provider: keywords, level, name */
@@ -84,7 +83,7 @@ static bool start(int fd, uint64_t keywords, bool takes_keywords, uint64_t *id)
     return succeeded;
 }
 
-bool self_session_open(struct self_session *session, uint64_t keywords, unsigned runtime_major)
+bool self_session_open(struct self_session *session, struct rundown_request wanted)
 {
     struct request request = {.size = sizeof(struct ipc_header)};
     uint64_t id = 0;
@@ -93,8 +92,7 @@ bool self_session_open(struct self_session *session, uint64_t keywords, unsigned
      * would stay. */
     session->stream = connect_to_self();
     session->stop = session->stream < 0 ? -1 : connect_to_self();
-    if (session->stop >= 0 &&
-        start(session->stream, keywords, runtime_major >= RUNDOWN_KEYWORDS_SINCE, &id)) {
+    if (session->stop >= 0 && start(session->stream, wanted, &id)) {
         add(&request, &id, sizeof(id));
         if (send_request(session->stop, IPC_STOP_TRACING, &request))
             return true;
