@@ -10,6 +10,12 @@
 /* More than the instructions that make any frame. */
 #define PROLOGUE_BYTES 32
 
+#if defined(__x86_64__)
+#define HAS_UNLINKED_FRAMES true
+#else
+#define HAS_UNLINKED_FRAMES false
+#endif
+
 enum frame_kind {
     FRAME_LINKED,
     FRAME_UNLINKED,
@@ -29,9 +35,10 @@ static inline bool prologue_skip(struct cursor *code, const char *opcode, size_t
 /* `code` is from the method's first byte to where the thread is, or PROLOGUE_BYTES of that. */
 static inline struct frame_shape prologue_read(struct cursor code)
 {
-#if defined(__x86_64__)
     struct frame_shape shape = {FRAME_UNLINKED, 0};
 
+    if (!HAS_UNLINKED_FRAMES)
+        return (struct frame_shape){FRAME_LINKED, 0};
     if (prologue_skip(&code, "\x48\x8b\x45\x00\x50", 5)) /* mov rax, [rbp]; push rax */
         return (struct frame_shape){FRAME_REPLACING, 0};
     if (code.left && *code.at == 0x55) /* push rbp */
@@ -51,8 +58,4 @@ static inline struct frame_shape prologue_read(struct cursor code)
     else if (prologue_skip(&code, "\x4c\x8d\x9c\x24", 4)) /* lea r11, [rsp - size], to probe several pages */
         shape.bytes -= cursor_u32(&code);
     return shape;
-#else
-    (void)code;
-    return (struct frame_shape){FRAME_LINKED, 0};
-#endif
 }

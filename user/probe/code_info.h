@@ -1,10 +1,13 @@
 /* The methods of ICorProfilerInfo12 that say what code is at an address. None of them guards against an
- * unload, so the caller must know that the code is alive. */
+ * unload, so the caller must know that the code is alive. Most fail on a thread that the runtime knows,
+ * unless it is in one of the profiler's callbacks; GetCodeInfo and GetFunctionFromIP work anywhere. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "probe/corprof.h"
+
+#define CODE_ALIGNMENT 4
 
 #define MODULE_DYNAMIC 0x4
 #define MODULE_COLLECTIBLE 0x8
@@ -29,6 +32,13 @@ static inline bool get_function_code(struct com_object *info, uintptr_t function
 
     code->end = code->start + size;
     return result == S_OK && size;
+}
+
+/* GetFunctionFromIP. E_FAIL for a dynamic method, as for native code. */
+static inline hresult get_function_with_metadata_at(struct com_object *info, uintptr_t address,
+                                                    uintptr_t *function)
+{
+    return COM_METHOD(info, 7, uintptr_t, uintptr_t *)(info, address, function);
 }
 
 /* GetFunctionInfo */

@@ -1,6 +1,9 @@
 #include "probe/frame_shapes.h"
 
+#include <errno.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/util.h"
 
@@ -12,9 +15,10 @@
 /* An address may be in any of this many neighbouring entries, so that a stack rarely evicts its own. */
 #define WAYS 4
 
-#define CODE_ALIGNMENT 4
 #define SMALLEST_PAGE_BYTES 4096
-#define MAX_SEARCH_BYTES ((uintptr_t)256 * 1024)
+#define MAX_SEARCH_BYTES ((uintptr_t)64 * 1024)
+/* The runtime reserves room for code and for its own data side by side. */
+#define HEADER_REACH (1ULL << 40)
 
 void frame_shapes_init(struct frame_shapes *shapes, struct com_object *info, const struct unloads *unloads)
 {
@@ -33,56 +37,66 @@ void frame_shapes_refresh(struct frame_shapes *shapes)
     atomic_store(&shapes->unloads_seen, count);
 }
 
-/* A method that calls has to align the stack, so it starts with a push or with a 64-bit instruction. */
-static bool may_start_caller(uintptr_t address)
+/* The kernel reads the set of signals before it finds that the request means nothing. */
+static bool is_readable(uintptr_t address)
 {
-    uint8_t first = *(const uint8_t *)address;
-
-    return (first & 0xe0) == 0x40;
+    return syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) && errno == EINVAL;
 }
 
-/* The runtime only confirms a start, so the candidates are tried in turn, going back. A page is read only
- * once the runtime has said that it holds code. */
-static bool search_back(struct com_object *info, uintptr_t address, bool calls, struct code_range *code)
+/* JIT-compiled code follows a pointer to its header. Within a method a pointer is an instruction's operand,
+ * and no prologue comes after that. */
+static bool follows_header(uintptr_t start)
 {
-    for (uintptr_t start = address - address % CODE_ALIGNMENT; address - start < MAX_SEARCH_BYTES;
-         start -= CODE_ALIGNMENT) {
-        if (calls && (start + CODE_ALIGNMENT) % SMALLEST_PAGE_BYTES && !may_start_caller(start))
+    uintptr_t header;
+
+    memcpy(&header, (const void *)(start - sizeof(header)), sizeof(header));
+    return header - start + HEADER_REACH < 2 * HEADER_REACH && header % sizeof(header) == 0;
+}
+
+static uintptr_t function_at(struct com_object *info, uintptr_t address)
+{
+    uintptr_t function = 0;
+
+    return get_function_with_metadata_at(info, address, &function) == S_OK ? function : 0;
+}
+
+/* Before .NET 10 the runtime does not tell an event's callback where code starts (GetCodeInfo4 fails with
+ * CORPROF_E_UNSUPPORTED_CALL_SEQUENCE), only which function it belongs to, and not even that for a dynamic
+ * method. So this goes back to a prologue that has a header or another function before it. */
+static uint64_t find_prologue(struct com_object *info, uintptr_t return_address, uintptr_t function)
+{
+    uintptr_t readable = return_address;
+
+    for (uintptr_t start = (return_address - 1) & -(uintptr_t)CODE_ALIGNMENT;
+         return_address - start < MAX_SEARCH_BYTES; start -= CODE_ALIGNMENT) {
+        struct frame_shape shape;
+
+        if (start - sizeof(void *) < readable) {
+            readable = (start - sizeof(void *)) & -(uintptr_t)SMALLEST_PAGE_BYTES;
+            if (!is_readable(readable))
+                break;
+        }
+        shape = prologue_read(cursor_over((const void *)start, return_address - start));
+        if (shape.kind == FRAME_UNLINKED && !shape.bytes)
             continue;
-        if (!get_code_from(info, start, code))
-            return false;
-        if (code->start == start)
-            return code_range_contains(*code, address);
+        if (function && function_at(info, start) != function)
+            break;
+        if (!follows_header(start) && (!function || function_at(info, start - 1) == function))
+            continue;
+        shape.bytes /= sizeof(uint64_t);
+        return shape.bytes >> WORDS_BITS ? FRAME_LINKED : shape.bytes << KIND_BITS | shape.kind;
     }
-    return false;
+    return function ? FRAME_LINKED : NOT_MANAGED;
 }
 
-bool code_around(struct com_object *info, uintptr_t address, struct code_range *code)
-{
-    return search_back(info, address, false, code);
-}
-
-static uint64_t learn(struct com_object *info, uintptr_t return_address)
-{
-    struct frame_shape shape = {FRAME_LINKED, 0};
-    struct code_range code;
-
-    /* A return address can be one past its method's end. */
-    if (!get_code_from(info, return_address - 1, &code))
-        return NOT_MANAGED;
-    if (search_back(info, return_address - 1, true, &code))
-        shape = prologue_read(cursor_over((const void *)code.start, return_address - code.start));
-    shape.bytes /= sizeof(uint64_t);
-    return shape.bytes >> WORDS_BITS ? FRAME_LINKED : shape.bytes << KIND_BITS | shape.kind;
-}
-
-bool frame_shapes_find(struct frame_shapes *shapes, uintptr_t return_address, struct frame_shape *shape)
+bool frame_shapes_find(struct frame_shapes *shapes, uintptr_t return_address, bool is_code,
+                       struct frame_shape *shape)
 {
     size_t home = return_address * 0x9e3779b97f4a7c15ULL >> (64 - FRAME_SHAPE_BITS);
     uint64_t entry = 0;
     size_t way = 0;
 
-    if (!return_address || return_address >> (64 - ADDRESS_SHIFT))
+    if (!HAS_UNLINKED_FRAMES || !return_address || return_address >> (64 - ADDRESS_SHIFT))
         return false;
     for (; way < WAYS; way++) {
         entry = atomic_load_explicit(&shapes->table[home ^ way], memory_order_relaxed);
@@ -90,7 +104,13 @@ bool frame_shapes_find(struct frame_shapes *shapes, uintptr_t return_address, st
             break;
     }
     if (!entry || way == WAYS) {
-        entry = return_address << ADDRESS_SHIFT | learn(shapes->info, return_address);
+        uintptr_t function = 0;
+        /* A return address can be one past its method's end. */
+        hresult result = get_function_with_metadata_at(shapes->info, return_address - 1, &function);
+
+        if (result != S_OK && (result != E_FAIL || !is_code))
+            return false;
+        entry = return_address << ADDRESS_SHIFT | find_prologue(shapes->info, return_address, function);
         atomic_store_explicit(&shapes->table[home ^ (way < WAYS ? way : monotonic_ns() / NS_PER_US % WAYS)],
                               entry, memory_order_relaxed);
     }

@@ -1,5 +1,5 @@
-/* The shape of the frame that goes with a return address. The runtime is asked once for each address, and the
- * answer is kept in a table that all threads share without a lock. */
+/* The shape of the frame that goes with a return address. It is found once for each address, and
+ * kept in a table that all threads share without a lock. */
 #pragma once
 
 #include "clr/prologue.h"
@@ -19,8 +19,7 @@ void frame_shapes_init(struct frame_shapes *shapes, struct com_object *info, con
 /* Call this before a walk: an unload frees addresses for other code. */
 void frame_shapes_refresh(struct frame_shapes *shapes);
 
-/* For an address on the calling thread's own stack. False if it is not in managed code. */
-bool frame_shapes_find(struct frame_shapes *shapes, uintptr_t return_address, struct frame_shape *shape);
-
-/* The body of live managed code that holds the address. */
-bool code_around(struct com_object *info, uintptr_t address, struct code_range *code);
+/* For an address on the calling thread's own stack. False if the frame is not known to be a managed method's.
+ * Native code can leave anything in the frame pointer, so what is found above it need not be code at all. */
+bool frame_shapes_find(struct frame_shapes *shapes, uintptr_t return_address, bool is_code,
+                       struct frame_shape *shape);

@@ -1,8 +1,7 @@
-/* Answers CONTROL_NAME: finds the methods at a few addresses. It takes a rundown for that, since the
- * profiler's own look-ups are not safe against an unload. */
+/* Answers CONTROL_NAME: asks the runtime for the JIT-compiled methods at a few addresses. */
 #pragma once
 
 #include "probe/probe.h"
 
-/* Does nothing unless the consumer has asked. Blocks in the runtime. */
+/* Does nothing unless the consumer has asked. */
 void naming_serve(struct probe *probe, struct consumer *consumer);

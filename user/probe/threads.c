@@ -16,11 +16,6 @@
 #define FRAMELESS_HELPERS_SINCE UINT16_MAX
 #endif
 
-static bool contains(struct code_range range, uintptr_t address)
-{
-    return address - range.start < range.end - range.start;
-}
-
 /* Widens a range, which starts as one address, to the segment that holds it. */
 static int widen_to_segment(struct dl_phdr_info *object, size_t size, void *context)
 {
@@ -32,7 +27,7 @@ static int widen_to_segment(struct dl_phdr_info *object, size_t size, void *cont
         uintptr_t start = object->dlpi_addr + header->p_vaddr;
         struct code_range segment = {start, start + header->p_memsz};
 
-        if (header->p_type == PT_LOAD && contains(segment, range->start)) {
+        if (header->p_type == PT_LOAD && code_range_contains(segment, range->start)) {
             *range = segment;
             return 1;
         }
@@ -90,64 +85,98 @@ static struct code_range stack_bounds(struct threads *threads)
 
 /* The same on x86-64 and arm64. */
 struct frame {
-    const struct frame *caller;
+    uintptr_t caller;
     uintptr_t return_address;
+};
+
+/* The registers of a frame at the moment when its callee returns. A walk has ended if `ip` is 0. */
+struct registers {
+    uintptr_t ip;
+    uintptr_t sp;
+    uintptr_t fp;
 };
 
 static bool is_native(const struct threads *threads, uintptr_t address)
 {
-    return contains(threads->runtime_code, address) || contains(threads->own_code, address);
+    return code_range_contains(threads->runtime_code, address) ||
+           code_range_contains(threads->own_code, address);
 }
 
 /* Each step goes up and stays on this stack, so all that is read is mapped, and the walk ends. */
-static const struct frame *caller_of(const struct frame *frame, struct code_range stack)
+static struct registers step_by_link(struct registers at, uintptr_t stack_end)
 {
-    uintptr_t caller = (uintptr_t)frame->caller;
+    const struct frame *frame = (const struct frame *)at.fp;
 
-    return caller > (uintptr_t)frame && caller % sizeof(void *) == 0 && caller <= stack.end - sizeof(*frame)
-               ? frame->caller
-               : NULL;
+    if (at.fp < at.sp || at.fp % sizeof(void *) || at.fp > stack_end - sizeof(*frame))
+        return (struct registers){0};
+    return (struct registers){frame->return_address, (uintptr_t)(frame + 1), frame->caller};
 }
 
-/* Returns the address in the method that called a frameless helper, if `frame` is that of the helper's
- * callee. */
-static uintptr_t helpers_caller(const struct threads *threads, const struct frame *frame,
-                                const struct frame *caller)
+static struct registers step_by_size(struct registers at, uint32_t bytes, uintptr_t stack_end)
 {
-    const struct frame *saved = (const struct frame *)((uintptr_t)frame + HELPER_SAVE_OFFSET);
+    const uintptr_t *slot = (const uintptr_t *)(at.sp + bytes);
 
-    if (!threads->frameless_helpers || saved + 1 > caller || saved->caller != caller ||
-        is_native(threads, saved->return_address))
-        return 0;
-    return saved->return_address;
+    if ((uintptr_t)slot > stack_end - sizeof(*slot))
+        return (struct registers){0};
+    return (struct registers){*slot, (uintptr_t)(slot + 1), at.fp};
+}
+
+/* The method that called a frameless helper, if `at` is in the helper. */
+static struct registers helpers_caller(const struct threads *threads, struct registers at,
+                                       uintptr_t stack_end)
+{
+    const struct frame *saved = (const struct frame *)(at.sp - sizeof(*saved) + HELPER_SAVE_OFFSET);
+
+    if (!threads->frameless_helpers || (uintptr_t)(saved + 1) > at.fp || at.fp > stack_end ||
+        saved->caller != at.fp || is_native(threads, saved->return_address))
+        return (struct registers){0};
+    return (struct registers){saved->return_address, (uintptr_t)(saved + 1), at.fp};
+}
+
+/* Steps out of the library and the runtime. Leftovers in a frame further in can look like a helper's, so the
+ * outermost that does is taken. */
+static struct registers leave_runtime(const struct threads *threads, struct registers at, uintptr_t stack_end)
+{
+    struct registers found = {0};
+
+    for (unsigned skipped = 0; is_native(threads, at.ip) && skipped < MAX_SKIPPED_FRAMES; skipped++) {
+        struct registers caller = helpers_caller(threads, at, stack_end);
+
+        found = caller.ip ? caller : found;
+        at = step_by_link(at, stack_end);
+    }
+    return found.ip ? found : at;
 }
 
 unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned max_frames)
 {
     struct code_range stack = stack_bounds(threads);
-    const struct frame *frame = __builtin_frame_address(0);
+    uintptr_t own = (uintptr_t)__builtin_frame_address(0);
+    struct registers at;
+    bool replaced = false;
+    bool is_code = true;
     unsigned count = 0;
-    unsigned skipped = 0;
 
     /* On a signal's own stack nothing is known about the memory above. */
-    if (!contains(stack, (uintptr_t)frame))
+    if (!code_range_contains(stack, own))
         return 0;
-    /* Leftovers in a frame further in can look like a helper's, so the outermost that does is taken. */
-    for (; frame && is_native(threads, frame->return_address) && skipped < MAX_SKIPPED_FRAMES; skipped++) {
-        const struct frame *caller = caller_of(frame, stack);
-        uintptr_t address = caller ? helpers_caller(threads, frame, caller) : 0;
+    frame_shapes_refresh(&threads->shapes);
+    at = leave_runtime(threads, step_by_link((struct registers){0, own, own}, stack.end), stack.end);
+    for (unsigned skipped = 0; at.ip && count < max_frames && skipped < MAX_SKIPPED_FRAMES;) {
+        struct frame_shape shape;
+        bool native = is_native(threads, at.ip);
+        bool managed = !native && frame_shapes_find(&threads->shapes, at.ip, is_code, &shape);
 
-        if (address) {
-            frames[0] = address;
-            count = 1;
-        }
-        frame = caller;
-    }
-    for (; frame && count < max_frames && skipped < MAX_SKIPPED_FRAMES; frame = caller_of(frame, stack)) {
-        if (is_native(threads, frame->return_address))
+        if (native)
             skipped++;
         else
-            frames[count++] = frame->return_address;
+            frames[count++] = at.ip;
+        if (managed && (replaced || shape.kind == FRAME_UNLINKED))
+            at = step_by_size(at, shape.bytes, stack.end);
+        else
+            at = step_by_link(at, stack.end);
+        is_code = native || managed;
+        replaced = managed && shape.kind == FRAME_REPLACING;
     }
     return count;
 }

@@ -23,6 +23,7 @@ bool threads_init(struct threads *threads, const void *runtime_function, unsigne
 
 uint32_t threads_current_id(struct threads *threads);
 
-/* Follows frame pointers, reading only the calling thread's own stack. Frames of the runtime's native code
- * and of this library are left out. Returns how many return addresses it stored. */
+/* Follows frame pointers and steps over the frames that have none, on the calling thread's own stack. Frames
+ * of the runtime's native code and of this library are left out. Returns how many return addresses it stored.
+ */
 unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned max_frames);

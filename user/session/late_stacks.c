@@ -4,23 +4,23 @@
 #include <utlist.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "base/util.h"
+#include "clr/method_answer.h"
 #include "symbols/identities.h"
 
-#define MAX_STACKS_HELD 1024
+#define MAX_STACKS_HELD 256
 #define MAX_KNOWN_METHODS 1024
 #define REFRESH_PAUSE_NS (50 * NS_PER_MS)
-/* After the first few, rundowns take at most one part in this many of the target's time. */
-#define FREE_QUESTIONS 5
-#define QUESTION_DIVISOR 100
 #define ANSWER_WAIT_NS (10 * NS_PER_S)
-/* An address can get another method after an unload. */
-#define KNOWLEDGE_LIFE_NS (60 * NS_PER_S)
 #define CODE_LIFE_NS (20 * NS_PER_S)
 
 struct known_method {
     uint64_t address;
     uint32_t size;
+    bool lasting;
+    uint64_t serial; /* of the only pause for which it holds, unless it is lasting */
+    uint8_t prologue[PROLOGUE_BYTES];
     char *name;
 };
 
@@ -29,6 +29,7 @@ static void drop_oldest(struct late_stacks *stacks)
     struct late_stack *oldest = stacks->list;
 
     DL_DELETE(stacks->list, oldest);
+    free(oldest->copy);
     free(oldest);
     stacks->count--;
 }
@@ -70,52 +71,6 @@ void code_readers_sweep(struct code_readers *readers)
             close_code(readers->open[i]);
 }
 
-void late_stacks_add(struct late_stacks *stacks, pid_t pid, const struct stack_record *record)
-{
-    struct late_stack *stack = calloc(1, sizeof(*stack));
-
-    if (!stack)
-        return;
-    stacks->pid = pid;
-    if (stacks->has_code && monotonic_ns() > stacks->refreshed_ns + REFRESH_PAUSE_NS) {
-        code_map_refresh(&stacks->code);
-        stacks->refreshed_ns = monotonic_ns();
-    }
-    stack->serial = record->serial;
-    stack->tid = record->tid;
-    stack->depth = (uint32_t)unwind_managed(&stacks->unwinder, code_of(stacks), record, stack->frames,
-                                            ARRAY_SIZE(stack->frames));
-    DL_APPEND(stacks->list, stack);
-    if (++stacks->count > MAX_STACKS_HELD)
-        drop_oldest(stacks);
-}
-
-const struct late_stack *late_stacks_find(const struct late_stacks *stacks, uint64_t serial, uint32_t tid)
-{
-    const struct late_stack *stack;
-
-    DL_FOREACH (stacks->list, stack)
-        if (stack->serial == serial && stack->tid == tid)
-            break;
-    return stack;
-}
-
-void late_stacks_drop(struct late_stacks *stacks, uint64_t serial)
-{
-    while (stacks->list && stacks->list->serial <= serial)
-        drop_oldest(stacks);
-}
-
-static const char *known_name(const struct late_stacks *stacks, uint64_t address)
-{
-    const struct known_method *method;
-
-    map_for_each (&stacks->methods, method)
-        if (address - method->address < method->size)
-            return method->name;
-    return NULL;
-}
-
 static void release_method(void *method)
 {
     free(((struct known_method *)method)->name);
@@ -127,52 +82,167 @@ static void forget_names(struct late_stacks *stacks)
     map_clear(&stacks->asked, NULL);
 }
 
-bool late_stacks_ask(struct late_stacks *stacks, const struct late_stack *stack, int channel)
+/* Takes over the name. */
+static const struct known_method *remember(struct late_stacks *stacks, struct known_method method)
 {
-    struct control_addresses question = {CONTROL_NAME, CONTROL_VERSION, {0}};
-    uint64_t now_ns = monotonic_ns();
+    struct known_method *kept = map_count(&stacks->methods) < 2 * (size_t)MAX_KNOWN_METHODS
+                                    ? map_get(&stacks->methods, method.address, sizeof(*kept))
+                                    : NULL;
+
+    release_method(kept ? kept : &method);
+    if (kept)
+        *kept = method;
+    return kept;
+}
+
+static const struct known_method *method_at(struct late_stacks *stacks, uint64_t serial, uint64_t address)
+{
+    const struct known_method *known;
+    struct image_method found;
+    struct known_method method = {.serial = serial};
+
+    map_for_each (&stacks->methods, known)
+        if (address - known->address < known->size && (known->lasting || known->serial == serial))
+            return known;
+    if (!code_map_method(code_of(stacks), address, &found))
+        return NULL;
+    method.address = found.address;
+    method.size = found.method.size;
+    method.lasting = true; /* the runtime uses no precompiled code that can be unloaded */
+    if (asprintf(&method.name, "%s.%s", found.method.owner, found.method.name) < 0)
+        method.name = NULL;
+    r2r_method_free(&found.method);
+    code_map_read(code_of(stacks), found.address, method.prologue, sizeof(method.prologue));
+    return remember(stacks, method);
+}
+
+struct unwinding {
+    struct late_stacks *stacks;
+    const struct late_stack *stack;
+};
+
+static bool find_shape(void *context, uint64_t address, struct frame_shape *shape)
+{
+    const struct unwinding *unwinding = context;
+    const struct known_method *method = method_at(unwinding->stacks, unwinding->stack->serial, address);
+
+    /* A thread that was within the prologue has run only the part before the address. */
+    if (method)
+        *shape =
+            prologue_read(cursor_over(method->prologue, min_u64(address - method->address, PROLOGUE_BYTES)));
+    return method;
+}
+
+/* Each method that becomes known can uncover its caller, so this is done again after each answer. */
+static void unwind(struct late_stacks *stacks, struct late_stack *stack)
+{
+    struct shape_source shapes = {find_shape, &(struct unwinding){stacks, stack}};
+
+    if (stack->copy)
+        stack->depth = (uint32_t)unwind_managed(&stacks->unwinder, code_of(stacks), shapes, stack->copy,
+                                                stack->frames, ARRAY_SIZE(stack->frames));
+    stack->answers_seen = stacks->answers;
+}
+
+void late_stacks_add(struct late_stacks *stacks, pid_t pid, const struct stack_record *record)
+{
+    struct late_stack *stack = calloc(1, sizeof(*stack));
+
+    if (!stack)
+        return;
+    stacks->pid = pid;
+    if (stacks->has_code && monotonic_ns() > stacks->refreshed_ns + REFRESH_PAUSE_NS) {
+        code_map_refresh(&stacks->code);
+        stacks->refreshed_ns = monotonic_ns();
+    }
+    if (!stacks->asked_ns && map_count(&stacks->methods) + map_count(&stacks->asked) >= MAX_KNOWN_METHODS)
+        forget_names(stacks);
+    stack->serial = record->serial;
+    stack->tid = record->tid;
+    stack->copy = malloc(sizeof(*record));
+    if (stack->copy)
+        *stack->copy = *record;
+    unwind(stacks, stack);
+    DL_APPEND(stacks->list, stack);
+    if (++stacks->count > MAX_STACKS_HELD)
+        drop_oldest(stacks);
+}
+
+struct late_stack *late_stacks_find(struct late_stacks *stacks, uint64_t serial, uint32_t tid)
+{
+    struct late_stack *stack;
+
+    DL_FOREACH (stacks->list, stack)
+        if (stack->serial == serial && stack->tid == tid)
+            break;
+    /* Once the process has gone, its code cannot be opened again. */
+    if (stack && stack->answers_seen != stacks->answers && code_of(stacks)->count)
+        unwind(stacks, stack);
+    return stack;
+}
+
+void late_stacks_drop(struct late_stacks *stacks, uint64_t serial)
+{
+    while (stacks->list && stacks->list->serial < serial)
+        drop_oldest(stacks);
+    for (struct late_stack *stack = stacks->list; stack && stack->serial == serial; stack = stack->next) {
+        free(stack->copy);
+        stack->copy = NULL;
+    }
+}
+
+bool late_stacks_ask(struct late_stacks *stacks, const struct late_stack *stack, uint64_t began_ns,
+                     int channel)
+{
+    struct control_addresses question = {CONTROL_NAME, CONTROL_VERSION, {0}, began_ns};
     size_t count = 0;
 
     if (stacks->asked_ns)
-        return now_ns < stacks->asked_ns + ANSWER_WAIT_NS;
-    if (stacks->questions >= FREE_QUESTIONS && now_ns < stacks->next_question_ns)
-        return false;
-    if (now_ns > stacks->learnt_ns + KNOWLEDGE_LIFE_NS || map_count(&stacks->methods) >= MAX_KNOWN_METHODS) {
-        forget_names(stacks);
-        stacks->learnt_ns = now_ns;
-    }
+        return monotonic_ns() < stacks->asked_ns + ANSWER_WAIT_NS;
     for (uint32_t i = 0; i < stack->depth; i++) {
         uint64_t address = stack->frames[i] - 1;
+        uint64_t *asked_for = code_map_kind(code_of(stacks), address) == CODE_GENERATED &&
+                                      !method_at(stacks, stack->serial, address)
+                                  ? map_get(&stacks->asked, address, sizeof(*asked_for))
+                                  : NULL;
 
-        if (code_map_kind(code_of(stacks), address) == CODE_GENERATED && !known_name(stacks, address) &&
-            !map_find(&stacks->asked, address) && map_get(&stacks->asked, address, 1))
+        if (asked_for && *asked_for != began_ns) {
+            *asked_for = began_ns;
             question.addresses[count++] = address;
+        }
     }
     if (!count || send(channel, &question, sizeof(question), MSG_NOSIGNAL) < 0)
         return false;
-    stacks->questions++;
-    stacks->asked_ns = now_ns;
+    stacks->asked_ns = monotonic_ns();
+    stacks->asked_serial = stack->serial;
     return true;
 }
 
-void late_stacks_take_answer(struct late_stacks *stacks, const struct control_method *answer)
+void late_stacks_take_answer(struct late_stacks *stacks, const struct control_method *message)
 {
-    struct payload payload = {cursor_over(answer->payload, sizeof(answer->payload)), sizeof(uint64_t)};
-    struct clr_MethodVerbose given = clr_read_MethodVerbose(&payload);
-    struct known_method *method;
+    struct cursor bytes = cursor_over(message->payload, sizeof(message->payload));
+    struct known_method method = {.serial = stacks->asked_serial};
+    struct method_answer answer;
+    struct cursor name;
 
-    if (stacks->asked_ns && answer->type == CONTROL_NAMED) {
-        stacks->next_question_ns = stacks->asked_ns + (monotonic_ns() - stacks->asked_ns) * QUESTION_DIVISOR;
+    if (message->type == CONTROL_NAMED) {
         stacks->asked_ns = 0;
+        stacks->answers++;
     }
-    if (!stacks->asked_ns || !given.MethodName.units ||
-        map_count(&stacks->methods) >= MAX_KNOWN_METHODS + MAX_NAMED_ADDRESSES)
+    if (!stacks->asked_ns)
         return;
-    method = map_get(&stacks->methods, given.MethodStartAddress, sizeof(*method));
-    if (method) {
-        free(method->name);
-        *method = (struct known_method){given.MethodStartAddress, given.MethodSize, method_full_name(&given)};
+    cursor_copy(&bytes, &answer, sizeof(answer));
+    method.address = answer.address;
+    method.size = answer.size;
+    method.lasting = answer.lasting;
+    memcpy(method.prologue, answer.prologue, sizeof(method.prologue));
+    if (answer.utf16) {
+        method.name = text_from_utf16(cursor_utf16(&bytes));
+    } else {
+        name = cursor_string(&bytes);
+        method.name = text_from_bytes(name.at, name.left);
     }
+    remember(stacks, method);
 }
 
 /* A line feed in a name would pass for the end of a frame. */
@@ -191,16 +261,9 @@ char *late_stacks_names(struct late_stacks *stacks, const struct late_stack *sta
     if (!out)
         return NULL;
     for (uint32_t i = 0; stack && i < stack->depth; i++) {
-        struct image_method found;
+        const struct known_method *method = method_at(stacks, stack->serial, stack->frames[i] - 1);
 
-        if (code_map_method(code_of(stacks), stack->frames[i] - 1, &found)) {
-            write_name(out, found.method.owner);
-            putc('.', out);
-            write_name(out, found.method.name);
-            r2r_method_free(&found.method);
-        } else {
-            write_name(out, known_name(stacks, stack->frames[i] - 1) ?: UNKNOWN_FRAME);
-        }
+        write_name(out, method && method->name && *method->name ? method->name : UNKNOWN_FRAME);
         putc('\n', out);
     }
     fclose(out);

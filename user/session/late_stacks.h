@@ -1,6 +1,5 @@
 /* The stacks of one target's late threads, from the kernel's copies to names. Precompiled methods are named
- * from their images. For the others the probe library is asked, which costs the target a rundown: so answers
- * are kept, and questions are rationed. */
+ * from their images. For the others the probe library is asked, and its answers are kept. */
 #pragma once
 
 #include "gctrace/control.h"
@@ -11,11 +10,13 @@ struct late_stack {
     uint32_t tid;
     uint32_t depth;
     uint64_t frames[MAX_NAMED_ADDRESSES];
+    struct stack_record *copy; /* NULL once its pause has been reported */
+    uint64_t answers_seen;
     struct late_stack *prev, *next;
 };
 
-/* The targets of a trace whose code is open. A target's images take megabytes, and on a starved machine every
- * target has late threads at once. */
+/* The targets of a trace whose code is open. Each holds a copy of its images' metadata, and on a
+ * starved machine every target has late threads at once. */
 struct code_readers {
     struct late_stacks *open[3];
 };
@@ -32,27 +33,27 @@ struct late_stacks {
     struct unwinder unwinder;
 
     struct map methods; /* start -> struct known_method */
-    struct map asked;   /* addresses, including those at which no method was found */
-    uint64_t learnt_ns; /* when the oldest of both was asked for */
-    uint64_t questions;
-    uint64_t asked_ns; /* 0 while no answer is awaited */
-    uint64_t next_question_ns;
+    struct map asked;   /* address -> when the last pause began for which it was asked about */
+    uint64_t asked_ns;  /* 0 while no answer is awaited */
+    uint64_t asked_serial;
+    uint64_t answers;
 };
 
 void late_stacks_add(struct late_stacks *stacks, pid_t pid, const struct stack_record *record);
 
 /* NULL if there is none. */
-const struct late_stack *late_stacks_find(const struct late_stacks *stacks, uint64_t serial, uint32_t tid);
+struct late_stack *late_stacks_find(struct late_stacks *stacks, uint64_t serial, uint32_t tid);
 
-/* Drops the stacks of that pause and of all before it. */
+/* Drops the stacks of all pauses before that one, and settles its own. */
 void late_stacks_drop(struct late_stacks *stacks, uint64_t serial);
 
-/* Asks on the control channel for the names that the stack lacks, if that is allowed now. Returns whether an
- * answer is worth waiting for. */
-bool late_stacks_ask(struct late_stacks *stacks, const struct late_stack *stack, int channel);
+/* Asks on the control channel for the names that the stack lacks. `began_ns` is of its pause, on the
+ * target's clock. Returns whether an answer is worth waiting for. */
+bool late_stacks_ask(struct late_stacks *stacks, const struct late_stack *stack, uint64_t began_ns,
+                     int channel);
 
 /* Takes a CONTROL_METHOD or CONTROL_NAMED. */
-void late_stacks_take_answer(struct late_stacks *stacks, const struct control_method *answer);
+void late_stacks_take_answer(struct late_stacks *stacks, const struct control_method *message);
 
 /* The names, each ended by a line feed, for the caller to free; or NULL without memory. */
 char *late_stacks_names(struct late_stacks *stacks, const struct late_stack *stack);

@@ -8,6 +8,8 @@
 
 /* Past this the oldest goes on without waiting. It is more than the order has room for the events of. */
 #define MAX_HELD 8192
+/* With this many, pauses come faster than the library names their stacks. */
+#define MAX_HELD_FOR_NAMES 64
 /* A thread that is still being waited for gets the runtime's signal much more often. */
 #define SIGNAL_INTERVAL_NS (100 * NS_PER_MS)
 
@@ -111,27 +113,38 @@ static int send_held(struct pause_records *records, const struct order *order, c
     put_rival(&payload, record);
     put_limits(&payload, &held->limits);
     put_late_thread(&payload, &records->stacks, record);
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        buffer_u64(&payload, record->stopped_ns[phase]);
     return remark_send(remark, record->time_ns ? EVENT_PauseEvidence : EVENT_PauseOngoing, &payload);
 }
 
 static int send_oldest(struct pause_records *records, const struct order *order)
 {
     SCOPED_MEMORY struct held_pause *held = records->list;
+    int result = send_held(records, order, held);
 
     DL_DELETE(records->list, held);
     records->count--;
-    late_stacks_drop(&records->stacks, held->record.serial - 1);
-    return send_held(records, order, held);
+    late_stacks_drop(&records->stacks, held->record.serial);
+    return result;
+}
+
+static int send_ongoing(struct pause_records *records, const struct order *order)
+{
+    SCOPED_MEMORY struct held_pause *held = records->ongoing;
+
+    records->ongoing = NULL;
+    return held ? send_held(records, order, held) : 0;
 }
 
 int pause_records_add(struct pause_records *records, struct order *order, struct cursor bytes)
 {
-    struct held_pause *held = calloc(1, sizeof(*held));
+    int result = send_ongoing(records, order);
+    struct held_pause *held = result ? NULL : calloc(1, sizeof(*held));
     struct pause_record *record;
-    int result;
 
     if (!held)
-        return -ENOMEM;
+        return result ? result : -ENOMEM;
     record = &held->record;
     cursor_copy(&bytes, record, sizeof(*record));
     cursor_copy(&bytes, &held->limits, sizeof(held->limits));
@@ -142,23 +155,28 @@ int pause_records_add(struct pause_records *records, struct order *order, struct
     if (record->phase_ns[PHASE_SUSPENDING] > record->late.seen_ns + SIGNAL_INTERVAL_NS &&
         record->phase == PHASE_SUSPENDING)
         record->late = (struct late_thread){0};
-    result = send_held(records, order, held);
-    free(held);
-    return result;
+    records->ongoing = held;
+    return record->late.tid ? 0 : send_ongoing(records, order);
 }
 
-/* The code of a thread that only lacked a CPU says nothing, and is not worth a rundown. */
+/* The code of a thread that only lacked a CPU says nothing, so nothing waits for its names. */
 static bool awaits_names(struct pause_records *records, const struct pause_record *record, int channel)
 {
     const struct late_stack *stack = late_stacks_find(&records->stacks, record->serial, record->late.tid);
 
-    return stack && channel >= 0 && chief_state(&record->late) < FIRST_DELAY &&
-           late_stacks_ask(&records->stacks, stack, channel);
+    return stack && channel >= 0 && late_stacks_ask(&records->stacks, stack, record->began_ns, channel) &&
+           chief_state(&record->late) < FIRST_DELAY && records->count < MAX_HELD_FOR_NAMES;
 }
 
 int pause_records_release(struct pause_records *records, struct order *order, uint64_t watermark_ns,
                           int channel)
 {
+    if (records->ongoing && !awaits_names(records, &records->ongoing->record, channel)) {
+        int result = send_ongoing(records, order);
+
+        if (result)
+            return result;
+    }
     while (records->list && (records->list->record.time_ns < watermark_ns || watermark_ns == UINT64_MAX)) {
         const struct pause_record *record = &records->list->record;
         int result = order_release(order, record->time_ns);
@@ -179,5 +197,6 @@ void pause_records_free(struct pause_records *records)
 
     DL_FOREACH_SAFE (records->list, held, next)
         free(held);
+    free(records->ongoing);
     late_stacks_free(&records->stacks);
 }

@@ -9,6 +9,7 @@
 struct pause_records {
     struct held_pause *list; /* oldest first */
     size_t count;
+    struct held_pause *ongoing; /* the news of a pause that lasts, while it waits for names */
     struct late_stacks stacks;
     bool awaiting_names;
 };

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/scope.h"
+#include "target/file_reader.h"
 
 #define MAX_FILES 4096
 /* Of all of one process's images. */
@@ -117,6 +118,14 @@ enum code_kind code_map_kind(const struct code_map *map, uint64_t address)
     const struct code_range *range = code_map_range(map, address);
 
     return range ? range->kind : CODE_NONE;
+}
+
+void code_map_read(const struct code_map *map, uint64_t address, void *bytes, size_t size)
+{
+    const struct code_range *range = code_map_range(map, address);
+
+    if (range && range->file)
+        file_reader_read(range->file->fd, bytes, size, address - range->start + range->offset);
 }
 
 static const struct r2r *image_of(struct code_map *map, struct mapped_file *file)

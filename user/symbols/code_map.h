@@ -42,6 +42,9 @@ bool code_map_refresh(struct code_map *map);
 const struct code_range *code_map_range(const struct code_map *map, uint64_t address);
 enum code_kind code_map_kind(const struct code_map *map, uint64_t address);
 
+/* Copies code of an image from its file. What cannot be read stays as it is. */
+void code_map_read(const struct code_map *map, uint64_t address, void *bytes, size_t size);
+
 struct image_method {
     struct r2r_method method;
     uint64_t address;

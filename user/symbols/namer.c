@@ -23,7 +23,8 @@
 struct named_process {
     uint32_t pid;
     struct code_map code;
-    uint64_t refreshed_ns; /* Unix time, like that of events */
+    uint64_t refreshed_ns; /* on the clock of events */
+    uint64_t wall_lead_ns; /* how far steps have put the wall clock ahead of that */
     uint64_t next_refresh_ns;
     bool gone;
     struct map verdicts;  /* address -> whether it is managed code */
@@ -55,7 +56,7 @@ static void catch_up(struct named_process *process, const struct event *event)
 {
     if (process->gone || process->refreshed_ns > event->time_ns)
         return;
-    process->refreshed_ns = clock_ns(CLOCK_REALTIME);
+    process->refreshed_ns = clock_ns(CLOCK_REALTIME) - process->wall_lead_ns;
     process->gone = !code_map_refresh(&process->code);
 }
 
@@ -217,6 +218,7 @@ static int take_event(void *context, const struct event *event)
 {
     struct namer *namer = context;
     struct named_process *process = map_get(&namer->processes, event->pid, sizeof(*process));
+    struct payload payload = event->payload;
     uint32_t key = event->type->key;
     int result = 0;
 
@@ -228,6 +230,8 @@ static int take_event(void *context, const struct event *event)
         return send_rundown_method(namer, process, event);
     if (key == EVENT_ModuleLoad || key == EVENT_ModuleDCEnd)
         result = note_module(process, event);
+    if (key == EVENT_ClockStep)
+        process->wall_lead_ns = clr_read_ClockStep(&payload).LeadNs;
     if (key == EVENT_MethodLoadVerbose)
         result = note_jitted(process, event);
     if (key == EVENT_End) {

@@ -127,27 +127,45 @@ static void step_by_frame_pointer(struct walk *walk)
     walk->fp = word_at(walk->stack, walk->fp);
 }
 
-size_t unwind_managed(struct unwinder *unwinder, const struct code_map *code,
+/* False if no return address is there, as when the thread was in the method's last instructions. */
+static bool step_by_size(struct walk *walk, const struct code_map *code, uint32_t bytes)
+{
+    uint64_t resume = word_at(walk->stack, walk->sp + bytes);
+
+    if (!code_map_range(code, resume - 1))
+        return false;
+    walk->resume = resume;
+    walk->sp += bytes + sizeof(uint64_t);
+    return true;
+}
+
+size_t unwind_managed(struct unwinder *unwinder, const struct code_map *code, struct shape_source shapes,
                       const struct stack_record *stack, uint64_t *frames, size_t max_frames)
 {
     struct walk walk = {stack, stack->ip + 1, stack->sp, stack->fp, stack->link};
+    bool replaced = false;
     size_t count = 0;
 
     for (int step = 0; step < MAX_STEPS && count < max_frames; step++) {
         uint64_t address = (walk.resume & ADDRESS_MASK) - 1;
         const struct code_range *range = code_map_range(code, address);
         SCOPED_MEMORY Dwarf_Frame *rules = NULL;
+        struct frame_shape shape = {FRAME_LINKED, 0};
+        bool sized;
 
         if (!range)
             break;
-        if (range->kind != CODE_NATIVE)
+        if (range->kind != CODE_NATIVE && !replaced)
             frames[count++] = address + 1;
-        else if (range->file_id.inode)
+        if (range->kind == CODE_NATIVE && range->file_id.inode)
             rules = rules_at(file_of(unwinder, code, range), address - range->start + range->offset);
+        sized = range->kind != CODE_NATIVE && shapes.find(shapes.context, address, &shape) &&
+                (replaced || shape.kind == FRAME_UNLINKED);
         if (rules)
             step_by_rules(&walk, rules);
-        else
+        else if (!sized || !step_by_size(&walk, code, shape.bytes))
             step_by_frame_pointer(&walk);
+        replaced = shape.kind == FRAME_REPLACING;
         walk.link = 0;
     }
     return count;
