@@ -225,6 +225,22 @@ def test_ps_names_containers_and_any_of_their_names_selects_them(machine, fleet)
         assert result.returncode == status and words in result.stderr
 
 
+def test_containerds_slices_and_podmans_containers_that_are_removed_at_their_end(machine, image):
+    uid, removed = "2c4b2241-5c01-11e9-8e4e-42010a800002", "ab" + "3" * 62
+    lists = machine.cover("/var/lib") / "containers/storage/overlay-containers"
+    lists.mkdir(parents=True, exist_ok=True)
+    (lists / "volatile-containers.json").write_text(json.dumps([{"id": removed, "names": ["once"]}]))
+    (machine.root / f"var/log/pods/shop_orders-1_{uid}").mkdir(parents=True)
+    step = f"kubepods-burstable-pod{uid.replace('-', '_')}.slice:cri-containerd:{{id}}"
+    pod = machine.container(image, cgroup=f"containerd.service/{step}")
+    machine.container(image, id=removed, cgroup="machine.slice/libpod-{id}.scope/container")
+
+    assert [(line["container"], line["container_name"], line["pod"]) for line in machine.ps()] == [
+        (pod.id, None, "orders-1"),
+        (removed, "once", None),
+    ]
+
+
 def test_every_command_takes_a_container(machine, image):
     chosen, other = (machine.container(image, id=name, cgroup="{id}") for name in ("chosen", "other"))
     target = ("--container", "chosen", "--json")

@@ -55,15 +55,17 @@ static bool is_runc_container(const struct search *search, const char *name)
     return state >= 0;
 }
 
-/* Docker, containerd, CRI-O and Podman write ID or ENGINE-ID.scope; LXC and runc use the container's name. */
+/* Docker, containerd, CRI-O and Podman write ID or ENGINE-ID.scope, or SLICE:ENGINE:ID where the kubelet uses
+ * systemd and the engine does not. LXC and runc use the container's name. */
 static void take_id(struct search *search, char *step)
 {
     char *suffix = strrchr(step, '.');
-    const char *last_word;
+    const char *last_word = step;
 
     if (suffix && !strcmp(suffix, ".scope"))
         *suffix = '\0';
-    last_word = strrchr(step, '-') ? strrchr(step, '-') + 1 : step;
+    while (strpbrk(last_word, "-:"))
+        last_word = strpbrk(last_word, "-:") + 1;
     if (strlen(last_word) == FULL_ID_DIGITS && strspn(last_word, HEX_DIGITS) == FULL_ID_DIGITS)
         keep_name(search->container->id, last_word);
     else if (text_after(step, "lxc.payload."))
@@ -185,14 +187,26 @@ static bool name_by_docker(const struct search *search)
     return config != NULL;
 }
 
-static void name_by_podman(const struct search *search)
+static void name_by_podman_list(const struct search *search, const char *path)
 {
-    SCOPED_JSON struct json_object *list =
-        read_json(search, "/var/lib/containers/storage/overlay-containers/containers.json");
+    SCOPED_JSON struct json_object *list = read_json(search, path);
 
     for (size_t i = 0; json_object_is_type(list, json_type_array) && i < json_object_array_length(list); i++)
         if (!strcmp(text_at(json_object_array_get_idx(list, i), "/id"), search->container->id))
             keep_name(search->container->name, text_at(json_object_array_get_idx(list, i), "/names/0"));
+}
+
+/* Those that are run with --rm have a list of their own, and with --transient-store that is under /run. */
+static void name_by_podman(const struct search *search)
+{
+    static const char *const lists[] = {
+        "/var/lib/containers/storage/overlay-containers/containers.json",
+        "/var/lib/containers/storage/overlay-containers/volatile-containers.json",
+        "/run/containers/storage/overlay-containers/volatile-containers.json",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(lists) && !*search->container->name; i++)
+        name_by_podman_list(search, lists[i]);
 }
 
 /* With each one above it. */
