@@ -5,12 +5,13 @@ import re
 import shutil
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import pytest
 
 from agents import PROMETHEUS, Agent, fetch
-from harness import GCTRACE, LIBRARY, MISCHIEF, Child, eventually, gctrace, run, start_target, start_trace
+from harness import DOTNET, GCTRACE, LIBRARY, MISCHIEF, Child, eventually, gctrace, run, start_target, start_trace
 from machine import APP, bind
 
 
@@ -76,6 +77,59 @@ def test_targets_that_never_answer(machine, tmp_path):
     assert_unharmed(agent, bystander)
 
     assert agent.log.count("does not answer") == len(mutes)
+
+
+def on_a_file_system_that_can_die(machine, path):
+    """For the processes that open it from now on. A line of input stops the server."""
+    server = machine.start([sys.executable, Path(__file__).with_name("fuse_file.py"), path])
+    server.wait_for("mounted")
+    machine.must("sha1sum", path)  # so that the target finds all its pages in the cache
+    return server
+
+
+@pytest.mark.parametrize("name", ["System.Private.CoreLib.dll", "libcoreclr.so", LIBRARY.name])
+def test_a_dead_file_system_stalls_no_other_target(machine, tmp_path, name):
+    """Images are read for names, native libraries for a late thread's stack, and the probe library to attach."""
+    for file in (GCTRACE, LIBRARY):
+        shutil.copy(file, tmp_path)
+    path = next((DOTNET / "10").rglob(name), tmp_path / name)
+    bystander = machine.target(runtime=8)
+    server = on_a_file_system_that_can_die(machine, path)
+    victim = machine.target(prefix=[tmp_path / "gctrace", "load", "--"] * (name == LIBRARY.name))
+    victim.do("hold 1")
+    server.send("die")
+    server.wait_for("dead")
+    agent = Agent(machine, "--record-stacks", "--record-over", "100ms")
+    if name == LIBRARY.name:
+        agent.until("agent_processes", 1, state="untraceable")
+    else:
+        agent.until_traced(victim.inner_pid)
+        victim.do("allocate 5")
+        victim.do("hold 200")
+        agent.captures(1)
+
+    assert_unharmed(agent, bystander)
+
+
+def test_ps_asks_all_processes_at_once_and_leaves_those_that_do_not_answer(machine, tmp_path):
+    """Each is asked by a child, and none of those is reaped before the first has been given up on."""
+    server = on_a_file_system_that_can_die(machine, DOTNET / "single-file/Bundled")
+    machine.start([DOTNET / "single-file/Bundled", "stdin"]).do("nothing")
+    mutes = [machine.target(env={"TMPDIR": str(tmp_path)}) for _ in range(3)]
+    for mute in mutes:
+        (path,) = tmp_path.glob(f"dotnet-diagnostic-{mute.inner_pid}-*")
+        mute.do(f"native {MISCHIEF} go_mute {path}")
+    server.send("die")
+    server.wait_for("dead")
+    listing = machine.start(["sh", "-c", 'echo \'{"type":"up"}\'; exec "$@"', "-", GCTRACE, "ps", "--json"])
+    listing.wait_for("up")
+    listing.settle()
+    children = Path(f"/proc/{listing.real_pid}/task/{listing.real_pid}/children")
+    eventually(lambda: len(children.read_text().split()) >= 4)
+    reasons = [listing.wait_for("process", index)["why_not"] for index in range(4)]
+
+    assert "file system" in reasons[0] and all("does not answer" in reason for reason in reasons[1:])
+    assert listing.wait() == 0
 
 
 def test_symlinks_in_a_targets_temp_folder_lead_nowhere(machine, image, tmp_path):

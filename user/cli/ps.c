@@ -7,7 +7,11 @@
 #include "output/lines.h"
 #include "output/text_table.h"
 #include "target/container.h"
+#include "target/file_reader.h"
 #include "target/survey.h"
+
+/* Each that does not answer takes a second, so they are all asked together. */
+#define MAX_SURVEYS 256
 
 struct listing {
     struct targets targets;
@@ -15,11 +19,13 @@ struct listing {
     struct section_sink table;
     struct arena reasons;
     size_t count;
+    struct survey *surveys;
+    size_t survey_count;
 };
 
 struct row {
     pid_t pid;
-    char runtime[32];
+    const char *runtime;
     const char *command;
     struct container container;
     const char *why_not;
@@ -58,21 +64,15 @@ static void add_row(struct listing *listing, const struct row *row)
         arena_keep_text(&listing->reasons, strdup(row->why_not));
 }
 
-static void list(void *context, pid_t pid)
+static void list(struct listing *listing, const struct survey *survey)
 {
-    struct listing *listing = context;
-    SCOPED_MEMORY char *command = NULL;
-    SCOPED_PROC struct proc proc;
-    struct row row = {.pid = pid};
-    struct error error;
+    SCOPED_MEMORY char *command = proc_command(&survey->proc);
+    struct row row = {.pid = survey->proc.pid,
+                      .runtime = survey->version,
+                      .command = command,
+                      .why_not = survey->result ? survey->error.text : NULL};
 
-    if (proc_open(&proc, pid, &error) || !selection_takes(&listing->targets.selection, &proc))
-        return;
-    command = proc_command(&proc);
-    row.command = command;
-    container_of(&proc, &row.container);
-    if (survey_runtime(&proc, row.runtime, &error) || selection_check_consent(&proc, &error))
-        row.why_not = error.text;
+    container_of(&survey->proc, &row.container);
     listing->count++;
     if (listing->json)
         write_json(&row);
@@ -80,10 +80,38 @@ static void list(void *context, pid_t pid)
         add_row(listing, &row);
 }
 
+static void finish_surveys(struct listing *listing)
+{
+    for (struct survey *survey = listing->surveys; survey < listing->surveys + listing->survey_count;
+         survey++) {
+        survey_finish(survey);
+        if (survey->result != -ESRCH)
+            list(listing, survey);
+        proc_close(&survey->proc);
+    }
+    listing->survey_count = 0;
+}
+
+static void start_survey(void *context, pid_t pid)
+{
+    struct listing *listing = context;
+    struct survey *survey = &listing->surveys[listing->survey_count];
+
+    if (proc_open(&survey->proc, pid, &survey->error) ||
+        !selection_takes(&listing->targets.selection, &survey->proc)) {
+        proc_close(&survey->proc);
+        return;
+    }
+    survey_start(survey);
+    if (++listing->survey_count == MAX_SURVEYS)
+        finish_surveys(listing);
+}
+
 int command_ps(int argc, char **argv)
 {
+    static struct survey surveys[MAX_SURVEYS];
     struct text_table table = {.out = stdout};
-    struct listing listing = {.table = text_table_sink(&table)};
+    struct listing listing = {.table = text_table_sink(&table), .surveys = surveys};
 
     listing.json =
         parse_json_flag("Lists the .NET processes, with their runtimes, containers and pods, and says of "
@@ -93,7 +121,10 @@ int command_ps(int argc, char **argv)
                         "  sudo gctrace ps --cgroup /system.slice --json",
                         &selection_parser, &listing.targets, argc, argv);
     BEGIN(&listing.table, NULL, "PID", "RUNTIME", "CONTAINER", "ID", "POD", "TRACEABLE", "COMMAND");
-    proc_each_runtime(list, &listing);
+    raise_open_files(NULL);
+    proc_each_runtime(start_survey, &listing);
+    finish_surveys(&listing);
+    file_reader_close();
     END(&listing.table, NULL);
     for (size_t i = 0; i < listing.reasons.count; i++) {
         fputs(i ? "" : "\n", stdout);

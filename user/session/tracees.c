@@ -62,7 +62,7 @@ static void stop_loading(struct tracees *tracees, struct tracee *tracee)
     tracee->stage = TRACEE_QUEUED;
 }
 
-static void reap_later(struct tracees *tracees, const struct load_job *job)
+static void reap_later(struct tracees *tracees, const struct child_job *job)
 {
     if (job->child)
         (void)growing_add(tracees->unreaped, *job);
@@ -71,7 +71,7 @@ static void reap_later(struct tracees *tracees, const struct load_job *job)
 static void reap(struct tracees *tracees)
 {
     for (size_t i = tracees->unreaped.count; i--;)
-        if (load_reap(&tracees->unreaped.items[i]))
+        if (child_job_reap(&tracees->unreaped.items[i]))
             tracees->unreaped.items[i] = tracees->unreaped.items[--tracees->unreaped.count];
 }
 
@@ -79,7 +79,7 @@ void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
 {
     if (tracee->stage == TRACEE_LOADING) {
         stop_loading(tracees, tracee);
-        load_abandon(&tracee->job);
+        child_job_abandon(&tracee->job);
         reap_later(tracees, &tracee->job);
     }
     if (tracee->stage != TRACEE_LEAVING)

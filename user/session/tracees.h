@@ -18,7 +18,7 @@ struct tracee {
         TRACEE_LINKED,
         TRACEE_LEAVING
     } stage;
-    struct load_job job;
+    struct child_job job;
     struct link link;
     struct tracee *prev, *next;
 };
@@ -34,7 +34,7 @@ struct tracees {
     size_t count;
     struct refusals refusals; /* only under FOLLOW_SELECTED */
     struct code_readers readers;
-    GROWING(struct load_job, unreaped); /* loads that are over, but for their children */
+    GROWING(struct child_job, unreaped); /* loads that are over, but for their children */
     uint64_t swept_ns;
 };
 

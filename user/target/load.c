@@ -2,15 +2,11 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
-#include <signal.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/scope.h"
 #include "gctrace/control.h"
 #include "target/door.h"
-#include "target/file_reader.h"
 #include "target/inspect.h"
 #include "target/lend.h"
 
@@ -25,7 +21,9 @@
 #define HRESULT_MAIN_SLOT_TAKEN 0x8013136AU
 #define HRESULT_LIBRARY_NOT_FOUND 0x8007007EU
 
-struct outcome {
+struct loading {
+    pid_t pid;
+    const char *library;
     int result;
     struct error error;
 };
@@ -118,7 +116,7 @@ static int await_runtime(struct attempt *attempt, pid_t pid, struct error *error
         if (result)
             return result;
         if (door_find(&door, &attempt->proc))
-            return 1;
+            return door_check_version(&door, &attempt->proc, error) ?: 1;
         result = inspect_runtime(&attempt->proc, error);
         if (result != -EAGAIN || monotonic_ns() >= attempt->deadline_ns)
             return result ? result : inspect_running(&attempt->proc, error);
@@ -153,80 +151,40 @@ static int load(pid_t pid, const char *library, struct error *error)
     return result;
 }
 
-static _Noreturn void run_child(int pipe, pid_t pid, const char *library)
+static void run_load(void *data)
 {
-    struct outcome outcome = {0};
-    sigset_t all;
+    struct loading *loading = data;
 
-    /* Ctrl-C must not come between a mount and its removal, and the trace's descriptors must not outlive it.
-     */
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    dup2(pipe, STDIN_FILENO);
-    close_range(STDIN_FILENO + 1, ~0U, 0);
-    file_reader_use_no_child();
-    outcome.result = load(pid, library, &outcome.error);
-    _exit(write(STDIN_FILENO, &outcome, sizeof(outcome)) < 0);
+    loading->result = load(loading->pid, loading->library, &loading->error);
 }
 
-int load_start(struct load_job *job, pid_t pid, const char *library, struct error *error)
+int load_start(struct child_job *job, pid_t pid, const char *library, struct error *error)
 {
-    int ends[2];
+    struct loading loading = {.pid = pid, .library = library};
 
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
-        return fail(error, errno, "cannot make a pipe to load process %d: %m", pid);
-    *job =
-        (struct load_job){pid, fork(), ends[0], monotonic_ns(), monotonic_ns() + LOAD_WAIT_NS + CLEAN_UP_NS};
-    if (!job->child)
-        run_child(ends[1], pid, library);
-    close_fd(&ends[1]);
-    if (job->child > 0)
-        return 0;
-    close_fd(&job->fd);
-    return fail(error, errno, "cannot fork to load process %d: %m", pid);
+    return child_job_start(job, pid, LOAD_WAIT_NS + CLEAN_UP_NS, run_load, &loading, sizeof(loading), error);
 }
 
-int load_finish(struct load_job *job, struct error *error)
+int load_finish(struct child_job *job, struct error *error)
 {
-    struct outcome outcome;
-    ssize_t size = read(job->fd, &outcome, sizeof(outcome));
+    struct loading loading;
 
-    close_fd(&job->fd);
-    if (size < 0)
-        kill(job->child, SIGKILL);
-    /* A child that is stuck in a target's file system may not die at once, and is not waited for. */
-    if (waitpid(job->child, NULL, size < 0 ? WNOHANG : 0))
-        job->child = 0;
-    if (size != sizeof(outcome))
+    if (!child_job_finish(job, &loading, sizeof(loading)))
         return fail(
             error, ETIMEDOUT,
             "loading the probe library into process %d did not finish: check that its file system answers",
             job->target);
-    *error = outcome.error;
-    return outcome.result;
-}
-
-void load_abandon(struct load_job *job)
-{
-    close_fd(&job->fd);
-}
-
-bool load_reap(const struct load_job *job)
-{
-    if (waitpid(job->child, NULL, WNOHANG))
-        return true;
-    if (monotonic_ns() > job->deadline_ns)
-        kill(job->child, SIGKILL);
-    return false;
+    *error = loading.error;
+    return loading.result;
 }
 
 int load_now(pid_t pid, const char *library, struct error *error)
 {
-    struct load_job job;
+    struct child_job job;
     int result = load_start(&job, pid, library, error);
 
     if (result)
         return result;
-    poll(&(struct pollfd){.fd = job.fd, .events = POLLIN}, 1, ms_until(job.deadline_ns));
+    child_job_await(&job);
     return load_finish(&job, error);
 }

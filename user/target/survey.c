@@ -8,8 +8,11 @@
 #include "target/door.h"
 #include "target/inspect.h"
 #include "target/ipc.h"
+#include "target/selection.h"
 
 #define ANSWER_WAIT_NS NS_PER_S
+/* Past the answer's, only a file system can be in the way. */
+#define SURVEY_WAIT_NS (3 * NS_PER_S)
 
 static void keep_version(char version[32], const char *text)
 {
@@ -40,15 +43,50 @@ static int ask(const struct proc *proc, char version[32], struct error *error)
     return result;
 }
 
-int survey_runtime(const struct proc *proc, char version[32], struct error *error)
+static int survey_runtime(const struct proc *proc, char version[32], struct error *error)
 {
     struct door door;
     bool has_library = door_find(&door, proc);
-    int result = has_library ? 0 : inspect_runtime(proc, error);
+    int result = has_library ? door_check_version(&door, proc, error) : inspect_runtime(proc, error);
 
-    *version = '\0';
     proc_each_mapping(proc, note_folder, version);
-    result = result ?: inspect_running(proc, error) ?: ask(proc, version, error);
+    if (result)
+        return result;
+    result = inspect_running(proc, error) ?: ask(proc, version, error);
     /* One that has the library needs no socket. */
     return has_library && result != -EBUSY && result != -ETIMEDOUT ? 0 : result;
+}
+
+static void run_survey(void *data)
+{
+    struct survey *survey = data;
+    SCOPED_PROC struct proc proc;
+
+    survey->result = proc_open(&proc, survey->proc.pid, &survey->error)
+                         ?: survey_runtime(&proc, survey->version, &survey->error)
+                         ?: selection_check_consent(&proc, &survey->error);
+}
+
+void survey_start(struct survey *survey)
+{
+    *survey->version = '\0';
+    survey->result = child_job_start(&survey->job, survey->proc.pid, SURVEY_WAIT_NS, run_survey, survey,
+                                     sizeof(*survey), &survey->error);
+}
+
+void survey_finish(struct survey *survey)
+{
+    struct survey answer;
+
+    if (survey->result)
+        return;
+    child_job_await(&survey->job);
+    if (child_job_finish(&survey->job, &answer, sizeof(answer))) {
+        answer.job = survey->job;
+        *survey = answer;
+    } else {
+        survey->result =
+            fail(&survey->error, ETIMEDOUT,
+                 "process %d cannot be examined: check that its file system answers", survey->proc.pid);
+    }
 }
