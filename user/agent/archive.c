@@ -26,24 +26,27 @@ static int is_capture(const struct dirent *entry)
            !fnmatch(CAPTURE_PREFIX "*" CAPTURE_SUFFIX PART_SUFFIX, entry->d_name, 0);
 }
 
-/* Keeps the newest captures that take no more than that. Returns what they take. */
-static uint64_t keep_newest(int folder, uint64_t max_bytes)
+/* Keeps the newest captures that take no more than that, besides the one being written. Returns what they
+ * take. */
+static uint64_t keep_newest(int folder, uint64_t max_bytes, const char *being_written)
 {
     struct dirent **entries = NULL;
     int count = scandirat(folder, ".", &entries, is_capture, alphasort);
     uint64_t kept_bytes = 0;
     uint64_t bytes = 0;
+    int files = 0;
 
-    for (int i = count - 1; i >= 0; i--) {
+    for (int i = count - 1; i >= 0; free(entries[i--])) {
         struct stat file;
 
+        if (!strcmp(entries[i]->d_name, being_written))
+            continue;
         if (!fstatat(folder, entries[i]->d_name, &file, AT_SYMLINK_NOFOLLOW))
             bytes += (uint64_t)file.st_size;
-        if (bytes > max_bytes || count - i >= MAX_FILES)
+        if (bytes > max_bytes || ++files >= MAX_FILES)
             unlinkat(folder, entries[i]->d_name, 0);
         else
             kept_bytes = bytes;
-        free(entries[i]);
     }
     free(entries);
     return kept_bytes;
@@ -62,8 +65,9 @@ static int fill(int folder, int fd, const struct parcel *parcel)
     return 0;
 }
 
-/* A capture gets its name only when it is whole, for whatever collects them. */
-static int write_file(int folder, const struct parcel *parcel)
+/* A capture gets its name only when it is whole, for whatever collects them, and only then do older ones make
+ * way. */
+static int write_file(int folder, const struct parcel *parcel, uint64_t max_bytes)
 {
     char part[sizeof(parcel->name) + sizeof(PART_SUFFIX)];
     SCOPED_FD int fd = -1;
@@ -74,6 +78,10 @@ static int write_file(int folder, const struct parcel *parcel)
     if (fd < 0)
         return -errno;
     result = fill(folder, fd, parcel);
+    if (close(take_fd(&fd)) && !result)
+        result = -errno;
+    if (!result)
+        keep_newest(folder, max_bytes - parcel->size, part);
     if (!result && renameat(folder, part, folder, parcel->name))
         result = -errno;
     if (result)
@@ -89,14 +97,15 @@ static int store(const struct archive *archive, const struct parcel *parcel)
 
     if (folder < 0)
         return folder;
-    kept_bytes = keep_newest(folder, archive->max_bytes - parcel->size);
-    result = write_file(folder, parcel);
+    result = write_file(folder, parcel, archive->max_bytes);
+    if (result != -ENOSPC && result != -EDQUOT)
+        return result;
     /* On a full disk it takes the place of the oldest, if they can make room for it. */
-    if ((result == -ENOSPC || result == -EDQUOT) && kept_bytes >= parcel->size) {
-        keep_newest(folder, excess(kept_bytes, parcel->size + BLOCK_BYTES));
-        result = write_file(folder, parcel);
-    }
-    return result;
+    kept_bytes = keep_newest(folder, archive->max_bytes, "");
+    if (kept_bytes < parcel->size)
+        return result;
+    keep_newest(folder, excess(kept_bytes, parcel->size + BLOCK_BYTES), "");
+    return write_file(folder, parcel, archive->max_bytes);
 }
 
 static void *work(void *context)

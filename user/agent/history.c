@@ -92,9 +92,37 @@ static void drop(struct chunks *chunks, struct chunk *chunk)
     free(chunk);
 }
 
-static int keep_if_lasting(void *lasting, const struct event *event)
+static void keep_last(struct last_event *last, const struct event *event)
 {
+    last->type = *event->type;
+    last->size = min_u64(event->payload.bytes.left, sizeof(last->payload));
+    if (last->size)
+        memcpy(last->payload, event->payload.bytes.at, last->size);
+}
+
+static int replay_last(const struct last_event *last, uint32_t pid, uint64_t time_ns,
+                       const struct event_sink *sink)
+{
+    struct event event = {.type = &last->type,
+                          .pid = pid,
+                          .time_ns = time_ns,
+                          .payload = {cursor_over(last->payload, last->size), sizeof(uint64_t)}};
+
+    return last->size ? sink->take(sink->context, &event) : 0;
+}
+
+static int keep_if_lasting(void *context, const struct event *event)
+{
+    struct history *history = context;
+
+    history->dropped_until_ns = event->time_ns;
     switch (event->type->key) {
+    case EVENT_RuntimeState:
+        keep_last(&history->runtime_state, event);
+        return 0;
+    case EVENT_ClockStep:
+        keep_last(&history->clock_step, event);
+        return 0;
     case EVENT_MethodLoadVerbose:
     case EVENT_MethodUnloadVerbose:
     case EVENT_MethodDCStartVerbose:
@@ -103,7 +131,7 @@ static int keep_if_lasting(void *lasting, const struct event *event)
     case EVENT_ModuleDCEnd:
     case EVENT_GCSettingsRundown:
     case EVENT_Rundown:
-        return append(lasting, event);
+        return append(&history->lasting, event);
     default:
         return 0;
     }
@@ -111,8 +139,7 @@ static int keep_if_lasting(void *lasting, const struct event *event)
 
 static int drop_oldest(struct history *history)
 {
-    int result =
-        replay_chunk(history->recent.list, 0, &(struct event_sink){keep_if_lasting, &history->lasting});
+    int result = replay_chunk(history->recent.list, 0, &(struct event_sink){keep_if_lasting, history});
 
     drop(&history->recent, history->recent.list);
     return result;
@@ -149,6 +176,8 @@ uint64_t history_start_ns(const struct history *history)
 {
     const struct chunk *first = history->recent.list ?: history->lasting.list;
 
+    if (!history->recent.list && history->dropped_until_ns)
+        return history->dropped_until_ns;
     return first ? first->first_ns : 0;
 }
 
@@ -159,6 +188,8 @@ int history_replay(const struct history *history, uint32_t pid, const struct eve
 
     DL_FOREACH (history->lasting.list, chunk)
         result = result ?: replay_chunk(chunk, pid, sink);
+    result = result ?: replay_last(&history->clock_step, pid, history_start_ns(history), sink);
+    result = result ?: replay_last(&history->runtime_state, pid, history_start_ns(history), sink);
     if (!result && history->names_dropped)
         result =
             remark_lost((struct remark){sink, pid, history_start_ns(history), 0}, history->names_dropped);

@@ -1,5 +1,5 @@
 /* One process's recent events, in memory. The oldest are dropped a chunk at a time, but for those that later
- * events need: the description of the process, and what gives names to frames. */
+ * events need: the description of the process, what gives names to frames, and the state in force. */
 #pragma once
 
 #include "clr/event.h"
@@ -9,11 +9,21 @@ struct chunks {
     size_t bytes;
 };
 
+/* The last dropped event of a kind that holds until the next. */
+struct last_event {
+    struct event_type type;
+    uint8_t payload[16];
+    size_t size; /* 0 if there was none */
+};
+
 /* A zeroed history is empty. */
 struct history {
     struct chunks recent;
     struct chunks lasting;
     uint64_t names_dropped;
+    uint64_t dropped_until_ns;
+    struct last_event runtime_state;
+    struct last_event clock_step;
 };
 
 /* Returns 0 or -ENOMEM. */
