@@ -56,6 +56,14 @@ groups:
         annotations:
           summary: "{{ $value }} .NET processes on {{ $labels.instance }} cannot be traced"
           description: "The agent's log and `gctrace ps` say why."
+      - alert: GctraceEventsDisabled
+        expr: gctrace_agent_processes{state="disabled"} > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The GC events of {{ $value }} .NET processes on {{ $labels.instance }} are turned off"
+          description: "Their GCs are neither counted nor recorded until `gctrace enable runtime:gc`."
       - alert: GctraceCannotWriteCaptures
         expr: increase(gctrace_agent_captures_total{outcome="failed"}[30m]) > 0
         labels:

@@ -157,6 +157,44 @@ def test_a_process_that_was_stopped_is_taken_when_it_runs_again(machine):
     assert agent.scrape().sum("agent_processes", state="untraceable") == 0 and agent.log.count("is stopped") == 1
 
 
+def test_neither_an_early_sigusr1_nor_a_sighup_stops_it(machine, tmp_path):
+    """Its first line, before the trace has started, waits for room in a pipe that is full."""
+    os.mkfifo(tmp_path / "log")
+    log = os.open(tmp_path / "log", os.O_RDWR)
+    os.write(log, bytes(fcntl.fcntl(log, fcntl.F_SETPIPE_SZ, 4096)))
+    words = [GCTRACE, "agent", "--listen", 0, "--no-record"]
+    agent = machine.start(["sh", "-c", 'echo \'{"type":"up"}\'; exec "$@" 2> "$0"', tmp_path / "log", *words])
+    agent.wait_for("up")
+    agent.settle()
+    eventually(lambda: "pipe_write" in open(f"/proc/{agent.real_pid}/wchan").read())
+    agent.signal(signal.SIGUSR1)
+    os.read(log, 4096)
+    os.set_blocking(log, False)
+    with open(log, "rb", buffering=0) as pipe:
+        said = []
+
+        def says(words):
+            said.append(pipe.read() or b"")
+            assert agent.process.poll() is None
+            return words in b"".join(said)
+
+        eventually(lambda: says(b"present and future"))
+        agent.signal(signal.SIGHUP)
+        eventually(lambda: says(b"SIGHUP changes nothing"))
+        assert fetch(re.findall(r"serving (\S+)/metrics", b"".join(said).decode())[0] + "/healthz") == "ok\n"
+
+
+def test_it_says_when_a_processs_gc_events_are_turned_off(machine):
+    agent, target = Agent(machine), machine.target()
+    agent.until_traced(target.inner_pid)
+    machine.must(GCTRACE, "disable", "runtime", "-p", target.inner_pid)
+    assert agent.until("agent_processes", 1, state="disabled").sum("agent_processes", state="traced") == 0
+    eventually(lambda: f"GC events of process {target.inner_pid} have been turned off" in agent.log)
+    machine.must(GCTRACE, "enable", "runtime:gc", "-p", target.inner_pid)
+
+    assert agent.until("agent_processes", 1, state="traced").sum("agent_processes", state="disabled") == 0
+
+
 def test_a_log_that_nobody_reads_does_not_stall_it(machine, tmp_path):
     os.mkfifo(tmp_path / "log")
     log = os.open(tmp_path / "log", os.O_RDWR)

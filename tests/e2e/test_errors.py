@@ -121,14 +121,3 @@ def test_one_trace_more_than_the_limit():
 )
 def test_a_wrong_call(arguments, phrases):
     assert_says(gctrace(*arguments), 2, *phrases)
-
-
-@pytest.mark.parametrize("command, option", [("run", "--log"), ("alloc", "--html"), ("alloc", "--pprof")])
-def test_only_a_trace_that_starts_replaces_old_results(command, option, tmp_path):
-    old = b"old" * 100_000
-    (tmp_path / "result").write_bytes(old)
-
-    assert gctrace(command, "-p", 2**22 + 1, option, tmp_path / "result").returncode == 1
-    assert (tmp_path / "result").read_bytes() == old
-    assert gctrace(command, option, tmp_path / "result", "--", "true").returncode == 0
-    assert b"oldold" not in (tmp_path / "result").read_bytes()

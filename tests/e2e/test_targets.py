@@ -10,6 +10,7 @@ from harness import (
     LIBRARY,
     Child,
     dotnet,
+    gctrace,
     of_type,
     only,
     parse,
@@ -130,3 +131,12 @@ def test_traces_that_start_together_share_one_library():
     target.do("collect 0 3")
 
     assert [only(trace.interrupt(), "summary")["gcs"] for trace in traces] == [3] * 4
+
+
+def test_alloc_leaves_ticks_on_in_a_process_that_collects_often():
+    """The first GC that it sees tells of bytes from before the trace, for which no tick came."""
+    target = start_target()
+    target.do("churn 0")
+    for _ in range(3):
+        result = gctrace("alloc", "--json", "-p", target.pid, "--duration", "200ms")
+        assert result.returncode == 0 and "random sampling" not in result.stderr

@@ -59,14 +59,15 @@ static void write_recorder(FILE *out, struct recorder *recorder)
 }
 
 void vitals_write(FILE *out, struct session_counts counts, const struct metrics *metrics,
-                  struct recorder *recorder, uint64_t log_lines_dropped)
+                  struct recorder *recorder, size_t switched_off, uint64_t log_lines_dropped)
 {
     struct family family = family_begin(out, "gctrace_agent_info", "gauge", "The agent's version.");
 
     family_sample(&family, "", "", 1, "version", GCTRACE_VERSION, NULL);
     family =
         family_begin(out, "gctrace_agent_processes", "gauge", "The .NET processes that the agent has found.");
-    family_sample(&family, "", "", counts.traced, "state", "traced", NULL);
+    family_sample(&family, "", "", excess(counts.traced, switched_off), "state", "traced", NULL);
+    family_sample(&family, "", "", switched_off, "state", "disabled", NULL);
     family_sample(&family, "", "", counts.starting, "state", "starting", NULL);
     family_sample(&family, "", "", counts.refused, "state", "untraceable", NULL);
     family_sample(&family, "", "", counts.opted_out, "state", "opted_out", NULL);

@@ -6,4 +6,4 @@
 #include "session/session.h"
 
 void vitals_write(FILE *out, struct session_counts counts, const struct metrics *metrics,
-                  struct recorder *recorder, uint64_t log_lines_dropped);
+                  struct recorder *recorder, size_t switched_off, uint64_t log_lines_dropped);

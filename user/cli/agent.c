@@ -1,6 +1,7 @@
 /* gctrace agent: traces processes as they come and go, serves their metrics, and keeps a flight recorder. */
 #include <fcntl.h>
 #include <malloc.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "agent/server.h"
@@ -11,6 +12,7 @@
 #include "cli/cli.h"
 #include "cli/invoker.h"
 #include "cli/live.h"
+#include "cli/runtime_state.h"
 #include "gctrace/control.h"
 #include "session/kernel.h"
 
@@ -33,6 +35,7 @@ struct agent {
     struct server server;
     struct metrics metrics;
     struct recorder recorder;
+    struct map switched_off; /* the pids whose GC events someone has turned off */
     uint64_t trimmed_ns;
 };
 
@@ -145,7 +148,7 @@ static void write_metrics(void *context, FILE *out)
 
     metrics_write(&agent->metrics, out);
     vitals_write(out, session_count(agent->live.trace.session), &agent->metrics, &agent->recorder,
-                 say_dropped());
+                 map_count(&agent->switched_off), say_dropped());
 }
 
 static uint64_t serve(void *context)
@@ -168,6 +171,29 @@ static void take_request(void *context)
         say("there is nothing to capture: %s",
             agent->no_recorder ? "--no-record is on" : "no process is traced");
     recorder_request(&agent->recorder);
+}
+
+static int note_state(void *context, const struct process *process, const struct event *event)
+{
+    struct map *switched_off = &((struct agent *)context)->switched_off;
+    uint32_t key = event->type->key;
+    void *was_off;
+
+    if (key != EVENT_RuntimeState && key != EVENT_End)
+        return 0;
+    was_off = map_find(switched_off, process->pid);
+    if (key == EVENT_End || turns_gc_events_on(event)) {
+        if (was_off && key != EVENT_End)
+            say("the GC events of process %u are on again", process->pid);
+        if (was_off)
+            map_remove(switched_off, was_off);
+        return 0;
+    }
+    if (!was_off)
+        say("the GC events of process %u have been turned off, so its GCs are neither counted nor recorded "
+            "until `gctrace enable runtime:gc -p %u`",
+            process->pid, process->pid);
+    return map_get(switched_off, process->pid, 1) ? 0 : -ENOMEM;
 }
 
 static void tell_capture(void *context, const struct parcel *parcel, int result)
@@ -219,7 +245,9 @@ static int check_folder(struct agent *agent, struct error *error)
 static int run_agent(struct agent *agent)
 {
     struct session_options *trace = &agent->live.trace.options;
-    struct observer observers[] = {metrics_observer(&agent->metrics), recorder_observer(&agent->recorder)};
+    struct observer observers[] = {{.event = note_state, .context = agent},
+                                   metrics_observer(&agent->metrics),
+                                   recorder_observer(&agent->recorder)};
 
     trace->providers[PROVIDER_RUNTIME] = GC_STATE;
     trace->tick_ns = TICK_NS;
@@ -231,7 +259,7 @@ static int run_agent(struct agent *agent)
     }
     if (!agent->recorder.max_bytes)
         agent->recorder.max_bytes = agent->stacks ? DEFAULT_MEMORY_WITH_STACKS_BYTES : DEFAULT_MEMORY_BYTES;
-    for (int i = 0; i < 1 + !agent->no_recorder; i++)
+    for (int i = 0; i < 2 + !agent->no_recorder; i++)
         analysis_observe(&agent->live.trace.analysis, &observers[i]);
     agent->live.service = (struct service){agent->server.fd, serve, take_request, agent};
     say("serving %s/metrics", agent->server.url);
@@ -242,11 +270,29 @@ static int run_agent(struct agent *agent)
     return live_run(&agent->live);
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* Until the trace reads them. A handler, unlike a blocked or ignored signal, is not left to a launched
+ * command. */
+static void survive_early_signals(void)
+{
+    static const int numbers[] = {SIGUSR1, SIGHUP};
+    struct sigaction old;
+
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+        if (!sigaction(numbers[i], NULL, &old) && old.sa_handler == SIG_DFL)
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART},
+                      NULL);
+}
+
 int command_agent(int argc, char **argv)
 {
     /* Not on the stack, since the archive's thread may still be stuck on its disk when this returns. */
     static struct agent agent = {
-        .live = {.trace.options.causes = true, .targets.may_be_absent = true, .outlet.fd = -1},
+        .live = {.trace.options.causes = true, .targets.may_be_absent = true},
         .server = {write_metrics, &agent},
         .recorder = {.over_ns = NS_PER_S,
                      .window_ns = 60 * NS_PER_S,
@@ -262,6 +308,7 @@ int command_agent(int argc, char **argv)
     size_t unwritten;
     int status;
 
+    survive_early_signals();
     if (endpoint_parse(&agent.endpoint, DEFAULT_LISTEN, &error))
         return failed(&error);
     parse_arguments(&parser, argc, argv, &agent);
@@ -272,8 +319,9 @@ int command_agent(int argc, char **argv)
         status = run_agent(&agent);
     server_close(&agent.server);
     metrics_free(&agent.metrics);
+    map_clear(&agent.switched_off, NULL);
     unwritten = recorder_close(&agent.recorder);
     if (unwritten)
         say("%zu captures were not written, since the disk does not take them", unwritten);
-    return status;
+    return status || !unwritten ? status : STATUS_FAILED;
 }

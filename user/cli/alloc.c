@@ -7,15 +7,15 @@
 #include "cli/cli.h"
 #include "cli/files.h"
 #include "cli/live.h"
+#include "cli/silent_ticks.h"
 #include "clr/samples.h"
 #include "gctrace/control.h"
 #include "output/alloc_report.h"
 #include "output/lines.h"
 
 #define DEFAULT_TOP 10
-/* A GC after this much allocation and not one tick shows that ticks are silenced. */
-#define SILENT_BYTES 1000000
-#define RANDOM_SAMPLING_SINCE 10
+#define RECORD_SAMPLES \
+    "`sudo gctrace alloc -p PID -o FILE`, or `dotnet-trace collect -p PID --profile gc-verbose`"
 
 static const struct sampling {
     const char *name;
@@ -39,12 +39,12 @@ struct arguments {
     const char *path; /* of a trace to read */
     const struct sampling *sampling;
     const char *result_paths[FILE_COUNT];
-    FILE *files[FILE_COUNT];
+    struct output_file *files[FILE_COUNT];
     bool has_begun; /* to write them */
     bool json;
     struct alloc_report report;
-    struct map sampled; /* pid -> whether a sample has come since its last GC, or for good once it samples at
-                           random */
+    bool has_stacks; /* on its samples */
+    bool has_rundown;
 };
 
 enum {
@@ -138,11 +138,6 @@ static const struct argp parser = {
     .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
 };
 
-static bool has_random_sampling(const struct process *process)
-{
-    return process->runtime_version && strtol(process->runtime_version, NULL, 10) >= RANDOM_SAMPLING_SINCE;
-}
-
 static int note_start(void *context, const struct process *process)
 {
     const struct arguments *arguments = context;
@@ -152,54 +147,6 @@ static int note_start(void *context, const struct process *process)
                 ? "process %u: random sampling silences AllocationTick for every other tool while it is on"
                 : "process %u: random sampling needs .NET 10, so it is sampled by ticks",
             process->pid);
-    return 0;
-}
-
-enum {
-    NOT_SAMPLED,
-    SAMPLED,
-    SWITCHED
-};
-
-static int note_sample(void *context, const struct process *process, const struct event *event)
-{
-    struct map *sampled = &((struct arguments *)context)->sampled;
-    int *state = is_allocation_sample(event->type->key) || event->type->key == EVENT_End
-                     ? map_get(sampled, process->pid, sizeof(*state))
-                     : NULL;
-
-    if (state && event->type->key == EVENT_End)
-        map_remove(sampled, state);
-    else if (state && *state == NOT_SAMPLED)
-        *state = SAMPLED;
-    return 0;
-}
-
-/* Another tool's random sampling silences ticks, and reaches only those who ask for it too. */
-static int follow_other_tool(void *context, const struct process *process,
-                             const struct collection *collection)
-{
-    struct arguments *arguments = context;
-    struct provider_state wider = arguments->live.trace.options.providers[PROVIDER_RUNTIME];
-    int *state = map_get(&arguments->sampled, process->pid, sizeof(*state));
-    struct error error;
-
-    if (!state || *state == SWITCHED || collection->gc.kind == GC_BACKGROUND)
-        return 0;
-    if (*state == SAMPLED || collection->allocated_bytes < SILENT_BYTES || process->lost ||
-        arguments->sampling->keywords || !has_random_sampling(process)) {
-        *state = NOT_SAMPLED;
-        return 0;
-    }
-    *state = SWITCHED;
-    wider.keywords |= KEYWORD_ALLOCATION_SAMPLING;
-    say("process %u: another tool has turned on random sampling, which silences ticks; using that from GC %u "
-        "on, so what was allocated "
-        "just before is missing",
-        process->pid, collection->gc.number);
-    if (session_set_provider(arguments->live.trace.session, (pid_t)process->pid, PROVIDER_RUNTIME, &wider,
-                             &error))
-        say("%s", error.text);
     return 0;
 }
 
@@ -220,9 +167,13 @@ static void ask_for_sampling_by_type(uint64_t keyword)
 static int profile_live(struct arguments *arguments)
 {
     struct live *live = &arguments->live;
-    struct observer watcher = {
-        .started = note_start, .event = note_sample, .collection = follow_other_tool, .context = arguments};
+    struct silent_ticks ticks = {.trace = &live->trace};
+    struct observer starts = {.started = note_start, .context = arguments};
+    struct observer watcher = silent_ticks_observer(&ticks);
+    int status;
 
+    live->writes_files = any_result(arguments->files, FILE_COUNT, false);
+    live->has_result = &arguments->report.usable;
     live->trace.options.flags = STATE_STACKS;
     live->trace.options.providers[PROVIDER_RUNTIME] =
         (struct provider_state){KEYWORD_GC | arguments->sampling->keywords, LEVEL_VERBOSE, 1};
@@ -239,92 +190,143 @@ static int profile_live(struct arguments *arguments)
             TIME_TEXT(live->duration_ns));
     else if (!live->targets.command)
         say("sampling allocations; Ctrl-C ends it and shows them");
-    analysis_observe(&live->trace.analysis, &watcher);
-    return live_run(live);
+    analysis_observe(&live->trace.analysis, &starts);
+    if (!samples_by_type(arguments))
+        analysis_observe(&live->trace.analysis, &watcher);
+    status = live_run(live);
+    silent_ticks_free(&ticks);
+    if (arguments->report.usable || !arguments->has_begun || !live->writes_files)
+        return status;
+    say("no file is written, since %s: trace for longer, or under load",
+        arguments->report.live ? "no GC ran" : "no allocation was sampled");
+    return status ?: STATUS_FAILED;
+}
+
+static int note_contents(void *context, const struct process *process, const struct event *event)
+{
+    struct arguments *arguments = context;
+    uint32_t key = event->type->key;
+
+    arguments->has_stacks |= is_allocation_sample(key) && event->stack.left;
+    arguments->has_rundown |=
+        process->described || key == EVENT_MethodDCEndVerbose || key == EVENT_MethodDCStartVerbose;
+    return 0;
+}
+
+static void explain_what_it_lacks(const struct arguments *arguments)
+{
+    const char *path = arguments->path;
+
+    fflush(stdout);
+    if (!arguments->report.usable && arguments->report.live)
+        say("%s does not say what survived its GCs: record that with `sudo gctrace alloc --live -p PID -o "
+            "FILE`",
+            path);
+    else if (!arguments->report.usable)
+        say("%s has no allocation samples: record them with " RECORD_SAMPLES, path);
+    else if (!arguments->has_stacks)
+        say("%s has no stacks, so only the types are known: record them with " RECORD_SAMPLES
+            ", and without --no-stacks",
+            path);
+    else if (!arguments->has_rundown)
+        say("%s has no rundown, so code that is older than the trace has no names: record "
+            "with " RECORD_SAMPLES ", which must be stopped before its process is killed",
+            path);
 }
 
 static int profile_file(struct arguments *arguments, int fd)
 {
-    int status = replay(fd, arguments->path, &arguments->live.trace.analysis);
+    struct analysis *analysis = &arguments->live.trace.analysis;
+    struct observer contents = {.event = note_contents, .context = arguments};
+    int status;
 
-    analysis_free(&arguments->live.trace.analysis);
-    if (status || arguments->report.usable)
-        return status;
-    fflush(stdout);
-    say(arguments->report.live
-            ? "%s does not say what survived its GCs: record that with `sudo gctrace alloc --live -p PID -o "
-              "FILE`"
-            : "%s has no allocation samples: record them with `sudo gctrace alloc -p PID -o FILE`, or "
-              "`dotnet-trace collect -p PID --profile gc-verbose`",
-        arguments->path);
-    return STATUS_FAILED;
+    analysis_observe(analysis, &contents);
+    status = replay(fd, arguments->path, analysis);
+    analysis_free(analysis);
+    if (!status)
+        explain_what_it_lacks(arguments);
+    return arguments->report.usable ? status : STATUS_FAILED;
 }
 
-/* Not before there is something to write, so that a trace that cannot start leaves old results as they are.
- */
+/* Not before there is something to write, since a pipe cannot take it back. */
 static int begin_results(void *context, const struct process *process)
 {
     struct arguments *arguments = context;
 
     (void)process;
-    if (arguments->has_begun)
-        return 0;
+    if (!arguments->has_begun)
+        alloc_report_begin(&arguments->report);
     arguments->has_begun = true;
-    for (int i = 0; i < FILE_COUNT; i++)
-        empty_result(arguments->files[i]);
-    alloc_report_begin(&arguments->report);
     return 0;
 }
 
-static int profile(struct arguments *arguments, int fd)
+static int finish_results(struct arguments *arguments, bool is_whole)
 {
-    FILE *const *files = arguments->files;
+    struct output_file **files = arguments->files;
+    int result = arguments->has_begun ? alloc_report_end(&arguments->report) : 0;
+    enum output_state state = is_whole ? OUTPUT_GOOD : OUTPUT_PARTIAL;
+
+    if (result) {
+        say("cannot write %s: %s", files[FILE_PPROF]->path, strerror(-result));
+        output_file_close(files[FILE_PPROF], OUTPUT_USELESS);
+        files[FILE_PPROF] = NULL;
+    }
+    return close_results(files, FILE_COUNT, arguments->report.usable ? state : OUTPUT_USELESS) || result
+               ? STATUS_FAILED
+               : STATUS_OK;
+}
+
+/* With a NULL `out`, a result file takes the place of the text. */
+static int profile(struct arguments *arguments, int fd, FILE *out)
+{
     struct alloc_report *report = &arguments->report;
-    struct lines lines = {.out = arguments->path ? stdout : arguments->live.outlet.stream,
-                          .min_pause_ns = UINT64_MAX};
+    struct lines lines = {.out = out, .min_pause_ns = UINT64_MAX};
     struct observer observers[] = {
         {.ended = begin_results, .context = arguments}, alloc_report_observer(report), lines_as_json(&lines)};
-    bool stdout_taken = false;
     int status;
+    int files_status;
 
-    for (int i = 0; i < FILE_COUNT; i++)
-        stdout_taken |= files[i] == stdout && !arguments->live.log_path;
-    *(arguments->json ? &report->json : &report->text) = stdout_taken ? NULL : lines.out;
-    report->folded = files[FILE_FOLDED];
-    report->pprof_file = files[FILE_PPROF];
-    report->page = files[FILE_PAGE];
+    *(arguments->json ? &report->json : &report->text) = out;
+    report->folded = result_stream(arguments->files[FILE_FOLDED]);
+    report->pprof_file = result_stream(arguments->files[FILE_PPROF]);
+    report->page = result_stream(arguments->files[FILE_PAGE]);
     for (int i = 0; i < 2 + (report->json != NULL); i++)
         analysis_observe(&arguments->live.trace.analysis, &observers[i]);
     status = arguments->path ? profile_file(arguments, fd) : profile_live(arguments);
-    if (!status)
-        begin_results(arguments, NULL);
     alloc_report_free(report);
-    if (!arguments->has_begun || !alloc_report_end(report))
-        return status;
-    say("cannot write %s: %m", arguments->result_paths[FILE_PPROF]);
-    return status ? status : STATUS_FAILED;
+    files_status = finish_results(arguments, arguments->path ? !status : !arguments->live.cut_short);
+    return status ?: files_status;
+}
+
+static int open_and_profile(struct arguments *arguments)
+{
+    struct live *live = &arguments->live;
+    struct error error;
+    SCOPED_FD int fd = arguments->path ? open_trace(arguments->path, &error) : -1;
+    bool stdout_taken;
+
+    if ((arguments->path && fd < 0) ||
+        open_results(arguments->files, arguments->result_paths, FILE_COUNT, &error))
+        return failed(&error);
+    stdout_taken = any_result(arguments->files, FILE_COUNT, true) && !live->log_path;
+    if (arguments->path) {
+        if (any_result(arguments->files, FILE_COUNT, false))
+            outlive_reader_of_stdout();
+        return profile(arguments, fd, stdout_taken ? NULL : stdout);
+    }
+    if (stdout_taken)
+        live->log_path = "/dev/null";
+    return live_open_output(live, &error) ? failed(&error)
+                                          : profile(arguments, fd, stdout_taken ? NULL : live->outlet.stream);
 }
 
 int command_alloc(int argc, char **argv)
 {
     struct arguments arguments = {.sampling = samplings, .report.top = DEFAULT_TOP};
-    FILE **files = arguments.files;
-    SCOPED_FD int fd = -1;
-    struct error error;
-    bool ready;
     int status;
 
     parse_arguments(&parser, argc, argv, &arguments);
-    if (arguments.path)
-        fd = open_trace(arguments.path, &error);
-    ready = arguments.path ? fd >= 0 : !live_open_output(&arguments.live, &error);
-    for (int i = 0; i < FILE_COUNT && ready; i++)
-        ready = !arguments.result_paths[i] || (files[i] = open_result(arguments.result_paths[i], &error));
-    status = ready ? profile(&arguments, fd) : failed(&error);
-    map_clear(&arguments.sampled, NULL);
+    status = open_and_profile(&arguments);
     targets_free(&arguments.live.targets);
-    for (int i = 0; i < FILE_COUNT; i++)
-        if (files[i] && close_result(files[i], arguments.result_paths[i]) && !status)
-            status = STATUS_FAILED;
     return finish_output(stdout) && !status ? STATUS_FAILED : status;
 }

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "base/scope.h"
 #include "base/units.h"
@@ -25,8 +24,9 @@ enum {
 };
 
 struct capture_file {
-    char path[PATH_MAX];
+    struct output_file *output;
     struct writer writer;
+    bool broken;
 };
 
 static error_t parse(int key, char *argument, struct argp_state *state)
@@ -66,16 +66,16 @@ static bool is_told_to_stop(void)
     return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP);
 }
 
-static int open_existing(const char *path)
+static int open_when_read(struct capture *capture, struct error *error)
 {
     struct stat file;
-    bool is_pipe = !stat(path, &file) && S_ISFIFO(file.st_mode);
-    int fd;
+    bool is_pipe = !stat(capture->path, &file) && S_ISFIFO(file.st_mode);
+    int result;
 
-    while ((fd = invoker_open(path, O_WRONLY | O_NONBLOCK)) < 0 && errno == ENXIO && is_pipe &&
-           !is_told_to_stop())
+    while ((result = output_file_open(&capture->first, capture->path, OUTPUT_CAPTURE, error)) == -ENXIO &&
+           is_pipe && !is_told_to_stop())
         sleep_ms(READER_LOOK_MS);
-    return fd;
+    return result;
 }
 
 static int await_room(int fd)
@@ -99,53 +99,47 @@ static int check_folder(const char *path, struct error *error)
 
 int capture_open(struct capture *capture, bool one_is_meant, struct error *error)
 {
-    struct stat file;
+    int result = one_is_meant ? open_when_read(capture, error) : check_folder(capture->path, error);
 
-    capture->first_fd = -1;
-    if (!one_is_meant)
-        return check_folder(capture->path, error);
-    capture->first_fd = invoker_open(capture->path, O_WRONLY | O_CREAT | O_EXCL);
-    capture->made_first = capture->first_fd >= 0;
-    if (!capture->made_first && errno == EEXIST) {
-        /* Writing to a pipe or a device replaces nothing. */
-        if (!capture->force && !stat(capture->path, &file) && S_ISREG(file.st_mode))
-            return fail(error, EEXIST, "%s exists: choose another name, or add --force to replace it",
-                        capture->path);
-        capture->first_fd = open_existing(capture->path);
-    }
-    if (capture->first_fd < 0)
-        return fail(error, errno, "cannot write %s: %m; choose a file that your own user may write",
+    if (!result && one_is_meant && capture->first->existed && !capture->force)
+        return fail(error, EEXIST, "%s exists: choose another name, or add --force to replace it",
                     capture->path);
-    return 0;
+    return result;
 }
 
 /* trace.nettrace gives trace.PID.nettrace, or if that exists, trace.PID-2.nettrace and so on. */
-static int create_numbered(const struct capture *capture, uint32_t pid, char path[PATH_MAX])
+static int open_numbered(const struct capture *capture, uint32_t pid, struct output_file **output)
 {
-    const char *name =
-        capture->path + (strrchr(capture->path, '/') ? strrchr(capture->path, '/') + 1 - capture->path : 0);
+    const char *name = strrchr(capture->path, '/') ? strrchr(capture->path, '/') + 1 : capture->path;
     const char *dot = strrchr(name, '.');
     const char *extension = dot && dot != name ? dot : name + strlen(name);
-    int fd = -1;
+    struct error error;
+    int result = -EEXIST;
 
-    errno = EEXIST;
-    for (int attempt = 1; fd < 0 && errno == EEXIST && attempt <= MAX_NAME_ATTEMPTS; attempt++) {
+    for (int attempt = 1; result == -EEXIST && attempt <= MAX_NAME_ATTEMPTS; attempt++) {
+        char path[PATH_MAX];
         char suffix[16] = "";
 
         if (attempt > 1)
             snprintf(suffix, sizeof(suffix), "-%d", attempt);
-        snprintf(path, PATH_MAX, "%.*s.%u%s%s", (int)(extension - capture->path), capture->path, pid, suffix,
-                 extension);
-        fd = invoker_open(path, O_WRONLY | O_CREAT | O_EXCL);
+        snprintf(path, sizeof(path), "%.*s.%u%s%s", (int)(extension - capture->path), capture->path, pid,
+                 suffix, extension);
+        result = output_file_open(output, path, OUTPUT_NEW_CAPTURE, &error);
     }
-    return fd;
+    if (result)
+        say("%s", error.text);
+    return result;
 }
 
-static int checked(const struct capture_file *file, int result)
+static int checked(struct capture *capture, struct capture_file *file, int result)
 {
-    if (result)
-        say("cannot write %s: %s; what it holds so far can be read", file->path,
-            result == -ETIMEDOUT ? "nothing reads it" : strerror(-result));
+    if (result && file && file->output)
+        say("cannot write %s: %s%s", file->output->path,
+            result == -ETIMEDOUT ? "nothing reads it" : strerror(-result),
+            file->writer.offset ? "; what was recorded so far can be read" : "");
+    if (result && file)
+        file->broken = true;
+    capture->failed |= result != 0;
     return result;
 }
 
@@ -153,47 +147,48 @@ static int begin_file(void *context, const struct process *process)
 {
     struct capture *capture = context;
     struct capture_file *file = map_get(&capture->files, process->pid, sizeof(*file));
-    int fd = take_fd(&capture->first_fd);
     int result;
 
-    if (!file) {
-        close_fd(&fd);
-        return -ENOMEM;
-    }
-    snprintf(file->path, sizeof(file->path), "%s", capture->path);
-    file->writer.fd = fd = fd < 0 ? create_numbered(capture, process->pid, file->path) : fd;
-    /* Only now, so that --force costs nothing if the trace cannot start. A pipe has nothing to cut. */
-    if (fd < 0 || (ftruncate(fd, 0) && errno != EINVAL))
-        return checked(file, -errno);
-    result = writer_open(&file->writer, fd, process->pid, process->first_ns);
+    if (!file)
+        return checked(capture, file, -ENOMEM);
+    file->output = capture->first;
+    capture->first = NULL;
+    result = file->output ? 0 : open_numbered(capture, process->pid, &file->output);
+    result = result ?: writer_open(&file->writer, file->output->fd, process->pid, process->first_ns);
     file->writer.await_room = await_room;
-    return checked(file, result);
+    return checked(capture, file, result);
 }
 
 static int add_event(void *context, const struct process *process, const struct event *event)
 {
     struct capture_file *file = map_find(&((struct capture *)context)->files, process->pid);
 
-    return checked(file, writer_add(&file->writer, event));
+    return checked(context, file, writer_add(&file->writer, event));
 }
 
-static void release(void *value)
+static void close_file(struct capture_file *file, bool is_useless)
 {
-    struct capture_file *file = value;
-
+    output_file_close(file->output, is_useless || !file->writer.offset ? OUTPUT_USELESS : OUTPUT_PARTIAL);
     writer_free(&file->writer);
-    close_fd(&file->writer.fd);
+}
+
+static void release(void *file)
+{
+    close_file(file, false);
 }
 
 static int end_file(void *context, const struct process *process)
 {
     struct capture *capture = context;
     struct capture_file *file = map_find(&capture->files, process->pid);
-    int result = checked(file, writer_finish(&file->writer));
+    int result = checked(capture, file, writer_finish(&file->writer));
 
-    if (!result)
-        say("recorded process %u in %s (%s)", process->pid, file->path, show_bytes(file->writer.offset).text);
-    release(file);
+    if (!result && !capture->lacks_result)
+        result = checked(capture, file, output_file_commit(file->output));
+    if (!result && !capture->lacks_result)
+        say("recorded process %u in %s (%s)", process->pid, file->output->path,
+            show_bytes(file->writer.offset).text);
+    close_file(file, capture->lacks_result && file->output->existed);
     map_remove(&capture->files, file);
     return result;
 }
@@ -209,7 +204,7 @@ static int flush_files(void *context)
     capture->flushed_ns = monotonic_ns();
     map_for_each (&capture->files, file)
         if (!result)
-            result = checked(file, writer_flush(&file->writer));
+            result = checked(capture, file, writer_flush(&file->writer));
     return result;
 }
 
@@ -224,8 +219,14 @@ struct observer capture_observer(struct capture *capture)
 
 void capture_close(struct capture *capture)
 {
-    if (capture->first_fd >= 0 && capture->made_first)
-        invoker_remove(capture->path);
-    close_fd(&capture->first_fd);
+    struct capture_file *file;
+
+    /* The trace has stopped for another file's sake, or for want of memory. */
+    map_for_each (&capture->files, file)
+        if (file->writer.offset && !file->broken)
+            checked(capture, file, writer_flush(&file->writer));
+    capture->failed |= map_count(&capture->files) != 0;
+    output_file_close(capture->first, OUTPUT_USELESS);
+    capture->first = NULL;
     map_clear(&capture->files, release);
 }

@@ -4,7 +4,7 @@
 #include <argp.h>
 
 #include "analysis/analysis.h"
-#include "base/error.h"
+#include "cli/output_file.h"
 
 struct capture {
     /* From the command line. */
@@ -12,9 +12,12 @@ struct capture {
     bool force;
     bool no_stacks;
 
-    int first_fd;     /* the file at `path`, until a process takes it; or -1 */
-    bool made_first;  /* and it did not exist before */
-    struct map files; /* pid -> struct capture_file */
+    bool lacks_result; /* set by the command before a process ends, if what it was run for did not come */
+
+    int first_fd;
+    struct output_file *first; /* the file at `path`, until a process takes it */
+    bool failed;               /* a recording was lost or cut short, which has been said */
+    struct map files;          /* pid -> struct capture_file */
     uint64_t flushed_ns;
 };
 

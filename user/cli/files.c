@@ -2,15 +2,15 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/stat.h>
+#include <signal.h>
 
 #include "base/scope.h"
 #include "cli/cli.h"
-#include "cli/invoker.h"
-#include "nettrace/format.h"
 #include "nettrace/reader.h"
 
 #define KEPT_FREE_BYTES (16 * 1024 * 1024)
+
+static bool outlives_reader;
 
 int open_trace(const char *path, struct error *error)
 {
@@ -35,69 +35,56 @@ int replay(int fd, const char *path, struct analysis *analysis)
     mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
     mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES);
     result = nettrace_read(fd, strcmp(path, "-") ? path : "standard input", &sink, &error);
-    if (result == READ_WHOLE || result == -EPIPE)
+    if (result == READ_WHOLE || (result == -EPIPE && !outlives_reader))
         return STATUS_OK;
     fflush(stdout);
     say("%s", error.text);
     return result == READ_CUT ? STATUS_OK : STATUS_FAILED;
 }
 
-static bool holds_a_trace(const char *path)
+static ssize_t write_or_drop(void *context, const char *bytes, size_t size)
 {
-    char start[sizeof(NETTRACE_MAGIC)] = "";
-    struct stat file;
-    SCOPED_FD int fd = stat(path, &file) || !S_ISREG(file.st_mode) ? -1 : invoker_open(path, O_RDONLY);
+    (void)context;
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(STDOUT_FILENO, bytes + done, size - done);
 
-    return fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 && !strcmp(start, NETTRACE_MAGIC);
+        if (written < 0)
+            return errno == EPIPE ? (ssize_t)size : 0;
+        done += (size_t)written;
+    }
+    return (ssize_t)size;
 }
 
-int open_result_fd(const char *path, struct error *error)
+void outlive_reader_of_stdout(void)
 {
-    bool standard = !strcmp(path, "-");
-    int fd;
-
-    if (!standard && holds_a_trace(path))
-        return fail(error, EEXIST, "%s is a trace, and would be lost: give another name for the result",
-                    path);
-    fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : invoker_open(path, O_WRONLY | O_CREAT);
-    return fd >= 0
-               ? fd
-               : fail(error, errno, "cannot write %s: %m; choose a path that your own user may write", path);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    stdout = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_or_drop}) ?: stdout;
+    outlives_reader = true;
 }
 
-FILE *open_result(const char *path, struct error *error)
+int open_results(struct output_file *files[], const char *const paths[], size_t count, struct error *error)
 {
-    SCOPED_FD int fd = -1;
-    FILE *file;
+    int result = 0;
 
-    if (!strcmp(path, "-"))
-        return stdout;
-    fd = open_result_fd(path, error);
-    if (fd < 0)
-        return NULL;
-    file = fdopen(fd, "w");
-    if (file)
-        take_fd(&fd);
-    else
-        error_format(error, "cannot write %s: %m", path);
-    return file;
+    for (size_t i = 0; i < count && !result; i++)
+        result = paths[i] ? output_file_open(&files[i], paths[i], OUTPUT_RESULT, error) : 0;
+    return result;
 }
 
-void empty_result(FILE *file)
+bool any_result(struct output_file *const files[], size_t count, bool is_stdout)
 {
-    /* A pipe has nothing to cut, and a file that cannot be cut cannot be written either. */
-    if (file && file != stdout)
-        (void)!ftruncate(fileno(file), 0);
+    for (size_t i = 0; i < count; i++)
+        if (files[i] && files[i]->is_stdout == is_stdout)
+            return true;
+    return false;
 }
 
-int close_result(FILE *file, const char *path)
+int close_results(struct output_file *const files[], size_t count, enum output_state state)
 {
-    bool damaged = ferror(file);
+    int status = STATUS_OK;
 
-    if (file == stdout)
-        return finish_output(file);
-    if (!fclose(file) && !damaged)
-        return STATUS_OK;
-    say("cannot write %s: %m", path);
-    return STATUS_FAILED;
+    for (size_t i = 0; i < count; i++)
+        status |= output_file_close(files[i], state);
+    return status;
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
-#include "base/error.h"
+#include "cli/output_file.h"
 
 /* Opens a trace, or standard input for "-". Returns a descriptor or -errno. */
 int open_trace(const char *path, struct error *error);
@@ -13,15 +13,17 @@ int open_trace(const char *path, struct error *error);
  * file that only stops early is no failure. */
 int replay(int fd, const char *path, struct analysis *analysis);
 
-/* Opens a result file, or gives standard output for "-". It will not replace a trace, and any other old
- * content stays until empty_result. NULL after a failure. */
-FILE *open_result(const char *path, struct error *error);
+/* For a replay that also writes files: it goes on when nothing reads `stdout` any more. */
+void outlive_reader_of_stdout(void);
 
-/* The same as a descriptor, or -errno. */
-int open_result_fd(const char *path, struct error *error);
+/* A command's result files, of which each has a path or stays NULL. */
+int open_results(struct output_file *files[], const char *const paths[], size_t count, struct error *error);
+/* Whether one of them is standard output; or with false, something else. */
+bool any_result(struct output_file *const files[], size_t count, bool is_stdout);
+/* Returns the exit status. */
+int close_results(struct output_file *const files[], size_t count, enum output_state state);
 
-/* NULL is allowed. */
-void empty_result(FILE *file);
-
-/* Closes it, and returns the exit status. */
-int close_result(FILE *file, const char *path);
+static inline FILE *result_stream(const struct output_file *file)
+{
+    return file ? file->stream : NULL;
+}

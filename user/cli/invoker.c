@@ -58,8 +58,7 @@ int invoker_become(struct error *error)
     return 0;
 }
 
-/* Calls a file operation with the user's rights, and returns its result with errno kept. */
-static int as_invoker(int (*operation)(const char *path, int flags), const char *path, int flags)
+int invoker_call(int (*operation)(void *context), void *context)
 {
     static gid_t groups[NGROUPS_MAX];
     struct invoker invoker;
@@ -68,13 +67,13 @@ static int as_invoker(int (*operation)(const char *path, int flags), const char 
     int saved;
 
     if (!find_invoker(&invoker))
-        return operation(path, flags);
+        return operation(context);
     group_count = getgroups(NGROUPS_MAX, groups);
     if (group_count < 0 || take_groups(&invoker))
         return -1;
     setfsgid(invoker.gid);
     setfsuid(invoker.uid);
-    result = operation(path, flags);
+    result = operation(context);
     saved = errno;
     setfsuid(geteuid());
     setfsgid(getegid());
@@ -83,30 +82,33 @@ static int as_invoker(int (*operation)(const char *path, int flags), const char 
     return result;
 }
 
-static int open_file(const char *path, int flags)
+struct opening {
+    const char *path;
+    int flags;
+};
+
+static int open_file(void *context)
 {
-    return open(path, flags | O_CLOEXEC, 0666);
+    const struct opening *opening = context;
+
+    return open(opening->path, opening->flags | O_CLOEXEC, 0666);
 }
 
-static int remove_file(const char *path, int flags)
+static int make_folders(void *context)
 {
-    return unlinkat(AT_FDCWD, path, flags);
-}
-
-static int make_folders(const char *path, int mode)
-{
+    const char *path = context;
     char above[PATH_MAX];
 
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
         snprintf(above, sizeof(above), "%.*s", (int)(slash - path), path);
         mkdir(above, 0777);
     }
-    return mkdir(path, (mode_t)mode);
+    return mkdir(path, 0750);
 }
 
 int invoker_open(const char *path, int flags)
 {
-    return as_invoker(open_file, path, flags);
+    return invoker_call(open_file, &(struct opening){path, flags});
 }
 
 bool invoker_may_write_in(const char *folder)
@@ -116,12 +118,7 @@ bool invoker_may_write_in(const char *folder)
     return trial >= 0 || errno == EOPNOTSUPP || errno == ENOSPC || errno == EDQUOT;
 }
 
-void invoker_remove(const char *path)
-{
-    as_invoker(remove_file, path, 0);
-}
-
 void invoker_make_folder(const char *path)
 {
-    as_invoker(make_folders, path, 0750);
+    invoker_call(make_folders, (char *)path);
 }

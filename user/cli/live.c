@@ -1,6 +1,7 @@
 #include "cli/live.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <sys/wait.h>
 
@@ -15,6 +16,8 @@
 #include "target/library.h"
 
 #define READER_PATIENCE_NS (250 * NS_PER_MS)
+/* Of lines that wait for their reader while a recording goes on. */
+#define MAX_BACKLOG_BYTES ((size_t)16 * 1024 * 1024)
 
 int live_open_output(struct live *live, struct error *error)
 {
@@ -34,6 +37,8 @@ struct run {
     int child_status;
     unsigned refusals;
     struct map done; /* pids that have sent the last event, and are still traced */
+    bool job_failed; /* a last event did not come, or told of a failure */
+    uint64_t dropped_lines;
 };
 
 /* A service meets short-lived processes all day, and counts those that it misses. */
@@ -49,8 +54,12 @@ static void complain(void *context, int pid, int code, const char *message)
 static int note_event(void *context, const struct process *process, const struct event *event)
 {
     struct run *run = context;
+    struct payload payload = event->payload;
 
-    return event->type->key != run->live->last_event || map_get(&run->done, process->pid, 1) ? 0 : -ENOMEM;
+    if (event->type->key != run->live->last_event)
+        return 0;
+    run->job_failed |= clr_read_Outcome(&payload).Outcome != JOB_COMPLETE;
+    return map_get(&run->done, process->pid, 1) ? 0 : -ENOMEM;
 }
 
 static int note_end(void *context, const struct process *process)
@@ -60,6 +69,8 @@ static int note_end(void *context, const struct process *process)
 
     if (done)
         map_remove(&run->done, done);
+    run->job_failed = !run->live->targets.command && (run->job_failed || !done);
+    run->live->capture.lacks_result = run->job_failed;
     return 0;
 }
 
@@ -99,6 +110,8 @@ static void read_signals(struct run *run)
     while (read(run->signals, &signal, sizeof(signal)) == sizeof(signal)) {
         if (signal.ssi_signo == SIGUSR1 && run->live->service.serve)
             run->live->service.requested(run->live->service.context);
+        else if (signal.ssi_signo == SIGHUP && run->live->service.serve && !run->child)
+            say("SIGHUP changes nothing, since there is no file to read again; SIGTERM stops the agent");
         else if (!run->child)
             run->live->interrupted |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGWINCH;
         else if (signal.ssi_signo != SIGCHLD)
@@ -118,14 +131,13 @@ static bool goes_on(const struct run *run)
            (!targets->pid_count || gctrace_target_count(&run->live->trace) > map_count(&run->done));
 }
 
-/* Waits for a signal, for room to write, and if `session` is not -1 for that and the service. Returns a
- * failure to write. */
-static int await(struct run *run, int session, uint64_t deadline_ns)
+/* Waits for a signal, for room to write, and if `session` is not -1 for that and the service. */
+static void await(struct run *run, int session, uint64_t deadline_ns)
 {
     struct outlet *outlet = &run->live->outlet;
     struct pollfd fds[] = {
         {.fd = run->signals, .events = POLLIN},
-        {.fd = outlet->fd, .events = outlet_waiting(outlet) ? POLLOUT : 0},
+        {.fd = outlet_fd(outlet), .events = outlet_waiting(outlet) ? POLLOUT : 0},
         {.fd = session, .events = POLLIN},
         {.fd = session >= 0 && run->live->service.serve ? run->live->service.fd : -1, .events = POLLIN},
     };
@@ -133,7 +145,9 @@ static int await(struct run *run, int session, uint64_t deadline_ns)
     poll(fds, ARRAY_SIZE(fds), ms_until(deadline_ns));
     if (fds[0].revents)
         read_signals(run);
-    return fds[1].revents & (POLLERR | POLLHUP) ? -EPIPE : outlet_drain(outlet);
+    if (fds[1].revents & (POLLERR | POLLHUP))
+        outlet_fail(outlet, -EPIPE);
+    outlet_drain(outlet);
 }
 
 static bool is_under_way(const struct gctrace *trace)
@@ -141,46 +155,81 @@ static bool is_under_way(const struct gctrace *trace)
     return trace->analysis.processes_seen || !session_count(trace->session).starting;
 }
 
-/* Returns the first failure to write. If that is the outlet's, the other results are still finished. */
+static bool records(const struct live *live)
+{
+    return live->capture.path || live->writes_files;
+}
+
+/* Events wait in the kernel for a slow reader, unless a recording would be the worse for it. */
+static bool is_held_up(const struct live *live)
+{
+    return outlet_is_clogged(&live->outlet) && !records(live);
+}
+
+static int take_turn(struct run *run)
+{
+    struct live *live = run->live;
+    struct outlet *outlet = &live->outlet;
+    size_t waiting = outlet_waiting(outlet);
+    int result = is_held_up(live) ? 0 : gctrace_process(&live->trace);
+
+    if (live->streams && records(live) && waiting > MAX_BACKLOG_BYTES)
+        run->dropped_lines += outlet_drop_since(outlet, waiting);
+    if (!outlet_drain(outlet) && live->streams && outlet->has_written && !outlet->file->committed)
+        outlet_fail(outlet, output_file_commit(outlet->file));
+    return result;
+}
+
+/* Returns the failure that stopped it. If the outlet fails, the other results are still finished. */
 static int trace(struct run *run)
 {
     struct live *live = run->live;
     uint64_t deadline_ns = UINT64_MAX;
     uint64_t service_ns = UINT64_MAX;
-    int result = gctrace_process(&live->trace);
-    int outlet_result = 0;
+    bool has_outlet = true;
+    int result = take_turn(run);
 
-    while (!result && !outlet_result && goes_on(run) && monotonic_ns() < deadline_ns) {
+    while (!result && (has_outlet || records(live)) && goes_on(run) && monotonic_ns() < deadline_ns) {
         /* The time counts from when tracing is under way, so that a short duration is not spent on attaching.
          */
         if (live->duration_ns && deadline_ns == UINT64_MAX && is_under_way(&live->trace))
             deadline_ns = monotonic_ns() + live->duration_ns;
-        outlet_result = await(run, outlet_is_clogged(&live->outlet) ? -1 : gctrace_fd(&live->trace),
-                              min_u64(deadline_ns, service_ns));
-        if (!outlet_is_clogged(&live->outlet))
-            result = gctrace_process(&live->trace);
+        await(run, is_held_up(live) ? -1 : gctrace_fd(&live->trace), min_u64(deadline_ns, service_ns));
+        result = take_turn(run);
         if (!result && live->service.serve)
             service_ns = live->service.serve(live->service.context);
-        outlet_result = outlet_result ?: outlet_drain(&live->outlet);
+        if (has_outlet && live->outlet.failure && records(live) && !live->last_event)
+            say("%s takes no more results; the recording goes on", live->outlet.file->path);
+        has_outlet = !live->outlet.failure;
     }
-    return result ?: gctrace_finish(&live->trace) ?: outlet_result;
+    return result ?: gctrace_finish(&live->trace);
 }
 
-/* A slow reader gets everything, unless gctrace is told to stop and the reader takes nothing more. */
-static int write_backlog(struct run *run)
+/* A slow reader gets everything, unless gctrace is told to stop and the reader takes nothing more. Returns
+ * whether all was written that anyone wanted. */
+static bool write_backlog(struct run *run)
 {
     struct outlet *outlet = &run->live->outlet;
-    int result = outlet_drain(outlet);
 
-    while (!result && outlet_waiting(outlet)) {
+    outlet_drain(outlet);
+    while (outlet_waiting(outlet)) {
         size_t before = outlet_waiting(outlet);
         bool hurried = run->live->interrupted;
 
-        result = await(run, -1, hurried ? monotonic_ns() + READER_PATIENCE_NS : UINT64_MAX);
-        if (!result && hurried && outlet_waiting(outlet) == before)
-            result = -ETIMEDOUT;
+        await(run, -1, hurried ? monotonic_ns() + READER_PATIENCE_NS : UINT64_MAX);
+        if (hurried && outlet_waiting(outlet) == before) {
+            say("the last %zu bytes of the results were not written, since nothing reads them", before);
+            outlet_fail(outlet, -ETIMEDOUT);
+            return false;
+        }
     }
-    return result;
+    if (run->dropped_lines)
+        say("%" PRIu64 " lines were left out, since their reader had stalled; the recording has their events",
+            run->dropped_lines);
+    if (!outlet->failure || outlet->failure == -EPIPE)
+        return !run->dropped_lines;
+    say("the results cannot be written to %s: %s", outlet->file->path, strerror(-outlet->failure));
+    return false;
 }
 
 static int choose_targets(struct live *live)
@@ -236,23 +285,31 @@ static bool missed_its_targets(const struct run *run)
     return run->refusals && (live->targets.pid_count || (selected_in_vain && !live->service.serve));
 }
 
-static int conclude(struct run *run, int write_result)
+/* Returns whether every output holds what it should. */
+static bool finish_outputs(struct run *run, int result, bool reached_targets)
+{
+    struct live *live = run->live;
+    bool written = write_backlog(run);
+    bool has_result = live->trace.analysis.processes_seen && reached_targets && !run->job_failed &&
+                      (!live->has_result || *live->has_result);
+
+    live->cut_short = result != 0;
+    if (result)
+        say("%s", live->capture.failed ? "the trace has stopped with its recording" : live->trace.error.text);
+    if (outlet_close(&live->outlet, has_result && !result))
+        written = false;
+    return written && !result && !live->capture.failed &&
+           !(records(live) && run->refusals && !live->trace.analysis.processes_seen);
+}
+
+static int conclude(struct run *run, int result)
 {
     struct live *live = run->live;
     size_t untraced = live->last_event ? excess(live->targets.pid_count,
                                                 live->trace.analysis.processes_seen + run->refusals)
                                        : 0;
-    int backlog_result =
-        (run->refusals || untraced ? 0 : outlet_replace_old(&live->outlet)) ?: write_backlog(run);
-    bool unwritten;
+    bool written = finish_outputs(run, result, !untraced);
 
-    write_result = write_result ? write_result : backlog_result;
-    unwritten = write_result && write_result != -EPIPE;
-    if (write_result == -ETIMEDOUT)
-        say("the last %zu bytes of the results were not written, since nothing reads them",
-            outlet_waiting(&live->outlet));
-    else if (unwritten)
-        say("the trace has stopped, since its results cannot be written: %s", strerror(-write_result));
     if (live->targets.command && run->child)
         say("tracing has ended; waiting for the command");
     while (run->child) {
@@ -268,9 +325,9 @@ static int conclude(struct run *run, int write_result)
         say("no .NET process was seen%s",
             live->targets.command ? " before the command ended: if it leaves one running, trace that with -p"
                                   : "");
-    if (live->targets.command)
+    if (run->child_status)
         return launch_status(run->child_status);
-    return unwritten || untraced || missed_its_targets(run) ? STATUS_FAILED : STATUS_OK;
+    return !written || untraced || missed_its_targets(run) ? STATUS_FAILED : STATUS_OK;
 }
 
 /* A rundown names the code that is there at the start, so that a process that is killed still has names, and
@@ -302,23 +359,22 @@ int live_run(struct live *live)
         ask_for_names(options->providers);
     if (live->capture.path)
         analysis_observe(&live->trace.analysis, &capture);
-    if (run.signals < 0) {
-        say("cannot watch for signals: %m");
-        status = STATUS_FAILED;
-    } else if (begin(&run, &inheritance)) {
-        capture_close(&live->capture);
+    if (run.signals < 0)
+        error_format(&live->trace.error, "cannot watch for signals: %m");
+    if (run.signals < 0 || begin(&run, &inheritance)) {
         status = failed(&live->trace.error);
+        capture_close(&live->capture);
+        outlet_close(&live->outlet, false);
     } else {
-        int write_result = trace(&run);
+        int result = trace(&run);
 
         trace_stop(&live->trace);
         capture_close(&live->capture);
-        status = conclude(&run, write_result);
+        status = conclude(&run, result);
     }
     close_fd(&run.signals);
     close_fd(&run.witness);
     map_clear(&run.done, NULL);
-    outlet_close(&live->outlet);
     trace_release(&live->trace);
     targets_free(&live->targets);
     return status;

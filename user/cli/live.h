@@ -29,8 +29,12 @@ struct live {
     struct service service; /* if it has `serve` */
     uint32_t
         last_event; /* if not 0, the one after which the command has no more use for a target given by pid */
+    bool writes_files;      /* of its own, for whose sake the trace outlives the reader of the outlet */
+    bool streams;           /* each line is a result by itself, so the first replaces an old log */
+    const bool *has_result; /* if set, an old log is replaced only if this has come true */
     struct outlet outlet;
     bool interrupted; /* by a signal that says to stop */
+    bool cut_short;   /* by a failure */
 };
 
 /* Child parsers, whose input is a struct live: for TARGET, --duration and --ring-size, and for --log and -o

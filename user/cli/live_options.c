@@ -27,7 +27,6 @@ static error_t parse_core(int key, char *argument, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &live->targets;
-        live->capture.first_fd = -1;
         return 0;
     case 'd':
         live->duration_ns = duration_argument(state, "--duration", argument);

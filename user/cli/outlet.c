@@ -2,10 +2,10 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <string.h>
 
 #include "base/scope.h"
 #include "base/util.h"
-#include "cli/files.h"
 
 #define CLOGGED_BYTES ((size_t)1024 * 1024)
 
@@ -13,16 +13,18 @@ static ssize_t take_bytes(void *context, const char *bytes, size_t size)
 {
     struct outlet *outlet = context;
 
+    if (outlet->failure)
+        return (ssize_t)size;
     buffer_add(&outlet->backlog, bytes, size);
     return outlet->backlog.failed ? 0 : (ssize_t)size;
 }
 
 int outlet_open(struct outlet *outlet, const char *path, struct error *error)
 {
-    *outlet = (struct outlet){.fd = open_result_fd(path ? path : "-", error),
-                              .to_empty = path && strcmp(path, "-") != 0};
-    if (outlet->fd < 0)
-        return outlet->fd;
+    int result = output_file_open(&outlet->file, path ?: "-", OUTPUT_RESULT, error);
+
+    if (result)
+        return result;
     outlet->stream = fopencookie(outlet, "w", (cookie_io_functions_t){.write = take_bytes});
     return outlet->stream ? 0 : fail(error, ENOMEM, "out of memory");
 }
@@ -36,12 +38,26 @@ static size_t next_chunk(const uint8_t *bytes, size_t size)
     return line_end ? (size_t)(line_end + 1 - bytes) : min_u64(size, PIPE_BUF);
 }
 
-int outlet_replace_old(struct outlet *outlet)
+int outlet_fd(const struct outlet *outlet)
 {
-    if (outlet->to_empty && ftruncate(outlet->fd, 0) && errno != EINVAL)
-        return -errno;
-    outlet->to_empty = false;
-    return 0;
+    return outlet->file && !outlet->failure ? outlet->file->fd : -1;
+}
+
+int outlet_fail(struct outlet *outlet, int result)
+{
+    if (result)
+        outlet->backlog.size = outlet->written = 0;
+    return outlet->failure = outlet->failure ?: result;
+}
+
+uint64_t outlet_drop_since(struct outlet *outlet, size_t waiting)
+{
+    uint64_t lines = 0;
+
+    fflush(outlet->stream);
+    while (outlet_waiting(outlet) > waiting)
+        lines += outlet->backlog.bytes[--outlet->backlog.size] == '\n';
+    return lines;
 }
 
 size_t outlet_waiting(const struct outlet *outlet)
@@ -54,20 +70,20 @@ int outlet_drain(struct outlet *outlet)
     struct buffer *backlog = &outlet->backlog;
 
     if (outlet->stream && fflush(outlet->stream))
-        return -ENOMEM;
+        return outlet_fail(outlet, -ENOMEM);
     if (!outlet_waiting(outlet))
-        return 0;
-    if (outlet_replace_old(outlet))
-        return -errno;
-    while (outlet_waiting(outlet) && poll(&(struct pollfd){.fd = outlet->fd, .events = POLLOUT}, 1, 0) > 0) {
+        return outlet->failure;
+    while (outlet_waiting(outlet) &&
+           poll(&(struct pollfd){.fd = outlet_fd(outlet), .events = POLLOUT}, 1, 0) > 0) {
         const uint8_t *next = backlog->bytes + outlet->written;
-        ssize_t written = write(outlet->fd, next, next_chunk(next, outlet_waiting(outlet)));
+        ssize_t written = write(outlet_fd(outlet), next, next_chunk(next, outlet_waiting(outlet)));
 
         if (written < 0 && errno != EAGAIN)
-            return -errno;
+            return outlet_fail(outlet, -errno);
         if (written <= 0)
             break;
         outlet->written += (size_t)written;
+        outlet->has_written = true;
     }
     /* No sooner, or a long backlog would be moved once for each pipeful. */
     if (outlet->written >= outlet_waiting(outlet)) {
@@ -83,9 +99,11 @@ bool outlet_is_clogged(const struct outlet *outlet)
     return outlet_waiting(outlet) > CLOGGED_BYTES;
 }
 
-void outlet_close(struct outlet *outlet)
+int outlet_close(struct outlet *outlet, bool is_good)
 {
+    enum output_state state = outlet->has_written ? OUTPUT_PARTIAL : OUTPUT_USELESS;
+
     close_scoped_file(&outlet->stream);
-    close_fd(&outlet->fd);
     buffer_free(&outlet->backlog);
+    return output_file_close(outlet->file, is_good && !outlet->failure ? OUTPUT_GOOD : state);
 }

@@ -6,12 +6,19 @@
 #include "cli/cli.h"
 #include "cli/files.h"
 #include "cli/line_options.h"
+#include "cli/runtime_state.h"
 #include "output/timeline.h"
+
+enum result_file {
+    FILE_TEXT,
+    FILE_PAGE,
+    FILE_TIMELINE,
+    FILE_COUNT,
+};
 
 struct arguments {
     const char *path;
-    const char *page_path;
-    const char *timeline_path;
+    const char *result_paths[FILE_COUNT];
     struct line_options lines;
 };
 
@@ -33,9 +40,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     if (key == ARGP_KEY_INIT)
         state->child_inputs[0] = &arguments->lines;
     else if (key == OPTION_HTML)
-        arguments->page_path = argument;
+        arguments->result_paths[FILE_PAGE] = argument;
     else if (key == OPTION_TIMELINE)
-        arguments->timeline_path = argument;
+        arguments->result_paths[FILE_TIMELINE] = argument;
     else if (key == ARGP_KEY_ARG && arguments->path)
         wrong_call(state, "'%s' is a second file: a report is of one, so run it for each", argument);
     else if (key == ARGP_KEY_ARG)
@@ -61,27 +68,53 @@ static const struct argp parser = {
     .children = (const struct argp_child[]){{.argp = &line_options_parser}, {0}},
 };
 
-static int count_gcs(void *context, const struct process *process)
+/* What the file has for a report. */
+struct contents {
+    bool has_gcs; /* or a pause that did not end, or an OOM kill */
+    bool had_gc_events_on;
+};
+
+static int note_state(void *context, const struct process *process, const struct event *event)
 {
-    *(uint64_t *)context += process->totals.count;
+    (void)process;
+    if (event->type->key == EVENT_RuntimeState && turns_gc_events_on(event))
+        ((struct contents *)context)->had_gc_events_on = true;
     return 0;
 }
 
-/* It is a failure only if there was nothing else to show. */
-static int explain_no_gcs(const char *path, bool showed_something)
+static int note_gcs(void *context, const struct process *process)
+{
+    ((struct contents *)context)->has_gcs |=
+        process->totals.count || process->open_pause.begin_ns || process->oom_killed;
+    return 0;
+}
+
+static void explain_no_gcs(const char *path, const struct contents *contents)
 {
     fflush(stdout);
-    say("%s has no GCs: either none ran, or GC events were off. Record them with `sudo gctrace run -p PID -o "
-        "FILE`, or "
-        "`dotnet-trace collect -p PID --profile gc-collect`",
-        path);
-    return showed_something ? STATUS_OK : STATUS_FAILED;
+    if (contents->had_gc_events_on)
+        say("%s has no GCs: none ran while it was recorded. Record for longer or under load, with `sudo "
+            "gctrace run -p PID -o FILE`",
+            path);
+    else
+        say("%s has no GCs: either none ran, or GC events were off. Record them with `sudo gctrace run -p "
+            "PID "
+            "-o FILE`, or `dotnet-trace collect -p PID --profile gc-collect`",
+            path);
+}
+
+static bool shows_lines(const struct arguments *arguments)
+{
+    return arguments->lines.json || arguments->lines.lines.events;
 }
 
 /* Returns the exit status. */
-static int write_reports(struct arguments *arguments, int fd, FILE *page, FILE *timeline_file)
+static int write_reports(struct arguments *arguments, int fd, struct output_file *const files[],
+                         struct contents *contents)
 {
-    bool as_lines = arguments->lines.json || arguments->lines.lines.events;
+    FILE *page = result_stream(files[FILE_PAGE]);
+    FILE *timeline_file = result_stream(files[FILE_TIMELINE]);
+    bool as_lines = shows_lines(arguments);
     struct report report = {
         .text = as_lines || page || timeline_file ? NULL : stdout,
         .page = page,
@@ -89,17 +122,14 @@ static int write_reports(struct arguments *arguments, int fd, FILE *page, FILE *
     };
     struct analysis analysis = {.takes_census = true};
     struct timeline timeline;
-    uint64_t gcs = 0;
     struct observer observers[] = {
-        {.ended = count_gcs, .context = &gcs},
+        {.event = note_state, .ended = note_gcs, .context = contents},
         as_lines ? line_options_observer(&arguments->lines, stdout) : (struct observer){0},
         report.text || page ? report_observer(&report) : (struct observer){0},
         {0},
     };
     int status;
 
-    empty_result(page);
-    empty_result(timeline_file);
     if (timeline_file)
         observers[ARRAY_SIZE(observers) - 1] = timeline_begin(&timeline, timeline_file);
     arguments->lines.lines.findings = true;
@@ -111,8 +141,11 @@ static int write_reports(struct arguments *arguments, int fd, FILE *page, FILE *
     status = replay(fd, arguments->path, &analysis);
     if (report.spool_failed)
         say("the table of GCs is kept in a temporary file: set TMPDIR to a folder with room, or use --json");
-    else if (!gcs && status == STATUS_OK)
-        status = explain_no_gcs(arguments->path, as_lines || report.written);
+    else if (!contents->has_gcs && !status)
+        explain_no_gcs(arguments->path, contents);
+    /* Any event is an answer to --events. */
+    if (!contents->has_gcs && (!arguments->lines.lines.events || page || timeline_file))
+        status = STATUS_FAILED;
     if (page)
         page_end(page);
     if (timeline_file)
@@ -125,23 +158,26 @@ static int write_reports(struct arguments *arguments, int fd, FILE *page, FILE *
 int command_report(int argc, char **argv)
 {
     struct arguments arguments = {0};
+    const char **paths = arguments.result_paths;
+    struct output_file *files[FILE_COUNT] = {0};
+    struct contents contents = {0};
     struct error error;
     SCOPED_FD int fd = -1;
-    FILE *page = NULL;
-    FILE *timeline = NULL;
     int status;
 
     parse_arguments(&parser, argc, argv, &arguments);
+    if (shows_lines(&arguments) || (!paths[FILE_PAGE] && !paths[FILE_TIMELINE]))
+        paths[FILE_TEXT] = "-";
     raise_open_files(NULL);
     fd = open_trace(arguments.path, &error);
-    if (fd < 0 || (arguments.page_path && !(page = open_result(arguments.page_path, &error))) ||
-        (arguments.timeline_path && !(timeline = open_result(arguments.timeline_path, &error))))
-        status = failed(&error);
-    else
-        status = write_reports(&arguments, fd, page, timeline);
-    if (page)
-        status |= close_result(page, arguments.page_path);
-    if (timeline)
-        status |= close_result(timeline, arguments.timeline_path);
+    if (fd < 0 || open_results(files, paths, FILE_COUNT, &error))
+        return failed(&error);
+    if (any_result(files, FILE_COUNT, false))
+        outlive_reader_of_stdout();
+    status = write_reports(&arguments, fd, files, &contents);
+    status |= close_results(files, FILE_COUNT,
+                            !contents.has_gcs ? OUTPUT_USELESS
+                            : status          ? OUTPUT_PARTIAL
+                                              : OUTPUT_GOOD);
     return status | finish_output(stdout);
 }

@@ -65,7 +65,7 @@ static const struct argp parser = {
 
 int command_run(int argc, char **argv)
 {
-    struct arguments arguments = {.live.trace.options.causes = true};
+    struct arguments arguments = {.live = {.trace.options.causes = true, .streams = true}};
     struct live *live = &arguments.live;
     struct observer lines;
     struct error error;

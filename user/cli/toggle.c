@@ -131,6 +131,8 @@ static int apply(const struct trace_maps *trace, const struct change *change)
     if (change->enabling && change->named[PROVIDER_RUNTIME] && !needs_base_session(change->providers))
         say("this replaces the runtime's keywords, so trace %u now sees no GC there: add +gc to keep them",
             trace->id);
+    else if (!change->enabling && change->named[PROVIDER_RUNTIME])
+        say("trace %u now sees no GC there, until `gctrace enable runtime:gc`", trace->id);
     while ((pid = find_unconfirmed(trace, change->pid)) && monotonic_ns() < deadline_ns)
         sleep_ms(CONFIRM_POLL_MS);
     if (pid)
