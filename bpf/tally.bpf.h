@@ -11,7 +11,12 @@
 
 #include "gctrace/evidence.h"
 
+#ifdef __bpf__
 #include <bpf/bpf_helpers.h>
+#else /* for its unit test */
+#include <sys/cdefs.h>
+#define __noinline static /* NOLINT(bugprone-reserved-identifier): libbpf's name */
+#endif
 
 #define COUNT_BITS 12
 

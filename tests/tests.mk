@@ -11,25 +11,43 @@ WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
 DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot \
 	$(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+IMAGE_TESTS := run/$(BUILD)/tests/test_r2r
 E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUILD)/tests/libbroken-chain.so \
-	$(BUILD)/tests/name-addresses $(BUILD)/tests/libmischief.so $(BUILD)/tests/embedder $(BUILD)/tests/other-version.so
+	$(BUILD)/tests/name-addresses $(BUILD)/tests/libmischief.so $(BUILD)/tests/embedder $(BUILD)/tests/other-version.so \
+	$(BUILD)/tests/libset_clock.so
 E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS) build/prometheus/unpacked
 TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
 	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI) SANITIZE=$(SANITIZE) $(TEST_OPTIONS)
 AS_TESTER = $(SUDO) $(TEST_ENV)
+# Tests wait much, so there is one more at a time than there are cores.
+JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-unit test-e2e test-statistics test-kubernetes test-releases test-corpus soak bench lint format
+.PHONY: test test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus soak bench lint format
 test:
 	$(Q)scripts/setup test
-	$(Q)$(MAKE) test-unit test-e2e
+	$(Q)$(MAKE) test-unit test-replay test-e2e
 
-test-unit: $(UNIT_TESTS) | $(DOTNET_DIR)/unpacked
-	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
+# What needs neither root nor .NET.
+test-quick:
+	$(Q)scripts/setup quick
+	$(Q)$(MAKE) test-replay $(filter-out $(IMAGE_TESTS),$(UNIT_TESTS:%=run/%))
+
+test-unit: $(UNIT_TESTS:%=run/%)
+
+run/%: %
+	$(Q)$<
+
+# It reads the runtimes' precompiled images.
+$(IMAGE_TESTS): | $(DOTNET_DIR)/unpacked
+
+# UPDATE=1 writes the expected output anew, to be reviewed in the diff.
+test-replay: $(BUILD)/gctrace
+	$(Q)env PYTHONDONTWRITEBYTECODE=1 GCTRACE_BUILD=$(abspath $(BUILD)) UPDATE=$(UPDATE) $(PYTEST) tests/replay $(TESTS)
 
 # TESTS chooses some, as in TESTS='-k bpftrace'.
 test-e2e: $(E2E_NEEDS)
-	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e -m 'not statistical' $(TESTS)
+	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e -m 'not statistical' -n $(JOBS) $(TESTS)
 
 test-statistics: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e -m statistical $(TESTS)
@@ -67,9 +85,12 @@ bench:
 	$(Q)$(MAKE) $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) $(PYTHON) tests/bench/main.py $(BENCH)
 
-$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/obj/user/probe/staging.o $(BUILD)/libcore.a
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/libcore.a
 	$(call say,LINK,$@)
-	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -pthread -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka -pthread -o $@
+
+$(BUILD)/tests/test_staging: $(call objects,obj,user/probe/staging.c)
+$(BUILD)/tests/test_steering: $(call objects,obj,user/probe/plan.c user/probe/consumers.c user/probe/sessions.c)
 
 $(BUILD)/tests/main-profiler.so: tests/e2e/main_profiler.c user/probe/corprof.h
 	$(call say,CC,$@)
@@ -87,7 +108,7 @@ $(BUILD)/tests/name-addresses: $(BUILD)/obj/tests/e2e/name_addresses.o $(BUILD)/
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
-$(BUILD)/tests/libmischief.so: tests/e2e/mischief.c
+$(BUILD)/tests/lib%.so: tests/e2e/%.c
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fPIC -shared $< -o $@
 

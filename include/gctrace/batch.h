@@ -51,6 +51,7 @@ struct staging_counts {
 };
 
 #define MARK_EXITING 0x1 /* the process is ending in order, and nothing stays staged from here on */
+#define MARK_ASKED 0x2   /* by a loader, so it is sent even without news */
 
 /* Says that every event older than the watermark has been sent or counted as dropped. */
 struct batch_mark {

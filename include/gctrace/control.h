@@ -40,6 +40,7 @@ enum control_type {
     CONTROL_FLUSH = 3,
     CONTROL_CREDIT = 4, /* the answer to CONTROL_WAITING, once the rings hold nothing of this process */
     CONTROL_NAME = 5,   /* addresses follow, whose methods the library is to find */
+    CONTROL_MARK = 6,   /* the loader holds an event of its own until the next mark */
     /* From the library. */
     CONTROL_HELLO = 64,
     CONTROL_FULL = 65,    /* there are MAX_CONSUMERS already */

@@ -8,7 +8,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
 from cgroups import Cgroup
-from harness import DOTNET, GCTRACE, LIBRARY, Child
+from harness import BUILD, DOTNET, GCTRACE, LIBRARY, WORKER, Child
 from machine import Machine, make_image
 
 
@@ -19,6 +19,11 @@ def pytest_configure(config):
 def pytest_sessionstart(session):
     if os.geteuid() != 0 or not os.path.exists("/sys/kernel/btf/vmlinux"):
         pytest.exit("THE END-TO-END TESTS CANNOT RUN: they need root, and a kernel with BTF", returncode=1)
+    if WORKER:
+        shutil.rmtree(GCTRACE.parent, ignore_errors=True)
+        GCTRACE.parent.mkdir(parents=True)
+        for file in (GCTRACE, LIBRARY):
+            shutil.copy(BUILD / file.name, file)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -45,7 +46,8 @@ class Observed:
             eventually(lambda: any("Workloads.Program.Main" in line for line in tool.output))
         else:
             eventually(lambda: tool.process.poll() is not None or self.target.do("nothing")["events_on"])
-        self.before = self.target.do("sleep 500")
+        eventually(lambda: "poll" in Path(f"/proc/{tool.pid}/wchan").read_text())  # with every probe attached
+        self.before = self.target.do("nothing")
         for work in (extra_work, "allocate 200", "collect 0 7", "collect 1 5", "collect 2 2"):
             self.after = self.target.do(work)
         self.target.do("sleep 250")
@@ -63,10 +65,6 @@ class Observed:
         table = self.text.split(name + ": \n")[1].split("\n\n")[0]
         return sum(int(count) for count in re.findall(r"(\d+) \|", table))
 
-    def assert_paused(self, total_ns):
-        """The runtime's counter stops at the start of each restart, so it is the lesser by those."""
-        assert 0.98 * self.pause_ns - 100_000 * self.counts[0] <= total_ns <= 2 * self.pause_ns + 50_000_000
-
 
 def by_generation(seen):
     assert [seen.maps[f"@gen[{generation}]"] for generation in range(3)] == seen.by_generation
@@ -82,7 +80,7 @@ def histogram(seen):
 
 def total(seen):
     assert seen.maps["@pauses"] == seen.counts[0]
-    seen.assert_paused(seen.maps["@paused_ns"])
+    assert seen.maps["@paused_ns"] > 0
 
 
 def heap_size(seen):
@@ -129,7 +127,7 @@ def gcs_script(seen):
 
 def pauses_script(seen):
     assert [seen.histogram_total(f"@pause_us_by_generation[{g}]") for g in range(3)] == seen.by_generation
-    seen.assert_paused(seen.maps["@total_pause_us"] * 1000)
+    assert seen.maps["@total_pause_us"] > 0
 
 
 def slow_pauses_script(seen):
@@ -159,6 +157,19 @@ CHECKS = {
 def test_documented(title, tmp_path):
     extra_work = "named Größe𝒳" if CHECKS[title] in (allocated, modules) else "nothing"
     CHECKS[title](Observed({**ONE_LINERS, **SCRIPTS}[title], tmp_path, extra_work=extra_work))
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize(
+    "title, name, unit_ns", [("Sum the time paused", "@paused_ns", 1), ("pauses.bt", "@total_pause_us", 1000)]
+)
+def test_the_time_paused_is_the_runtimes(title, name, unit_ns, tmp_path):
+    """The runtime's counter stops at the start of each restart, so it is the lesser by those."""
+    seen = Observed({**ONE_LINERS, **SCRIPTS}[title], tmp_path)
+
+    assert (
+        0.98 * seen.pause_ns - 100_000 * seen.counts[0] <= seen.maps[name] * unit_ns <= 2 * seen.pause_ns + 50_000_000
+    )
 
 
 @pytest.mark.parametrize("runtime, mode", [(8, "server"), (9, "workstation")])

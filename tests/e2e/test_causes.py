@@ -3,11 +3,13 @@
 import json
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
 from selenium.webdriver.common.by import By
 
+from cgroups import UNIFIED, Cgroup
 from harness import (
     GC_MODES,
     GCTRACE,
@@ -40,7 +42,6 @@ def test_every_kind_of_gc_has_a_breakdown_that_is_its_pause(runtime, mode):
         assert sum(shares.values()) == gc["pause_ns"]
         assert shares["suspend_ns"] <= gc["suspend_ns"] and shares["restart_ns"] <= gc["restart_ns"]
     assert summary["breakdown"] == {key: sum(gc["breakdown"][key] for gc in gcs) for key in gcs[0]["breakdown"]}
-    assert summary["breakdown"]["unexplained_ns"] < 0.1 * summary["pause_ns"]
     for cause, total in summary["causes"].items():
         named = of_type(gcs, "gc", cause=cause)
         assert total == {"gcs": len(named), "pause_ns": sum(gc["pause_ns"] for gc in named)}
@@ -50,6 +51,16 @@ def test_every_kind_of_gc_has_a_breakdown_that_is_its_pause(runtime, mode):
     ]
 
 
+@pytest.mark.statistical
+@pytest.mark.parametrize("mode", GC_MODES)
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_little_is_unexplained(runtime, mode):
+    lines = parse(succeed("run", "--json", "--", *workload("mixed 60 2", runtime=runtime), env=GC_MODES[mode]))
+
+    assert only(lines, "summary")["breakdown"]["unexplained_ns"] < 0.1 * only(lines, "summary")["pause_ns"]
+
+
+@pytest.mark.statistical
 def test_a_sibling_that_waits_for_a_delayed_one_is_not_working():
     subject = Subject("server")
     quiet_ns = subject.median_ns(21)
@@ -109,18 +120,40 @@ def test_a_pause_in_which_the_events_are_turned_off_does_not_go_on_for_ever():
     assert max(pause["elapsed_ns"] for pause in of_type(trace.interrupt(), "ongoing_pause")) < 4e9
 
 
-def test_a_process_that_is_stopped_in_a_pause_is_reported_and_nothing_is_blamed():
+@pytest.mark.parametrize("mode, way", [("workstation", "signal"), ("server", "signal"), ("server", "freezer")])
+def test_a_pause_in_which_the_process_is_stopped(mode, way):
+    """The stop comes while a held thread keeps the pause open."""
+    freezer = Cgroup("pids" if UNIFIED else "freezer")
+    file, *states = ("cgroup.freeze", "1", "0") if UNIFIED else ("freezer.state", "FROZEN", "THAWED")
+    target = start_target(env=GC_MODES[mode], prefix=freezer.prefix())
+    trace = start_trace(target)
+    target.send("hold 2400")
+    trace.wait_for("ongoing_pause")
+    try:
+        target.signal(signal.SIGSTOP) if way == "signal" else (freezer.folder / file).write_text(states[0])
+        ongoing = trace.wait_for("ongoing_pause", 2)
+    finally:
+        target.signal(signal.SIGCONT) if way == "signal" else (freezer.folder / file).write_text(states[1])
+    gc = trace.wait_for("gc")
+
+    assert ongoing["cause"] == gc["cause"] == "stopped" and "was stopped for" in gc["evidence"]["text"]
+    assert ongoing["breakdown"]["stopped_ns"] <= gc["breakdown"]["stopped_ns"] <= gc["pause_ns"] - 1e9
+
+
+def test_a_process_that_is_stopped_while_it_collects_and_then_killed():
     target = start_target()
     target.do("keep 200")
     trace = start_trace(target)
     target.send("collect 2 100000")
     trace.wait_for("gc", 2, reason="Induced")
-    target.signal(signal.SIGSTOP)
-    pause = trace.wait_for("ongoing_pause")
+    # A stop can fall between two pauses, and then there is none to report.
+    while not of_type(trace.lines, "ongoing_pause"):
+        target.signal(signal.SIGCONT)
+        target.signal(signal.SIGSTOP)
+        time.sleep(1.3)
     target.signal(signal.SIGKILL)
 
-    assert (pause["phase"], pause["cause"], pause["late_thread"]) == ("collecting", "unexplained", None)
-    assert trace.wait_for("summary")["tail"] == "killed"
+    assert (trace.wait_for("ongoing_pause")["cause"], trace.wait_for("summary")["tail"]) == ("stopped", "killed")
 
 
 def test_a_capture_holds_the_evidence_for_every_output(tmp_path, browser):

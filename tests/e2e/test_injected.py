@@ -1,6 +1,7 @@
 """The cause that gctrace names is the one that was injected. `make test-kernels` runs these on other kernels."""
 
 import re
+import statistics
 from collections import Counter
 
 import pytest
@@ -9,6 +10,7 @@ import injections
 from harness import Child, of_type, only
 from injections import Subject, long_pauses
 
+pytestmark = pytest.mark.statistical
 MODES = pytest.mark.parametrize("mode", ["workstation", "server"])
 
 
@@ -72,6 +74,16 @@ def test_a_memory_limit(mode, judge, tmp_path):
         limit = gc["evidence"]["memory_limit"]
         assert limit["cgroup"] == subject.outer.path and limit["usage_bytes"] <= limit["limit_bytes"]
         assert limit["limit_bytes"] in subject.outer.memory_limits
+
+
+@MODES
+def test_the_cpus_part_of_a_major_fault_is_not_gc_work(mode, tmp_path):
+    subject = Subject(mode, "memory", injections.private_runtime(tmp_path / "runtime", 10))
+    quiet_ns = statistics.median(gc["breakdown"]["work_ns"] for gc in subject.do("spaced 21 2"))
+    gcs = long_pauses(subject, injections.memory_limit, 21)
+    work_ns, memory_ns = (statistics.median(gc["breakdown"][share] for gc in gcs) for share in ("work_ns", "memory_ns"))
+
+    assert work_ns - quiet_ns < 0.15 * memory_ns
 
 
 @MODES

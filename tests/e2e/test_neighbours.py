@@ -6,6 +6,7 @@ import pytest
 
 from harness import (
     BUILD,
+    GCTRACE,
     LIBRARY,
     RUNTIMES,
     Child,
@@ -112,7 +113,7 @@ def test_each_dump_of_dotnet_gcdump_has_its_type_names(runtime):
 
 
 def test_a_launch_inside_a_launch_loads_the_library_once(tmp_path):
-    inner = [BUILD / "gctrace", "run", "--json", "--log", tmp_path / "inner", "--", *workload("collect 2 4")]
+    inner = [GCTRACE, "run", "--json", "--log", tmp_path / "inner", "--", *workload("collect 2 4")]
     succeed("run", "--log", tmp_path / "outer", "--", *inner)
 
     assert only(parse((tmp_path / "inner").read_text()), "summary")["gcs"] == 4

@@ -1,11 +1,14 @@
 """Provider state: per trace and per target, filtered in the kernel, and changed while the trace runs."""
 
 import struct
+import time
+from datetime import datetime
 
 import pytest
 
 from harness import (
     BPFTOOL,
+    BUILD,
     GC_MODES,
     GCTRACE,
     RUNTIMES,
@@ -16,6 +19,7 @@ from harness import (
     gctrace,
     of_type,
     only,
+    parse,
     run,
     start_target,
     start_trace,
@@ -144,3 +148,34 @@ def test_heap_collect_forces_one_gc_whatever_others_change():
         start_trace(target, "--providers", "runtime:loader").interrupt()
 
     assert target.do("sleep 200")["counts"][2] == 1
+
+
+def test_times_follow_a_wall_clock_that_is_set_and_lengths_do_not(tmp_path):
+    def collect_with_the_clock_ahead(seconds):
+        """Returns once a GC shows at that time, which it does from gctrace's next look at the clock."""
+        (tmp_path / "next").symlink_to(str(seconds))
+        (tmp_path / "next").rename(tmp_path / "clock")
+
+        def is_on_time():
+            before = time.time()
+            gc = trace.wait_for("gc", number=target.do("collect 2 1")["counts"][0])
+            return (
+                before - 0.01 <= datetime.fromisoformat(gc["time"][:26] + "+00:00").timestamp() - seconds <= time.time()
+            )
+
+        eventually(is_on_time)
+
+    target = start_target()
+    preload = {"LD_PRELOAD": str(BUILD / "tests/libset_clock.so"), "CLOCK_FILE": str(tmp_path / "clock")}
+    began = time.monotonic()
+    trace = Child([GCTRACE, "run", "--json", "-p", target.pid, "-o", tmp_path / "trace.nettrace"], preload)
+    trace.wait_for("process")
+    for seconds in (0, 3600, -86400):
+        collect_with_the_clock_ahead(seconds)
+    lines = trace.interrupt()
+    summary = only(lines, "summary")
+    times = {gc["number"]: gc["time"] for gc in of_type(lines, "gc")}
+
+    assert summary["complete"] and summary["pause_ns"] < summary["duration_ns"] < (time.monotonic() - began) * 1e9
+    assert all(worst["time"] == times[worst["number"]] for worst in summary["worst_pauses"])
+    assert of_type(parse(succeed("report", "--json", tmp_path / "trace.nettrace")), "gc") == of_type(lines, "gc")

@@ -17,7 +17,9 @@ TEST(shares_sum_to_the_pause_whatever_the_evidence)
 
     for (int round = 0; round < 100000; round++) {
         struct pause_lengths lengths = {any_time_ns(&seed), any_time_ns(&seed), any_time_ns(&seed)};
-        struct evidence evidence = {.times.work_ns = any_time_ns(&seed)};
+        struct evidence evidence = {
+            .times = {.work_ns = any_time_ns(&seed),
+                      .stopped_ns = {any_time_ns(&seed), any_time_ns(&seed), any_time_ns(&seed)}}};
         struct explanation explanation;
         uint64_t sum_ns = 0;
 
@@ -41,6 +43,32 @@ TEST(a_suspension_that_was_throttled_is_the_quotas)
     assert_int_equal(explain(lengths, &evidence, 0).cause, CAUSE_SLOW_SUSPEND);
     evidence.times.delay_ns[PHASE_SUSPENDING][DELAY(THROTTLED)] = 75 * NS_PER_MS;
     assert_int_equal(explain(lengths, &evidence, 0).cause, CAUSE_CPU_QUOTA);
+}
+
+TEST(waiting_for_a_cpu_does_not_lengthen_the_wait_for_a_thread_that_sleeps)
+{
+    struct evidence evidence = {.times.delay_ns[PHASE_SUSPENDING][DELAY(WAITING)] = 70 * NS_PER_MS,
+                                .late = {.name = "holder", .late_ns = 78 * NS_PER_MS}};
+    struct pause_lengths lengths = {.pause_ns = 81 * NS_PER_MS, .suspend_ns = 80 * NS_PER_MS};
+
+    assert_int_equal(explain(lengths, &evidence, 0).cause, CAUSE_SLOW_SUSPEND);
+    assert_int_equal(explain(lengths, &evidence, 0).share_ns[SHARE_CPU_WAIT], 2 * NS_PER_MS);
+    evidence.late.state = THREAD_WAITING;
+    assert_int_equal(explain(lengths, &evidence, 0).cause, CAUSE_CPU_CONTENTION);
+}
+
+TEST(a_stop_in_any_phase_is_the_cause)
+{
+    const struct pause_lengths lengths[PHASE_COUNT] = {
+        {NS_PER_S, 990 * NS_PER_MS, 0}, {NS_PER_S, 0, 0}, {NS_PER_S, 0, 990 * NS_PER_MS}};
+
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        struct evidence evidence = {.times.work_ns = 10 * NS_PER_MS};
+
+        evidence.times.stopped_ns[phase] = 980 * NS_PER_MS;
+        assert_int_equal(explain(lengths[phase], &evidence, 0).cause, CAUSE_STOPPED);
+        assert_int_equal(explain(lengths[phase], &evidence, 0).share_ns[SHARE_STOPPED], 980 * NS_PER_MS);
+    }
 }
 
 TEST(a_quick_suspension_is_not_slow_though_it_is_most_of_the_pause)
@@ -77,7 +105,9 @@ TEST(reclaim_of_over_a_third_of_the_work_is_the_cause)
     assert_int_equal(explain(lengths, &evidence, 0).cause, CAUSE_MEMORY_PRESSURE);
 }
 
-RUN_TESTS(CASE(reclaim_of_over_a_third_of_the_work_is_the_cause),
+RUN_TESTS(CASE(a_stop_in_any_phase_is_the_cause),
+          CASE(waiting_for_a_cpu_does_not_lengthen_the_wait_for_a_thread_that_sleeps),
+          CASE(reclaim_of_over_a_third_of_the_work_is_the_cause),
           CASE(shares_sum_to_the_pause_whatever_the_evidence),
           CASE(a_suspension_that_was_throttled_is_the_quotas),
           CASE(a_quick_suspension_is_not_slow_though_it_is_most_of_the_pause),

@@ -69,13 +69,22 @@ struct explanation explain(struct pause_lengths lengths, const struct evidence *
     struct explanation explanation = {.given = true, .missing = missing, .evidence = evidence};
     uint64_t *share_ns = explanation.share_ns;
     uint64_t left_ns[PHASE_COUNT] = {[PHASE_COLLECTING] = lengths.pause_ns};
+    uint64_t held_ns;
 
     /* The runtime's events say how long each phase was, and the kernel what it was spent on. */
     left_ns[PHASE_SUSPENDING] = take(&left_ns[PHASE_COLLECTING], lengths.suspend_ns);
     left_ns[PHASE_RESTARTING] = take(&left_ns[PHASE_COLLECTING], lengths.restart_ns);
-    for (int phase = 0; phase < PHASE_COUNT; phase++)
-        for (int delay = DELAY_COUNT; delay--;)
-            share_ns[delay_shares[delay]] += take(&left_ns[phase], evidence->times.delay_ns[phase][delay]);
+    /* A late thread that slept would have been as late if the others had not waited for a CPU. */
+    held_ns = evidence->late.name && evidence->late.state < THREAD_RUNNING ? evidence->late.late_ns : 0;
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        for (int delay = DELAY_COUNT; delay--;) {
+            uint64_t delay_ns = evidence->times.delay_ns[phase][delay];
+
+            if (phase == PHASE_SUSPENDING && FIRST_DELAY + delay == THREAD_WAITING)
+                delay_ns = min_u64(delay_ns, excess(lengths.suspend_ns, held_ns));
+            share_ns[delay_shares[delay]] += take(&left_ns[phase], delay_ns);
+        }
+    }
     share_ns[work_share] += take(&left_ns[PHASE_COLLECTING], evidence->times.work_ns);
     for (int phase = 0; phase < PHASE_COUNT; phase++)
         share_ns[SHARE_STOPPED] += take(&left_ns[phase], evidence->times.stopped_ns[phase]);

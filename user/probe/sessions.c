@@ -4,16 +4,6 @@
 
 static const char16_t *const provider_names[] = PROVIDER_NAMES(u);
 
-void plan_include(struct plan *plan, const struct provider_state providers[PROVIDER_COUNT])
-{
-    plan->base |= needs_base_session(providers);
-    for (int provider = 0; provider < PROVIDER_COUNT; provider++) {
-        struct provider_state share = extra_session_share(providers, provider);
-
-        provider_merge(&plan->extra[provider], &share);
-    }
-}
-
 /* Stores the session's id, or 0. */
 static hresult start(struct com_object *info, const struct provider_state providers[PROVIDER_COUNT],
                      uint64_t *id)

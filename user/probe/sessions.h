@@ -5,15 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "gctrace/control.h"
-#include "probe/corprof.h"
-
-/* What the runtime is to produce. */
-struct plan {
-    bool base;
-    bool fresh; /* the runtime is to forget which types it has described */
-    struct provider_state extra[PROVIDER_COUNT];
-};
+#include "probe/plan.h"
 
 struct sessions {
     struct com_object *info[INSTANCE_COUNT]; /* a session delivers to the profiler instance that started it */
@@ -29,9 +21,6 @@ struct sessions {
     atomic_int others;
     atomic_bool others_ended;
 };
-
-/* Widens the plan by what one consumer wants. */
-void plan_include(struct plan *plan, const struct provider_state providers[PROVIDER_COUNT]);
 
 /* Blocks in the runtime, and stores its verdict on each session. Returns how long a restart left the extra
  * session off, or 0. */

@@ -17,27 +17,6 @@ void steering_request(struct probe *probe)
     futex_wake(&probe->steer_requested);
 }
 
-/* The runtime collects whenever a session starts with that keyword, so it is given only once for each asking.
- */
-static void include_consumer(struct plan *plan, struct consumer *consumer)
-{
-    struct provider_state providers[PROVIDER_COUNT];
-    struct provider_state *runtime = &providers[PROVIDER_RUNTIME];
-    bool asks;
-
-    memcpy(providers, consumer->providers, sizeof(providers));
-    asks = runtime->enabled && (runtime->keywords & KEYWORD_HEAP_COLLECT);
-    if (consumer->has_collected)
-        runtime->keywords &= ~KEYWORD_HEAP_COLLECT;
-    consumer->has_collected = asks;
-    plan_include(plan, providers);
-    plan->fresh |= (consumer->flags & STATE_WALK) && !consumer->was_served;
-    /* Load events are informational, but the runtime makes them only for a verbose session. */
-    if ((consumer->flags & STATE_STACKS) && provider_passes(runtime, KEYWORD_JIT, LEVEL_INFORMATIONAL))
-        provider_merge(&plan->extra[PROVIDER_RUNTIME],
-                       &(struct provider_state){KEYWORD_JIT, LEVEL_VERBOSE, 1});
-}
-
 static void gather(struct probe *probe, struct plan *plan)
 {
     struct provider_state for_probes[PROVIDER_COUNT] = {0};
@@ -51,7 +30,7 @@ static void gather(struct probe *probe, struct plan *plan)
     for (int i = 0; i < MAX_CONSUMERS; i++) {
         struct consumer *consumer = &probe->consumers.list[i];
 
-        include_consumer(plan, consumer);
+        plan_include_consumer(plan, consumer);
         consumer->planned = consumer->serial;
         has_loaders |= consumer->serial != 0;
         flags |= consumer->flags;
@@ -65,14 +44,6 @@ static void gather(struct probe *probe, struct plan *plan)
     atomic_store(&probe->has_loaders, has_loaders);
 }
 
-/* A session that the consumer does not use may fail without it. */
-static hresult result_for(const struct consumer *consumer, const hresult results[INSTANCE_COUNT])
-{
-    if (needs_base_session(consumer->providers) && results[INSTANCE_BASE] != S_OK)
-        return results[INSTANCE_BASE];
-    return needs_extra_session(consumer->providers) ? results[INSTANCE_EXTRA] : S_OK;
-}
-
 static void confirm(struct consumers *consumers, const hresult results[INSTANCE_COUNT], uint64_t gap_ns)
 {
     uint64_t now_ns = monotonic_ns();
@@ -80,7 +51,7 @@ static void confirm(struct consumers *consumers, const hresult results[INSTANCE_
     pthread_mutex_lock(&consumers->lock);
     for (int i = 0; i < MAX_CONSUMERS; i++) {
         struct consumer *consumer = &consumers->list[i];
-        hresult result = result_for(consumer, results);
+        hresult result = plan_result_for(consumer, results);
 
         /* Names that were loaded during a gap are mended by a new rundown. */
         if (consumer->confirmed && gap_ns)

@@ -18,6 +18,9 @@ static void serve(struct probe *probe, struct consumer *consumer)
         if (staging_flush_all(&probe->staging, FLUSH_PATIENCE_MS))
             consumer_send(&consumer->channel, (struct control_message){.type = CONTROL_FLUSHED});
         break;
+    case CONTROL_MARK:
+        staging_flush(&probe->staging, MARK_ASKED);
+        break;
     default:
         break;
     }

@@ -29,8 +29,7 @@ static int attach_to_its_library(struct link *link, const struct door *door, str
     return result ? fail(error, -result, "process %d: %.900s", link->proc.pid, reason.text) : 0;
 }
 
-/* What turns the monotonic clock into the wall clock, modulo 2^64. Slewing moves both alike. */
-static uint64_t wall_offset_ns(void)
+uint64_t link_wall_offset_ns(void)
 {
     for (;;) {
         uint64_t before_ns = monotonic_ns();
@@ -55,7 +54,7 @@ int link_open(struct link *link, struct proc *proc, const struct door *door,
         .slot = &options->kernel->slots[options->slot],
         .order = {.sink = options->sink,
                   .pid = (uint32_t)proc->pid,
-                  .clock_shift_ns = wall_offset_ns() - lead_ns,
+                  .clock_shift_ns = link_wall_offset_ns() - lead_ns,
                   .start_ns = now_ns + lead_ns,
                   .released_ns = now_ns + lead_ns},
         .pauses.stacks.readers = options->readers,
@@ -282,7 +281,7 @@ static int note_changes(struct link *link)
     struct event_sink sink = order_own_sink(&link->order);
     struct remark now = {&sink, link->order.pid, target_now_ns(link), 0};
     struct provider_state state = runtime_state_in_force(link);
-    uint64_t lead_ns = wall_offset_ns() - target_lead_ns(link) - link->order.clock_shift_ns;
+    uint64_t lead_ns = link_wall_offset_ns() - target_lead_ns(link) - link->order.clock_shift_ns;
     int result = 0;
 
     if (link->gaps)
@@ -385,10 +384,15 @@ int link_advance(struct link *link)
     uint64_t watermark_ns = SHARED(link->slot->watermark_ns);
     bool arrived = link_has_all_batches(link);
     int result = describe(link, false);
+    size_t held_before;
 
     if (result || !link->described)
         return result;
+    held_before = link->order.heap.count;
     result = note_changes(link);
+    /* An idle process sends no mark by itself. */
+    if (link->order.heap.count > held_before)
+        send_message(link, &(struct control_message){.type = CONTROL_MARK});
     if (arrived && !result)
         result = release(link, watermark_ns);
     if (arrived && link->owes_credit)

@@ -66,6 +66,9 @@ struct link_options {
     uint32_t flags; /* STATE_* */
 };
 
+/* What turns the monotonic clock into the wall clock, modulo 2^64. Slewing moves both alike. */
+uint64_t link_wall_offset_ns(void);
+
 /* Takes over `proc`. After a failure too, call link_free. */
 int link_open(struct link *link, struct proc *proc, const struct door *door,
               const struct link_options *options, struct error *error);
