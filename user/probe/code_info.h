@@ -34,11 +34,11 @@ static inline bool get_function_code(struct com_object *info, uintptr_t function
     return result == S_OK && size;
 }
 
-/* GetFunctionFromIP. E_FAIL for a dynamic method, as for native code. */
-static inline hresult get_function_with_metadata_at(struct com_object *info, uintptr_t address,
-                                                    uintptr_t *function)
+/* GetFunctionFromIP. False for a dynamic method, as for native code. */
+static inline bool get_function_with_metadata_at(struct com_object *info, uintptr_t address,
+                                                 uintptr_t *function)
 {
-    return COM_METHOD(info, 7, uintptr_t, uintptr_t *)(info, address, function);
+    return COM_METHOD(info, 7, uintptr_t, uintptr_t *)(info, address, function) == S_OK;
 }
 
 /* GetFunctionInfo */

@@ -53,17 +53,13 @@ static bool follows_header(uintptr_t start)
     return header - start + HEADER_REACH < 2 * HEADER_REACH && header % sizeof(header) == 0;
 }
 
-static uintptr_t function_at(struct com_object *info, uintptr_t address)
+static struct frame_shape shape_from(uintptr_t start, uintptr_t return_address)
 {
-    uintptr_t function = 0;
-
-    return get_function_with_metadata_at(info, address, &function) == S_OK ? function : 0;
+    return prologue_read(cursor_over((const void *)start, return_address - start));
 }
 
-/* Before .NET 10 the runtime does not tell an event's callback where code starts (GetCodeInfo4 fails with
- * CORPROF_E_UNSUPPORTED_CALL_SEQUENCE), only which function it belongs to, and not even that for a dynamic
- * method. So this goes back to a prologue that has a header or another function before it. */
-static uint64_t find_prologue(struct com_object *info, uintptr_t return_address, uintptr_t function)
+/* Goes back to a prologue that follows a header. A method that calls has one, to align the stack. */
+static uintptr_t find_jitted_start(uintptr_t return_address)
 {
     uintptr_t readable = return_address;
 
@@ -76,17 +72,34 @@ static uint64_t find_prologue(struct com_object *info, uintptr_t return_address,
             if (!is_readable(readable))
                 break;
         }
-        shape = prologue_read(cursor_over((const void *)start, return_address - start));
-        if (shape.kind == FRAME_UNLINKED && !shape.bytes)
+        if (!follows_header(start))
             continue;
-        if (function && function_at(info, start) != function)
-            break;
-        if (!follows_header(start) && (!function || function_at(info, start - 1) == function))
-            continue;
-        shape.bytes /= sizeof(uint64_t);
-        return shape.bytes >> WORDS_BITS ? FRAME_LINKED : shape.bytes << KIND_BITS | shape.kind;
+        shape = shape_from(start, return_address);
+        if (shape.bytes || shape.kind == FRAME_REPLACING)
+            return start;
     }
-    return function ? FRAME_LINKED : NOT_MANAGED;
+    return 0;
+}
+
+/* Before .NET 10 the runtime tells an event's callback only where a function's first body starts, which is
+ * the precompiled one if it has any, and nothing of a dynamic method. It must be asked about no address but
+ * one that has run: ReadyToRunJitManager::JitCodeToMethodInfo goes back to a method that is in use, and
+ * crashes if there is none. */
+static uint64_t learn(struct com_object *info, uintptr_t return_address)
+{
+    uintptr_t inside = return_address - 1; /* a return address can be one past its method's end */
+    uintptr_t function;
+    bool known = get_function_with_metadata_at(info, inside, &function);
+    struct frame_shape shape;
+    struct code_range code;
+
+    if (!known || !get_function_code(info, function, &code) || !code_range_contains(code, inside))
+        code.start = find_jitted_start(return_address);
+    if (!code.start)
+        return known ? FRAME_LINKED : NOT_MANAGED;
+    shape = shape_from(code.start, return_address);
+    shape.bytes /= sizeof(uint64_t);
+    return shape.bytes >> WORDS_BITS ? FRAME_LINKED : shape.bytes << KIND_BITS | shape.kind;
 }
 
 bool frame_shapes_find(struct frame_shapes *shapes, uintptr_t return_address, bool is_code,
@@ -104,13 +117,9 @@ bool frame_shapes_find(struct frame_shapes *shapes, uintptr_t return_address, bo
             break;
     }
     if (!entry || way == WAYS) {
-        uintptr_t function = 0;
-        /* A return address can be one past its method's end. */
-        hresult result = get_function_with_metadata_at(shapes->info, return_address - 1, &function);
-
-        if (result != S_OK && (result != E_FAIL || !is_code))
+        if (!is_code)
             return false;
-        entry = return_address << ADDRESS_SHIFT | find_prologue(shapes->info, return_address, function);
+        entry = return_address << ADDRESS_SHIFT | learn(shapes->info, return_address);
         atomic_store_explicit(&shapes->table[home ^ (way < WAYS ? way : monotonic_ns() / NS_PER_US % WAYS)],
                               entry, memory_order_relaxed);
     }

@@ -14,9 +14,13 @@ struct question {
     uint64_t addresses[MAX_NAMED_ADDRESSES];
 };
 
-/* The runtime only confirms a start, so the candidates are tried in turn, going back. */
-static bool code_around(struct com_object *info, uintptr_t address, struct code_range *code)
+/* Of a function's later bodies the runtime only confirms a start, so the candidates are tried in turn, going
+ * back. */
+static bool code_around(struct com_object *info, uintptr_t function, uintptr_t address,
+                        struct code_range *code)
 {
+    if (get_function_code(info, function, code) && code_range_contains(*code, address))
+        return true;
     for (uintptr_t start = address - address % CODE_ALIGNMENT; get_code_from(info, start, code);
          start -= CODE_ALIGNMENT)
         if (code->start == start)
@@ -33,7 +37,7 @@ static size_t describe(struct com_object *info, uintptr_t address, struct contro
     uintptr_t function;
 
     _Static_assert(sizeof(answer) + sizeof(name.text) <= sizeof(message->payload), "any name fits");
-    if (!get_function_at(info, address, &function) || !code_around(info, address, &code))
+    if (!get_function_at(info, address, &function) || !code_around(info, function, address, &code))
         return 0;
     method_name_of(info, function, &name);
     answer.address = code.start;
