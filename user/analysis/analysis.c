@@ -58,6 +58,7 @@ static int take_pause(void *context, const struct paired_pause *pause, const str
 
     if (pause->end_ns >= tracked->process.open_pause.begin_ns)
         tracked->process.open_pause.begin_ns = 0;
+    coverage_note_pause(&tracked->process.coverage, pause);
     if (!pause->number) {
         totals->other_pauses++;
         totals->other_pause_ns += excess(pause->end_ns, pause->begin_ns);
@@ -83,36 +84,71 @@ static int take_ongoing(struct tracked_process *tracked, const struct event *eve
     return result || !open->words ? -ENOMEM : NOTIFY(tracked, ongoing, &pause);
 }
 
+static struct collections *add_instance(const struct process *process, uint16_t instance)
+{
+    struct collections *collections = calloc(1, sizeof(*collections));
+
+    if (!collections)
+        return NULL;
+    collections->instance = instance;
+    collections->meter.runtime_major = process_runtime_major(process);
+    if (process->coverage.saw_start)
+        allocation_meter_start(&collections->meter, process->first_ns);
+    return collections;
+}
+
 static int collect(struct tracked_process *tracked, uint16_t instance, const struct event *event)
 {
-    struct collections **instances = tracked->process.instances;
+    struct process *process = &tracked->process;
+    struct collections **instances = process->instances;
+    struct collections *runtime;
+    uint64_t skipped;
     int index = 0;
+    int result;
 
-    tracked->process.gc_events++;
+    process->gc_events++;
     while (index < MAX_INSTANCES && instances[index] && instances[index]->instance != instance)
         index++;
     if (index == MAX_INSTANCES) {
-        tracked->process.lost++;
+        process->lost++;
         return 0;
     }
-    if (!instances[index] && !(instances[index] = calloc(1, sizeof(**instances))))
+    runtime = instances[index] = instances[index] ?: add_instance(process, instance);
+    if (!runtime)
         return -ENOMEM;
-    instances[index]->instance = instance;
-    instances[index]->attribution.wanted = process_wants_evidence(&tracked->process);
-    instances[index]->attribution.missing = tracked->process.missing_evidence;
-    return collections_take(instances[index], event,
-                            &(struct collection_sink){take_collection, take_pause, tracked});
+    runtime->attribution.wanted = process_wants_evidence(process);
+    runtime->attribution.missing = process->missing_evidence;
+    runtime->samples = process->coverage.samples;
+    runtime->forced_number = process->any_forced_number;
+    skipped = runtime->skipped;
+    result =
+        collections_take(runtime, event, &(struct collection_sink){take_collection, take_pause, tracked});
+    if (runtime->skipped != skipped)
+        coverage_note_unseen_gcs(&process->coverage, runtime->blocking.start.time_ns);
+    return result;
+}
+
+static bool is_blind(const struct process *process)
+{
+    return process->coverage.gc_events.since_ns != 0;
+}
+
+static int interrupt(struct tracked_process *tracked)
+{
+    struct collections **instances = tracked->process.instances;
+    int result = 0;
+
+    for (int i = 0; i < MAX_INSTANCES && instances[i] && !result; i++)
+        result = collections_interrupt(instances[i],
+                                       &(struct collection_sink){take_collection, take_pause, tracked});
+    return result;
 }
 
 static int end_process(struct tracked_process *tracked)
 {
     struct analysis *analysis = tracked->analysis;
-    struct collections **instances = tracked->process.instances;
-    int result = 0;
+    int result = interrupt(tracked);
 
-    for (int i = 0; i < MAX_INSTANCES && instances[i] && !result; i++)
-        result =
-            collections_finish(instances[i], &(struct collection_sink){take_collection, take_pause, tracked});
     if (!result)
         result = census_finish(&tracked->process.census);
     if (!result)
@@ -132,7 +168,9 @@ static int take_event(void *context, const struct event *event)
     if (!tracked)
         return -ENOMEM;
     process_note(&tracked->process, event);
-    if (tracked->analysis->takes_census)
+    if (event->type->key == EVENT_ClockStep)
+        result = wall_clock_take(&tracked->process.wall_clock, event);
+    if (!result && tracked->analysis->takes_census)
         result = census_take(&tracked->process.census, event);
     if (!result && !tracked->started)
         result = NOTIFY(tracked, started);
@@ -143,8 +181,12 @@ static int take_event(void *context, const struct event *event)
         return result;
     if (event->type->key == EVENT_End)
         return end_process(tracked);
+    if (event->type->key == EVENT_RuntimeState && is_blind(&tracked->process)) {
+        tracked->process.open_pause.begin_ns = 0;
+        return interrupt(tracked);
+    }
     if (event->type->key == EVENT_PauseOngoing)
-        return take_ongoing(tracked, event);
+        return is_blind(&tracked->process) ? 0 : take_ongoing(tracked, event);
     /* A process that gctrace traces has one runtime. */
     if (event->type->key == EVENT_PauseEvidence && (runtime = tracked->process.instances[0]))
         return attribution_take(&runtime->attribution, &runtime->pairing, event);

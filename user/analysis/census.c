@@ -9,6 +9,7 @@
  * kind. */
 #define MAX_TYPES 1000000
 #define MAX_HANDLES 10000000
+#define HANDLE_PINNED 3
 #define UNKNOWN_TYPE "[unknown]"
 
 static struct type_count *count_of(struct type_counts *counts, const char *name)
@@ -25,6 +26,16 @@ static struct type_count *count_of(struct type_counts *counts, const char *name)
     return count;
 }
 
+static int keep_handle(struct census *census, uint64_t id, uint32_t kind)
+{
+    uint32_t *known;
+
+    if (map_count(&census->handles) >= MAX_HANDLES)
+        return 0;
+    known = map_get(&census->handles, id, sizeof(*known));
+    return known ? (*known = kind + 1, 0) : -ENOMEM;
+}
+
 static int take_pinned(struct census *census, struct clr_PinObjectAtGCTime pinned)
 {
     SCOPED_MEMORY char *name = text_from_utf16(pinned.TypeName);
@@ -37,7 +48,9 @@ static int take_pinned(struct census *census, struct clr_PinObjectAtGCTime pinne
     count->most_in_a_gc = max_u64(count->most_in_a_gc, count->in_this_gc);
     count->count++;
     count->bytes += pinned.ObjectSize;
-    return 0;
+    /* This tells the kind of a handle that is older than the trace. */
+    return map_find(&census->handles, pinned.HandleID) ? 0
+                                                       : keep_handle(census, pinned.HandleID, HANDLE_PINNED);
 }
 
 static int take_finalized(struct census *census, uint64_t type_id)
@@ -81,15 +94,11 @@ static int take_types(struct census *census, struct payload values)
 static int take_set_handle(struct census *census, struct clr_SetGCHandle set)
 {
     uint32_t kind = (uint32_t)min_u64(set.Kind, HANDLE_KIND_COUNT - 1);
-    uint32_t *known;
 
     if (map_find(&census->handles, set.HandleID))
         return 0;
     census->handles_created[kind]++;
-    if (map_count(&census->handles) >= MAX_HANDLES)
-        return 0;
-    known = map_get(&census->handles, set.HandleID, sizeof(*known));
-    return known ? (*known = kind + 1, 0) : -ENOMEM;
+    return keep_handle(census, set.HandleID, kind);
 }
 
 static void take_destroyed_handle(struct census *census, uint64_t id)

@@ -40,3 +40,18 @@ struct census {
 int census_take(struct census *census, const struct event *event);
 int census_finish(struct census *census);
 void census_free(struct census *census);
+
+/* By how many the handles of a kind have grown. Those that were older than the trace and were destroyed in it
+ * may have been of any kind, which makes it a range. */
+struct handle_growth {
+    int64_t least;
+    int64_t most;
+};
+
+static inline struct handle_growth census_handle_growth(const struct census *census, uint32_t kind)
+{
+    uint64_t most = census->handles_created[kind] - census->handles_destroyed[kind];
+
+    return (struct handle_growth){(int64_t)(most - census->handles_destroyed[HANDLE_KIND_COUNT - 1]),
+                                  (int64_t)most};
+}

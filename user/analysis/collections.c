@@ -3,50 +3,34 @@
 #include "analysis/condemned.h"
 #include "base/util.h"
 
-static uint64_t growth(const struct collections *collections, const struct collection *collection,
-                       enum generation index)
+static struct moment moment_at(const struct collections *collections, uint64_t time_ns)
 {
-    return excess(collection->generations[index].objects_before_bytes, collections->objects_bytes[index]);
+    return (struct moment){time_ns, excess(time_ns, collections->paused_ns), collections->samples};
 }
 
-/* What the program allocated is what the generations that it allocates into have grown by between two GCs. A
- * background GC's sizes are from its start but come last, when GCs nested in it may have counted past them.
- */
-static void count_allocation(struct collections *collections, struct collection *collection)
+/* The background GC within which a blocking one has run, or NULL. */
+static const struct collection *background_around(const struct collections *collections,
+                                                  const struct collection *collection)
 {
-    const struct generation_history *generations = collection->generations;
-    /* What a background GC finds alive in gen0 stays there, for the next blocking GC to count. */
-    uint64_t kept_bytes = collection->gc.kind == GC_BACKGROUND ? collection->gc.promoted_bytes[GEN0] : 0;
-    bool had_history = collections->knows_objects || collection->gc.number == 1;
+    const struct collection *background = &collections->background;
+    bool opens_it = collections->pairing.background.stage == GC_RUNNING && !background->marking_ns;
 
-    collections->knows_objects = collection_has_history(collection);
-    collection->knows_allocation = had_history && collections->knows_objects;
-    if (collection->knows_allocation && !collection->gen0_collected)
-        collection->allocated_bytes += excess(growth(collections, collection, GEN0), kept_bytes);
-    /* It also sweeps what died while it marked, which no size includes, but which leaves free space. */
-    if (collection->knows_allocation && collection->gc.kind == GC_BACKGROUND)
-        collection->allocated_bytes =
-            max_u64(collection->allocated_bytes,
-                    excess(generations[GEN0].free_after_bytes, collections->gen0_free_bytes));
-    if (collection->gc.kind != GC_BACKGROUND)
-        collections->objects_bytes[GEN0] = generations[GEN0].objects_after_bytes;
-    collections->gen0_free_bytes = generations[GEN0].free_after_bytes;
-    for (enum generation index = GEN_LARGE; index <= GEN_PINNED; index++) {
-        if (collection->knows_allocation && !collection->had_nested)
-            collection->large_allocated_bytes += growth(collections, collection, index);
-        collections->objects_bytes[index] = collection->gc.generation == GEN2
-                                                ? generations[index].objects_after_bytes
-                                                : generations[index].objects_before_bytes;
-    }
-    collection->allocated_bytes += collection->large_allocated_bytes;
+    return collection != background && (collection->gc.kind == GC_FOREGROUND || opens_it) ? background : NULL;
 }
 
 static int emit(struct collections *collections, struct collection *collection,
                 const struct collection_sink *sink)
 {
-    count_allocation(collections, collection);
+    struct paired_gc *gc = &collection->gc;
+
+    gc->reason = gc->number == collections->forced_number && gc->reason == REASON_INDUCED
+                     ? REASON_GCTRACE
+                     : (uint32_t)min_u64(gc->reason, REASON_COUNT);
+    collection->allocated =
+        allocation_meter_take(&collections->meter, collection, background_around(collections, collection));
+    collection->allocated_bytes = collection->allocated.bytes;
     collection->instance = collections->instance;
-    collection->explanation = attribution_of_gc(&collections->attribution, &collection->gc);
+    collection->explanation = attribution_of_gc(&collections->attribution, gc);
     collection->peak_bytes = max_u64(collection->peak_bytes, collection->before_bytes);
     collections->background.peak_bytes =
         max_u64(collections->background.peak_bytes, collection->before_bytes);
@@ -61,6 +45,12 @@ int collections_finish(struct collections *collections, const struct collection_
     return emit(collections, &collections->background, sink);
 }
 
+int collections_interrupt(struct collections *collections, const struct collection_sink *sink)
+{
+    collections->pairing = (struct pairing){0};
+    return collections_finish(collections, sink);
+}
+
 static void start_collection(struct collections *collections, const struct paired_gc *gc)
 {
     if (collections->last_number)
@@ -68,28 +58,25 @@ static void start_collection(struct collections *collections, const struct paire
     collections->last_number = gc->number;
     attribution_start_gc(&collections->attribution, gc);
     /* Also for a background GC, which may turn out to be a blocking one. */
-    collections->blocking = (struct collection){
-        .running_ns = collections->resumed_ns ? excess(gc->time_ns, collections->resumed_ns) : 0};
-    if (gc->kind == GC_BACKGROUND) {
+    collections->blocking = (struct collection){.gc = *gc, .start = moment_at(collections, gc->time_ns)};
+    if (gc->kind == GC_BACKGROUND)
         collections->background = collections->blocking;
-    } else {
+    else
         collections->background.had_nested = true;
-        collections->background.gen0_collected |= collections->pairing.background.pauses == 1;
-    }
 }
 
 static void note_pause(struct collections *collections, const struct paired_pause *pause)
 {
     struct collection *background = &collections->background;
 
-    collections->resumed_ns = pause->end_ns;
+    collections->paused_ns += excess(pause->end_ns, pause->begin_ns);
     if (collections->pairing.background.stage != GC_RUNNING)
         return;
     if (!background->marking_ns) {
         background->marking_ns = pause->end_ns;
     } else if (pause->reason == SUSPEND_FOR_GC_PREP) {
         background->final_pause_ns = pause->begin_ns;
-        background->sweeping_ns = pause->end_ns;
+        background->sweep = moment_at(collections, pause->end_ns);
     }
 }
 
@@ -103,6 +90,7 @@ static int take_boundary(struct collections *collections, const struct event *ev
     pairing_feed(&collections->pairing, event->type->key, event->tid, event->time_ns, event->payload, &news);
     if (news.has_finished && news.finished.kind == GC_BACKGROUND) {
         collections->background.gc = news.finished;
+        collections->background.end = moment_at(collections, news.finished.end_ns);
         collections->awaiting_history = true;
     } else if (news.has_finished) {
         collections->blocking.gc = news.finished;

@@ -2,6 +2,7 @@
  * events add about sizes and reasons. It holds two collections at most, however long it runs. */
 #pragma once
 
+#include "analysis/allocation_meter.h"
 #include "analysis/attribution.h"
 
 #define MECHANISM_CONCURRENT 0x1
@@ -39,18 +40,17 @@ struct collection {
     uint64_t before_bytes;
     uint64_t peak_bytes;
     uint64_t committed_bytes; /* after it; 0 if the runtime does not say */
-    uint64_t running_ns;      /* for which the program had run since the pause before */
-    bool knows_allocation;
-    uint64_t allocated_bytes;       /* since the collection before */
-    uint64_t large_allocated_bytes; /* of those, on the large and pinned heaps */
+    struct moment start;
+    struct allocated allocated; /* since the collection that ended before it */
+    uint64_t allocated_bytes;   /* allocated.bytes */
     struct explanation explanation;
 
     /* Only for a background GC. */
     bool had_nested;         /* others ran during it */
-    bool gen0_collected;     /* one did before its final pause, in which it would have swept gen0 itself */
     uint64_t marking_ns;     /* when it began to mark beside the program */
     uint64_t final_pause_ns; /* when that ended, and its final pause began */
-    uint64_t sweeping_ns;    /* when that ended, and it began to sweep */
+    struct moment sweep;     /* when that ended, and it began to sweep */
+    struct moment end;
 };
 
 struct collection_sink {
@@ -66,11 +66,11 @@ struct collections {
     struct collection blocking;
     struct collection background;
     bool awaiting_history; /* under Server GC a background GC's history comes after its end */
-    bool knows_objects;
-    uint64_t objects_bytes[GENERATION_COUNT]; /* what the last collection left */
-    uint64_t gen0_free_bytes;                 /* likewise */
-    uint64_t resumed_ns;                      /* when the last pause ended */
-    uint64_t marked_ns;                       /* when a heap last finished with a kind of root */
+    struct allocation_meter meter;
+    struct sample_totals samples; /* the process's, kept up to date by the caller, like the next */
+    uint32_t forced_number;       /* of the last GC that gctrace asked for */
+    uint64_t paused_ns;
+    uint64_t marked_ns; /* when a heap last finished with a kind of root */
     uint32_t last_number;
     uint64_t skipped; /* GC numbers between those that were seen */
 };
@@ -84,15 +84,23 @@ int collections_take(struct collections *collections, const struct event *event,
                      const struct collection_sink *sink);
 int collections_finish(struct collections *collections, const struct collection_sink *sink);
 
+/* For when the events go off: whatever has begun will not be seen to end. */
+int collections_interrupt(struct collections *collections, const struct collection_sink *sink);
+
 static inline bool collection_has_history(const struct collection *collection)
 {
     return collection->heaps && collection->heaps_seen == collection->heaps;
 }
 
-/* See explanation_words. */
+/* For explanation_words. A background GC promotes beside the program, and not in its pauses. */
+static inline uint64_t collection_promoted_in_pause(const struct collection *collection)
+{
+    return collection->gc.kind == GC_BACKGROUND ? UINT64_MAX : sum_generations(collection->gc.promoted_bytes);
+}
+
 static inline char *collection_cause_words(const struct collection *collection)
 {
-    return explanation_words(&collection->explanation, sum_generations(collection->gc.promoted_bytes));
+    return explanation_words(&collection->explanation, collection_promoted_in_pause(collection));
 }
 
 /* As in PerfView: the mean over the heaps. Negative for a generation that was not collected. */

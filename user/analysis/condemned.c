@@ -12,6 +12,7 @@
 #define OWN_BUDGET (1ULL << 34)
 #define LONG_AGO (1ULL << 35)
 #define LOW_MEMORY (1ULL << 36)
+#define GCTRACE (1ULL << 37)
 
 /* The first that fits is the cause. */
 static const struct {
@@ -20,7 +21,8 @@ static const struct {
     struct condemned_cause cause;
 } causes[] = {
     {BIT(15), YOUNG, {"opens-background", "a background GC opens with a young one"}},
-    {INDUCED, ANY, {"induced", "it was asked for, by GC.Collect or a tool"}},
+    {GCTRACE, ANY, {"gctrace", "gctrace heap or gctrace collect asked for it"}},
+    {INDUCED, ANY, {"induced", "it was asked for, by GC.Collect or another tool"}},
     {BIT(12) | BIT(21), BIT(GEN2), {"before-oom", "a last try before OutOfMemoryException"}},
     {BIT(22) | BIT(23),
      BIT(GEN2),
@@ -57,6 +59,7 @@ static uint64_t conditions_of(const struct collection *collection)
     uint32_t by_time = collection->condemned_generations >> 6 & 3;
 
     conditions |= reason_is_induced(gc->reason) ? INDUCED : 0;
+    conditions |= gc->reason == REASON_GCTRACE ? GCTRACE : 0;
     conditions |= reason_is_large_allocation(gc->reason) ? LARGE_BUDGET : 0;
     conditions |= reason_is_low_memory(gc->reason) ? LOW_MEMORY : 0;
     /* During a background GC, one that is due for gen2 takes gen1. */
@@ -83,7 +86,7 @@ struct condemned_cause condemned_cause(unsigned index)
 
 const char *reason_in_words(uint32_t reason)
 {
-    static const char *const words[REASON_COUNT] = {
+    static const char *const words[REASON_KINDS] = {
         "small objects used up their allocation budget",
         "GC.Collect, or a tool, asked for it",
         "the system reported low memory",
@@ -102,7 +105,9 @@ const char *reason_in_words(uint32_t reason)
         "background GC tuning, for large objects",
         "background GC tuning, on its way to the goal",
         "GC.Collect asked for an aggressive GC",
+        "a reason that is newer than this gctrace",
+        "gctrace heap or gctrace collect asked for it, not the program",
     };
 
-    return reason < REASON_COUNT ? words[reason] : "a reason that is newer than this gctrace";
+    return words[reason];
 }

@@ -4,7 +4,7 @@
 
 #include "analysis/collections.h"
 
-#define CONDEMNED_CAUSE_COUNT 24
+#define CONDEMNED_CAUSE_COUNT 25
 
 struct condemned_cause {
     const char *name;
@@ -15,6 +15,7 @@ struct condemned_cause {
 unsigned condemned_cause_of(const struct collection *collection);
 struct condemned_cause condemned_cause(unsigned index);
 
+/* For a reason below REASON_KINDS. */
 const char *reason_in_words(uint32_t reason);
 
 /* The GC packs four generations into a word, two bits each. This is the one that a heap settled on. */

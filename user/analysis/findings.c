@@ -57,7 +57,7 @@ static bool find_large_object_churn(const struct process *process, struct findin
              "Large allocations triggered %" PRIu64 " GCs, with %" PRIu64
              " gen2 GCs in all. At least %s went to the "
              "large and pinned object heaps.",
-             large.count, full, show_bytes(process->profile.large_allocated_bytes).text);
+             large.count, full, show_bytes(process->coverage.between_gcs.large_bytes).text);
     return large.count >= MIN_LARGE_OBJECT_GCS && 4 * large.count >= full;
 }
 
@@ -140,11 +140,16 @@ static bool find_reclaim(const struct process *process, struct finding *finding)
 
 static bool find_much_pause(const struct process *process, struct finding *finding)
 {
+    struct allocation_total allocation = process_allocation(process);
+
     *finding =
         (struct finding){"much-paused", "The program spends long in pauses", "",
                          "Allocate less, or let less survive; the rollup shows which generation costs most."};
-    EVIDENCE(finding, "It was paused for %.1f%% of the time, and allocated %s/s.",
-             process_paused_percent(process), show_bytes(process_allocation_rate(process)).text);
+    if (allocation.has_rate)
+        EVIDENCE(finding, "It was paused for %.1f%% of the time, and allocated %s/s.",
+                 process_paused_percent(process), BYTES_TEXT(allocation.bytes_per_second));
+    else
+        EVIDENCE(finding, "It was paused for %.1f%% of the time.", process_paused_percent(process));
     return process_paused_percent(process) >= MUCH_PAUSED_PERCENT &&
            process->totals.count >= MIN_GCS_FOR_A_SHARE;
 }
@@ -164,11 +169,33 @@ static bool find_open_pause(const struct process *process, struct finding *findi
     return words != NULL;
 }
 
+/* Only gctrace's captures say which events were on. */
+static bool find_no_gcs(const struct process *process, struct finding *finding)
+{
+    uint64_t watched_ns = process_watched_ns(process);
+
+    *finding = (struct finding){"no-gcs", "The trace has no GCs, so it says nothing about them", "",
+                                "Record while the program is busy, with `sudo gctrace run -p PID -o FILE` or "
+                                "`dotnet-trace collect -p PID --profile gc-collect`."};
+    if (!watched_ns && process->coverage.gc_events.since_ns)
+        EVIDENCE(finding, "GC events were off: they need the keyword gc, at the level informational.");
+    else if (process->lost)
+        EVIDENCE(finding, "Events were lost, and any GC's were among them.");
+    else if (process->coverage.knows_state)
+        EVIDENCE(finding, "No GC ran from its start to its end in the %s for which GC events were on.",
+                 TIME_TEXT(watched_ns));
+    else
+        EVIDENCE(finding, "It has no GC's events: either they were off, or no GC ran in its %s.",
+                 TIME_TEXT(watched_ns));
+    return !process->totals.count && (process->runtime_events || process->described);
+}
+
 size_t findings_of(const struct process *process, struct finding findings[MAX_FINDINGS])
 {
     static bool (*const finders[MAX_FINDINGS])(const struct process *, struct finding *) = {
-        find_open_pause, find_throttling,       find_contention,         find_reclaim, find_memory_load,
-        find_growth,     find_long_suspensions, find_large_object_churn, find_induced, find_much_pause};
+        find_open_pause,  find_no_gcs, find_throttling,       find_contention,         find_reclaim,
+        find_memory_load, find_growth, find_long_suspensions, find_large_object_churn, find_induced,
+        find_much_pause};
     size_t count = 0;
 
     for (size_t i = 0; i < MAX_FINDINGS; i++)

@@ -3,7 +3,7 @@
 
 #include "analysis/process.h"
 
-#define MAX_FINDINGS 10
+#define MAX_FINDINGS 11
 
 struct finding {
     const char *name; /* stable, for programs */

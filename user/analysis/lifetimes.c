@@ -8,8 +8,9 @@
 int lifetimes_track(struct lifetimes *lifetimes, uint64_t address, bool is_old, uint64_t bytes,
                     struct fates *fates)
 {
-    return growing_add(lifetimes->generations[is_old ? GEN2 : GEN0],
-                       (struct tracked_object){address, 0, bytes, fates, false, is_old});
+    return growing_add(
+        lifetimes->generations[is_old ? GEN2 : GEN0],
+        (struct tracked_object){.address = address, .bytes = bytes, .fates = fates, .is_old = is_old});
 }
 
 static int compare_objects(const void *a, const void *b)
@@ -21,7 +22,11 @@ static int compare_objects(const void *a, const void *b)
 static int condemn(struct lifetimes *lifetimes, enum generation youngest, enum generation oldest)
 {
     lifetimes->in_gc = true;
+    lifetimes->gc_is_full = oldest == GEN2;
+    lifetimes->gc_is_background = youngest == GEN2;
     lifetimes->gc_has_ranges = false;
+    if (lifetimes->gc_is_full)
+        lifetimes->background_number = 0;
     for (enum generation generation = youngest; generation <= oldest; generation++) {
         for (size_t i = 0; i < lifetimes->generations[generation].count; i++)
             if (growing_add(lifetimes->condemned, lifetimes->generations[generation].items[i]))
@@ -102,30 +107,22 @@ static int settle(struct lifetimes *lifetimes, bool is_known)
         if (!is_known) {
             lifetimes->unknown_bytes += object.bytes;
         } else if (object.next_address) {
-            result = growing_add(lifetimes->generations[generation],
-                                 (struct tracked_object){object.next_address, 0, object.bytes, object.fates,
-                                                         true, generation == GEN2});
+            object.address = object.next_address;
+            object.next_address = 0;
+            object.has_survived = true;
+            object.has_survived_full_gc |= lifetimes->gc_is_full;
+            object.is_old = generation == GEN2;
+            result = growing_add(lifetimes->generations[generation], object);
         } else if (object.is_old && object.has_survived) {
             object.fates->died_old.bytes += object.bytes;
             object.fates->died_old.samples++;
         }
     }
     lifetimes->gcs += is_known;
+    lifetimes->full_gcs += is_known && lifetimes->gc_is_full;
     lifetimes->condemned.count = lifetimes->ranges.count = 0;
     lifetimes->in_gc = false;
     return result;
-}
-
-static int take_start(struct lifetimes *lifetimes, struct clr_GCStart start)
-{
-    /* The end of the last one may have been lost. */
-    int result = lifetimes->in_gc ? settle(lifetimes, false) : 0;
-
-    lifetimes->number = start.Count;
-    lifetimes->in_its_first_pause = true;
-    if (result || start.Type == GC_BACKGROUND)
-        return result;
-    return condemn(lifetimes, GEN0, min_u64(start.Depth, GEN2));
 }
 
 /* Any object may have moved unseen. */
@@ -136,6 +133,45 @@ static int forget_all(struct lifetimes *lifetimes)
     return result ? result : settle(lifetimes, false);
 }
 
+static int take_start(struct lifetimes *lifetimes, struct clr_GCStart start)
+{
+    /* The end of the last one may have been lost, and whole GCs are missed while their events are off. */
+    bool missed = lifetimes->number && start.Count != lifetimes->number + 1;
+    int result = lifetimes->in_gc || missed ? forget_all(lifetimes) : 0;
+
+    lifetimes->number = start.Count;
+    lifetimes->in_its_first_pause = true;
+    if (start.Type == GC_BACKGROUND)
+        lifetimes->background_number = start.Count;
+    if (result || start.Type == GC_BACKGROUND)
+        return result;
+    return condemn(lifetimes, GEN0, min_u64(start.Depth, GEN2));
+}
+
+/* A blocking GC ends its account with the generations' ranges. Without them it may have been cut short. */
+static int settle_as_told(struct lifetimes *lifetimes)
+{
+    return settle(lifetimes,
+                  lifetimes->gc_has_ranges && (lifetimes->gc_is_background || lifetimes->ranges.count));
+}
+
+static int take_end(struct lifetimes *lifetimes, uint32_t number)
+{
+    /* It has freed objects without a word, and ran as a blocking GC if it is still in its first pause. */
+    if (number == lifetimes->background_number && !lifetimes->in_gc)
+        return condemn(lifetimes, lifetimes->in_its_first_pause ? GEN0 : GEN2, GEN2)
+                   ?: settle(lifetimes, false);
+    return lifetimes->in_gc && number == lifetimes->number ? settle_as_told(lifetimes) : 0;
+}
+
+/* It comes at the gap's end. */
+static int take_gap(struct lifetimes *lifetimes, uint64_t begin_ns)
+{
+    return lifetimes->in_gc || lifetimes->background_number || lifetimes->last_gc_ns >= begin_ns
+               ? forget_all(lifetimes)
+               : 0;
+}
+
 int lifetimes_take(struct lifetimes *lifetimes, const struct event *event)
 {
     struct payload payload = event->payload;
@@ -143,6 +179,7 @@ int lifetimes_take(struct lifetimes *lifetimes, const struct event *event)
 
     switch (event->type->key) {
     case EVENT_GCStart:
+        lifetimes->last_gc_ns = event->time_ns;
         return take_start(lifetimes, clr_read_GCStart(&payload));
     case EVENT_GCBulkMovedObjectRanges:
     case EVENT_GCBulkSurvivingObjectRanges:
@@ -152,12 +189,13 @@ int lifetimes_take(struct lifetimes *lifetimes, const struct event *event)
         lifetimes->gc_has_ranges = true;
         return lifetimes->in_gc && range.RangeUsedLength ? growing_add(lifetimes->ranges, range) : 0;
     case EVENT_GCEnd:
-        return lifetimes->in_gc && clr_read_GCEnd(&payload).Count == lifetimes->number
-                   ? settle(lifetimes, lifetimes->gc_has_ranges)
-                   : 0;
+        lifetimes->last_gc_ns = event->time_ns;
+        return take_end(lifetimes, clr_read_GCEnd(&payload).Count);
     case EVENT_GCRestartEEBegin:
         lifetimes->in_its_first_pause = false;
-        return lifetimes->in_gc ? settle(lifetimes, lifetimes->gc_has_ranges) : 0;
+        return lifetimes->in_gc ? settle_as_told(lifetimes) : 0;
+    case EVENT_Gaps:
+        return take_gap(lifetimes, excess(event->time_ns, clr_read_Gaps(&payload).DurationNs));
     case EVENT_Lost:
         return forget_all(lifetimes);
     default:
@@ -165,20 +203,28 @@ int lifetimes_take(struct lifetimes *lifetimes, const struct event *event)
     }
 }
 
-static void count_alive(struct lifetimes *lifetimes, const struct tracked_object *objects, size_t count)
+static void count_fates(struct lifetimes *lifetimes, const struct tracked_object *objects, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        *(objects[i].has_survived ? &objects[i].fates->alive.bytes : &lifetimes->unexamined_bytes) +=
-            objects[i].bytes;
-        objects[i].fates->alive.samples += objects[i].has_survived;
+        const struct tracked_object *object = &objects[i];
+        struct sampled *fate =
+            object->has_survived_full_gc ? &object->fates->alive : &object->fates->promoted;
+
+        if (!object->has_survived) {
+            lifetimes->unexamined_bytes += object->bytes;
+            continue;
+        }
+        lifetimes->promoted_bytes += object->has_survived_full_gc ? 0 : object->bytes;
+        fate->bytes += object->bytes;
+        fate->samples++;
     }
 }
 
 void lifetimes_finish(struct lifetimes *lifetimes)
 {
-    count_alive(lifetimes, lifetimes->condemned.items, lifetimes->condemned.count);
+    count_fates(lifetimes, lifetimes->condemned.items, lifetimes->condemned.count);
     for (enum generation generation = GEN0; generation <= GEN2; generation++)
-        count_alive(lifetimes, lifetimes->generations[generation].items,
+        count_fates(lifetimes, lifetimes->generations[generation].items,
                     lifetimes->generations[generation].count);
 }
 

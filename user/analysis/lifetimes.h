@@ -12,7 +12,9 @@ struct sampled {
 
 /* What became of a set of samples. */
 struct fates {
-    struct sampled alive;    /* when a GC last looked at them; known from lifetimes_finish on */
+    /* These two are known from lifetimes_finish on. */
+    struct sampled alive;    /* at the last full GC */
+    struct sampled promoted; /* by a young GC since then: no GC can have found them dead where they now are */
     struct sampled died_old; /* in gen2 or the large or pinned heap, having survived a GC */
 };
 
@@ -22,6 +24,7 @@ struct tracked_object {
     uint64_t bytes;        /* that its sample stands for */
     struct fates *fates;
     bool has_survived;
+    bool has_survived_full_gc;
     bool is_old;
 };
 
@@ -30,13 +33,19 @@ struct lifetimes {
     GROWING(struct tracked_object, generations)[GEN2 + 1];
     GROWING(struct tracked_object, condemned); /* in order of address */
     GROWING(struct clr_GCGenerationRange, ranges);
-    uint32_t number; /* of the last GC to start */
+    uint32_t number;            /* of the last GC to start */
+    uint32_t background_number; /* of a background GC that has yet to tell of its survivors, or 0 */
+    uint64_t last_gc_ns;        /* when a GC last started or ended */
     bool in_its_first_pause;
     bool in_gc;
+    bool gc_is_full;
+    bool gc_is_background;
     bool gc_has_ranges;
     uint64_t gcs;              /* that said what survived */
+    uint64_t full_gcs;         /* of those */
     uint64_t unknown_bytes;    /* met a GC that did not, or some of whose events were lost */
     uint64_t unexamined_bytes; /* from lifetimes_finish on: met no GC */
+    uint64_t promoted_bytes;   /* likewise; see struct fates */
 };
 
 /* Both return 0 or -ENOMEM. */

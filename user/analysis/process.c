@@ -49,11 +49,29 @@ static void note_gc_start(struct process *process, uint64_t tid)
         process->mode = process->trigger_tid == tid ? GC_MODE_WORKSTATION : GC_MODE_SERVER;
 }
 
+/* In a file of `dotnet-trace collect-linux`. The name is the kernel's, and changes at an exec. */
+static void note_system_process(struct process *process, struct cursor bytes)
+{
+    struct cursor name;
+
+    cursor_varint(&bytes); /* its pid in its own namespace */
+    name = cursor_slice(&bytes, cursor_u16(&bytes));
+    if (bytes.failed || !name.left || (process->command && !process->name))
+        return;
+    free(process->name);
+    free(process->command);
+    process->name = text_from_bytes(name.at, name.left);
+    process->command = text_from_bytes(name.at, name.left);
+}
+
 static void note_foreign(struct process *process, const struct event *event)
 {
     struct cursor bytes = event->payload.bytes;
+    const struct event_type *type = event->type;
 
-    if (!process->command && !strcmp(event->type->provider_name, "Microsoft-DotNETCore-EventPipe"))
+    if (!strcmp(type->provider_name, "Universal.System"))
+        note_system_process(process, bytes);
+    else if (type->id && !process->command && !strcmp(type->provider_name, "Microsoft-DotNETCore-EventPipe"))
         replace_text(&process->command, cursor_utf16(&bytes));
 }
 
@@ -65,6 +83,9 @@ void process_note(struct process *process, const struct event *event)
         process->first_ns = event->time_ns;
     process->last_ns = max_u64(process->last_ns, event->time_ns);
     process->events += event_provider(event->type) != PROVIDER_GCTRACE;
+    process->runtime_events += event_provider(event->type) == PROVIDER_RUNTIME;
+    process->has_rundown |= event_provider(event->type) == PROVIDER_RUNDOWN;
+    coverage_note(&process->coverage, event);
     switch (event->type->key) {
     case EVENT_Process:
         note_description(process, clr_read_Process(&payload));
@@ -73,7 +94,8 @@ void process_note(struct process *process, const struct event *event)
     case EVENT_RuntimeInformationDCStart:
         note_runtime(process, clr_read_RuntimeInformation(&payload));
         break;
-    case EVENT_KEY(PROVIDER_FOREIGN, 1): /* the id of EventPipe's ProcessInfo */
+    case EVENT_KEY(PROVIDER_FOREIGN, 0): /* the id of ExistingProcess */
+    case EVENT_KEY(PROVIDER_FOREIGN, 1): /* of ProcessCreate, and of EventPipe's ProcessInfo */
         note_foreign(process, event);
         break;
     case EVENT_GCTriggered:
@@ -95,7 +117,7 @@ void process_note(struct process *process, const struct event *event)
         process->rundown_outcome = clr_read_Outcome(&payload).Outcome;
         break;
     case EVENT_Forcing:
-        process->forced_number = clr_read_Forcing(&payload).Number;
+        process->any_forced_number = process->forced_number = clr_read_Forcing(&payload).Number;
         process->forcing_outcome = JOB_INCOMPLETE; /* until its end says otherwise */
         break;
     case EVENT_ForcingEnded:
@@ -138,11 +160,7 @@ int process_count(struct process *process, const struct collection *collection)
     totals->restart_ns += gc->restart_ns;
     totals->setup_ns += gc->setup_ns;
     histogram_add(&totals->pauses, gc->pause_ns);
-    if (collection->knows_allocation) {
-        totals->allocated_bytes += collection->allocated_bytes;
-        totals->allocation_span_ns += excess(gc->time_ns, max_u64(totals->last_gc_ns, process->first_ns));
-    }
-    totals->last_gc_ns = max_u64(totals->last_gc_ns, gc->time_ns);
+    coverage_count(&process->coverage, collection);
     if (collection->heaps && (!totals->fewest_heaps || collection->heaps < totals->fewest_heaps))
         totals->fewest_heaps = collection->heaps;
     if (collection->heaps > totals->most_heaps)
@@ -160,6 +178,7 @@ void process_free(struct process *process)
     free(process->container_name);
     free(process->pod);
     free(process->namespace);
+    wall_clock_free(&process->wall_clock);
     cause_totals_free(&process->causes);
     census_free(&process->census);
     profile_free(&process->profile);
@@ -184,19 +203,21 @@ bool process_is_complete(const struct process *process)
            process->tail == TAIL_COMPLETE;
 }
 
-double process_paused_percent(const struct process *process)
+unsigned process_runtime_major(const struct process *process)
 {
-    uint64_t span_ns = excess(process->last_ns, process->first_ns);
-
-    return span_ns ? 100.0 * (double)process->totals.pause_ns / (double)span_ns : 0;
+    return process->runtime_version ? (unsigned)strtoul(process->runtime_version, NULL, 10) : 0;
 }
 
-uint64_t process_allocation_rate(const struct process *process)
+uint64_t process_watched_ns(const struct process *process)
 {
-    const struct gc_totals *totals = &process->totals;
-    double rate = (double)totals->allocated_bytes * NS_PER_S / (double)max_u64(totals->allocation_span_ns, 1);
+    return coverage_seen_ns(&process->coverage.gc_events, process->first_ns, process->last_ns);
+}
 
-    return rate < 0x1p63 ? (uint64_t)rate : 0;
+double process_paused_percent(const struct process *process)
+{
+    uint64_t span_ns = process_watched_ns(process);
+
+    return span_ns ? 100.0 * (double)process->totals.pause_ns / (double)span_ns : 0;
 }
 
 static struct label label_of(const char *text, size_t length)

@@ -3,8 +3,10 @@
 
 #include "analysis/cause_totals.h"
 #include "analysis/census.h"
+#include "analysis/coverage.h"
 #include "analysis/histogram.h"
 #include "analysis/profile.h"
+#include "analysis/wall_clock.h"
 
 /* Runtimes in one process, as a Windows trace can have. The collections of any more are left out. */
 #define MAX_INSTANCES 8
@@ -20,10 +22,6 @@ struct gc_totals {
     /* Stops in which no collection worked, as when DATAS changes the heap count. */
     uint64_t other_pauses;
     uint64_t other_pause_ns;
-    /* Allocation is known from one collection to the next, so the rate has a span of its own. */
-    uint64_t allocated_bytes;
-    uint64_t allocation_span_ns;
-    uint64_t last_gc_ns;
     uint32_t fewest_heaps;
     uint32_t most_heaps;
 };
@@ -58,18 +56,23 @@ struct process {
     uint64_t first_ns;
     uint64_t last_ns;
     uint64_t events;
-    uint64_t gc_events; /* of those, the ones that collections are made from */
+    uint64_t runtime_events; /* of those, the runtime provider's */
+    uint64_t gc_events;      /* of those, the ones that collections are made from */
     uint64_t filtered;
     uint64_t lost;
     uint64_t gaps;
     uint64_t gaps_ns;
     enum tail tail;
     bool oom_killed;
+    bool has_rundown; /* by any tool */
     uint32_t rundowns;
     uint32_t rundown_outcome; /* of the last */
     uint32_t forced_number;   /* of the GC that the trace forced, or 0 */
     uint32_t forcing_outcome;
+    uint32_t any_forced_number; /* of the last GC that any trace forced, or 0 */
 
+    struct wall_clock wall_clock;
+    struct coverage coverage;
     struct open_pause open_pause;
     struct gc_totals totals;
     struct gc_profile profile;
@@ -85,8 +88,9 @@ void process_free(struct process *process);
 
 uint64_t process_unseen_gcs(const struct process *process); /* those that the numbers skip */
 bool process_is_complete(const struct process *process);
-double process_paused_percent(const struct process *process);
-uint64_t process_allocation_rate(const struct process *process); /* bytes a second */
+unsigned process_runtime_major(const struct process *process); /* 0 if unknown */
+uint64_t process_watched_ns(const struct process *process); /* the part of its trace in which GCs were seen */
+double process_paused_percent(const struct process *process); /* of that */
 
 /* A short name for people, of 63 bytes at most. */
 struct label {

@@ -17,7 +17,7 @@ static void count_generation(struct generation_rollup *rollup, const struct coll
 
     tally_add(&rollup->pause_ns, gc->pause_ns, gc->number);
     rollup->induced += reason_is_induced(gc->reason);
-    rollup->allocated_bytes += collection->allocated_bytes;
+    rollup->allocated_bytes += collection->allocated.bytes;
     rollup->promoted_bytes += sum_generations(gc->promoted_bytes);
     rollup->max_peak_bytes = max_u64(rollup->max_peak_bytes, collection->peak_bytes);
     rollup->max_suspend_ns = max_u64(rollup->max_suspend_ns, gc->suspend_ns);
@@ -29,9 +29,9 @@ static void count_phases(struct gc_profile *profile, const struct collection *co
 
     tally_add(&profile->first_pause_ns, excess(collection->marking_ns, gc->time_ns), gc->number);
     tally_add(&profile->marking_ns, excess(collection->final_pause_ns, collection->marking_ns), gc->number);
-    tally_add(&profile->final_pause_ns, excess(collection->sweeping_ns, collection->final_pause_ns),
+    tally_add(&profile->final_pause_ns, excess(collection->sweep.time_ns, collection->final_pause_ns),
               gc->number);
-    tally_add(&profile->sweeping_ns, excess(gc->end_ns, collection->sweeping_ns), gc->number);
+    tally_add(&profile->sweeping_ns, excess(gc->end_ns, collection->sweep.time_ns), gc->number);
 }
 
 /* By the bytes that survived, which unlike the generation's size hold neither free space nor new objects. */
@@ -67,14 +67,14 @@ void profile_count(struct gc_profile *profile, const struct collection *collecti
     const struct paired_gc *gc = &collection->gc;
 
     count_generation(&profile->generations[gc->generation], collection);
-    tally_add(&profile->pause_ns_by_reason[min_u64(gc->reason, REASON_COUNT)], gc->pause_ns, gc->number);
+    tally_add(&profile->pause_ns_by_reason[gc->reason], gc->pause_ns, gc->number);
     tally_add(&profile->pause_ns_by_cause[condemned_cause_of(collection)], gc->pause_ns, gc->number);
     for (int root = 0; root < MARK_ROOT_COUNT; root++) {
         if (collection->roots[root].duration_ns)
             tally_add(&profile->mark_ns[root], collection->roots[root].duration_ns, gc->number);
         profile->mark_promoted_bytes[root] += collection->roots[root].promoted_bytes;
     }
-    if (gc->kind == GC_BACKGROUND && collection->sweeping_ns)
+    if (gc->kind == GC_BACKGROUND && collection->sweep.time_ns)
         count_phases(profile, collection);
     if (gc->suspend_ns >= LONG_SUSPENSION_NS)
         tally_add(&profile->long_suspend_ns, gc->suspend_ns, gc->number);
@@ -85,7 +85,6 @@ void profile_count(struct gc_profile *profile, const struct collection *collecti
         count_growth(&profile->growth, gc);
     if (collection->heaps)
         count_history(profile, collection);
-    profile->large_allocated_bytes += collection->large_allocated_bytes;
 }
 
 void profile_note_wait(struct gc_profile *profile, const struct event *event)

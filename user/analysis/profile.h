@@ -37,7 +37,7 @@ struct old_growth {
 
 struct gc_profile {
     struct generation_rollup generations[GEN2 + 1];
-    struct tally pause_ns_by_reason[REASON_COUNT + 1];
+    struct tally pause_ns_by_reason[REASON_KINDS];
     struct tally pause_ns_by_cause[CONDEMNED_CAUSE_COUNT];
     struct tally mark_ns[MARK_ROOT_COUNT];
     uint64_t mark_promoted_bytes[MARK_ROOT_COUNT];
@@ -48,7 +48,6 @@ struct gc_profile {
     struct tally memory_load;
     struct tally committed_bytes;
     uint64_t last_committed_bytes;
-    uint64_t large_allocated_bytes;
     uint64_t compacting;
     uint64_t heap_changes;
     uint32_t last_heaps;

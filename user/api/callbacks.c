@@ -49,11 +49,11 @@ static int tell_gc(void *context, const struct process *process, const struct co
     SCOPED_MEMORY char *words = explained ? collection_cause_words(collection) : NULL;
     struct gctrace_target target = target_of(process, false);
     struct gctrace_gc told = {
-        .time_ns = gc->time_ns,
+        .time_ns = wall_clock_at(&process->wall_clock, gc->time_ns),
         .number = gc->number,
         .generation = gc->generation,
         .kind = name_of(&gc_kind_names, gc->kind),
-        .reason = name_of(&gc_reason_names, gc->reason),
+        .reason = reason_name(gc->reason),
         .pause_ns = gc->pause_ns,
         .suspend_ns = gc->suspend_ns,
         .restart_ns = gc->restart_ns,
@@ -85,9 +85,10 @@ static int tell_event(void *context, const struct process *process, const struct
         return 0;
     trace->event = event;
     given->on_event(given->context, &target,
-                    &(struct gctrace_event){event->time_ns, event->tid, type->provider_name, type->name,
-                                            type->id, type->version, type->level, type->keywords,
-                                            payload.bytes.at, payload.bytes.left});
+                    &(struct gctrace_event){wall_clock_at(&process->wall_clock, event->time_ns), event->tid,
+                                            type->provider_name, type->name, type->id, type->version,
+                                            type->level, type->keywords, payload.bytes.at,
+                                            payload.bytes.left});
     json_object_put(trace->fields);
     trace->fields = NULL;
     trace->event = NULL;

@@ -23,7 +23,9 @@ enum gc_reason {
     REASON_LOW_MEMORY_HOST = 11,
     REASON_LOW_MEMORY_HOST_BLOCKING = 13,
     REASON_INDUCED_AGGRESSIVE = 17,
-    REASON_COUNT = 18, /* stands for any newer one */
+    REASON_COUNT = 18,   /* stands for any newer one */
+    REASON_GCTRACE = 19, /* the analysis's own, for an induced GC that gctrace asked for */
+    REASON_KINDS,
 };
 
 enum suspend_reason {
@@ -113,4 +115,10 @@ extern const struct names gc_reason_names, gc_type_names, gc_kind_names, suspend
 static inline const char *name_of(const struct names *names, uint32_t value)
 {
     return value < names->count ? names->name[value] : "unknown";
+}
+
+/* For the reason of a collection, as opposed to that in one of the runtime's events. */
+static inline const char *reason_name(uint32_t reason)
+{
+    return reason == REASON_GCTRACE ? "gctrace" : name_of(&gc_reason_names, reason);
 }

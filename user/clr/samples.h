@@ -27,6 +27,12 @@ static inline bool is_allocation_sample(uint32_t key)
     return key == EVENT_GCAllocationTick || key == EVENT_AllocationSampled || sample_is_by_type(key);
 }
 
+/* For a factor of 1 at most. */
+static inline uint64_t scale_bytes(uint64_t bytes, double factor)
+{
+    return factor < 1 ? (uint64_t)((double)bytes * factor + 0.5) : bytes;
+}
+
 /* Each byte is picked with equal chance, so an object stands for its size over the chance that it has one
  * picked. */
 static inline uint64_t random_sample_weight(uint64_t size)

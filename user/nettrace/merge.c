@@ -36,6 +36,7 @@ static void let_go(struct merge *merge, struct held_block *block)
 static int meet_process(struct merge *merge, uint32_t pid, bool describes_itself)
 {
     struct file_process *process = map_find(&merge->processes, pid);
+    struct remark at_start = {merge->sink, pid, merge->start_ns, 0};
 
     if (process) {
         merge->latest = process;
@@ -47,16 +48,30 @@ static int meet_process(struct merge *merge, uint32_t pid, bool describes_itself
     if (!process)
         return -ENOMEM;
     *process = (struct file_process){.pid = pid, .last_ns = merge->start_ns};
-    return describes_itself ? 0
-                            : remark_process((struct remark){merge->sink, pid, merge->start_ns, 0},
-                                             &(struct description){.command = "", .runtime_version = ""});
+    if (describes_itself)
+        return 0;
+    return remark_process(at_start, &(struct description){.command = "", .runtime_version = ""})
+               ?: (merge->lost_by_any ? remark_lost(at_start, merge->lost_by_any) : 0);
+}
+
+static int lose_in_each(struct merge *merge, uint64_t count)
+{
+    const struct file_process *process;
+    int result = 0;
+
+    merge->lost_by_any += count;
+    map_for_each (&merge->processes, process)
+        if (!result)
+            result = remark_lost((struct remark){merge->sink, process->pid, process->last_ns, 0}, count);
+    return result;
 }
 
 int merge_lost(struct merge *merge, uint32_t pid, uint64_t count)
 {
-    int result = meet_process(merge, pid, false);
-
-    return result ? result : remark_lost((struct remark){merge->sink, pid, merge->latest->last_ns, 0}, count);
+    if (!pid)
+        return lose_in_each(merge, count);
+    return meet_process(merge, pid, false)
+               ?: remark_lost((struct remark){merge->sink, pid, merge->latest->last_ns, 0}, count);
 }
 
 static int send_on(struct merge *merge, const struct held_event *held)
@@ -79,7 +94,7 @@ static int send_on(struct merge *merge, const struct held_event *held)
     merge->latest->last_ns = max_u64(merge->latest->last_ns, held->time_ns);
     /* A capture has a gap in the numbers for other readers' sake, and then the count itself. */
     if (held->lost_before && key != EVENT_Lost)
-        result = merge_lost(merge, held->pid, held->lost_before);
+        result = merge_lost(merge, held->lost_by_any ? 0 : held->pid, held->lost_before);
     if (key == EVENT_End) {
         merge->latest->end = clr_read_End(&event.payload);
         return result;

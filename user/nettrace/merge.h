@@ -20,6 +20,7 @@ struct held_event {
     uint32_t payload_size;
     uint32_t pid;
     uint32_t lost_before; /* events of its thread that the sequence numbers skip */
+    bool lost_by_any;     /* that thread is of pid 0 */
 };
 
 struct merge {
@@ -28,6 +29,7 @@ struct merge {
     uint64_t start_ns;
     struct time_heap runs;
     size_t held_bytes;
+    uint64_t lost_by_any;
     struct map processes;
     struct file_process *latest;
 };
@@ -36,6 +38,9 @@ struct merge {
  * -E2BIG for a process too many. */
 int merge_add(struct merge *merge, struct held_event *events, size_t count, void *memory, size_t size);
 int merge_release(struct merge *merge, uint64_t until_ns);
+
+/* A tool that records a whole machine, such as `dotnet-trace collect-linux`, cannot tell whose events it has
+ * lost, and gives pid 0. That counts for every process. */
 int merge_lost(struct merge *merge, uint32_t pid, uint64_t count);
 
 /* Makes a process known though it may have no event. */

@@ -102,6 +102,7 @@ static int read_events(struct reader *reader, struct block *block)
             .payload_size = row->payload_size,
             .pid = known.thread->pid,
             .lost_before = advance(reader, known.capture_thread, row->sequence - 1),
+            .lost_by_any = !known.capture_thread->pid,
         };
         known.capture_thread->sequence = row->sequence;
         if (row->sorted)
@@ -131,6 +132,8 @@ static int read_thread_progress(struct reader *reader, struct cursor *body, bool
 
     if (!thread)
         return body->failed ? -EBADMSG : -ENOMEM;
+    /* collect-linux numbers all events as thread 0's, from 1 after each sequence point; there may be none. */
+    thread->numbered |= !index && !thread->pid;
     missing = advance(reader, thread, sequence);
     result = missing ? merge_lost(&reader->merge, thread->pid, missing) : 0;
     if (remove)

@@ -37,8 +37,10 @@ static void write_json(FILE *out, const struct process *process, const struct al
         struct json_object *line = json_process_line("survival", process->pid);
 
         json_put_count(line, "gcs", allocations->lifetimes.gcs);
-        json_put_count(line, "alive_bytes", allocations->bytes);
-        json_put_count(line, "died_bytes", allocations->died_bytes);
+        json_put_count(line, "full_gcs", allocations->lifetimes.full_gcs);
+        json_put_known(line, "alive_bytes", allocations->lifetimes.full_gcs, allocations->bytes);
+        json_put_known(line, "died_bytes", allocations->lifetimes.full_gcs, allocations->died_bytes);
+        json_put_count(line, "promoted_bytes", allocations->lifetimes.promoted_bytes);
         json_put_count(line, "unexamined_bytes", allocations->lifetimes.unexamined_bytes);
         json_put_count(line, "unknown_bytes", allocations->lifetimes.unknown_bytes);
         json_write(out, line);

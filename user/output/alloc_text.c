@@ -47,14 +47,33 @@ static void write_survival(FILE *out, const struct allocations *allocations)
 {
     const struct lifetimes *lifetimes = &allocations->lifetimes;
 
-    fprintf(out,
-            "  Survival    followed through %" PRIu64
-            " GC%s; %s died after reaching gen2, and %s has met no GC yet\n",
-            lifetimes->gcs, plural(lifetimes->gcs), BYTES_TEXT(allocations->died_bytes),
-            BYTES_TEXT(lifetimes->unexamined_bytes));
+    fprintf(out, "  Survival    followed through %" PRIu64 " GC%s, %" PRIu64 " of them full", lifetimes->gcs,
+            plural(lifetimes->gcs), lifetimes->full_gcs);
+    if (lifetimes->full_gcs)
+        fprintf(out, "; %s died after reaching gen2", BYTES_TEXT(allocations->died_bytes));
+    fprintf(out, "\n  Unexamined  %s has survived only young GCs, and %s has met no GC; either may be dead\n",
+            BYTES_TEXT(lifetimes->promoted_bytes), BYTES_TEXT(lifetimes->unexamined_bytes));
     if (lifetimes->unknown_bytes)
         fprintf(out, "  Incomplete  what became of %s is unknown, for want of a GC's events\n",
                 BYTES_TEXT(lifetimes->unknown_bytes));
+}
+
+static void write_total(FILE *out, const struct process *process, const struct allocations *allocations)
+{
+    uint64_t span_ns = coverage_seen_ns(&process->coverage.sampling, process->first_ns, process->last_ns);
+
+    fputs(allocations->live ? "  Alive       " : "  Allocated   ", out);
+    if (!allocations->sample_key) {
+        fputs("unknown: there are no allocation samples", out);
+    } else if (allocations->live && !allocations->lifetimes.full_gcs) {
+        fputs("unknown: no full GC has told what survived it; `gctrace collect` runs one", out);
+    } else {
+        fprintf(out, allocations->live ? "%s of what was allocated in %s" : "%s in %s",
+                BYTES_TEXT(allocations->bytes), TIME_TEXT(span_ns));
+        for (enum heap heap = HEAP_SMALL; heap < HEAP_COUNT; heap++)
+            fprintf(out, "%s %s %s", heap ? "," : ":", BYTES_TEXT(allocations->heap_bytes[heap]),
+                    name_of(&heap_names, heap));
+    }
 }
 
 void alloc_write_text(FILE *out, const struct process *process, const struct allocations *allocations,
@@ -64,12 +83,7 @@ void alloc_write_text(FILE *out, const struct process *process, const struct all
     struct section_sink sink = text_table_sink(&table);
 
     summary_write_header(out, process);
-    fprintf(
-        out, allocations->live ? "  Alive       %s of what was allocated in %s" : "  Allocated   %s in %s",
-        show_bytes(allocations->bytes).text, show_duration(excess(process->last_ns, process->first_ns)).text);
-    for (enum heap heap = HEAP_SMALL; heap < HEAP_COUNT; heap++)
-        fprintf(out, "%s %s %s", heap ? "," : ":", show_bytes(allocations->heap_bytes[heap]).text,
-                name_of(&heap_names, heap));
+    write_total(out, process, allocations);
     if (allocations->samples)
         fprintf(out, "\n  Samples     %" PRIu64 ", taken %s", allocations->samples,
                 sampling_in_words(allocations->sample_key));
@@ -78,7 +92,9 @@ void alloc_write_text(FILE *out, const struct process *process, const struct all
                 100.0 * (double)excess(allocations->frames, allocations->unknown_frames) /
                     (double)allocations->frames);
     putc('\n', out);
-    if (allocations->live)
+    if (allocations->unknown_frames && !process->has_rundown && !process->coverage.saw_start)
+        fputs("  No rundown  so code that is older than the trace has no names. " RECORD_A_RUNDOWN "\n", out);
+    if (allocations->live && allocations->sample_key)
         write_survival(out, allocations);
     summary_write_losses(out, process);
     sections_write_allocations(allocations, top, &sink);

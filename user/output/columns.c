@@ -9,7 +9,7 @@ static const char *kind_word(uint32_t value)
 
 static const char *reason_word(uint32_t value)
 {
-    return name_of(&gc_reason_names, value);
+    return reason_name(value);
 }
 
 static const char *condemned_word(uint32_t value)
@@ -33,7 +33,7 @@ const struct column columns[COLUMN_COUNT] = {
     {"Start", "s", 9, 3, NULL, 0},
     {"Gen", "", 3, 0, NULL, 0},
     {"Kind", "", 10, 0, kind_word, GC_FOREGROUND + 1},
-    {"Reason", "", 17, 0, reason_word, REASON_COUNT + 1},
+    {"Reason", "", 17, 0, reason_word, REASON_KINDS},
     {"Pause", "ms", 8, 3, NULL, 0},
     {"Suspend", "ms", 7, 3, NULL, 0},
     {"Alloc", "MB", 8, 2, NULL, 0},
@@ -59,6 +59,7 @@ const struct column columns[COLUMN_COUNT] = {
     {"CPU wait", "ms", 11, 3, NULL, 0},
     {"Throttled", "ms", 11, 3, NULL, 0},
     {"Memory", "ms", 11, 3, NULL, 0},
+    {"Stopped", "ms", 11, 3, NULL, 0},
     {"Restart", "ms", 11, 3, NULL, 0},
     {"Unexplained", "ms", 11, 3, NULL, 0},
 };
@@ -82,19 +83,19 @@ void columns_fill(const struct process *process, const struct collection *collec
                   uint64_t values[COLUMN_COUNT])
 {
     const struct paired_gc *gc = &collection->gc;
+    const struct allocated *allocated = &collection->allocated;
     bool has_history = collection_has_history(collection);
 
     values[COLUMN_NUMBER] = gc->number;
     values[COLUMN_START] = divide_rounding(excess(gc->time_ns, process->first_ns), NS_PER_MS);
     values[COLUMN_GENERATION] = gc->generation;
     values[COLUMN_KIND] = gc->kind;
-    values[COLUMN_REASON] = min_u64(gc->reason, REASON_COUNT);
+    values[COLUMN_REASON] = gc->reason;
     values[COLUMN_PAUSE] = divide_rounding(gc->pause_ns, NS_PER_US);
     values[COLUMN_SUSPEND] = divide_rounding(gc->suspend_ns, NS_PER_US);
-    values[COLUMN_ALLOCATED] = if_known(collection->knows_allocation, megabytes(collection->allocated_bytes));
-    values[COLUMN_RATE] =
-        if_known(collection->knows_allocation && collection->running_ns,
-                 divide_rounding(collection->allocated_bytes * 1000, max_u64(collection->running_ns, 1)));
+    values[COLUMN_ALLOCATED] = if_known(allocated->known, megabytes(allocated->bytes));
+    values[COLUMN_RATE] = if_known(
+        allocated->running_ns, divide_rounding(allocated->bytes * 1000, max_u64(allocated->running_ns, 1)));
     values[COLUMN_PEAK] = if_known(has_history, megabytes(collection->peak_bytes));
     values[COLUMN_AFTER] = megabytes(sum_generations(gc->after_bytes));
     values[COLUMN_PROMOTED] = megabytes(sum_generations(gc->promoted_bytes));

@@ -32,6 +32,11 @@ void json_put_count(struct json_object *object, const char *key, uint64_t value)
     json_put(object, key, json_object_new_uint64(value));
 }
 
+void json_put_known(struct json_object *object, const char *key, bool known, uint64_t value)
+{
+    json_put(object, key, known ? json_object_new_uint64(value) : NULL);
+}
+
 void json_put_text(struct json_object *object, const char *key, const char *text)
 {
     json_put(object, key, text ? json_object_new_string(text) : NULL);

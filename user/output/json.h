@@ -15,6 +15,8 @@ struct json_object *json_process_line(const char *type, uint32_t pid);
 /* Keys must be literals or otherwise outlive the object. A NULL value or text is JSON's null. */
 void json_put(struct json_object *object, const char *key, struct json_object *value);
 void json_put_count(struct json_object *object, const char *key, uint64_t value);
+/* Or null. */
+void json_put_known(struct json_object *object, const char *key, bool known, uint64_t value);
 void json_put_text(struct json_object *object, const char *key, const char *text);
 void json_put_flag(struct json_object *object, const char *key, bool value);
 void json_append(struct json_object *array, struct json_object *value);

@@ -6,11 +6,6 @@
 #include "output/fields.h"
 #include "output/lines.h"
 
-static void put_if_known(struct json_object *line, const char *key, bool known, uint64_t value)
-{
-    json_put(line, key, known ? json_object_new_uint64(value) : NULL);
-}
-
 struct json_object *json_description(uint32_t pid, const struct description *description, const char *why_not)
 {
     struct json_object *line = json_process_line("process", pid);
@@ -38,7 +33,7 @@ static int write_process(void *context, const struct process *process)
     struct json_object *line = json_description(process->pid, &description, NULL);
 
     json_put_text(line, "gc_mode", name_of(&gc_mode_names, process->mode));
-    put_if_known(line, "server_heaps", process->server_heaps, process->server_heaps);
+    json_put_known(line, "server_heaps", process->server_heaps, process->server_heaps);
     json_put(line, "missing_evidence", json_missing_evidence(process));
     return json_write(lines->out, line);
 }
@@ -54,7 +49,7 @@ static int write_loss(const struct lines *lines, const struct process *process, 
     struct payload payload = event->payload;
     struct json_object *line = json_process_line("lost", process->pid);
 
-    json_put_text(line, "time", show_timestamp(event->time_ns).text);
+    json_put_text(line, "time", show_timestamp(wall_clock_at(&process->wall_clock, event->time_ns)).text);
     json_put_count(line, "count", clr_read_Lost(&payload).Count);
     return json_write(lines->out, line);
 }
@@ -71,7 +66,7 @@ static int write_event(void *context, const struct process *process, const struc
         return 0;
     line = json_process_line("event", process->pid);
     json_put_count(line, "tid", event->tid);
-    json_put_text(line, "time", show_timestamp(event->time_ns).text);
+    json_put_text(line, "time", show_timestamp(wall_clock_at(&process->wall_clock, event->time_ns)).text);
     json_put_text(line, "provider", type->provider_name);
     json_put_count(line, "id", type->id);
     json_put_text(line, "name", type->name);
@@ -91,11 +86,12 @@ static struct json_object *json_generations(const struct collection *collection)
         struct json_object *generation = json_object_new_object();
         int64_t survival = collection_survival_percent(collection, index);
 
-        put_if_known(generation, "before_bytes", has_history, collection->generations[index].before_bytes);
+        json_put_known(generation, "before_bytes", has_history, collection->generations[index].before_bytes);
         json_put_count(generation, "after_bytes", collection->gc.after_bytes[index]);
         json_put_count(generation, "promoted_bytes", collection->gc.promoted_bytes[index]);
-        put_if_known(generation, "free_bytes", has_history, collection->generations[index].free_after_bytes);
-        put_if_known(generation, "survival_percent", survival >= 0, (uint64_t)survival);
+        json_put_known(generation, "free_bytes", has_history,
+                       collection->generations[index].free_after_bytes);
+        json_put_known(generation, "survival_percent", survival >= 0, (uint64_t)survival);
         json_put(generations, name_of(&generation_names, index), generation);
     }
     return generations;
@@ -125,9 +121,9 @@ static void put_details(struct json_object *line, const struct collection *colle
 
     json_put_text(line, "condemned", condemned_cause(condemned_cause_of(collection)).name);
     json_put_flag(line, "compacting", collection->mechanisms & MECHANISM_COMPACTION);
-    put_if_known(line, "peak_bytes", collection_has_history(collection), collection->peak_bytes);
-    put_if_known(line, "committed_bytes", collection->committed_bytes, collection->committed_bytes);
-    put_if_known(line, "memory_load_percent", collection->heaps, collection->memory_load_percent);
+    json_put_known(line, "peak_bytes", collection_has_history(collection), collection->peak_bytes);
+    json_put_known(line, "committed_bytes", collection->committed_bytes, collection->committed_bytes);
+    json_put_known(line, "memory_load_percent", collection->heaps, collection->memory_load_percent);
     json_put_count(line, "pinned_objects", gc->pinned_objects);
     json_put_count(line, "handles", gc->handles);
     json_put_count(line, "sync_blocks", gc->sync_blocks);
@@ -147,24 +143,24 @@ static int write_collection(void *context, const struct process *process, const 
     if (gc->pause_ns < lines->min_pause_ns)
         return 0;
     line = json_process_line("gc", process->pid);
-    json_put_text(line, "time", show_timestamp(gc->time_ns).text);
+    json_put_text(line, "time", show_timestamp(wall_clock_at(&process->wall_clock, gc->time_ns)).text);
     json_put_count(line, "number", gc->number);
     json_put_count(line, "generation", gc->generation);
     json_put_text(line, "kind", name_of(&gc_kind_names, gc->kind));
-    json_put_text(line, "reason", name_of(&gc_reason_names, gc->reason));
+    json_put_text(line, "reason", reason_name(gc->reason));
     json_put_count(line, "pause_ns", gc->pause_ns);
     json_put_count(line, "suspend_ns", gc->suspend_ns);
     json_put_count(line, "restart_ns", gc->restart_ns);
-    put_if_known(line, "before_bytes", collection_has_history(collection), collection->before_bytes);
+    json_put_known(line, "before_bytes", collection_has_history(collection), collection->before_bytes);
     json_put_count(line, "after_bytes", sum_generations(gc->after_bytes));
     json_put_count(line, "promoted_bytes", sum_generations(gc->promoted_bytes));
-    put_if_known(line, "allocated_bytes", collection->knows_allocation, collection->allocated_bytes);
+    json_put_known(line, "allocated_bytes", collection->allocated.known, collection->allocated.bytes);
     json_put_count(line, "duration_ns", excess(gc->end_ns, gc->start_ns));
     json_put_count(line, "pauses", gc->pauses);
     json_put_count(line, "setup_ns", gc->setup_ns);
-    put_if_known(line, "heaps", collection->heaps, collection->heaps);
+    json_put_known(line, "heaps", collection->heaps, collection->heaps);
     put_details(line, collection);
-    json_put_explanation(line, &collection->explanation, sum_generations(gc->promoted_bytes));
+    json_put_explanation(line, &collection->explanation, collection_promoted_in_pause(collection));
     return json_write(lines->out, line);
 }
 
@@ -173,7 +169,7 @@ static int write_ongoing(void *context, const struct process *process, const str
     const struct lines *lines = context;
     struct json_object *line = json_process_line("ongoing_pause", process->pid);
 
-    json_put_text(line, "time", show_timestamp(pause->begin_ns).text);
+    json_put_text(line, "time", show_timestamp(wall_clock_at(&process->wall_clock, pause->begin_ns)).text);
     json_put_count(line, "elapsed_ns", pause->elapsed_ns);
     json_put_text(line, "phase", name_of(&pause_phase_names, pause->phase));
     json_put_explanation(line, &pause->explanation, UINT64_MAX);
@@ -221,8 +217,23 @@ static void write_census(const struct lines *lines, const struct process *proces
         json_put_text(line, "kind", name_of(&handle_kind_names, kind));
         json_put_count(line, "created", census->handles_created[kind]);
         json_put_count(line, "destroyed", census->handles_destroyed[kind]);
+        if (kind != HANDLE_KIND_COUNT - 1) {
+            json_put(line, "least_growth", json_object_new_int64(census_handle_growth(census, kind).least));
+            json_put(line, "most_growth", json_object_new_int64(census_handle_growth(census, kind).most));
+        }
         json_write(lines->out, line);
     }
+}
+
+static void put_allocation(struct json_object *line, struct allocation_total total)
+{
+    static const char *const sources[] = {[ALLOCATION_BY_GCS] = "gcs", [ALLOCATION_BY_SAMPLES] = "samples"};
+
+    json_put_known(line, "allocated_bytes", total.source, total.bytes);
+    json_put_known(line, "allocated_bytes_per_second", total.has_rate, total.bytes_per_second);
+    json_put_known(line, "allocation_span_ns", total.source, total.span_ns);
+    json_put_known(line, "allocation_estimated_bytes", total.source, total.estimated_bytes);
+    json_put_text(line, "allocation_source", sources[total.source]);
 }
 
 static int write_summary(void *context, const struct process *process)
@@ -251,9 +262,12 @@ static int write_summary(void *context, const struct process *process)
     json_put_count(line, "other_pauses", totals->other_pauses);
     json_put_count(line, "other_pause_ns", totals->other_pause_ns);
     json_put_count(line, "duration_ns", excess(process->last_ns, process->first_ns));
-    json_put_real(line, "paused_percent", process_paused_percent(process));
-    json_put_count(line, "allocated_bytes", totals->allocated_bytes);
-    json_put_count(line, "allocated_bytes_per_second", process_allocation_rate(process));
+    json_put_count(line, "watched_ns", process_watched_ns(process));
+    if (process_watched_ns(process))
+        json_put_real(line, "paused_percent", process_paused_percent(process));
+    else
+        json_put(line, "paused_percent", NULL);
+    put_allocation(line, process_allocation(process));
     json_put_count(line, "events", process->events);
     json_put_count(line, "filtered", process->filtered);
     json_put_count(line, "lost", process->lost);

@@ -24,14 +24,11 @@ struct meter {
     char *labels;
     char *description; /* more labels */
     uint64_t pauses[GEN2 + 1][ARRAY_SIZE(buckets)];
-    uint64_t pause_ns[GEN2 + 1];
     uint64_t pause_began_ns; /* on the monotonic clock, which unlike the time of day never jumps */
-    uint64_t promoted_bytes;
     uint32_t first_number;
     /* After the last GC that said. */
     uint64_t heap_bytes[GENERATION_COUNT];
     uint64_t free_bytes[GENERATION_COUNT];
-    uint64_t committed_bytes;
 };
 
 static char *labels_of(const struct process *process, bool all)
@@ -89,13 +86,10 @@ static int take_collection(void *context, const struct process *process, const s
 
     for (size_t i = 0; i < ARRAY_SIZE(buckets); i++)
         meter->pauses[gc->generation][i] += gc->pause_ns <= buckets[i].limit_ns;
-    meter->pause_ns[gc->generation] += gc->pause_ns;
-    meter->promoted_bytes += sum_generations(gc->promoted_bytes);
     memcpy(meter->heap_bytes, gc->after_bytes, sizeof(meter->heap_bytes));
     for (int generation = 0; generation < GENERATION_COUNT && collection_has_history(collection);
          generation++)
         meter->free_bytes[generation] = collection->generations[generation].free_after_bytes;
-    meter->committed_bytes = collection->committed_bytes ?: meter->committed_bytes;
     return 0;
 }
 
@@ -156,11 +150,11 @@ static void write_reasons(const struct family *family, const struct meter *meter
     const struct tally *by_reason = meter->process->profile.pause_ns_by_reason;
 
     /* The common ones are there from the start, so that a rate sees their first GC. */
-    for (uint32_t reason = 0; reason <= REASON_COUNT; reason++)
+    for (uint32_t reason = 0; reason < REASON_KINDS; reason++)
         if (by_reason[reason].count || reason == REASON_ALLOC_SMALL || reason == REASON_ALLOC_LARGE ||
             reason == REASON_INDUCED)
-            family_sample(family, "", meter->labels, by_reason[reason].count, "reason",
-                          name_of(&gc_reason_names, reason), NULL);
+            family_sample(family, "", meter->labels, by_reason[reason].count, "reason", reason_name(reason),
+                          NULL);
 }
 
 static void write_histograms(const struct family *family, const struct meter *meter)
@@ -171,7 +165,8 @@ static void write_histograms(const struct family *family, const struct meter *me
         for (size_t i = 0; i < ARRAY_SIZE(buckets); i++)
             family_sample(family, "_bucket", meter->labels, meter->pauses[index][i], "generation", generation,
                           "le", buckets[i].text, NULL);
-        family_sample(family, "_sum", meter->labels, meter->pause_ns[index], "generation", generation, NULL);
+        family_sample(family, "_sum", meter->labels, meter->process->profile.generations[index].pause_ns.sum,
+                      "generation", generation, NULL);
         family_sample(family, "_count", meter->labels, meter->process->totals.by_generation[index],
                       "generation", generation, NULL);
     }
@@ -181,6 +176,12 @@ static void write_histograms(const struct family *family, const struct meter *me
 static uint64_t stopped_ns(const struct gc_totals *totals)
 {
     return excess(totals->pause_ns + totals->setup_ns, totals->restart_ns);
+}
+
+static uint64_t promoted_bytes(const struct gc_profile *profile)
+{
+    return profile->generations[GEN0].promoted_bytes + profile->generations[GEN1].promoted_bytes +
+           profile->generations[GEN2].promoted_bytes;
 }
 
 static uint64_t open_pause_ns(const struct meter *meter)
@@ -221,10 +222,10 @@ static void write_sizes(const struct metrics *metrics, FILE *out)
     struct family family;
 
     FAMILY ("gctrace_gc_heap_allocated_bytes_total", "counter", "Bytes allocated, up to the last GC.")
-        write_value(&family, meter, meter->process->totals.allocated_bytes);
+        write_value(&family, meter, meter->process->coverage.between_gcs.bytes);
     FAMILY ("gctrace_gc_heap_promoted_bytes_total", "counter",
             "Bytes that survived a GC, summed over the GCs.")
-        write_value(&family, meter, meter->promoted_bytes);
+        write_value(&family, meter, promoted_bytes(&meter->process->profile));
     FAMILY ("gctrace_gc_last_collection_heap_size_bytes", "gauge",
             "The heap after the last GC, with its free space.")
         write_each(&family, meter, "generation", &generation_names, meter->heap_bytes,
@@ -235,8 +236,8 @@ static void write_sizes(const struct metrics *metrics, FILE *out)
                    meter->process->totals.count ? GENERATION_COUNT : 0);
     FAMILY ("gctrace_gc_last_collection_memory_committed_size_bytes", "gauge",
             "Memory that the GC had committed after the last GC.")
-        if (meter->committed_bytes)
-            write_value(&family, meter, meter->committed_bytes);
+        if (meter->process->profile.last_committed_bytes)
+            write_value(&family, meter, meter->process->profile.last_committed_bytes);
 }
 
 void metrics_write(const struct metrics *metrics, FILE *out)

@@ -117,7 +117,8 @@ void pprof_add(struct pprof *pprof, const struct process *process, const struct 
 
     for (size_t i = 0; i < allocations->site_count; i++)
         add_site(pprof, process->pid, allocations->sites[i]);
-    part.duration_nanos = (int64_t)excess(process->last_ns, process->first_ns);
+    part.duration_nanos =
+        (int64_t)coverage_seen_ns(&process->coverage.sampling, process->first_ns, process->last_ns);
     part.n_comment = !process_is_complete(process);
     part.comment = &comment;
     write_part(pprof, &part);

@@ -43,7 +43,8 @@ static int write_process(void *context, const struct process *process)
     struct report *report = context;
     struct reported_process *reported = reported_as(report, process);
     /* A whole machine's trace has many processes that are not .NET's. */
-    bool shown = process->gc_events || process->oom_killed || process->open_pause.begin_ns;
+    bool shown =
+        process->runtime_events || process->described || process->oom_killed || process->open_pause.begin_ns;
     int result = 0;
 
     if (!reported || allocations_finish(&reported->allocations))

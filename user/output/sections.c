@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "base/util.h"
+#include "output/summary.h"
 
 #define TOP_TYPES 10
 
@@ -65,9 +66,8 @@ static void write_why(const struct section_sink *sink, const struct tally *pause
 static void write_reasons(const struct gc_profile *profile, const struct section_sink *sink)
 {
     BEGIN(sink, "Why the GCs ran", "Reason", "GCs", "Total pause", "Meaning");
-    for (uint32_t reason = 0; reason <= REASON_COUNT; reason++)
-        write_why(sink, &profile->pause_ns_by_reason[reason], name_of(&gc_reason_names, reason),
-                  reason_in_words(reason));
+    for (uint32_t reason = 0; reason < REASON_KINDS; reason++)
+        write_why(sink, &profile->pause_ns_by_reason[reason], reason_name(reason), reason_in_words(reason));
     END(sink, NULL);
     BEGIN(sink, "Why they took the generation that they did", "Cause", "GCs", "Total pause", "Meaning");
     for (unsigned cause = CONDEMNED_CAUSE_COUNT; cause--;)
@@ -128,12 +128,28 @@ static void write_census(const struct census *census, const struct section_sink 
     END(sink, census->finalized.count && !map_count(&census->type_names)
                   ? "Their names are recorded only with the keywords type+gcheapandtypenames."
                   : NULL);
-    BEGIN(sink, "Handles", "Kind", "Created", "Destroyed");
-    for (uint32_t kind = 0; kind < HANDLE_KIND_COUNT; kind++)
+}
+
+static void write_handles(const struct census *census, const struct section_sink *sink)
+{
+    uint32_t unknown = HANDLE_KIND_COUNT - 1;
+
+    BEGIN(sink, "Handles", "Kind", "Created", "Destroyed", "Growth");
+    for (uint32_t kind = 0; kind < HANDLE_KIND_COUNT; kind++) {
+        struct handle_growth growth = census_handle_growth(census, kind);
+        char text[64] = "-";
+
+        if (kind != unknown && growth.least == growth.most)
+            snprintf(text, sizeof(text), "%" PRId64, growth.most);
+        else if (kind != unknown)
+            snprintf(text, sizeof(text), "%" PRId64 " to %" PRId64, growth.least, growth.most);
         if (census->handles_created[kind] || census->handles_destroyed[kind])
             ROW(sink, name_of(&handle_kind_names, kind), COUNT_TEXT(census->handles_created[kind]),
-                COUNT_TEXT(census->handles_destroyed[kind]));
-    END(sink, NULL);
+                COUNT_TEXT(census->handles_destroyed[kind]), text);
+    }
+    END(sink, census->handles_destroyed[unknown]
+                  ? "The unknown ones were older than the trace, and may have been of any kind."
+                  : NULL);
 }
 
 static void write_limit(const struct section_sink *sink, const char *name, uint64_t bytes)
@@ -180,9 +196,11 @@ static void write_settings(const struct process *process, const struct section_s
     write_limit(sink, "committed memory, after the last GC", profile->last_committed_bytes);
     if (profile->memory_load.max)
         ROW(sink, "memory load, at most", show_percent(profile->memory_load.max).text);
-    END(sink, process->has_settings
-                  ? NULL
-                  : "Limits and budgets are in a trace's rundown, from .NET 8 on; this one has none.");
+    END(sink,
+        process->has_settings ? NULL
+        : process->has_rundown
+            ? "Limits and budgets are unknown: this trace's rundown lacks them, as any does before .NET 8."
+            : "Limits and budgets are unknown, as the trace has no rundown. " RECORD_A_RUNDOWN);
 }
 
 void sections_write_allocations(const struct allocations *allocations, size_t top,
@@ -214,6 +232,7 @@ void sections_write(const struct process *process, const struct allocations *all
     write_roots(&process->profile, sink);
     write_background(&process->profile, sink);
     write_census(&process->census, sink);
+    write_handles(&process->census, sink);
     write_settings(process, sink);
     sections_write_allocations(allocations, TOP_TYPES, sink);
 }

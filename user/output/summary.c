@@ -41,12 +41,34 @@ void summary_write_header(FILE *out, const struct process *process)
             fprintf(out, "  Missing evidence: %s\n", missing_evidence_words(source));
 }
 
+static void write_allocation(FILE *out, struct allocation_total total)
+{
+    fputs("  Allocation  ", out);
+    if (!total.source) {
+        fputs("unknown: it takes two GCs in a row, or the samples of `gctrace alloc`\n", out);
+        return;
+    }
+    if (total.has_rate)
+        fprintf(out, "%s/s; ", BYTES_TEXT(total.bytes_per_second));
+    fprintf(out, total.source == ALLOCATION_BY_GCS ? "%s in the %s that the GCs measure" : "%s in %s",
+            BYTES_TEXT(total.bytes), TIME_TEXT(total.span_ns));
+    if (!total.has_rate)
+        fputs(", which is too little of the trace for a rate", out);
+    if (total.estimated_bytes)
+        fprintf(out, "; %s of it is an estimate of what background GCs hide",
+                BYTES_TEXT(total.estimated_bytes));
+    putc('\n', out);
+}
+
 void summary_write_totals(FILE *out, const struct process *process)
 {
     const struct gc_totals *totals = &process->totals;
+    uint64_t duration_ns = excess(process->last_ns, process->first_ns);
 
-    fprintf(out, "\nSummary of process %u, over %s\n", process->pid,
-            show_duration(excess(process->last_ns, process->first_ns)).text);
+    fprintf(out, "\nSummary of process %u, over %s\n", process->pid, TIME_TEXT(duration_ns));
+    if (process_watched_ns(process) < duration_ns)
+        fprintf(out, "  Watched     %s of it; for the rest GC events were off or lost\n",
+                TIME_TEXT(process_watched_ns(process)));
     fprintf(out,
             "  GCs         %" PRIu64 ": %" PRIu64 " gen0, %" PRIu64 " gen1, %" PRIu64 " gen2 (%" PRIu64
             " background)\n",
@@ -78,9 +100,7 @@ void summary_write_totals(FILE *out, const struct process *process)
     if (totals->fewest_heaps != totals->most_heaps)
         fprintf(out, "  Heaps       %u to %u, as DATAS adapted their number\n", totals->fewest_heaps,
                 totals->most_heaps);
-    if (totals->allocation_span_ns)
-        fprintf(out, "  Allocation  %s/s; %s up to the last GC\n",
-                show_bytes(process_allocation_rate(process)).text, show_bytes(totals->allocated_bytes).text);
+    write_allocation(out, process_allocation(process));
 }
 
 void summary_write_causes(FILE *out, const struct process *process)

@@ -5,6 +5,10 @@
 
 #include "analysis/process.h"
 
+#define RECORD_A_RUNDOWN                                                                               \
+    "`sudo gctrace run -p PID -o FILE` records one, as does dotnet-trace if it is stopped before the " \
+    "process is."
+
 void summary_write_header(FILE *out, const struct process *process);
 void summary_write_totals(FILE *out, const struct process *process);
 

@@ -50,14 +50,16 @@ static int write_event(void *context, const struct process *process, const struc
     struct json_object *fields;
 
     if (event->type->key == EVENT_Lost)
-        fprintf(lines->out, "%s %7u lost %" PRIu64 " events\n", show_time_of_day(event->time_ns).text,
-                process->pid, clr_read_Lost(&payload).Count);
+        fprintf(lines->out, "%s %7u lost %" PRIu64 " events\n",
+                show_time_of_day(wall_clock_at(&process->wall_clock, event->time_ns)).text, process->pid,
+                clr_read_Lost(&payload).Count);
     if (!lines->events || event_provider(event->type) == PROVIDER_GCTRACE)
         return stream_result(lines->out);
     fields = fields_decode(event, FIELDS_AS_WORDS);
     if (!fields)
         return -ENOMEM;
-    fprintf(lines->out, "%s %7u/%-7" PRIu64 " ", show_time_of_day(event->time_ns).text, process->pid,
+    fprintf(lines->out, "%s %7u/%-7" PRIu64 " ",
+            show_time_of_day(wall_clock_at(&process->wall_clock, event->time_ns)).text, process->pid,
             event->tid);
     write_event_name(lines->out, event->type);
     json_object_object_foreach (fields, name, value)
@@ -98,8 +100,9 @@ static int write_ongoing(void *context, const struct process *process, const str
 {
     const struct lines *lines = context;
 
-    fprintf(lines->out, "%s %7u still paused after %s, %s", show_time_of_day(pause->begin_ns).text,
-            process->pid, show_duration(pause->elapsed_ns).text, name_of(&pause_phase_names, pause->phase));
+    fprintf(lines->out, "%s %7u still paused after %s, %s",
+            show_time_of_day(wall_clock_at(&process->wall_clock, pause->begin_ns)).text, process->pid,
+            show_duration(pause->elapsed_ns).text, name_of(&pause_phase_names, pause->phase));
     return write_cause(lines->out, &pause->explanation, UINT64_MAX);
 }
 
@@ -116,13 +119,13 @@ static int write_collection(void *context, const struct process *process, const 
                 collection->explanation.given ? "  CAUSE" : "");
     lines->heading_written = true;
     fprintf(lines->out, "%s %7u %6u %3u %-10s %-17s %9.3f %8.3f %8s %8s %8s",
-            show_time_of_day(gc->time_ns).text, process->pid, gc->number, gc->generation,
-            name_of(&gc_kind_names, gc->kind), name_of(&gc_reason_names, gc->reason),
+            show_time_of_day(wall_clock_at(&process->wall_clock, gc->time_ns)).text, process->pid, gc->number,
+            gc->generation, name_of(&gc_kind_names, gc->kind), reason_name(gc->reason),
             milliseconds(gc->pause_ns), milliseconds(gc->suspend_ns),
             collection_has_history(collection) ? show_bytes(collection->before_bytes).text : "?",
             show_bytes(sum_generations(gc->after_bytes)).text,
             show_bytes(sum_generations(gc->promoted_bytes)).text);
-    return write_cause(lines->out, &collection->explanation, sum_generations(gc->promoted_bytes));
+    return write_cause(lines->out, &collection->explanation, collection_promoted_in_pause(collection));
 }
 
 static int write_summary(void *context, const struct process *process)

@@ -126,7 +126,7 @@ static int write_collection(void *context, const struct process *process, const 
 
     snprintf(name, sizeof(name), "gen%u %s", gc->generation, name_of(&gc_kind_names, gc->kind));
     json_put_count(details, "number", gc->number);
-    json_put_text(details, "reason", name_of(&gc_reason_names, gc->reason));
+    json_put_text(details, "reason", reason_name(gc->reason));
     json_put_text(details, "why_this_generation", condemned_cause(condemned_cause_of(collection)).words);
     json_put_count(details, "pause_ns", gc->pause_ns);
     json_put_count(details, "promoted_bytes", sum_generations(gc->promoted_bytes));
@@ -134,13 +134,13 @@ static int write_collection(void *context, const struct process *process, const 
          slice(timeline, process, gc->kind == GC_BACKGROUND ? TRACK_BACKGROUND : TRACK_BLOCKING, name,
                gc->start_ns, gc->end_ns),
          details);
-    if (gc->kind == GC_BACKGROUND && collection->sweeping_ns) {
+    if (gc->kind == GC_BACKGROUND && collection->sweep.time_ns) {
         emit(timeline,
              slice(timeline, process, TRACK_BACKGROUND, "mark", collection->marking_ns,
                    collection->final_pause_ns),
              NULL);
         emit(timeline,
-             slice(timeline, process, TRACK_BACKGROUND, "sweep", collection->sweeping_ns, gc->end_ns), NULL);
+             slice(timeline, process, TRACK_BACKGROUND, "sweep", collection->sweep.time_ns, gc->end_ns), NULL);
     }
     put_time(counter, "ts", excess(gc->end_ns, timeline->start_ns));
     for (enum generation generation = GEN0; generation < GENERATION_COUNT; generation++)

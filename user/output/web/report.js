@@ -241,7 +241,7 @@ function gcTable(gcs) {
 /** @type {(gcs: Collections, causes: string[]) => Series[]} */
 function causeSeries(gcs, causes) {
   const [pause, cause] = [gcs.reader("Pause"), gcs.reader("Cause")];
-  const colors = ["series0", "series2", "series1", "series4", "series5", "series3"];
+  const colors = ["series0", "series2", "series1", "series4", "series5", "series6", "series3"];
   return causes.map((name, i) => ({ name, color: colors[i], value: (row) => (cause(row) === i ? pause(row) : -1) }));
 }
 
