@@ -1,6 +1,5 @@
 /* gctrace rundown: the methods that have code in a process. */
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/scope.h"
 #include "cli/cli.h"
@@ -13,6 +12,7 @@
 struct arguments {
     struct live live;
     struct methods methods;
+    struct output_file *perf_map; /* of the process that is ending */
     bool incomplete;
 };
 
@@ -30,27 +30,23 @@ static const struct argp_option options[] = {
 
 /* Where perf looks: in the process's own /tmp, by its own id. The file is made anew, and never written
  * through a link that the process has left there. It stays root's, since perf trusts no other's. */
-static FILE *open_perf_map(const struct process *process)
+static FILE *open_perf_map(void *context, const struct process *process)
 {
+    struct arguments *arguments = context;
     SCOPED_PROC struct proc proc;
     bool alive = !proc_open(&proc, (pid_t)process->pid, &(struct error){0});
     SCOPED_FD int folder =
         alive ? proc_open_path(&proc, "/tmp", O_PATH | O_DIRECTORY) : open("/tmp", O_PATH | O_CLOEXEC);
-    SCOPED_FD int fd = -1;
-    char name[32];
-    FILE *file;
+    struct error error;
+    char path[32];
 
-    snprintf(name, sizeof(name), "perf-%d.map", alive ? proc.own_pid : (pid_t)process->pid);
-    unlinkat(folder, name, 0);
-    fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    file = fd < 0 ? NULL : fdopen(fd, "w");
-    if (file) {
-        take_fd(&fd);
-        say("writing /tmp/%s, as process %u sees that folder", name, process->pid);
-    } else {
-        say("cannot write /tmp/%s for process %u: %m", name, process->pid);
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", alive ? proc.own_pid : (pid_t)process->pid);
+    if (output_file_open_in(&arguments->perf_map, folder, path, &error)) {
+        say("process %u: %s", process->pid, error.text);
+        return NULL;
     }
-    return file;
+    say("writing %s, as process %u sees that folder", path, process->pid);
+    return arguments->perf_map->stream;
 }
 
 static error_t parse(int key, char *argument, struct argp_state *state)
@@ -86,21 +82,30 @@ static const struct argp parser = {
     .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
 };
 
-static int note_outcome(void *context, const struct process *process)
+static bool check_whole(const struct arguments *arguments, const struct process *process)
 {
-    struct arguments *arguments = context;
     const char *reason = "the rundown was cut short or lost events; try again";
 
     if (arguments->methods.was_too_many)
         reason = "its methods are past the limit of 512 MiB of names";
     else if (arguments->live.targets.command || (process->rundowns && process_is_complete(process)))
-        return 0;
+        return true;
     else if (process->rundown_outcome == JOB_REFUSED)
         reason = "its runtime gives a rundown only through the diagnostics socket, which is off or gone";
     else if (process->rundown_outcome == JOB_NO_ROOM)
         reason = "a whole rundown does not fit under its memory limit, or that limit cannot be read";
     say("the list for process %u is incomplete: %s", process->pid, reason);
-    arguments->incomplete = true;
+    return false;
+}
+
+static int note_outcome(void *context, const struct process *process)
+{
+    struct arguments *arguments = context;
+    bool whole = check_whole(arguments, process);
+
+    if (output_file_close(arguments->perf_map, whole ? OUTPUT_GOOD : OUTPUT_PARTIAL) || !whole)
+        arguments->incomplete = true;
+    arguments->perf_map = NULL;
     return 0;
 }
 
@@ -118,6 +123,8 @@ int command_rundown(int argc, char **argv)
     parse_arguments(&parser, argc, argv, &arguments);
     if (live_open_output(live, &error))
         return failed(&error);
+    arguments.methods.context = &arguments;
+    live->writes_files = arguments.methods.open_perf_map != NULL;
     arguments.methods.out = lines.out = live->outlet.stream;
     live->last_event = EVENT_Rundown;
     live->trace.namer.type_arguments = true;

@@ -86,7 +86,7 @@ static int write_perf_map(FILE *file, const struct identities *identities)
             putc('\n', file);
         }
     }
-    return fclose(file) ? -errno : 0;
+    return 0;
 }
 
 static void write_list(const struct methods *methods, const struct process *process,
@@ -128,7 +128,7 @@ static int write_process(void *context, const struct process *process)
     struct identities *identities = map_find(&methods->processes, process->pid);
     /* An empty map must not replace one that the runtime has written. */
     int result = methods->open_perf_map && identities->first
-                     ? write_perf_map(methods->open_perf_map(process), identities)
+                     ? write_perf_map(methods->open_perf_map(methods->context, process), identities)
                      : 0;
 
     methods->was_too_many = identities_are_full(identities);

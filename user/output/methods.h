@@ -10,8 +10,9 @@ struct methods {
     FILE *out;
     bool json;
     /* If set, it gives the file for a process's perf map, which is then all that is written; or NULL after a
-     * failure. */
-    FILE *(*open_perf_map)(const struct process *process);
+     * failure. The file stays the caller's. */
+    FILE *(*open_perf_map)(void *context, const struct process *process);
+    void *context;
     struct map processes; /* pid -> struct identities */
     bool was_too_many;    /* of the process that ended last, some were left out */
 };
