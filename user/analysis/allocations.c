@@ -156,7 +156,8 @@ int allocations_take(struct allocations *allocations, const struct event *event)
     if (allocations->live && lifetimes_take(&allocations->lifetimes, event))
         return -ENOMEM;
     if (event->type->key != EVENT_GCTriggered)
-        return identities_take(&allocations->identities, event);
+        return identities_take(&allocations->identities, event)
+                   ?: universal_take(&allocations->universal, event);
     if (!event->stack.left || !reason_is_induced(clr_read_GCTriggered(&payload).Reason))
         return 0;
     return count(allocations, (struct raw_site_key){stack_of(allocations, event), NULL, COLLECT_HEAP}, 0, 0);
@@ -194,10 +195,13 @@ static void name_site(struct allocations *allocations, const struct raw_site_key
             frames[i] & UNRESOLVED ? identities_method_then(&allocations->identities, frames[i] & ~UNRESOLVED,
                                                             raw_key->stack->first_ns)
                                    : (const struct method *)frames[i];
+        const char *name = method ? method->name : NULL;
 
+        if (!method && !universal_name(&allocations->universal, frames[i] & ~UNRESOLVED, &name))
+            continue;
         if (!is_left_by_replacement(inner, method))
-            key[2 + depth++] = intern(allocations, method ? method->name : UNKNOWN_FRAME);
-        allocations->unknown_frames += method ? 0 : raw->samples;
+            key[2 + depth++] = intern(allocations, name ? name : UNKNOWN_FRAME);
+        allocations->unknown_frames += name ? 0 : raw->samples;
         inner = method;
     }
     allocations->frames += depth * raw->samples;
@@ -266,6 +270,7 @@ int allocations_finish(struct allocations *allocations)
     const struct raw_site *site;
 
     lifetimes_finish(&allocations->lifetimes);
+    universal_finish(&allocations->universal);
     map_for_each (&allocations->raw_sites, site) {
         size_t size;
         const struct raw_site_key *key = map_key_of(site, &size);
@@ -309,5 +314,6 @@ void allocations_free(struct allocations *allocations)
         map_clear(maps[i], NULL);
     lifetimes_free(&allocations->lifetimes);
     identities_free(&allocations->identities);
+    universal_free(&allocations->universal);
     arena_free(&allocations->arena);
 }

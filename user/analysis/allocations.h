@@ -5,6 +5,7 @@
 
 #include "analysis/lifetimes.h"
 #include "symbols/identities.h"
+#include "symbols/universal.h"
 
 /* Of a deeper stack, the outermost frames are left out. */
 #define MAX_FRAMES 256
@@ -39,6 +40,7 @@ struct allocations {
     bool live;
     struct lifetimes lifetimes;
     struct identities identities;
+    struct universal universal;
     uint32_t sample_key; /* the kind of event that the last sample was */
     uint64_t bytes;
     uint64_t samples;
