@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     SCOPED_FD int fd = file_of(bytes, size);
     struct r2r image;
     size_t functions =
-        r2r_open(&image, fd) && image.function_size ? image.functions.left / image.function_size : 0;
+        r2r_open(&image, fd, 0) && image.function_size ? image.functions.left / image.function_size : 0;
 
     /* From the last, since instantiations come after the plain methods. */
     for (size_t i = 0; i < min_u64(functions, LOOKUPS); i++) {

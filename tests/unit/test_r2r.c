@@ -21,7 +21,7 @@ static unsigned name_some(int fd, uint64_t size)
     struct r2r image;
     unsigned named = 0;
 
-    for (uint32_t rva = r2r_open(&image, fd) ? 0 : UINT32_MAX; rva < size + 0x20000; rva += 1999) {
+    for (uint32_t rva = r2r_open(&image, fd, 0) ? 0 : UINT32_MAX; rva < size + 0x20000; rva += 1999) {
         struct r2r_method method;
 
         if (r2r_method_at(&image, rva, &(struct r2r_resolver){find_itself, &image}, &method)) {
@@ -76,7 +76,7 @@ TEST(no_more_of_an_image_is_read_than_the_limit)
 
     assert_true(sendfile(copy, original, NULL, INT32_MAX) > 0);
     assert_int_equal(ftruncate(copy, UINT32_MAX), 0);
-    assert_true(pe_open(&pe, copy));
+    assert_true(pe_open(&pe, copy, 0));
     pe.sections[0].size = INT32_MAX;
     assert_true(pe_read(&pe, (struct pe_directory){pe.sections[0].rva, MAX_IMAGE_BYTES + 1}).failed);
     assert_false(pe_read(&pe, (struct pe_directory){pe.sections[0].rva, MAX_IMAGE_BYTES / 8}).failed);

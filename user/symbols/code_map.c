@@ -4,14 +4,24 @@
 
 #include "base/buffer.h"
 #include "base/scope.h"
+#include "base/util.h"
+#include "symbols/bundle.h"
 #include "target/file_reader.h"
 
 #define MAX_FILES 4096
 /* Of all of one process's images. */
 #define MAX_READ_BYTES ((size_t)1024 * 1024 * 1024)
 
+struct file_key {
+    struct file_id id;
+    uint64_t offset;
+};
+
+/* A whole file, or one within a single-file application, which shares the descriptor of the whole. */
 struct mapped_file {
     int fd;
+    uint64_t offset;
+    uint64_t size; /* 0 for a whole file */
     bool tried;
     bool readable;
     struct r2r image;
@@ -30,7 +40,8 @@ static void release_file(void *value)
     struct mapped_file *file = value;
 
     r2r_close(&file->image);
-    close_fd(&file->fd);
+    if (!file->offset)
+        close_fd(&file->fd);
 }
 
 void code_map_close(struct code_map *map)
@@ -40,20 +51,91 @@ void code_map_close(struct code_map *map)
     proc_close(&map->proc);
 }
 
-static struct mapped_file *keep_file(struct code_map *map, const struct mapping *mapping, const char *name,
+static struct mapped_file *file_at(struct code_map *map, struct file_key key)
+{
+    return map_count(&map->files) < MAX_FILES
+               ? map_get_key(&map->files, &key, sizeof(key), sizeof(struct mapped_file))
+               : map_find_key(&map->files, &key, sizeof(key));
+}
+
+static struct mapped_file *keep_file(struct code_map *map, const struct code_range *range, const char *name,
                                      size_t length)
 {
-    const struct file_id *id = &mapping->file_id;
-    struct mapped_file *file = map_count(&map->files) < MAX_FILES
-                                   ? map_get_key(&map->files, id, sizeof(*id), sizeof(*file))
-                                   : map_find_key(&map->files, id, sizeof(*id));
+    struct mapped_file *file = file_at(map, (struct file_key){range->file_id, 0});
 
     /* Opening fails if the mapping has changed since it was listed, as while the runtime loads the image. */
     if (file && (!file->name[0] || file->fd < 0)) {
         snprintf(file->name, sizeof(file->name), "%.*s", (int)length, name);
-        file->fd = proc_find_mapping(&map->proc, mapping->start, mapping->end);
+        file->fd = proc_find_mapping(&map->proc, range->start, range->end);
     }
     return file;
+}
+
+struct bundle {
+    struct code_map *map;
+    struct file_id id;
+    int fd;
+};
+
+static void keep_bundled(void *context, const struct bundle_entry *entry)
+{
+    const struct bundle *bundle = context;
+    const uint8_t *slash = memrchr(entry->path.at, '/', entry->path.left);
+    struct cursor name = entry->path;
+    struct mapped_file *file;
+
+    cursor_take(&name, slash ? (size_t)(slash + 1 - name.at) : 0);
+    file = memmem(name.at, name.left, ".dll", strlen(".dll"))
+               ? file_at(bundle->map, (struct file_key){bundle->id, entry->offset})
+               : NULL;
+    if (file) {
+        *file = (struct mapped_file){.fd = bundle->fd, .offset = entry->offset, .size = entry->size};
+        snprintf(file->name, sizeof(file->name), "%.*s", (int)min_u64(name.left, NAME_MAX), name.at);
+    }
+}
+
+/* A mapping starts on a page, and so can start before its image. Its middle cannot lie outside. */
+static void look_in_bundle(struct code_map *map, struct code_range *range)
+{
+    struct mapped_file *whole = keep_file(map, range, "bundle", strlen("bundle"));
+    uint64_t middle = range->offset + (range->end - range->start) / 2;
+    struct mapped_file *file;
+
+    if (!whole || whole->fd < 0)
+        return;
+    if (!whole->tried && map->read_bytes < MAX_READ_BYTES) {
+        map->read_bytes += MAX_HOST_BYTES;
+        bundle_each(whole->fd, keep_bundled, &(struct bundle){map, range->file_id, whole->fd});
+    }
+    whole->tried = true;
+    map_for_each (&map->files, file) {
+        if (file->fd == whole->fd && middle - file->offset < file->size) {
+            range->kind = CODE_IMAGE;
+            range->file = file;
+        }
+    }
+}
+
+/* A native file has one mapping of code. A single-file application has another for each image in use. */
+static void find_bundled_images(struct code_map *map)
+{
+    struct map counts = {0};
+    unsigned looks = 0;
+
+    for (int pass = 0; pass < 2; pass++) {
+        for (struct code_range *range = map->ranges; range < map->ranges + map->count; range++) {
+            unsigned *count =
+                range->kind == CODE_NATIVE && range->file_id.inode
+                    ? map_get_key(&counts, &range->file_id, sizeof(range->file_id), sizeof(*count))
+                    : NULL;
+
+            if (count && !pass)
+                ++*count;
+            else if (count && *count > 1 && looks++ < MAX_FILES)
+                look_in_bundle(map, range);
+        }
+    }
+    map_clear(&counts, NULL);
 }
 
 struct refresh {
@@ -72,7 +154,7 @@ static bool note_mapping(void *context, const struct mapping *mapping)
 
     /* Assemblies without native code are kept too, for the names of their types. */
     if (extension)
-        range.file = keep_file(map, mapping, name, (size_t)(extension - name) + strlen(".dll"));
+        range.file = keep_file(map, &range, name, (size_t)(extension - name) + strlen(".dll"));
     if (extension || (!mapping->file_id.inode && strcmp(mapping->path, "[vdso]") != 0) ||
         strstr(mapping->path, "/memfd:"))
         range.kind = range.file ? CODE_IMAGE : CODE_GENERATED;
@@ -95,6 +177,7 @@ bool code_map_refresh(struct code_map *map)
     if (whole) {
         fresh.count = refresh.count;
         *map = fresh;
+        find_bundled_images(map);
     }
     return whole;
 }
@@ -132,7 +215,7 @@ static const struct r2r *image_of(struct code_map *map, struct mapped_file *file
 {
     if (!file->tried && file->fd >= 0 && map->read_bytes < MAX_READ_BYTES) {
         file->tried = true;
-        file->readable = r2r_open(&file->image, file->fd);
+        file->readable = r2r_open(&file->image, file->fd, file->offset);
         map->read_bytes += file->image.pe.pieces.bytes;
     }
     return file->readable ? &file->image : NULL;

@@ -27,7 +27,7 @@ struct code_map {
     struct code_range *ranges; /* in order of address */
     size_t count;
     size_t capacity;
-    struct map files; /* struct file_id -> struct mapped_file */
+    struct map files; /* struct file_key -> struct mapped_file */
     size_t read_bytes;
 };
 

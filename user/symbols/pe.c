@@ -18,7 +18,7 @@ static struct pe_directory read_directory(struct cursor bytes, size_t offset)
     return directory;
 }
 
-static void read_sections(struct pe *pe, struct cursor *bytes, unsigned count)
+static void read_sections(struct pe *pe, struct cursor *bytes, unsigned count, uint64_t offset)
 {
     int64_t size = file_reader_size(pe->fd);
 
@@ -28,7 +28,7 @@ static void read_sections(struct pe *pe, struct cursor *bytes, unsigned count)
         cursor_take(&header, 12); /* name and size in memory */
         pe->sections[pe->section_count].rva = cursor_u32(&header);
         pe->sections[pe->section_count].size = cursor_u32(&header);
-        pe->sections[pe->section_count].offset = cursor_u32(&header);
+        pe->sections[pe->section_count].offset = offset + cursor_u32(&header);
         /* So that no size which the image only claims is ever allocated. */
         pe->sections[pe->section_count].size =
             (uint32_t)min_u64(pe->sections[pe->section_count].size,
@@ -36,10 +36,10 @@ static void read_sections(struct pe *pe, struct cursor *bytes, unsigned count)
     }
 }
 
-bool pe_open(struct pe *pe, int fd)
+bool pe_open(struct pe *pe, int fd, uint64_t offset)
 {
     uint8_t start[4096];
-    ssize_t size = file_reader_read(fd, start, sizeof(start), 0);
+    ssize_t size = file_reader_read(fd, start, sizeof(start), offset);
     struct cursor bytes = cursor_over(start, size < 0 ? 0 : (size_t)size);
     struct cursor dos = bytes;
     struct cursor optional;
@@ -60,7 +60,7 @@ bool pe_open(struct pe *pe, int fd)
     optional_size = cursor_u16(&bytes);
     cursor_u16(&bytes);
     optional = cursor_slice(&bytes, optional_size);
-    read_sections(pe, &bytes, section_count);
+    read_sections(pe, &bytes, section_count, offset);
     cursor_take(&optional, cursor_u16(&optional) == PE32_MAGIC ? 94 : 110);
     clr = pe_read(
         pe, (struct pe_directory){read_directory(optional, CLR_DIRECTORY * sizeof(struct pe_directory)).rva,

@@ -22,13 +22,13 @@ struct pe {
     struct {
         uint32_t rva;
         uint32_t size;
-        uint32_t offset;
+        uint64_t offset; /* in the file */
     } sections[MAX_PE_SECTIONS];
     struct arena pieces;
 };
 
-/* False unless the file is a managed image. The descriptor stays the caller's. */
-bool pe_open(struct pe *pe, int fd);
+/* False unless a managed image starts at that offset of the file. The descriptor stays the caller's. */
+bool pe_open(struct pe *pe, int fd, uint64_t offset);
 void pe_close(struct pe *pe);
 
 /* A failed cursor if the file does not have those bytes. They last until pe_close. */

@@ -10,12 +10,16 @@
 #define MACHINE_AMD64_LINUX (0x8664 ^ 0x7b79)
 #define ARRAY_BLOCK 16
 #define MAX_FUNCLETS 4096
+#define COMPONENT_SHIFT 32
+#define MAX_COMPONENTS 4096
+#define MAX_ROW 0xffffff
 
 enum section {
     SECTION_FUNCTIONS = 102,
     SECTION_METHODS = 103,
     SECTION_INSTANCES = 109,
     SECTION_MANIFEST = 112,
+    SECTION_COMPONENTS = 115,
     SECTION_HOT_COLD = 120,
 };
 
@@ -51,7 +55,7 @@ static uint32_t read_offset(struct cursor table, unsigned width_code, uint32_t i
     return offset;
 }
 
-static void note_entry_point(struct r2r *image, struct cursor *bytes, uint32_t owner)
+static void note_entry_point(struct r2r *image, struct cursor *bytes, uint64_t owner)
 {
     uint32_t id = read_native(bytes, false);
     uint32_t function = id >> (id & 1 ? 2 : 1); /* the low bit says that fix-ups follow */
@@ -79,16 +83,18 @@ static struct cursor array_item(struct cursor items, unsigned width_code, uint32
     return node;
 }
 
-static void index_methods(struct r2r *image, struct cursor section)
+/* Returns how many rows it has looked at. */
+static uint64_t index_methods(struct r2r *image, struct cursor section, uint64_t component)
 {
     uint32_t header = read_native(&section, false);
+    uint64_t count = min_u64(min_u64(header >> 2, section.left * ARRAY_BLOCK), MAX_ROW);
 
-    for (uint32_t index = 0; index < min_u64(header >> 2, image->metadata.tables[TABLE_METHOD_DEF].rows);
-         index++) {
+    for (uint32_t index = 0; index < count; index++) {
         struct cursor item = array_item(section, header & 3, index);
 
-        note_entry_point(image, &item, index + 1);
+        note_entry_point(image, &item, component << COMPONENT_SHIFT | (index + 1));
     }
+    return count;
 }
 
 static const struct ecma *no_module(void *context, uint32_t index)
@@ -144,13 +150,31 @@ static struct cursor read_section(struct r2r *image, struct cursor directory, en
     return (struct cursor){.failed = true};
 }
 
-bool r2r_open(struct r2r *image, int fd)
+/* Each has a directory of sections of its own. They are in the order of the manifest's first references. */
+static void index_components(struct r2r *image, struct cursor components)
+{
+    /* A composite image's own metadata is only its manifest again, which signatures do not count twice. */
+    if (components.left)
+        image->metadata = (struct ecma){0};
+    for (uint64_t row = 1, methods = 0; components.left && row <= MAX_COMPONENTS && methods < MAX_ROW;
+         row++) {
+        struct pe_directory places[2]; /* of its CLR header, and of its directory */
+        struct cursor directory;
+
+        cursor_copy(&components, places, sizeof(places));
+        directory = at_offset(pe_read(&image->pe, places[1]), 8); /* flags and the count of sections */
+        methods += index_methods(image, read_section(image, directory, SECTION_METHODS), row);
+    }
+}
+
+bool r2r_open(struct r2r *image, int fd, uint64_t offset)
 {
     struct cursor header;
     struct cursor cold;
 
     *image = (struct r2r){0};
-    if (!pe_open(&image->pe, fd) || !ecma_open(&image->metadata, pe_read(&image->pe, image->pe.metadata)))
+    if (!pe_open(&image->pe, fd, offset) ||
+        !ecma_open(&image->metadata, pe_read(&image->pe, image->pe.metadata)))
         return false;
     header = pe_read(&image->pe, image->pe.native_header);
     if (cursor_u32(&header) != R2R_MAGIC)
@@ -167,7 +191,8 @@ bool r2r_open(struct r2r *image, int fd)
         return false;
     ecma_open(&image->manifest, read_section(image, header, SECTION_MANIFEST));
     image->instances = read_section(image, header, SECTION_INSTANCES);
-    index_methods(image, read_section(image, header, SECTION_METHODS));
+    index_methods(image, read_section(image, header, SECTION_METHODS), 0);
+    index_components(image, read_section(image, header, SECTION_COMPONENTS));
     index_instances(image);
     return true;
 }
@@ -227,7 +252,7 @@ static const struct ecma *corelib(void *context)
     return assembly_named(context, cursor_over(name, strlen(name)));
 }
 
-static bool name_method(const struct r2r *image, uint32_t owner, const struct r2r_resolver *resolver,
+static bool name_method(const struct r2r *image, uint64_t owner, const struct r2r_resolver *resolver,
                         struct r2r_method *method)
 {
     struct scope_context context = {image, resolver};
@@ -244,9 +269,17 @@ static bool name_method(const struct r2r *image, uint32_t owner, const struct r2
             &signature, &(struct signature_scope){&image->metadata, module_at, corelib, &context},
             (struct signature_out){files[0], files[1], files[2]});
     } else if (written) {
-        method->token = TOKEN(TABLE_METHOD_DEF, owner);
-        ecma_write_type(&image->metadata, ecma_owner_of(&image->metadata, method->token), files[0]);
-        ecma_write_method(&image->metadata, method->token, files[1]);
+        uint32_t component = (uint32_t)(owner >> COMPONENT_SHIFT);
+        const struct ecma *metadata =
+            component ? assembly_named(&context, ecma_assembly_ref_name(&image->manifest, component))
+                      : &image->metadata;
+
+        method->token = TOKEN(TABLE_METHOD_DEF, owner & MAX_ROW);
+        written = metadata;
+        if (metadata) {
+            ecma_write_type(metadata, ecma_owner_of(metadata, method->token), files[0]);
+            ecma_write_method(metadata, method->token, files[1]);
+        }
     }
     for (size_t i = 0; i < ARRAY_SIZE(files); i++)
         written &= files[i] && !fclose(files[i]);

@@ -14,12 +14,13 @@ struct r2r {
     uint32_t hot_functions; /* those after them are cold parts, which follow no order */
     struct cursor instances;
     /* For each function: 0 for a funclet; else a method's row, or R2R_INSTANCE with an offset in `instances`.
-     */
-    uint32_t *owners;
+     * A composite image holds the code of several assemblies, and above a row is its assembly's in the
+     * manifest. */
+    uint64_t *owners;
 };
 
 /* After a failure too, call r2r_close. An image without native code opens, and has only its metadata. */
-bool r2r_open(struct r2r *image, int fd);
+bool r2r_open(struct r2r *image, int fd, uint64_t offset);
 void r2r_close(struct r2r *image);
 
 struct r2r_method {

@@ -143,6 +143,7 @@ size_t unwind_managed(struct unwinder *unwinder, const struct code_map *code, st
                       const struct stack_record *stack, uint64_t *frames, size_t max_frames)
 {
     struct walk walk = {stack, stack->ip + 1, stack->sp, stack->fp, stack->link};
+    bool managed = false;
     bool replaced = false;
     size_t count = 0;
 
@@ -153,19 +154,22 @@ size_t unwind_managed(struct unwinder *unwinder, const struct code_map *code, st
         struct frame_shape shape = {FRAME_LINKED, 0};
         bool sized;
 
-        if (!range)
+        /* What called managed code is code, even if it has been unloaded since. */
+        if (!range && !(managed && walk.resume))
             break;
-        if (range->kind != CODE_NATIVE && !replaced)
+        managed = !range || range->kind != CODE_NATIVE;
+        if (managed && !replaced)
             frames[count++] = address + 1;
-        if (range->kind == CODE_NATIVE && range->file_id.inode)
+        if (!managed && range->file_id.inode)
             rules = rules_at(file_of(unwinder, code, range), address - range->start + range->offset);
-        sized = range->kind != CODE_NATIVE && shapes.find(shapes.context, address, &shape) &&
+        sized = managed && shapes.find(shapes.context, address, &shape) &&
                 (replaced || shape.kind == FRAME_UNLINKED);
         if (rules)
             step_by_rules(&walk, rules);
         else if (!sized || !step_by_size(&walk, code, shape.bytes))
             step_by_frame_pointer(&walk);
         replaced = shape.kind == FRAME_REPLACING;
+        managed &= range != NULL;
         walk.link = 0;
     }
     return count;
