@@ -6,9 +6,12 @@ import struct
 
 import pytest
 
+from cgroups import Cgroup
 from harness import (
     BUILD,
     GCTRACE,
+    LIBRARY,
+    PATIENCE,
     RUNTIMES,
     Child,
     compiler,
@@ -160,15 +163,11 @@ def test_a_nested_generic_method_is_as_reflection_says(runtime):
     assert method["type_arguments"][1] == "System.DayOfWeek"
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
-def test_the_image_reader_alone_names_each_precompiled_method_of_the_compiler(runtime, tmp_path):
-    """The compiler is held after Main. Its first, last and middle bytes must all name a method."""
-    held = Child(compiler(tmp_path, runtime), {"DOTNET_STARTUP_HOOKS": str(workload()[1]), "WORKLOAD_HOLD": "1"})
-    held.send("go")
-    eventually(lambda: held.errors)
-    methods = of_type(methods_of(held.pid), "method", code="r2r")
+def assert_the_image_reader_agrees_with_the_rundown(pid):
+    """The first, last and middle bytes of each precompiled method must name it. Returns those methods."""
+    methods = of_type(methods_of(pid), "method", code="r2r")
     addresses = [m["address"] + offset for m in methods for offset in (0, m["size"] // 2, m["size"] - 1)]
-    named = parse(run([BUILD / "tests/name-addresses", held.pid], input="".join(f"{a:x}\n" for a in addresses)).stdout)
+    named = parse(run([BUILD / "tests/name-addresses", pid], input="".join(f"{a:x}\n" for a in addresses)).stdout)
     wrong = [
         (method["name"], found)
         for index, found in enumerate(named)
@@ -177,6 +176,47 @@ def test_the_image_reader_alone_names_each_precompiled_method_of_the_compiler(ru
         != (method["name"], method["address"], method["token"])
     ]
 
-    assert len(methods) > 5000 and sum(m["generic"] for m in methods) > 500 and len(named) == len(addresses)
+    assert (len(wrong), wrong[:9:3], len(named)) == (0, [], len(addresses))
+    return methods
+
+
+@pytest.mark.parametrize("runtime", [8, 10])
+def test_the_image_reader_alone_names_each_precompiled_method_of_the_compiler(runtime, tmp_path):
+    """The compiler is held after Main."""
+    held = Child(compiler(tmp_path, runtime), {"DOTNET_STARTUP_HOOKS": str(workload()[1]), "WORKLOAD_HOLD": "1"})
+    held.send("go")
+    eventually(lambda: held.errors)
+    methods = assert_the_image_reader_agrees_with_the_rundown(held.pid)
+
+    assert len(methods) > 5000 and sum(m["generic"] for m in methods) > 500
     assert any("Microsoft.CodeAnalysis.CSharp" in m["name"] for m in methods)
-    assert (len(wrong), wrong[:9:3]) == (0, [])
+
+
+def start_with_little_room(runtime, room_bytes):
+    """Its rundown takes over 40 MB."""
+    cgroup = Cgroup("memory")
+    target = start_target(runtime, prefix=cgroup.prefix())
+    target.do("Emitted.LongNames 6000")
+    cgroup.set_memory_limit(cgroup.unreclaimable_bytes() + room_bytes)
+    return target
+
+
+@pytest.mark.parametrize("runtime, room_bytes", [(8, 20_000_000), (10, 20_000_000), (10, 8_000_000)])
+def test_a_rundown_does_not_take_a_process_over_its_memory_limit(runtime, room_bytes):
+    target = start_with_little_room(runtime, room_bytes)
+    result = gctrace("rundown", "--json", "-p", target.pid)
+    target.do("nothing")
+
+    assert result.returncode == 1 and "does not fit under its memory limit" in result.stderr
+    assert bool(of_type(parse(result.stdout), "method")) == (room_bytes > 10_000_000)
+    assert only(parse(result.stdout), "summary")["rundown"] == "no-room" and target.wait() == 0
+
+
+def test_nor_does_the_rundown_that_bpftrace_asks_for():
+    target = start_with_little_room(10, 20_000_000)
+    succeed("load", "-p", target.pid)
+    probe = f'usdt:{LIBRARY}:dotnet:method_rundown /pid == {target.pid}/ {{ printf("method\\n"); exit(); }}'
+
+    assert "method" in run(["timeout", PATIENCE, "bpftrace", "-p", target.pid, "-e", probe]).stdout
+    start_trace(target).interrupt()  # is served only after the rundown
+    assert target.wait() == 0

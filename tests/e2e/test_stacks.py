@@ -1,11 +1,36 @@
 """Stacks are whole, and their frames have names, wherever the code comes from."""
 
+import shutil
 import signal
+import struct
+from collections import Counter
 
 import pytest
 
-from harness import RUNTIMES, eventually, of_type, parse, start_target, start_trace, succeed, workload
+from harness import (
+    DOTNET,
+    RUNTIMES,
+    WORKLOAD,
+    Child,
+    dotnet,
+    dotnet_trace,
+    eventually,
+    of_type,
+    only,
+    parse,
+    run,
+    start_target,
+    start_trace,
+    start_web,
+    succeed,
+    workload,
+)
+from nettrace6 import Writer, block, sized, varint
+from oracle import ask
+from test_alloc import RUNTIME, start_alloc
+from test_rundown import assert_the_image_reader_agrees_with_the_rundown
 
+UNTIERED = {"DOTNET_TieredCompilation": "0"}
 CALLERS = [f"Workloads.Callers.{name}" for name in ("Bottom", "Small", "Smaller", "Loop", "Outer")]
 OWNERS = {"plain": "Workloads.Callers.Through", "loaded": "Workloads.Callers.Through"}
 OWNERS |= {"dynamic": "dynamicClass.dynamic", "emitted": "Made.Maker.emitted"}
@@ -53,3 +78,107 @@ def test_code_that_is_unloaded_before_it_is_asked_about_gets_no_other_name(runti
 
     assert [stack[6] for stack in late_stacks(trace.interrupt())] == ["[unknown]", "dynamicClass.dynamic1", "[unknown]"]
     assert target.wait() == 0
+
+
+def test_precompiled_code_of_a_single_file_application_has_names():
+    program = DOTNET / "single-file/Bundled"
+    sites = of_type(
+        parse(succeed("alloc", "--json", "--", program, "named Late", env=UNTIERED)), "alloc", type_name="Late"
+    )
+    target = Child([program, "generic", "stdin"])
+    target.do("nothing")
+    methods = assert_the_image_reader_agrees_with_the_rundown(target.pid)
+
+    assert any("System.RuntimeType" in site["stack"][0] for site in sites)
+    assert all("[unknown]" not in site["stack"] for site in sites)
+    assert len(methods) > 1000 and any("System.Text.Json" in method["name"] for method in methods)
+
+
+def test_precompiled_code_of_a_composite_image_has_names(tmp_path):
+    """Of two assemblies, so that the workload is not the first."""
+    crossgen = next(DOTNET.glob("packages/microsoft.netcore.app.crossgen2.*/*/tools/crossgen2"))
+    references = [word for folder in DOTNET.glob("8/shared/*/*") for word in ("-r", folder / "*.dll")]
+    inputs = [DOTNET / "Web/Web.dll", WORKLOAD]
+    result = run([crossgen, "--composite", *inputs, *references, "-O", "-o", tmp_path / "Both.r2r.dll"])
+    assert result.returncode == 0, result.stderr
+    shutil.copy(WORKLOAD.with_suffix(".runtimeconfig.json"), tmp_path)
+    command = [dotnet(8), tmp_path / WORKLOAD.name]
+    sites = of_type(parse(succeed("alloc", "--json", "--", *command, "shares 10")), "alloc", type_name="Most")
+    target = Child([*command, "generic", "shapes", "stdin"])
+    target.do("nothing")
+    own = [m for m in assert_the_image_reader_agrees_with_the_rundown(target.pid) if "Workloads." in m["name"]]
+
+    assert {tuple(site["stack"][:2]) for site in sites} == {("Workloads.Sites.MakeMost", "Workloads.Sites.Shares")}
+    assert len(own) > 20 and any(method["generic"] for method in own)
+
+
+def test_a_file_of_collect_linux_names_frames_by_its_symbols(tmp_path):
+    """That tool needs a kernel with user_events. It takes its events from the perf map and mappings used here."""
+
+    def event(provider, id, payload, version=0):
+        header = {"keywords": 1, "level": 4, "pid": 7, "tid": 7, "ms": len(events)}
+        events.append({"provider": provider, "id": id, "version": version, "payload": payload.hex(), **header})
+
+    def describe(id, numbers, name):
+        event("Universal.System", id, b"".join(map(varint, numbers)) + sized(name.encode()) + varint(0) * (id == 3))
+
+    def code(words):
+        return next(start for start, _, name in symbols if words in name) + 5
+
+    succeed("run", "--no-stacks", "-o", tmp_path / "gc", "--", *workload("collect 0 1"))
+    target = start_target(env={"DOTNET_PerfMapEnabled": "3", "DOTNET_PerfMapJitDumpPath": str(tmp_path)})
+    target.do("generic")
+    mappings = [line.split(maxsplit=5) for line in open(f"/proc/{target.pid}/maps") if " r-x" in line]
+    target.wait()
+    rows = [line.rstrip().split(" ", 2) for line in open(tmp_path / f"perf-{target.pid}.map")]
+    symbols = [(int(start, 16), int(size, 16), name) for start, size, name in rows]
+    events, starts = [], {}
+    for number, (bounds, *_, path) in enumerate(mappings):
+        start, end = (int(bound, 16) for bound in bounds.split("-"))
+        starts[path.strip().split("/")[-1]] = start
+        describe(3, [number, start, end - 1, 0], path.strip())
+    native, image = starts["libcoreclr.so"], starts["System.Private.CoreLib.dll"]
+    symbols += [(native, 64, "WKS::gc_heap::fire(int)"), (image, 64, "void [S.P.CoreLib]System.GC::Collect(int32)")]
+    for number, (start, size, name) in enumerate(symbols):
+        describe(4, [number, 0, start, start + size], name)
+    stack = [0xFFFFFFFF81000010, native + 5, image + 5, code("::Pair"), image + 999, code("Program::Main"), native + 99]
+    tick = struct.pack("<IIHQQ", 100_000, 0, 0, 100_000, 1) + "Order\0".encode("utf-16-le") + bytes(20)
+    event(RUNTIME, 10, tick, version=4)
+    event(RUNTIME, 35, struct.pack("<IH", 1, 0))
+    for gc in of_type(ask("events", tmp_path / "gc"), "event", provider=RUNTIME):
+        if gc["id"] != 35:
+            event(RUNTIME, gc["id"], bytes.fromhex(gc["payload"]), gc["version"])
+    path = Writer().write(events, tmp_path / "t.nettrace")
+    blocks = (block(5, struct.pack(f"<III{len(s)}Q", 1, 1, 8 * len(s), *s)) for s in ([0x0706050403020100], stack))
+    path.write_bytes(path.read_bytes().replace(*blocks))
+    lines = parse(succeed("alloc", path, "--json"))
+    pair = "Workloads.Emitted+Outer`1+Inner[System.Double].Pair"
+
+    assert only(lines, "alloc")["stack"] == ["System.GC.Collect", pair, "[unknown]", "Workloads.Program.Main"]
+    assert f" 1  {pair}" in succeed("report", path)
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_services_stacks_are_those_that_dotnet_trace_takes(runtime, tmp_path):
+    """Both see the same ticks, while the code goes from precompiled to optimised. The runtime stops at 100 frames."""
+
+    def samples(lines):
+        counts = Counter()
+        for site in of_type(lines, "alloc"):
+            counts[(site["type_name"], *site["stack"][:100])] += site["samples"]
+        return counts
+
+    service, address = start_web(runtime)
+    trace = start_alloc(service.pid)
+    other = Child(dotnet_trace("collect", "-p", service.pid, "--providers", f"{RUNTIME}:0x19:5", "-o", tmp_path / "t"))
+    eventually(lambda: (tmp_path / "t").exists() and (tmp_path / "t").stat().st_size)
+    while (tmp_path / "t").stat().st_size < 8_000_000:
+        for page in ("orders", "reports/2020", "failures"):
+            assert " requests in " in run(["wrk", "-t1", "-c8", "-d2s", f"{address}/{page}"]).stdout
+    other.interrupt()
+    ours, theirs = samples(trace.interrupt()), samples(parse(succeed("alloc", tmp_path / "t", "--json")))
+    share = (ours & theirs).total() / max(ours.total(), theirs.total())
+    print(f".NET {runtime}: {share:.2%} of {theirs.total()} samples with {len(theirs)} stacks")
+
+    assert theirs.total() > 2000 and share >= 0.99, ((theirs - ours).most_common(2), (ours - theirs).most_common(2))

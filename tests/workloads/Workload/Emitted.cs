@@ -37,11 +37,16 @@ internal static class Emitted
     private static object Describe(Type type) =>
         new { module = type.Module.FullyQualifiedName, token = type.MetadataToken, arguments = type.GetGenericArguments().Select(Describe) };
 
-    public static void Many(int count)
+    public static void Many(int count) => Keep(count, "Many");
+
+    /// <summary>Methods that take much room in a rundown.</summary>
+    public static void LongNames(int count) => Keep(count, new string('x', 4000));
+
+    private static void Keep(int count, string prefix)
     {
         for (int i = 0; i < count; i++)
         {
-            var method = new DynamicMethod($"Many{i}", typeof(void), null);
+            var method = new DynamicMethod($"{prefix}{i}", typeof(void), null);
             method.GetILGenerator().Emit(OpCodes.Ret);
             Action call = method.CreateDelegate<Action>();
             call();
