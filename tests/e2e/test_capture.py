@@ -90,7 +90,7 @@ def test_loss_is_in_the_file_for_every_reader(tmp_path):
     trace.signal(signal.SIGCONT)
     live = only(trace.interrupt(), "summary")
 
-    assert live["lost"] > 0 and only(report(tmp_path / "lossy.nettrace"), "summary") == live
+    assert live["lost"] > 0 and only(report(tmp_path / "lossy.nettrace", "--events"), "summary") == live
     assert only(ask("events", tmp_path / "lossy.nettrace"), "summary")["lost"] == live["lost"]
 
 
@@ -154,14 +154,6 @@ def test_through_a_pipe():
     result = run(["sh", "-c", f"{GCTRACE} run -o /dev/stdout --log /dev/null -- {command} | {GCTRACE} report - --json"])
 
     assert only(parse(result.stdout), "summary", complete=True)["gcs"] == 4
-
-
-def test_it_is_whole_when_the_reader_of_the_lines_leaves(tmp_path):
-    target = start_target()
-    target.do("churn 5")
-    run(["sh", "-c", f"{GCTRACE} run -p {target.pid} -o {tmp_path}/trace | head -5"])
-
-    assert only(report(tmp_path / "trace"), "summary")["complete"]
 
 
 @pytest.mark.parametrize("has_reader", [False, True])

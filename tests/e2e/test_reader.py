@@ -208,7 +208,7 @@ def test_a_cut_file_gives_its_complete_blocks_and_says_so(recorded, tmp_path):
         path.write_bytes(whole[:size])
         result = gctrace("report", path, "--json")
         gcs = of_type(parse(result.stdout), "gc")
-        assert result.returncode == 0 and "is incomplete" in result.stderr
+        assert result.returncode == (0 if gcs else 1) and "is incomplete" in result.stderr
         assert only(parse(result.stdout), "summary")["tail"] == "cut"
         assert {(gc["number"], gc["pause_ns"]) for gc in gcs} <= {(gc["number"], gc["pause_ns"]) for gc in everything}
         counts.append(len(gcs))

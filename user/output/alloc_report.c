@@ -137,6 +137,7 @@ static int write_process(void *context, const struct process *process)
     if (result)
         return result;
     report->usable |= allocations->live ? allocations->lifetimes.gcs : allocations->samples;
+    report->unknown_frames += allocations->unknown_frames;
     if (report->text)
         alloc_write_text(report->text, process, allocations, report->top);
     if (report->json)

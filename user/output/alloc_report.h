@@ -17,6 +17,7 @@ struct alloc_report {
     struct pprof pprof;
     struct map processes; /* pid -> struct allocations */
     bool usable;          /* some process had what the profile needs */
+    uint64_t unknown_frames;
 };
 
 struct observer alloc_report_observer(struct alloc_report *report);

@@ -11,6 +11,7 @@ internal static class Tenants
 {
     private static readonly List<object> s_kept = new();
     private static readonly Queue<object> s_passing = new();
+    private static readonly Queue<GCHandle> s_pins = new();
 
     public static void PinThroughGCs(int count, int gcs)
     {
@@ -50,6 +51,25 @@ internal static class Tenants
             lock (held)
             {
                 _ = held.GetHashCode();
+            }
+        }
+    }
+
+    public static void WaitOnHandle()
+    {
+        using var never = new ManualResetEvent(false);
+        never.WaitOne(1);
+    }
+
+    /// <summary>Replaces the oldest of 100 pinning handles, again and again.</summary>
+    public static void TurnOverPins(int count)
+    {
+        for (int i = 0; i < count; i++)
+        {
+            s_pins.Enqueue(GCHandle.Alloc(new Pinned[10], GCHandleType.Pinned));
+            if (s_pins.Count > 100)
+            {
+                s_pins.Dequeue().Free();
             }
         }
     }
