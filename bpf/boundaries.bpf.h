@@ -5,7 +5,7 @@
  * this code must fall away whole where the kernel refuses it. */
 #pragma once
 
-#include "faults.bpf.h"
+#include "stretches.bpf.h"
 
 static __noinline void sum_phase(struct pause *pause, __u64 now_ns)
 {
@@ -80,7 +80,7 @@ static __always_inline void begin_phase(struct pause *pause, const enum pause_ph
     struct thread *thread = phase == PHASE_RESTARTING ? thread_in(pause, pause->owner_id) : NULL;
 
     if (thread)
-        faults_end_stretch(pause, thread, task, now_ns);
+        stretch_end(pause, thread, task, now_ns);
     if (phase != PHASE_SUSPENDING)
         sum_phase(pause, now_ns);
     tally_begin(&pause->tallies[phase], now_ns);
@@ -92,7 +92,7 @@ static __always_inline void begin_phase(struct pause *pause, const enum pause_ph
         return;
     thread->state = THREAD_RUNNING;
     if (phase == PHASE_COLLECTING)
-        faults_begin_stretch(thread, task);
+        stretch_begin(thread, task);
 }
 
 static __always_inline void set_open(struct pause *pause, __u32 open)

@@ -42,10 +42,11 @@ struct thread {
     bool reclaiming;
     bool stacked;
     bool stopped;
-    /* From when it was last seen on a CPU: see faults.bpf.h. */
+    /* From when it was last seen on a CPU: see stretches.bpf.h. */
     bool has_counts;
     __u64 major_faults;
     __u64 system_ns;
+    __u64 stolen_ns;
     __u64 fault_registers; /* their hash, if it was in a fault then */
     /* From when it last left a CPU. */
     struct tally_note note;

@@ -6,8 +6,8 @@
  * own stamps. */
 #pragma once
 
-#include "faults.bpf.h"
 #include "rivals.bpf.h"
+#include "stretches.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -137,7 +137,7 @@ static __noinline void switch_in(struct task_struct *task, __u64 clock_ns)
         wait.released_ns = release_ns(pause, pause->throttler, (__s64)wait.began_ns, (__s64)wait.now_ns);
     if (has_evidence(EVIDENCE_THROTTLING))
         find_unseen_throttle(pause, thread, task, &wait);
-    faults_begin_stretch(thread, task);
+    stretch_begin(thread, task);
     if (thread->stopped) {
         __u64 since_ns = __sync_lock_test_and_set(&pause->stopped_since_ns, 0);
 
@@ -162,7 +162,7 @@ static __noinline void switch_out(struct task_struct *task, bool preempted, stru
     thread->stopped = !preempted && task_is_stopped(task);
     if (thread->stopped && !pause->stopped_since_ns)
         pause->stopped_since_ns = now_ns;
-    faults_end_stretch(pause, thread, task, now_ns);
+    stretch_end(pause, thread, task, now_ns);
     thread_leave(pause, thread, task, preempted || !task->__state, now_ns);
 }
 
@@ -189,8 +189,8 @@ static __always_inline int note_reclaim(bool reclaiming)
     if (thread) {
         __u64 now_ns = pause_clock_ns(pause);
 
-        faults_end_stretch(pause, thread, task, now_ns);
-        faults_begin_stretch(thread, task);
+        stretch_end(pause, thread, task, now_ns);
+        stretch_begin(thread, task);
         thread->reclaiming = reclaiming;
         thread_move(pause, thread, state_on_cpu(thread), now_ns);
     }

@@ -119,15 +119,20 @@ static __always_inline void tally_transfer(struct tally *tally, const __u32 from
     __sync_fetch_and_add(&tally->sums_ns[to], time_ns);
 }
 
-/* For a thread that was taken to be running up to now, but was in a page fault for that long. The time is
- * moved only so far as no delay has covered it. */
-static __always_inline void tally_add_fault(struct tally *tally, __u64 length_ns, __u64 now_ns)
+/* For a thread that was taken to be running up to now, but was in page faults and without its CPU for that
+ * long. The time is moved only so far as no delay has covered it. */
+static __always_inline void tally_add_delays(struct tally *tally, __u64 fault_ns, __u64 waited_ns,
+                                             __u64 now_ns)
 {
-    if (!length_ns || highest_state(tally->counts) != THREAD_RUNNING)
+    __u64 free_ns = excess(now_ns, tally->changed_ns);
+
+    if (!(fault_ns + waited_ns) || highest_state(tally->counts) != THREAD_RUNNING)
         return;
-    tally_transfer(tally, THREAD_RUNNING, THREAD_FAULTING,
-                   least(length_ns, excess(now_ns, tally->changed_ns)));
-    tally->changed_ns = tally->delayed_ns = greatest(now_ns, tally->changed_ns);
+    fault_ns = least(fault_ns, free_ns);
+    waited_ns = least(waited_ns, free_ns - fault_ns);
+    tally_transfer(tally, THREAD_RUNNING, THREAD_FAULTING, fault_ns);
+    tally_transfer(tally, THREAD_RUNNING, THREAD_WAITING, waited_ns);
+    tally->changed_ns += fault_ns + waited_ns;
 }
 
 /* For a thread that was taken to be asleep since `note`, but was throttled and then waited, up to now. That

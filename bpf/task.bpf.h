@@ -93,3 +93,12 @@ static __always_inline __u64 task_queued_ns(struct task_struct *task)
 
     return queued_ns && clock_ns > queued_ns ? clock_ns - queued_ns : 0;
 }
+
+/* All the time that the task's CPU has lost to the hypervisor and to interrupts, so far as the kernel keeps
+ * count. */
+static __always_inline __u64 cpu_stolen_ns(struct task_struct *task)
+{
+    struct rq *queue = BPF_CORE_READ(task, se.cfs_rq, rq);
+
+    return BPF_CORE_READ(queue, clock) - BPF_CORE_READ(queue, clock_task);
+}

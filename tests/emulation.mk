@@ -1,7 +1,8 @@
 # Tests on other kernels and on arm64, under QEMU. Included by the Makefile.
 
 KERNELS ?= 6.1 6.12
-KERNEL_TESTS ?= tests/e2e/test_injected.py tests/e2e/test_recorder.py::test_an_oom_kill_is_seen_from_either_pid_namespace
+KERNEL_TESTS ?= $(addprefix tests/e2e/test_,injected.py limits.py::test_a_cgroup_over_16_levels_deep \
+	recorder.py::test_an_oom_kill_is_seen_from_either_pid_namespace)
 
 .PHONY: test-kernels test-arm64
 build/kernels/%/initramfs: scripts/fetch-kernel scripts/guest-init

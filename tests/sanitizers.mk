@@ -2,18 +2,14 @@
 
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
-FUZZ_LENGTH ?= -max_total_time=$(FUZZ_SECONDS)
 # No input is over 1 MiB.
 FUZZ_LIMITS := -timeout=10 -malloc_limit_mb=32 -rss_limit_mb=1536
 
-.PHONY: fuzz fuzz-quick fuzzers test-sanitizers test-threads
+.PHONY: fuzz fuzzers test-sanitizers test-threads
 fuzz:
 	$(Q)$(MAKE) build/fuzz/seeds/made
 	$(Q)$(MAKE) BUILD=build/fuzz CC=$(CLANG) CFLAGS='-O1 -g' SANITIZE=fuzzer-no-link,address,undefined fuzzers
 	$(Q)$(MAKE) -k $(FUZZ_TARGETS:%=fuzz/%)
-
-fuzz-quick:
-	$(Q)$(MAKE) fuzz FUZZ_LENGTH='-seed=1 -runs=2000'
 
 fuzzers: $(FUZZ_TARGETS:%=$(BUILD)/fuzz_%)
 
@@ -24,7 +20,7 @@ build/fuzz/seeds/made: tests/fuzz/seeds.py | $(E2E_NEEDS)
 # What a target finds of interest stays in its corpus, for the next run.
 fuzz/%:
 	$(Q)mkdir -p build/fuzz/corpus/$*
-	$(Q)build/fuzz/fuzz_$* $(FUZZ_LENGTH) $(FUZZ_LIMITS) -artifact_prefix=build/fuzz/$*- build/fuzz/corpus/$* \
+	$(Q)build/fuzz/fuzz_$* -max_total_time=$(FUZZ_SECONDS) $(FUZZ_LIMITS) -artifact_prefix=build/fuzz/$*- build/fuzz/corpus/$* \
 		build/fuzz/seeds/new/$* > build/fuzz/$*.log 2>&1 || { tail -n 60 build/fuzz/$*.log; exit 1; }
 	$(Q)echo "$*: $$(tail -n 1 build/fuzz/$*.log)"
 

@@ -23,10 +23,13 @@ AS_TESTER = $(SUDO) $(TEST_ENV)
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus soak bench lint format
+.PHONY: test test-programs test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus soak bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-replay test-e2e
+
+# All that the tests run, for building it in parallel.
+test-programs: $(UNIT_TESTS) $(E2E_NEEDS)
 
 # What needs neither root nor .NET.
 test-quick:

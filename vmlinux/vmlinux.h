@@ -83,6 +83,7 @@ struct task_group {
 
 struct rq {
     __u64 clock;
+    __u64 clock_task;
     __u64 clock_pelt;
     unsigned long lost_idle_time;
 };

@@ -110,6 +110,7 @@ def test_each_dump_of_dotnet_gcdump_has_its_type_names(runtime):
 
     for _ in range(2):
         assert "Workloads.Shapes.Link" in run(dotnet_gcdump("report", "-p", target.pid)).stdout
+    assert runtime < 10 or target.do("nothing")["counts"][2] == 2  # before, the end of a dump forces a GC too
 
 
 def test_a_launch_inside_a_launch_loads_the_library_once(tmp_path):

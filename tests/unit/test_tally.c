@@ -79,19 +79,19 @@ TEST(a_wait_that_is_found_late_counts_where_no_delay_has)
     assert_int_equal(sum_ns(&tally, THREAD_RUNNING, 100), 30);
 }
 
-TEST(a_faults_time_on_a_cpu_is_counted_once)
+TEST(delays_on_a_cpu_take_no_more_than_the_time_that_was_free_of_delay)
 {
     struct tally tally;
 
     tally_begin(&tally, 0);
     tally_move(&tally, THREAD_SLEEPING, THREAD_RUNNING, 0);
-    tally_add_fault(&tally, 30, 50);
-    tally_add_fault(&tally, 30, 60); /* of the other thread, from 30 on */
-    assert_int_equal(sum_ns(&tally, THREAD_FAULTING, 60), 40);
+    tally_add_delays(&tally, 30, 5, 50);
+    tally_add_delays(&tally, 20, 20, 60); /* of the other thread */
     tally_move(&tally, THREAD_RUNNING, THREAD_THROTTLED, 70);
-    tally_add_fault(&tally, 20, 90);
-    assert_int_equal(sum_ns(&tally, THREAD_FAULTING, 100), 40);
-    assert_int_equal(sum_ns(&tally, THREAD_RUNNING, 100), 30);
+    tally_add_delays(&tally, 20, 0, 90);
+    assert_int_equal(sum_ns(&tally, THREAD_FAULTING, 100), 50);
+    assert_int_equal(sum_ns(&tally, THREAD_WAITING, 100), 10);
+    assert_int_equal(sum_ns(&tally, THREAD_RUNNING, 100), 10);
     assert_int_equal(all_ns(&tally, 100), 100);
 }
 
@@ -108,5 +108,5 @@ TEST(thousands_of_threads_in_one_state_do_not_spill_into_the_next)
 RUN_TESTS(CASE(each_instant_belongs_to_the_highest_state_of_any_thread),
           CASE(a_change_in_the_past_has_effect_only_from_the_last_change_on),
           CASE(a_wait_that_is_found_late_counts_where_no_delay_has),
-          CASE(a_faults_time_on_a_cpu_is_counted_once),
+          CASE(delays_on_a_cpu_take_no_more_than_the_time_that_was_free_of_delay),
           CASE(thousands_of_threads_in_one_state_do_not_spill_into_the_next))

@@ -15,9 +15,6 @@ internal static class Holder
     [DllImport("libc", EntryPoint = "clock_gettime"), SuppressGCTransition]
     private static extern unsafe int ReadClock(int clock, long* time);
 
-    [DllImport("libc", EntryPoint = "setpriority")]
-    private static extern int SetPriority(int kind, int thread, int niceness);
-
     private static readonly List<string> s_holds = [];
     private static System.Diagnostics.StackTrace? s_stack;
     private static int s_threadId;
@@ -34,8 +31,7 @@ internal static class Holder
     /// <summary>Collects while another thread is held for that long.</summary>
     public static void CollectWhileHeld(int milliseconds, int generation)
     {
-        // Both threads keep to their times on a busy machine, where they have the right to that.
-        _ = SetPriority(0, 0, -20);
+        Priority.Set(niceness: -20); // so that both threads keep to their times on a busy machine
         using var ready = new ManualResetEventSlim();
         long cpuNs = 0;
         var thread = new Thread(() =>
@@ -54,7 +50,7 @@ internal static class Holder
         Thread.Sleep(milliseconds / 4);
         GC.Collect(generation);
         thread.Join();
-        _ = SetPriority(0, 0, 0);
+        Priority.Set(niceness: 0);
         s_holds.Add($"\"{GC.CollectionCount(0)}\":{cpuNs}");
     }
 
