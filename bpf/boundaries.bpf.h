@@ -161,6 +161,15 @@ static __noinline void pause_take_boundary(__u32 slot_index, __u32 pid, const st
     }
 }
 
+/* The freezer of cgroup v1 takes a sleeping thread as it lies, so no switch shows that. */
+static __always_inline void find_unseen_stop(struct pause *pause)
+{
+    struct thread *thread = has_evidence(EVIDENCE_SCHEDULER) ? thread_in(pause, pause->owner_id) : NULL;
+
+    if (thread && thread->state < THREAD_RUNNING && task_is_stopped(pause->owner))
+        thread_note_stop(pause, thread, thread->since_ns);
+}
+
 /* Attached to nothing: the loader runs it. */
 SEC("raw_tp")
 int on_request(const struct pause_request *request)
@@ -169,6 +178,8 @@ int on_request(const struct pause_request *request)
     struct pause *pause = bpf_map_lookup_elem(&pauses, &slot_index);
     const __u32 *known = pause ? bpf_map_lookup_elem(&pausers, &pause->process_id) : NULL;
 
+    if (pause && pause->open)
+        find_unseen_stop(pause);
     if (pause && request->forget) {
         set_open(pause, false);
         if (known && *known == slot_index)

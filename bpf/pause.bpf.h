@@ -169,6 +169,14 @@ static __always_inline __u32 state_asleep(const struct thread *thread, struct ta
                                                                                            : THREAD_BLOCKED;
 }
 
+/* A stop lasts from the first of the threads to stop until the first goes on. */
+static __always_inline void thread_note_stop(struct pause *pause, struct thread *thread, __u64 since_ns)
+{
+    thread->stopped = true;
+    if (!pause->stopped_since_ns)
+        pause->stopped_since_ns = since_ns;
+}
+
 /* Records that the task is off its CPU. `runnable`: it wants one. */
 static __always_inline void thread_leave(struct pause *pause, struct thread *thread, struct task_struct *task,
                                          bool runnable, __u64 now_ns)

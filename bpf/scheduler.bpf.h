@@ -158,10 +158,8 @@ static __noinline void switch_out(struct task_struct *task, bool preempted, stru
         return;
     now_ns = excess(clock_ns, pause->began_ns);
     thread->ousted_by = next;
-    /* A stop lasts from the first of the threads to stop until the first goes on. */
-    thread->stopped = !preempted && task_is_stopped(task);
-    if (thread->stopped && !pause->stopped_since_ns)
-        pause->stopped_since_ns = now_ns;
+    if (!preempted && task_is_stopped(task))
+        thread_note_stop(pause, thread, now_ns);
     stretch_end(pause, thread, task, now_ns);
     thread_leave(pause, thread, task, preempted || !task->__state, now_ns);
 }

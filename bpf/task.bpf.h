@@ -61,11 +61,11 @@ static __always_inline bool task_is_in_system_call(struct task_struct *task)
 #endif
 }
 
-/* For a task that is being switched out: by a signal, a debugger or either version's freezer. */
+/* By a signal, a debugger or either version's freezer. */
 static __always_inline bool task_is_stopped(struct task_struct *task)
 {
-    return (task->__state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) || (task->flags & PF_FROZEN) ||
-           BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
+    return (BPF_CORE_READ(task, __state) & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ||
+           (BPF_CORE_READ(task, flags) & PF_FROZEN) || BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
 }
 
 /* Never 0. It stays the same for as long as the task stays in the kernel, and changes once it does any work.

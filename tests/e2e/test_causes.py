@@ -221,7 +221,7 @@ def test_what_a_kernel_lacks_is_said_and_unexplained(name, missing, empty_shares
 
     assert only(lines, "process")["missing_evidence"] == missing
     assert not any(gc["breakdown"][share] for gc in others for share in empty_shares)
-    assert "work_ns" not in empty_shares or {gc["cause"] for gc in others} <= {"unexplained", "slow-suspend"}
+    assert "work_ns" not in empty_shares or "gc-work" not in {gc["cause"] for gc in others}
     assert held["cause"] == "slow-suspend" and (held["late_thread"] is None) == ("signals" in missing)
     assert f"Missing evidence: this kernel does not show {words}" in run_without(tmp_path, name, *command)
 

@@ -76,13 +76,13 @@ void json_put_explanation(struct json_object *object, const struct explanation *
     json_put(object, "late_thread", evidence->late.name ? json_late_thread(evidence) : NULL);
 }
 
-static struct json_object *json_worst_pause(const struct worst_pause *worst)
+static struct json_object *json_worst_pause(const struct process *process, const struct worst_pause *worst)
 {
     struct json_object *object = json_object_new_object();
 
     json_put_count(object, "number", worst->number);
     json_put_count(object, "generation", worst->generation);
-    json_put_text(object, "time", show_timestamp(worst->time_ns).text);
+    json_put_text(object, "time", show_timestamp(wall_clock_at(&process->wall_clock, worst->time_ns)).text);
     json_put_count(object, "pause_ns", worst->pause_ns);
     json_put_text(object, "cause", name_of(&cause_names, worst->cause));
     json_put_text(object, "text", worst->words);
@@ -107,7 +107,7 @@ void json_put_cause_totals(struct json_object *object, const struct process *pro
         json_put(causes, name_of(&cause_names, cause), total);
     }
     for (size_t i = 0; i < totals->worst_count; i++)
-        json_append(worst, json_worst_pause(&totals->worst[i]));
+        json_append(worst, json_worst_pause(process, &totals->worst[i]));
     json_put(object, "causes", causes);
     json_put(object, "breakdown", json_breakdown(totals->share_ns));
     json_put(object, "worst_pauses", worst);
