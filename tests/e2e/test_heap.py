@@ -28,6 +28,8 @@ from harness import (
 )
 
 SHAPES = "Workloads.Shapes."
+KNOWN = SHAPES + "Known."
+STATIC = "static " + KNOWN
 
 
 def snapshot(*arguments):
@@ -98,13 +100,13 @@ def test_a_known_heap_is_exact_three_times_over(runtime, mode, tmp_path):
         assert list(only(lines, "heap_type", type_name=SHAPES + "Tree")["generations"]) == ["gen2"]
         weak = [root for root in of_type(lines, "heap_root") if "weak" in root["root_flags"]]
         assert weak and not any(root["count"] for root in weak)
-        assert paths(file, "Fruit") == [(2, "static s_tree", ["Tree", "Branch", "Fruit"], [])]
+        assert paths(file, "Fruit") == [(2, STATIC + "s_tree", ["Tree", "Branch", "Fruit"], [])]
         assert sorted(paths(file, "Tail")) == [
-            (1, "static s_list", ["Link", "Tail"], [(0, 0)]),
-            (1, "static s_rally", ["Ping", "Pong", "Tail"], [(0, 1)]),
+            (1, STATIC + "s_list", ["Link", "Tail"], [(0, 0)]),
+            (1, STATIC + "s_rally", ["Ping", "Pong", "Tail"], [(0, 1)]),
         ]
-        assert paths(file, "Watched") == [(1, "static s_watched", ["Watched"], [])]
-        assert paths(file, "Attached") == [(1, "static s_key", ["Key", "[dependent handle]", "Attached"], [])]
+        assert paths(file, "Watched") == [(1, STATIC + "s_watched", ["Watched"], [])]
+        assert paths(file, "Attached") == [(1, STATIC + "s_key", ["Key", "[dependent handle]", "Attached"], [])]
         assert paths(file, "Handled") == [(1, "handle", ["Handled"], [])]
         assert paths(file, "Pinned[]") == [(1, "pinning handle", ["Pinned[]"], [])]
         assert paths(file, "OnStack") == [(1, "stack", ["OnStack"], [])]
@@ -129,13 +131,15 @@ def test_dotnet_gcdump_converts_the_file_and_counts_the_same(runtime, tmp_path):
         lines = snapshot("-p", target.pid, "-o", tmp_path / "ours.nettrace", "--force")
         assert run(dotnet_gcdump("collect", "-p", target.pid, "-o", tmp_path / "theirs.gcdump")).returncode == 0
     assert run(dotnet_gcdump("convert", tmp_path / "ours.nettrace", "-o", tmp_path / "ours.gcdump")).returncode == 0
-    ours = Counter()
+    ours, unnested = Counter(), Counter()
     for line in of_type(lines, "heap_type"):
-        name = re.sub(r"`\d+", "", line["type_name"]).translate(str.maketrans("[]", "<>")).replace("<>", "[]")
-        ours[name] += line["count"]
+        # The runtime's own events leave out what a type is nested in.
+        for counts, name in ((ours, line["type_name"]), (unnested, re.sub(r"^[^[]*\+", "", line["type_name"]))):
+            name = re.sub(r"`\d+", "", name).translate(str.maketrans("[]", "<>")).replace("<>", "[]")
+            counts[name] += line["count"] + line["tracing_count"]
 
     assert ours[SHAPES + "Link"] == 1000 and gcdump_counts(tmp_path / "ours.gcdump") == ours
-    assert gcdump_counts(tmp_path / "theirs.gcdump") == ours
+    assert gcdump_counts(tmp_path / "theirs.gcdump") == unnested
 
 
 def test_a_file_of_dotnet_traces_is_read(tmp_path):
@@ -156,11 +160,11 @@ def test_diff_shows_what_grew_and_under_which_root(tmp_path):
     grown, entries = of_type(lines, "type_growth")[0], only(lines, "type_growth", type_name=SHAPES + "Entry")
     text = succeed("heap", tmp_path / "new.nettrace", "--diff", tmp_path / "old.nettrace")
 
-    assert (grown["type_name"], grown["root_name"]) == ("System.Byte[]", "s_cache")
+    assert (grown["type_name"], grown["root_name"]) == ("System.Byte[]", KNOWN + "s_cache")
     assert (entries["count"], entries["retained_bytes"]) == (5000, entries["bytes"] + 5000 * size["Byte[]"])
-    assert of_type(lines, "root_growth")[0]["root_name"] == "s_cache"
+    assert of_type(lines, "root_growth")[0]["root_name"] == KNOWN + "s_cache"
     assert of_type(lines, "root_growth")[0]["count"] == 10000
-    assert re.search(r"\+5000 +\+5\.\d+ MB +static s_cache +Workloads.Shapes.Entry\n", text)
+    assert re.search(r"\+5000 +\+5\.\d+ MB +static \S+s_cache +Workloads.Shapes.Entry\n", text)
     assert "No type grew" in succeed("heap", tmp_path / "new.nettrace", "--diff", tmp_path / "new.nettrace")
 
 
@@ -172,16 +176,16 @@ def test_types_as_people_write_them(public, tmp_path):
     text = succeed("heap", "-p", target.pid, "-o", file, "--force", "--top", "10000")
     spellings = {
         "System.Byte[]": ["byte[]", " BYTE [] ", "system.byte[]"],
-        "Nested": ["Known.Nested", SHAPES + "Known+Nested"],
+        SHAPES + "Known+Nested": ["Known.Nested", "Nested"],
         SHAPES + "Fruit": ["fruit", "Shapes.Fruit"],
         f"System.Collections.Generic.List`1[{SHAPES}Entry]": ["List<Entry>", "list< Shapes.Entry >", "List`1[Entry]"],
     }
 
-    assert re.search(r"Paused +[\d.]+ [mu]s, in GC \d+", text) and "static s_tree" in text and "\x1b" not in text
+    assert re.search(r"Paused +[\d.]+ [mu]s, in GC \d+", text) and STATIC + "s_tree" in text and "\x1b" not in text
     assert run([public / "gctrace", "heap", file, "--top", "10000"], user=65534).stdout == text
     for name, others in spellings.items():
         assert {succeed("heap", file, "--why", other) for other in others} == {succeed("heap", file, "--why", name)}
-    assert f"from static s_list\n    {SHAPES}Link  (a chain of them)\n" in succeed("heap", file, "--why", "tail")
+    assert f"from {STATIC}s_list\n    {SHAPES}Link  (a chain of them)\n" in succeed("heap", file, "--why", "tail")
     for query, message in (
         ("twin", "fits several"),
         ("Watche", "only part of"),
@@ -261,10 +265,10 @@ def test_20_million_objects_come_whole_from_a_process_that_is_nearly_full(large)
     link = amounts(lines)["Link"]
 
     assert result.returncode == 0 and only(lines, "heap")["complete"] and "objects so far" in result.stderr
-    assert link[0] == amounts(lines)["Key"][0] == MANY // 2 and link[2] == link[1]
+    assert link[0] == MANY // 2 and link[2] == link[1] and only(lines, "heap")["count"] > MANY
     assert [(line["count"], line["root_name"]) for line in of_type(lines, "root_path")] == [
-        (MANY // 2 - 1, "s_list"),
-        (1, "s_list"),
+        (MANY // 2 - 1, KNOWN + "s_list"),
+        (1, KNOWN + "s_list"),
     ]
     assert memory_bytes(target, "VmHWM") - before < 16e6 and target.do("nothing")
 
@@ -291,17 +295,30 @@ def test_many_large_arrays_are_not_taken_for_one():
     assert amounts(snapshot("-p", target.pid))["System.Object[]"][1] > 80e6
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP, signal.SIGINT])
-def test_the_target_goes_on_whatever_happens_in_mid_walk(large, number, tmp_path):
-    target, _ = large
-    file = tmp_path / "heap.nettrace"
+def signal_in_mid_walk(target, file, number):
     heap = Child([GCTRACE, "heap", "--json", "-p", target.pid, "-o", file])
     eventually(lambda: file.exists() and file.stat().st_size > 200e6, 0.005)
     heap.signal(number)
+    return heap
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP, signal.SIGINT])
+def test_the_target_goes_on_soon(large, number, tmp_path):
+    target, _ = large
+    signal_in_mid_walk(target, tmp_path / "heap.nettrace", number)
     signalled = time.monotonic()
     target.do("nothing")
 
     assert time.monotonic() - signalled < 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP, signal.SIGINT])
+def test_the_target_goes_on_whatever_happens_in_mid_walk(large, number, tmp_path):
+    target, _ = large
+    file = tmp_path / "heap.nettrace"
+    heap = signal_in_mid_walk(target, file, number)
+    target.do("nothing")
     heap.signal(signal.SIGCONT)
     assert heap.wait() == (-number if number == signal.SIGKILL else 1)
     replayed = gctrace("heap", "--json", file)

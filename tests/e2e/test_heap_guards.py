@@ -3,7 +3,7 @@
 import pytest
 
 from cgroups import ROOT, UNIFIED, Cgroup
-from harness import GC_MODES, GCTRACE, gctrace, start_target, succeed
+from harness import GC_MODES, GCTRACE, gctrace, of_type, only, parse, start_target, start_trace, succeed
 
 
 @pytest.mark.parametrize("runtime, mode", [(8, "workstation"), (9, "server"), (10, "workstation")])
@@ -45,3 +45,19 @@ def test_a_limit_is_found_from_another_cgroup_namespace_or_is_unknown(machine):
     machine.must("mount", "-t", "tmpfs", "none", HIERARCHY)
     hidden = machine.gctrace("heap", "-p", target.inner_pid)
     assert hidden.returncode == 1 and "its memory limit is unknown" in hidden.stderr and target.do("nothing")
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("runtime, mode", [(8, "server"), (10, "workstation")])
+def test_young_gcs_during_a_background_one_do_not_walk_the_heap(runtime, mode):
+    """A young GC that walked would take about as long as the snapshot's own."""
+    target = start_target(runtime, GC_MODES[mode])
+    for command in ("objects 4000", "collect 2 2"):
+        target.do(command)
+    trace = start_trace(target)
+    target.do("Background.Start 50")
+    walks = [only(parse(succeed("heap", "--json", "-p", target.pid)), "heap")["pause_ns"] for _ in range(4)]
+    young = [gc for gc in of_type(trace.interrupt(), "gc") if gc["generation"] < 2]
+
+    assert [gc for gc in young if gc["kind"] == "foreground"]
+    assert max(gc["pause_ns"] for gc in young) < min(walks) / 4

@@ -96,12 +96,17 @@ static const struct argp parser = {
     .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
 };
 
+struct comparison {
+    struct growth growth;
+    uint32_t lacks; /* what the older snapshot was taken without */
+};
+
 /* The reading of one source's snapshot. */
 struct reading {
-    const struct arguments *arguments;
-    struct growth *growth; /* NULL without --diff */
-    FILE *out;             /* NULL for the older side of that */
-    uint32_t pid;          /* of the process whose GC the walk follows */
+    struct arguments *arguments;
+    struct comparison *comparison; /* NULL without --diff */
+    FILE *out;                     /* NULL for the older side of that */
+    uint32_t pid;                  /* of the process whose GC the walk follows */
     struct snapshot snapshot;
     uint64_t progress_ns;
     bool found;
@@ -113,8 +118,10 @@ static int take_event(void *context, const struct process *process, const struct
     struct reading *reading = context;
 
     /* A file can have many processes. */
-    if (reading->snapshot.walk.stage == WALK_AWAITED && event->type->key == EVENT_GCStart)
+    if (reading->snapshot.walk.stage == WALK_AWAITED && event->type->key == EVENT_GCStart) {
         reading->pid = process->pid;
+        reading->snapshot.walk.wanted_number = process->forced_number;
+    }
     return reading->found || process->pid != (reading->pid ?: process->pid)
                ? 0
                : heap_walk_take(&reading->snapshot.walk, event);
@@ -146,27 +153,46 @@ static int answer(struct reading *reading, struct heap_report report)
 {
     const struct arguments *arguments = reading->arguments;
     __attribute__((cleanup(root_paths_free))) struct root_paths paths = {0};
-    const struct snapshot *snapshot = report.snapshot;
-    const struct heap_type *type = NULL;
+    struct snapshot *snapshot = &reading->snapshot;
+    struct growth *growth = snapshot->complete && reading->comparison ? &reading->comparison->growth : NULL;
     struct error error;
+    bool selected = arguments->why && type_query(snapshot, arguments->why, &error);
 
-    if (snapshot->complete && arguments->why && !(type = type_query(snapshot, arguments->why, &error)))
+    if (snapshot->complete && arguments->why && !selected)
         reading->status = failed(&error);
-    if (type && root_paths_find(&paths, snapshot, type))
+    report.selects = arguments->why != NULL;
+    report.paths = snapshot->complete && selected ? &paths : NULL;
+    report.growth = growth;
+    if ((report.paths && root_paths_find(&paths, snapshot)) || (growth && growth_finish(growth)))
         return -ENOMEM;
-    if (snapshot->complete && reading->growth && growth_finish(reading->growth))
-        return -ENOMEM;
-    report.paths = type ? &paths : NULL;
-    report.growth = snapshot->complete ? reading->growth : NULL;
     (arguments->json ? heap_write_json : heap_write_text)(reading->out, &report);
     return 0;
+}
+
+static int read_snapshot(struct arguments *arguments, const char *path, struct comparison *comparison,
+                         FILE *out);
+
+/* If the newer snapshot lacks more than the older, that is read again to match. */
+static int compare(struct reading *reading)
+{
+    struct comparison *comparison = reading->comparison;
+    bool differs = reading->out && reading->snapshot.lacks != comparison->lacks;
+
+    comparison->lacks = reading->snapshot.lacks;
+    if (differs) {
+        growth_free(&comparison->growth);
+        reading->status = read_snapshot(reading->arguments, reading->arguments->old_path, comparison, NULL);
+    }
+    if (reading->status)
+        reading->comparison = NULL;
+    return reading->status ? 0 : growth_add(&comparison->growth, &reading->snapshot, reading->out ? 1 : -1);
 }
 
 static int take_end(void *context, const struct process *process)
 {
     struct reading *reading = context;
     struct snapshot *snapshot = &reading->snapshot;
-    struct heap_report report = {process, snapshot, NULL, NULL, reading->arguments->top};
+    struct heap_report report = {.process = process, .snapshot = snapshot, .top = reading->arguments->top};
     bool is_live = reading->progress_ns != 0;
 
     if (reading->found || process->pid != reading->pid ||
@@ -176,8 +202,7 @@ static int take_end(void *context, const struct process *process)
     if (is_live && heap_walk_is_whole(&snapshot->walk))
         say("%zu objects came; working out what retains them", snapshot->walk.objects.count);
     if (snapshot_finish(snapshot, !process->lost && !process->forcing_outcome) ||
-        (snapshot->complete && reading->growth &&
-         growth_add(reading->growth, snapshot, reading->out ? 1 : -1)))
+        (snapshot->complete && reading->comparison && compare(reading)))
         return -ENOMEM;
     if (!snapshot->complete) {
         say("the %ssnapshot is incomplete: %s", reading->out ? "" : "older ", heap_flaw(&report));
@@ -202,17 +227,21 @@ static int read_file(struct reading *reading, const char *path, struct analysis 
 static int take_live(struct reading *reading, struct live *live)
 {
     live->trace.options.ring_bytes = (uint32_t)max_u64(live->trace.options.ring_bytes, WALK_RING_BYTES);
-    live->trace.options.providers[PROVIDER_RUNTIME] = (struct provider_state){
-        KEYWORD_HEAP_DUMP | KEYWORD_TYPE | KEYWORD_TYPE_NAMES | KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1};
+    live->trace.options.providers[PROVIDER_RUNTIME] =
+        (struct provider_state){KEYWORD_HEAP_DUMP | KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1};
     say("forcing a GC in process %d, and walking its heap", live->targets.pids[0]);
     reading->progress_ns = monotonic_ns();
     return forced_run(live, STATE_WALK);
 }
 
 /* From the file, or live without one. Returns the exit status. */
-static int read_snapshot(struct arguments *arguments, const char *path, struct growth *growth, FILE *out)
+static int read_snapshot(struct arguments *arguments, const char *path, struct comparison *comparison,
+                         FILE *out)
 {
-    struct reading reading = {.arguments = arguments, .growth = growth, .out = out};
+    struct reading reading = {.arguments = arguments,
+                              .comparison = comparison,
+                              .out = out,
+                              .snapshot.lacks = comparison ? comparison->lacks : 0};
     struct lines lines = {.out = out, .min_pause_ns = UINT64_MAX};
     struct observer observers[] = {{.event = take_event,
                                     .collection = take_collection,
@@ -234,8 +263,8 @@ static int read_snapshot(struct arguments *arguments, const char *path, struct g
 int command_heap(int argc, char **argv)
 {
     struct arguments arguments = {0};
-    struct growth growth = {0};
-    struct growth *wanted_growth;
+    struct comparison comparison = {0};
+    struct comparison *wanted;
     struct error error;
     int status = STATUS_OK;
 
@@ -243,18 +272,18 @@ int command_heap(int argc, char **argv)
     parse_arguments(&parser, argc, argv, &arguments);
     if (!arguments.top)
         arguments.top = arguments.why ? DEFAULT_TOP_PATHS : DEFAULT_TOP;
-    wanted_growth = arguments.old_path ? &growth : NULL;
+    wanted = arguments.old_path ? &comparison : NULL;
     /* First, so that a bad file costs the process no pause. */
     if (arguments.old_path)
-        status = read_snapshot(&arguments, arguments.old_path, wanted_growth, NULL);
+        status = read_snapshot(&arguments, arguments.old_path, wanted, NULL);
     if (!status && !arguments.path && !arguments.unguarded)
         status = walk_guard(arguments.live.targets.pids[0]);
     if (!status && !arguments.path && live_open_output(&arguments.live, &error))
         status = failed(&error);
     if (!status)
-        status = read_snapshot(&arguments, arguments.path, wanted_growth,
+        status = read_snapshot(&arguments, arguments.path, wanted,
                                arguments.path ? stdout : arguments.live.outlet.stream);
-    growth_free(&growth);
+    growth_free(&comparison.growth);
     targets_free(&arguments.live.targets);
     return finish_output(stdout) && !status ? STATUS_FAILED : status;
 }

@@ -5,6 +5,8 @@
 #include "heap/addresses.h"
 
 #define NOT_HELD UINT32_MAX
+/* About what a thread allocates in one piece of the heap. */
+#define NEARBY_OBJECTS ((size_t)128)
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -120,17 +122,69 @@ static bool adopt_orphans(struct search *search, struct root_group *group)
     return true;
 }
 
-static bool find_holders(struct heap_graph *heap, struct heap_walk *walk)
+static bool is_of_type(const struct heap_walk *walk, uint64_t node, uint32_t type)
 {
+    return node < walk->objects.count && walk->objects.items[node].type == type;
+}
+
+/* The runtime's event source describes its events by reflection when they are first turned on. It is held
+ * back from the search, so that it is left with what nothing else reaches. */
+static uint32_t hold_back_event_source(struct heap_graph *heap, const struct heap_walk *walk, uint32_t type)
+{
+    for (const struct walked_root *root = walk->roots.items; root < walk->roots.items + walk->roots.count;
+         root++) {
+        if (root->group->kind == ROOT_STATIC && is_of_type(walk, root->address, type)) {
+            heap->holders[root->address] = HELD_BY_ROOT;
+            return (uint32_t)root->address;
+        }
+    }
+    return NO_OBJECT;
+}
+
+/* Adds the event source, and the dynamic methods that its reflection made and dropped. Those wait for their
+ * finalizer, and are known by lying among its objects, having been allocated with them. */
+static bool add_tracing(struct search *search, struct heap_walk *walk, uint32_t source,
+                        uint32_t resolver_type, struct root_group *group)
+{
+    SCOPED_MEMORY bool *is_near = array_new(search->heap->graph.count + 2 * NEARBY_OBJECTS, sizeof(*is_near));
+    uint32_t first = search->found;
+
+    if (!is_near)
+        return false;
+    search->heap->holders[source] = NOT_HELD;
+    add_root(search, source, group);
+    spread(search);
+    group->roots++;
+    for (uint32_t i = first; i < search->found; i++)
+        memset(is_near + search->heap->order[i], true, 2 * NEARBY_OBJECTS);
+    for (struct walked_root *root = walk->roots.items; root < walk->roots.items + walk->roots.count; root++) {
+        if (root->group->kind == ROOT_FINALIZER && is_of_type(walk, root->address, resolver_type) &&
+            is_near[root->address + NEARBY_OBJECTS]) {
+            root->group->roots--;
+            root->group = group;
+            group->roots++;
+        }
+    }
+    return true;
+}
+
+static bool find_holders(struct heap_graph *heap, struct heap_walk *walk, struct tracing_types types)
+{
+    struct root_group *tracing = heap_walk_group(walk, ROOT_TRACING, 0, "");
+    uint32_t source;
     struct root_group *keyless = heap_walk_group(walk, ROOT_DEPENDENT, 0, "");
     struct search search = {.heap = heap};
 
     heap->holders = node_array(heap->graph.count);
     heap->order = node_array(heap->graph.count);
-    if (!heap->holders || !heap->order || !keyless)
+    if (!heap->holders || !heap->order || !keyless || !tracing)
         return false;
     memset(heap->holders, 0xff, heap->graph.count * sizeof(*heap->holders));
+    source = hold_back_event_source(heap, walk, types.event_source);
     for (enum root_kind kind = 0; kind < ROOT_KIND_COUNT; kind++) {
+        if (kind == ROOT_TRACING && source != NO_OBJECT &&
+            !add_tracing(&search, walk, source, types.dynamic_resolver, tracing))
+            return false;
         for (const struct walked_root *root = walk->roots.items; root < walk->roots.items + walk->roots.count;
              root++)
             if (root->group->kind == kind && root->address != NO_OBJECT)
@@ -148,11 +202,11 @@ static bool find_holders(struct heap_graph *heap, struct heap_walk *walk)
 
 #define USE_UP(array) (free((array).items), (array).items = NULL)
 
-bool heap_graph_build(struct heap_graph *heap, struct heap_walk *walk)
+bool heap_graph_build(struct heap_graph *heap, struct heap_walk *walk, struct tracing_types tracing)
 {
     uint64_t count = walk->objects.count + walk->dependents.count + 1;
     /* Any node can turn out to need a root of its own. Room that is never written takes no memory. */
-    uint64_t most_edges = walk->references.count + 2 * walk->dependents.count + walk->roots.count + count;
+    uint64_t most_edges = walk->references.count + 2 * walk->dependents.count + walk->roots.count + count + 1;
     struct address_index index = {0};
     bool built;
 
@@ -172,7 +226,7 @@ bool heap_graph_build(struct heap_graph *heap, struct heap_walk *walk)
     USE_UP(walk->addresses);
     USE_UP(walk->references);
     USE_UP(walk->first_references);
-    return built && find_holders(heap, walk);
+    return built && find_holders(heap, walk, tracing);
 }
 
 void heap_graph_free(struct heap_graph *heap)

@@ -17,6 +17,12 @@ struct heap_graph {
     uint32_t *order; /* those nodes, each after its holder */
 };
 
+/* The types by which the objects of ROOT_TRACING are known, by their numbers; MAX_HEAP_TYPES for none. */
+struct tracing_types {
+    uint32_t event_source;
+    uint32_t dynamic_resolver;
+};
+
 /* Uses up the walk's addresses and references. False without memory; after that too, call heap_graph_free. */
-bool heap_graph_build(struct heap_graph *heap, struct heap_walk *walk);
+bool heap_graph_build(struct heap_graph *heap, struct heap_walk *walk, struct tracing_types tracing);
 void heap_graph_free(struct heap_graph *heap);

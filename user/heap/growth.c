@@ -44,9 +44,11 @@ static bool add_objects(struct growth *growth, const struct snapshot *snapshot, 
     for (uint32_t node = 0; added && node < snapshot->walk.objects.count; node++) {
         struct heap_object object = snapshot->walk.objects.items[node];
         uint32_t group = snapshot->group_numbers[node];
-        struct change **change =
-            map_get(&changes, (uint64_t)group << TYPE_BITS | object.type, sizeof(void *));
+        struct change **change;
 
+        if (snapshot_is_tracing(snapshot, node))
+            continue;
+        change = map_get(&changes, (uint64_t)group << TYPE_BITS | object.type, sizeof(void *));
         if (change && !*change)
             *change =
                 change_of(&growth->by_both, snapshot_type_of(snapshot, node)->name, snapshot->groups[group]);
@@ -60,14 +62,22 @@ int growth_add(struct growth *growth, const struct snapshot *snapshot, int sign)
 {
     bool added = add_objects(growth, snapshot, sign);
 
-    for (size_t i = 0; i < snapshot->type_count; i++)
-        added &=
-            add(change_of(&growth->by_type, snapshot->types[i]->name, NULL), snapshot->types[i]->all, sign);
+    *(sign < 0 ? &growth->older_has_unknown : &growth->newer_has_unknown) = snapshot->has_unknown_types;
+    for (size_t i = 0; added && i < snapshot->type_count; i++) {
+        const struct heap_type *type = snapshot->types[i];
+        struct change *change = change_of(&growth->by_type, type->name, NULL);
+
+        if ((added = add(change, type->all, sign))) {
+            change->id_count += sign * (int64_t)type->id_count;
+            change->is_unknown = type->is_unknown;
+        }
+    }
     for (size_t i = 0; i < snapshot->group_count; i++) {
         const struct root_group *group = snapshot->groups[i];
 
-        added &= add(change_of(&growth->by_root, NULL, group),
-                     (struct heap_amount){group->objects, group->bytes, 0}, sign);
+        if (group->kind != ROOT_TRACING)
+            added &= add(change_of(&growth->by_root, NULL, group),
+                         (struct heap_amount){group->objects, group->bytes, 0}, sign);
     }
     return added ? 0 : -ENOMEM;
 }
@@ -94,12 +104,53 @@ static const struct change **sorted(const struct map *map, size_t *count)
     return changes;
 }
 
+static struct change *type_of(const struct growth *growth, const struct change *part)
+{
+    return map_find_key(&growth->by_type, part->type_name, strlen(part->type_name) + 1);
+}
+
+/* A type that one snapshot lacks may be among that one's unknown types. */
+static bool is_unmatched(const struct growth *growth, const struct change *type)
+{
+    return type->id_count &&
+           (type->is_unknown || (type->id_count > 0 ? growth->older_has_unknown : growth->newer_has_unknown));
+}
+
+static bool move(struct change *from, struct change *to)
+{
+    if (!to)
+        return false;
+    to->count += from->count;
+    to->bytes += from->bytes;
+    from->count = from->bytes = from->retained_bytes = 0;
+    return true;
+}
+
+static bool merge_unmatched(struct growth *growth)
+{
+    struct change *change;
+    bool merged = true;
+
+    map_for_each (&growth->by_type, change)
+        if (is_unmatched(growth, change))
+            merged &= move(change, change_of(&growth->by_type, UNMATCHED_TYPES, NULL));
+    map_for_each (&growth->by_both, change) {
+        struct root_group root = {.kind = change->root_kind, .name = change->root_name};
+
+        if (merged && is_unmatched(growth, type_of(growth, change)))
+            merged = move(change, change_of(&growth->by_both, UNMATCHED_TYPES, &root));
+    }
+    return merged;
+}
+
 int growth_finish(struct growth *growth)
 {
     const struct change *part;
 
+    if (!merge_unmatched(growth))
+        return -ENOMEM;
     map_for_each (&growth->by_both, part) {
-        struct change *type = map_find_key(&growth->by_type, part->type_name, strlen(part->type_name) + 1);
+        struct change *type = type_of(growth, part);
 
         if (part->bytes > type->root_bytes) {
             type->root_kind = part->root_kind;
@@ -119,4 +170,5 @@ void growth_free(struct growth *growth)
     map_clear(&growth->by_both, NULL);
     free(growth->types);
     free(growth->roots);
+    *growth = (struct growth){0};
 }

@@ -68,14 +68,22 @@ static const struct path_step *extend(struct root_paths *paths, const struct pat
     return before ? find_step(paths, before, root, name, 0, true) : NULL;
 }
 
-/* Marks the nodes that lie on a way to an object of the type. */
-static bool *nodes_on_the_way(const struct snapshot *snapshot, const struct heap_type *type)
+static bool is_asked_about(const struct snapshot *snapshot, uint32_t node)
+{
+    const struct heap_type *type = snapshot_type_of(snapshot, node);
+
+    /* Those of tracing are shown only for a type that has no others. */
+    return type && type->selected && !(type->all.count && snapshot_is_tracing(snapshot, node));
+}
+
+/* Marks the nodes that lie on a way to such an object. */
+static bool *nodes_on_the_way(const struct snapshot *snapshot)
 {
     const struct heap_graph *graph = &snapshot->graph;
     bool *marks = array_new(graph->graph.count, sizeof(*marks));
 
     for (uint32_t object = 0; marks && object < graph->object_count; object++)
-        if (snapshot_type_of(snapshot, object) == type)
+        if (is_asked_about(snapshot, object))
             for (uint32_t node = object; !(node & HELD_BY_ROOT) && !marks[node]; node = graph->holders[node])
                 marks[node] = true;
     return marks;
@@ -103,15 +111,14 @@ static int sort_ends(struct root_paths *paths)
     return 0;
 }
 
-int root_paths_find(struct root_paths *paths, const struct snapshot *snapshot, const struct heap_type *type)
+int root_paths_find(struct root_paths *paths, const struct snapshot *snapshot)
 {
     const struct heap_graph *graph = &snapshot->graph;
-    SCOPED_MEMORY bool *wanted = nodes_on_the_way(snapshot, type);
+    SCOPED_MEMORY bool *wanted = nodes_on_the_way(snapshot);
     SCOPED_MEMORY const struct path_step **ways = array_new(graph->graph.count, sizeof(void *));
 
     if (!wanted || !ways)
         return -ENOMEM;
-    paths->type = type;
     for (uint32_t i = 0; i + 1 < graph->graph.count; i++) {
         uint32_t node = graph->order[i];
         uint32_t holder = graph->holders[node];
@@ -125,7 +132,7 @@ int root_paths_find(struct root_paths *paths, const struct snapshot *snapshot, c
                          : extend(paths, ways[holder], name);
         if (!ways[node])
             return -ENOMEM;
-        if (own_type == type) {
+        if (is_asked_about(snapshot, node)) {
             ((struct path_step *)ways[node])->count++;
             ((struct path_step *)ways[node])->bytes += snapshot->walk.objects.items[node].bytes;
         }

@@ -21,14 +21,14 @@ extern const char DEPENDENT_STEP[], OMITTED_STEPS[];
 
 /* A zeroed struct is ready. */
 struct root_paths {
-    const struct heap_type *type;
     const struct path_step **ends; /* the commonest first */
     size_t count;
     struct map steps;
 };
 
-/* For a complete snapshot. Returns 0 or -ENOMEM. */
-int root_paths_find(struct root_paths *paths, const struct snapshot *snapshot, const struct heap_type *type);
+/* To the selected types of a complete snapshot. Each end is named for its objects' type. Returns 0 or
+ * -ENOMEM. */
+int root_paths_find(struct root_paths *paths, const struct snapshot *snapshot);
 void root_paths_free(struct root_paths *paths);
 
 /* Stores a way's steps from the root on, and returns how many. */

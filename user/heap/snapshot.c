@@ -11,7 +11,23 @@ struct named_type {
     uint32_t covered_until;
 };
 
-static bool name_types(struct snapshot *snapshot)
+#define EVENT_SOURCE_TYPE "System.Diagnostics.Tracing.NativeRuntimeEventSource"
+#define DYNAMIC_RESOLVER_TYPE "System.Reflection.Emit.DynamicResolver"
+
+/* As the runtime's own events have it: only a type's arguments say what they are nested in. They also have
+ * backslashes before some characters, which are dropped. The caller frees it. */
+static char *short_name(const char *name)
+{
+    const char *plus = memrchr(name, '+', strcspn(name, "["));
+    char *copy = strdup(plus ? plus + 1 : name);
+    char *out = copy;
+
+    for (const char *in = copy; in && (*out = *in); in++)
+        out += *in != '\\';
+    return copy;
+}
+
+static bool name_types(struct snapshot *snapshot, struct tracing_types *tracing)
 {
     struct heap_walk *walk = &snapshot->walk;
     const uint32_t *number;
@@ -25,18 +41,30 @@ static bool name_types(struct snapshot *snapshot)
         uint64_t id = *(const uint64_t *)map_key_of(number, &size);
         const struct type *described = identities_type(&walk->identities, id);
         char unknown[40];
-        const char *name = described && *described->name ? described->name : unknown;
+        bool is_unknown = !described || !*described->name;
+        SCOPED_MEMORY char *name = NULL;
         struct heap_type *type;
 
         snprintf(unknown, sizeof(unknown), "[unknown type %" PRIx64 "]", id);
-        type = map_get_key(&snapshot->types_by_name, name, strlen(name) + 1, sizeof(struct named_type));
+        name = (snapshot_has_short_names(snapshot) ? short_name : strdup)(is_unknown ? unknown
+                                                                                     : described->name);
+        type = name ? map_get_key(&snapshot->types_by_name, name, strlen(name) + 1, sizeof(struct named_type))
+                    : NULL;
         if (!type)
             return false;
         if (!type->name)
             snapshot->types[snapshot->type_count++] = type;
         type->name = map_key_of(type, &size);
+        type->id_count++;
+        snapshot->has_unknown_types |= type->is_unknown = is_unknown;
         snapshot->types_by_number[*number - 1] = type;
+        if (!strcmp(name, EVENT_SOURCE_TYPE) && !(snapshot->lacks & LACKS_EVENT_SOURCE))
+            tracing->event_source = *number - 1;
+        if (!strcmp(name, DYNAMIC_RESOLVER_TYPE))
+            tracing->dynamic_resolver = *number - 1;
     }
+    if (snapshot->has_unknown_types && tracing->event_source == MAX_HEAP_TYPES)
+        snapshot->lacks |= LACKS_EVENT_SOURCE;
     return true;
 }
 
@@ -48,7 +76,7 @@ static int compare_ranges(const void *a, const void *b)
     return (first->from >= second->to) - (second->from >= first->to);
 }
 
-static void count_objects(struct snapshot *snapshot)
+static void find_generations(struct snapshot *snapshot)
 {
     struct heap_walk *walk = &snapshot->walk;
     const struct address_pair *range = NULL;
@@ -56,16 +84,23 @@ static void count_objects(struct snapshot *snapshot)
     growing_sort(walk->ranges, compare_ranges);
     for (uint32_t node = 0; node < walk->objects.count; node++) {
         struct address_pair place = {walk->addresses.items[node], walk->addresses.items[node] + 1, 0};
-        struct heap_object *object = &walk->objects.items[node];
-        struct heap_type *type = snapshot_type_of(snapshot, node);
-        uint64_t bytes = object->bytes;
-        uint32_t generation;
 
         if (!range || compare_ranges(&place, range))
             range = growing_find(walk->ranges, &place, compare_ranges);
-        object->generation = generation = range ? range->generation : GEN_UNKNOWN;
-        type->generations[generation].count++;
-        type->generations[generation].bytes += bytes;
+        walk->objects.items[node].generation = range ? range->generation : GEN_UNKNOWN;
+    }
+}
+
+static void count_objects(struct snapshot *snapshot)
+{
+    for (uint32_t node = 0; node < snapshot->walk.objects.count; node++) {
+        struct heap_object object = snapshot->walk.objects.items[node];
+        struct heap_type *type = snapshot_type_of(snapshot, node);
+        struct heap_amount *amount =
+            snapshot_is_tracing(snapshot, node) ? &type->tracing : &type->generations[object.generation];
+
+        amount->count++;
+        amount->bytes += object.bytes;
     }
 }
 
@@ -86,7 +121,8 @@ static bool credit_types(struct snapshot *snapshot, const struct dominator_tree 
     if (!retained || !below || !next_places || !preorder)
         return false;
     for (uint32_t number = tree->count - 1; number; number--) {
-        retained[number] += bytes_of(snapshot, tree->nodes[number]);
+        if (!snapshot_is_tracing(snapshot, tree->nodes[number]))
+            retained[number] += bytes_of(snapshot, tree->nodes[number]);
         retained[tree->dominators[number]] += retained[number];
         below[tree->dominators[number]] += below[number] + 1;
     }
@@ -103,7 +139,7 @@ static bool credit_types(struct snapshot *snapshot, const struct dominator_tree 
         uint32_t node = tree->nodes[number];
         struct named_type *named = (struct named_type *)snapshot_type_of(snapshot, node);
 
-        if (named && place >= named->covered_until) {
+        if (named && !snapshot_is_tracing(snapshot, node) && place >= named->covered_until) {
             named->type.generations[snapshot->walk.objects.items[node].generation].retained_bytes +=
                 retained[number];
             named->covered_until = place + below[number] + 1;
@@ -164,13 +200,19 @@ static int compare_types(const void *a, const void *b)
 
 int snapshot_finish(struct snapshot *snapshot, bool trusted)
 {
+    struct tracing_types tracing = {MAX_HEAP_TYPES, MAX_HEAP_TYPES};
+
     snapshot->complete = trusted && heap_walk_is_whole(&snapshot->walk);
-    if (!name_types(snapshot))
+    if (snapshot->complete && !snapshot->walk.class_statics.count)
+        snapshot->lacks |= LACKS_FULL_NAMES;
+    if (!name_types(snapshot, &tracing) ||
+        heap_walk_settle_statics(&snapshot->walk, !snapshot_has_short_names(snapshot)))
+        return -ENOMEM;
+    find_generations(snapshot);
+    if (snapshot->complete && !(heap_graph_build(&snapshot->graph, &snapshot->walk, tracing) &&
+                                credit_roots(snapshot) && measure_retention(snapshot)))
         return -ENOMEM;
     count_objects(snapshot);
-    if (snapshot->complete && !(heap_graph_build(&snapshot->graph, &snapshot->walk) &&
-                                measure_retention(snapshot) && credit_roots(snapshot)))
-        return -ENOMEM;
     for (size_t i = 0; i < snapshot->type_count; i++) {
         struct heap_type *type = snapshot->types[i];
 
@@ -179,6 +221,7 @@ int snapshot_finish(struct snapshot *snapshot, bool trusted)
             add_amount(&snapshot->total.generations[generation], &type->generations[generation]);
         }
         add_amount(&snapshot->total.all, &type->all);
+        add_amount(&snapshot->total.tracing, &type->tracing);
     }
     qsort(snapshot->types, snapshot->type_count, sizeof(void *), compare_types);
     return 0;

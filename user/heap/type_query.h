@@ -1,9 +1,10 @@
 /* Finds the type that someone means: by the runtime's name or C#'s, with or without namespaces, in any letter
- * case. */
+ * case. A star stands for any text or any type, unless it fits as a pointer's. */
 #pragma once
 
 #include "base/error.h"
 #include "heap/snapshot.h"
 
-/* NULL, with a message, if no type fits, or several fit equally well. */
-const struct heap_type *type_query(const struct snapshot *snapshot, const char *query, struct error *error);
+/* Sets `selected` in what fits best, and returns how many types that is. 0, with a message, if none fits, or
+ * without a star several fit equally well. */
+size_t type_query(struct snapshot *snapshot, const char *query, struct error *error);

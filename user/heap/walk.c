@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "base/util.h"
 
-NAMES(root_kind_names, "static", "handle", "stack", "finalizer", "dependent-handle", "other");
+NAMES(root_kind_names, "static", "thread-static", "handle", "stack", "tracing", "finalizer",
+      "dependent-handle", "other");
 NAMES(root_flag_names, "pinning", "weak", "interior", "ref-counted");
 NAMES(heap_generation_names, "gen0", "gen1", "gen2", "loh", "poh", "other");
 
@@ -61,17 +62,53 @@ static int take_roots(struct heap_walk *walk, struct payload values)
     return result;
 }
 
-static int take_statics(struct heap_walk *walk, struct payload values)
+static int take_static(struct heap_walk *walk, bool has_class, enum root_kind kind, uint64_t address,
+                       struct utf16 field)
+{
+    SCOPED_MEMORY char *name = text_from_utf16(field);
+    struct walked_root root = {address, name ? heap_walk_group(walk, kind, 0, name) : NULL};
+
+    if (!root.group)
+        return -ENOMEM;
+    return has_class ? growing_add(walk->class_statics, root) : growing_add(walk->statics, root);
+}
+
+static int take_statics(struct heap_walk *walk, bool have_classes, struct payload values)
 {
     int result = 0;
 
     while (values.bytes.left && !result) {
-        struct clr_RootStatic root = clr_read_RootStatic(&values);
-        SCOPED_MEMORY char *name = text_from_utf16(root.FieldName);
+        if (have_classes) {
+            struct clr_StaticField field = clr_read_StaticField(&values);
 
-        result = name ? add_root(walk, root.ObjectID, heap_walk_group(walk, ROOT_STATIC, 0, name)) : -ENOMEM;
+            result = take_static(walk, true, field.IsThreadStatic ? ROOT_THREAD_STATIC : ROOT_STATIC,
+                                 field.ObjectID, field.Name);
+        } else {
+            struct clr_RootStatic root = clr_read_RootStatic(&values);
+
+            result = take_static(walk, false, ROOT_STATIC, root.ObjectID, root.FieldName);
+        }
     }
     walk->has_hole |= values.bytes.failed;
+    return result;
+}
+
+int heap_walk_settle_statics(struct heap_walk *walk, bool with_classes)
+{
+    struct map named = {0}; /* by object */
+    int result = 0;
+
+    for (size_t i = 0; with_classes && i < walk->class_statics.count && !result; i++) {
+        struct walked_root root = walk->class_statics.items[i];
+
+        result = add_root(walk, root.address, root.group);
+        if (root.group->kind == ROOT_STATIC && !map_get(&named, root.address, 1))
+            result = -ENOMEM;
+    }
+    for (size_t i = 0; i < walk->statics.count && !result; i++)
+        if (!map_find(&named, walk->statics.items[i].address))
+            result = add_root(walk, walk->statics.items[i].address, walk->statics.items[i].group);
+    map_clear(&named, NULL);
     return result;
 }
 
@@ -172,7 +209,7 @@ static int take_range(struct heap_walk *walk, struct clr_GCGenerationRange range
 
 static bool has_begun(const struct heap_walk *walk)
 {
-    return walk->objects.count || walk->roots.count || walk->references.count;
+    return walk->objects.count || walk->roots.count || walk->statics.count || walk->references.count;
 }
 
 int heap_walk_take(struct heap_walk *walk, const struct event *event)
@@ -180,9 +217,9 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event)
     struct payload payload = event->payload;
     uint32_t key = event->type->key;
 
-    walk->too_large |=
-        walk->roots.count + walk->dependents.count + walk->ranges.count + map_count(&walk->groups) >
-        MAX_ROOTS;
+    walk->too_large |= walk->roots.count + walk->statics.count + walk->class_statics.count +
+                           walk->dependents.count + walk->ranges.count + map_count(&walk->groups) >
+                       MAX_ROOTS;
     if (walk->stage == WALK_ENDED || walk->too_large)
         return 0;
     if (key == EVENT_BulkType)
@@ -195,7 +232,10 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event)
             walk->stage = WALK_ENDED;
             return 0;
         }
-        walk->stage = start.Depth == GEN2 && start.Type != GC_BACKGROUND ? WALK_IN_GC : WALK_AWAITED;
+        walk->stage = start.Depth == GEN2 && start.Type != GC_BACKGROUND &&
+                              start.Count == (walk->wanted_number ?: start.Count)
+                          ? WALK_IN_GC
+                          : WALK_AWAITED;
         walk->number = start.Count;
         walk->ranges.count = 0;
     }
@@ -206,7 +246,9 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event)
     if (key >= EVENT_GCBulkRootEdge && key <= EVENT_GCBulkEdge)
         return take_numbered(walk, key, payload);
     if (key == EVENT_GCBulkRootStaticVar)
-        return take_statics(walk, clr_read_GCBulkRootStaticVar(&payload).Values);
+        return take_statics(walk, false, clr_read_GCBulkRootStaticVar(&payload).Values);
+    if (key == EVENT_StaticFields)
+        return take_statics(walk, true, clr_read_StaticFields(&payload).Values);
     return key == EVENT_GCGenerationRange ? take_range(walk, clr_read_GCGenerationRange(&payload)) : 0;
 }
 
@@ -224,6 +266,8 @@ void heap_walk_free(struct heap_walk *walk)
     free(walk->first_references.items);
     free(walk->references.items);
     free(walk->roots.items);
+    free(walk->statics.items);
+    free(walk->class_statics.items);
     free(walk->dependents.items);
     free(walk->ranges.items);
     map_clear(&walk->groups, NULL);

@@ -23,8 +23,10 @@ struct heap_object {
 /* An object that several roots reach is put down to the one of the first kind here, as the most lasting. */
 enum root_kind {
     ROOT_STATIC,
+    ROOT_THREAD_STATIC,
     ROOT_HANDLE,
     ROOT_STACK,
+    ROOT_TRACING, /* what the runtime made when its events were turned on */
     ROOT_FINALIZER,
     ROOT_DEPENDENT, /* whose key is not on the heap; the others are references from the key */
     ROOT_OTHER,
@@ -41,7 +43,7 @@ struct root_group {
     uint32_t number;
     uint32_t kind;
     uint32_t flags;
-    const char *name; /* a static's field; otherwise empty */
+    const char *name; /* a static's Class.field, or only the field; otherwise empty */
     uint64_t roots;
     uint64_t objects; /* that are put down to it */
     uint64_t bytes;
@@ -68,7 +70,8 @@ struct heap_walk {
         WALK_IN_GC, /* a full one, which may or may not walk */
         WALK_ENDED,
     } stage;
-    uint32_t number; /* of its GC */
+    uint32_t number;        /* of its GC */
+    uint32_t wanted_number; /* 0 for the first GC that walks */
     bool has_hole;
     bool too_large;
     uint32_t next_index[4]; /* of each numbered kind of event */
@@ -79,6 +82,8 @@ struct heap_walk {
     uint64_t references_announced;
     GROWING(uint64_t, references);
     GROWING(struct walked_root, roots);
+    GROWING(struct walked_root, statics);       /* as the runtime names them, by the field alone */
+    GROWING(struct walked_root, class_statics); /* as the probe library does */
     GROWING(struct address_pair, dependents);
     GROWING(struct address_pair, ranges);
     struct map groups;
@@ -97,6 +102,10 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event);
 /* NULL without memory. */
 struct root_group *heap_walk_group(struct heap_walk *walk, enum root_kind kind, uint32_t flags,
                                    const char *name);
+
+/* Adds the statics to the roots: with their classes where those are known, or only as the runtime gives them.
+ * Returns 0 or -ENOMEM. */
+int heap_walk_settle_statics(struct heap_walk *walk, bool with_classes);
 
 bool heap_walk_is_whole(const struct heap_walk *walk);
 void heap_walk_free(struct heap_walk *walk);

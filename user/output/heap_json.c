@@ -26,6 +26,15 @@ static void put_amounts(struct json_object *line, const struct heap_type *type, 
     json_put(line, "generations", generations);
 }
 
+static void put_tracing(struct json_object *line, const struct snapshot *snapshot,
+                        const struct heap_type *type)
+{
+    bool is_known = snapshot->complete && !(snapshot->lacks & LACKS_EVENT_SOURCE);
+
+    json_put(line, "tracing_count", is_known ? json_object_new_uint64(type->tracing.count) : NULL);
+    json_put(line, "tracing_bytes", is_known ? json_object_new_uint64(type->tracing.bytes) : NULL);
+}
+
 static void put_root(struct json_object *line, enum root_kind kind, const char *name)
 {
     json_put_text(line, "root_kind", name ? name_of(&root_kind_names, kind) : NULL);
@@ -54,6 +63,7 @@ static void write_totals(FILE *out, const struct heap_report *report)
     json_put_text(line, "why_not", snapshot->complete ? NULL : heap_flaw(report));
     json_put_count(line, "references", snapshot->walk.references.count);
     put_amounts(line, &snapshot->total, false);
+    put_tracing(line, snapshot, &snapshot->total);
     json_write(out, line);
 }
 
@@ -74,7 +84,7 @@ static void write_path(FILE *out, const struct heap_report *report, const struct
             json_append(chains, chain);
         }
     }
-    json_put_text(line, "type_name", report->paths->type->name);
+    json_put_text(line, "type_name", end->name);
     put_group(line, end->root);
     json_put(line, "path", path);
     json_put(line, "chains", chains);
@@ -83,17 +93,30 @@ static void write_path(FILE *out, const struct heap_report *report, const struct
     json_write(out, line);
 }
 
+static bool is_wanted(const struct heap_report *report, const char *type_name)
+{
+    const struct heap_type *type =
+        type_name ? map_find_key(&report->snapshot->types_by_name, type_name, strlen(type_name) + 1) : NULL;
+
+    return !report->selects || (type && type->selected);
+}
+
 static void write_changes(FILE *out, const struct heap_report *report, const struct change **changes,
                           size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const struct change *change = changes[i];
-        struct json_object *line =
-            json_process_line(change->type_name ? "type_growth" : "root_growth", report->process->pid);
+        struct json_object *line;
 
+        if (!is_wanted(report, change->type_name))
+            continue;
+        line = json_process_line(change->type_name ? "type_growth" : "root_growth", report->process->pid);
         if (change->type_name) {
             json_put_text(line, "type_name", change->type_name);
-            json_put(line, "retained_bytes", json_object_new_int64(change->retained_bytes));
+            json_put(line, "retained_bytes",
+                     strcmp(change->type_name, UNMATCHED_TYPES)
+                         ? json_object_new_int64(change->retained_bytes)
+                         : NULL);
         }
         json_put(line, "count", json_object_new_int64(change->count));
         json_put(line, "bytes", json_object_new_int64(change->bytes));
@@ -108,13 +131,17 @@ void heap_write_json(FILE *out, const struct heap_report *report)
 
     write_totals(out, report);
     for (size_t i = 0; i < snapshot->type_count; i++) {
-        struct json_object *line = json_process_line("heap_type", report->process->pid);
+        struct json_object *line;
 
+        if (!is_wanted(report, snapshot->types[i]->name))
+            continue;
+        line = json_process_line("heap_type", report->process->pid);
         json_put_text(line, "type_name", snapshot->types[i]->name);
         put_amounts(line, snapshot->types[i], snapshot->complete);
+        put_tracing(line, snapshot, snapshot->types[i]);
         json_write(out, line);
     }
-    for (size_t i = 0; i < snapshot->group_count; i++) {
+    for (size_t i = 0; !report->selects && i < snapshot->group_count; i++) {
         const struct root_group *group = snapshot->groups[i];
         struct json_object *line = group->roots ? json_process_line("heap_root", report->process->pid) : NULL;
 

@@ -12,7 +12,8 @@ struct heap_report {
     const struct snapshot *snapshot;
     const struct root_paths *paths; /* NULL unless asked for, like the next */
     const struct growth *growth;
-    size_t top; /* how many rows each table of the text has, and how many paths either form */
+    bool selects; /* --why was given, whether or not it selected any type */
+    size_t top;   /* how many rows each table of the text has, and how many paths either form */
 };
 
 void heap_write_text(FILE *out, const struct heap_report *report);

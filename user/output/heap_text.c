@@ -58,6 +58,9 @@ static void write_totals(FILE *out, const struct heap_report *report)
             lead = ", ";
         }
     }
+    if (snapshot->total.tracing.count)
+        fprintf(out, "\n  Set apart   %s in %" PRIu64 " objects that the runtime made for tracing",
+                BYTES_TEXT(snapshot->total.tracing.bytes), snapshot->total.tracing.count);
     if (snapshot->pause_ns)
         fprintf(out, "\n  Paused      %s, in GC %u", TIME_TEXT(snapshot->pause_ns), snapshot->walk.number);
     putc('\n', out);
@@ -89,6 +92,9 @@ static void write_types(const struct heap_report *report, const struct section_s
     SCOPED_MEMORY const struct heap_type **largest =
         sorted(snapshot->types, snapshot->type_count, compare_sizes);
 
+    /* Those that only tracing has come last in either order. */
+    while (count && !snapshot->types[count - 1]->all.count)
+        count--;
     BEGIN(sink, "Types that retain most", "Retained", "Size", "Count", "Type");
     for (struct heap_type **type = snapshot->types; snapshot->complete && type < snapshot->types + count;
          type++)
@@ -128,9 +134,12 @@ static void write_roots(const struct heap_report *report, const struct section_s
         sorted(snapshot->groups, snapshot->group_count, compare_groups);
 
     BEGIN(sink, "Roots that hold most", "Size", "Objects", "Roots", "Root");
-    for (size_t i = 0; groups && i < min_u64(snapshot->group_count, report->top) && groups[i]->objects; i++) {
+    for (size_t i = 0, shown = 0; groups && i < snapshot->group_count && shown < report->top; i++) {
         SCOPED_MEMORY char *words = root_words(groups[i]->kind, groups[i]->flags, groups[i]->name);
 
+        if (!groups[i]->objects || groups[i]->kind == ROOT_TRACING)
+            continue;
+        shown++;
         ROW(sink, BYTES_TEXT(groups[i]->bytes), COUNT_TEXT(groups[i]->objects), COUNT_TEXT(groups[i]->roots),
             words ?: "");
     }
@@ -160,12 +169,23 @@ static void write_paths(FILE *out, const struct heap_report *report)
 {
     const struct root_paths *paths = report->paths;
     size_t count = min_u64(paths->count, report->top);
+    size_t selected = 0;
 
-    putc('\n', out);
-    text_show(out, paths->type->name);
-    fprintf(out, ": %" PRIu64 " object%s, %s, retaining %s. The commonest paths (%zu of %zu):\n",
-            paths->type->all.count, plural(paths->type->all.count), BYTES_TEXT(paths->type->all.bytes),
-            BYTES_TEXT(paths->type->all.retained_bytes), count, paths->count);
+    for (size_t i = 0; i < report->snapshot->type_count; i++) {
+        const struct heap_type *type = report->snapshot->types[i];
+        const struct heap_amount *amount = type->all.count ? &type->all : &type->tracing;
+
+        if (!type->selected || selected++ >= report->top)
+            continue;
+        putc('\n', out);
+        text_show(out, type->name);
+        fprintf(out, ": %" PRIu64 " object%s, %s, ", amount->count, plural(amount->count),
+                BYTES_TEXT(amount->bytes));
+        fprintf(out, type->all.count ? "retaining %s." : "set apart.", BYTES_TEXT(amount->retained_bytes));
+    }
+    if (selected > report->top)
+        fprintf(out, "\n%zu more type%s.", selected - report->top, plural(selected - report->top));
+    fprintf(out, "%sThe commonest paths (%zu of %zu):\n", selected > 1 ? "\n\n" : " ", count, paths->count);
     for (size_t i = 0; i < count; i++)
         write_path(out, paths->ends[i]);
 }
@@ -194,7 +214,9 @@ static void write_growth(FILE *out, const struct heap_report *report, const stru
         SCOPED_MEMORY char *root = root_words(type->root_kind, 0, type->root_name);
 
         ROW(sink, show_change(type->bytes, show_bytes).text, show_change(type->count, show_count).text,
-            show_change(type->retained_bytes, show_bytes).text, root ?: "", type->type_name);
+            strcmp(type->type_name, UNMATCHED_TYPES) ? show_change(type->retained_bytes, show_bytes).text
+                                                     : "unknown",
+            root ?: "", type->type_name);
     }
     END(sink, NULL);
     BEGIN(sink, "Roots under which the heap grew most", "Size", "Objects", "Root");

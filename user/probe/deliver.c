@@ -109,8 +109,11 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         .id = (uint16_t)event->id,
         .version = (uint8_t)event->version,
     };
+    gc_activity_note(&probe->forcing.activity, event_key, payload);
     if (forcing_is_on(&probe->forcing))
         verdict = forcing_judge(&probe->forcing, event_key, key.keywords, record.tid, payload);
+    if (verdict == STAGE_AS_USUAL && forcing_holds_back(&probe->consumers, event_key, key.keywords))
+        return;
     if (verdict == STAGE_NOT || (is_movement(event_key) && !flag(&probe->wants_movement)))
         return;
     if (verdict == STAGE_FOR_THE_LOADER)

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "probe/no_gc_region.h"
+#include "probe/probe.h"
 
 /* The runtime lets another thread's full GC stand in for one that was waiting behind it. Each such GC also
  * walks the heap, so the tries are few. */
@@ -9,31 +10,48 @@
 #define TRYING_NS (10 * NS_PER_S)
 #define RESTART_WAIT_MS 5000
 
+/* Returns JOB_COMPLETE if the runtime took the call, whoever's GC then answered it. */
+static enum job_outcome try_once(struct forcing *forcing, struct com_object *info)
+{
+    if (forcing->walks) {
+        gc_activity_await_background(&forcing->activity);
+        walk_names_prepare(&forcing->names, &forcing->runtime);
+        gc_activity_await_restart(&forcing->activity);
+    }
+    if (no_gc_region_is_on(info))
+        return JOB_IN_NO_GC_REGION;
+    return force_gc(info) == S_OK ? JOB_COMPLETE : JOB_REFUSED;
+}
+
 enum job_outcome forcing_run(struct forcing *forcing, struct com_object *info, uint32_t tid, bool walks)
 {
+    struct probe *probe = (struct probe *)((char *)forcing - offsetof(struct probe, forcing));
     uint64_t deadline_ns = monotonic_ns() + TRYING_NS;
-    hresult result = S_OK;
-    bool in_region = false;
+    enum job_outcome outcome = JOB_COMPLETE;
     bool ran;
 
+    forcing->runtime = (struct walked_runtime){info, probe->consumers.runtime_version[0], &probe->unloads};
     forcing->tid = tid;
     forcing->walks = walks;
     atomic_store(&forcing->stage, FORCING_CALLED);
-    for (int tries = 0; atomic_load(&forcing->stage) == FORCING_CALLED && result == S_OK && !in_region &&
+    for (int tries = 0; atomic_load(&forcing->stage) == FORCING_CALLED && outcome == JOB_COMPLETE &&
                         tries < MAX_TRIES && monotonic_ns() < deadline_ns;
-         tries++) {
-        in_region = no_gc_region_is_on(info);
-        if (!in_region)
-            result = force_gc(info);
-    }
+         tries++)
+        outcome = try_once(forcing, info);
     /* Under Server GC the call returns while another thread is still restarting the others. */
     for (int waited_ms = 0; atomic_load(&forcing->stage) == FORCING_ENDED && waited_ms < RESTART_WAIT_MS;
          waited_ms++)
         sleep_ms(1);
     ran = atomic_exchange(&forcing->stage, FORCING_IDLE) >= FORCING_ENDED;
+    walk_names_clear(&forcing->names);
     if (!ran)
-        return in_region ? JOB_IN_NO_GC_REGION : JOB_REFUSED;
+        return outcome ?: JOB_REFUSED;
     return forcing->pacing.given_up ? JOB_INCOMPLETE : JOB_COMPLETE;
+}
+
+static bool is_of_a_walk(uint32_t key, uint64_t keywords)
+{
+    return key >> 16 == PROVIDER_RUNTIME && (keywords & KEYWORD_HEAP_DUMP);
 }
 
 enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64_t keywords, uint32_t tid,
@@ -50,11 +68,32 @@ enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64
                        (struct control_message){.type = CONTROL_FORCING, .forcing = {forcing->number}});
         atomic_store(&forcing->stage, FORCING_RUNNING);
     }
-    if (key == EVENT_GCEnd && stage == FORCING_RUNNING && clr_read_GCEnd(&payload).Count == forcing->number)
+    if (key == EVENT_GCEnd && stage == FORCING_RUNNING && clr_read_GCEnd(&payload).Count == forcing->number) {
+        if (forcing->walks)
+            walk_names_send(&forcing->names, &forcing->runtime, pacing, tid);
         atomic_store(&forcing->stage, FORCING_ENDED);
-    if (!forcing->walks || key >> 16 != PROVIDER_RUNTIME || !(keywords & KEYWORD_HEAP_DUMP))
+    }
+    if (!forcing->walks || !is_of_a_walk(key, keywords))
         return STAGE_AS_USUAL;
-    return stage == FORCING_RUNNING && !pacing->given_up ? STAGE_FOR_THE_LOADER : STAGE_NOT;
+    if (stage != FORCING_RUNNING || pacing->given_up)
+        return STAGE_NOT;
+    walk_names_note(&forcing->names, key, payload);
+    return STAGE_FOR_THE_LOADER;
+}
+
+bool forcing_holds_back(struct consumers *consumers, uint32_t key, uint64_t keywords)
+{
+    bool is_wanted = false;
+
+    if (!is_of_a_walk(key, keywords))
+        return false;
+    pthread_mutex_lock(&consumers->lock);
+    for (const struct consumer *consumer = consumers->list; consumer < consumers->list + MAX_CONSUMERS;
+         consumer++)
+        is_wanted |= !(consumer->flags & STATE_WALK) &&
+                     provider_passes(&consumer->providers[PROVIDER_RUNTIME], keywords, 0);
+    pthread_mutex_unlock(&consumers->lock);
+    return !is_wanted;
 }
 
 void forcing_note_restart(struct forcing *forcing)

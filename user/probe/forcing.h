@@ -3,7 +3,8 @@
 
 #include "clr/payloads.h"
 #include "probe/corprof.h"
-#include "probe/pacing.h"
+#include "probe/gc_activity.h"
+#include "probe/walk_names.h"
 
 enum forcing_stage {
     FORCING_IDLE,
@@ -20,6 +21,9 @@ struct forcing {
     uint32_t number;
     bool walks;
     struct pacing pacing;
+    struct gc_activity activity;
+    struct walked_runtime runtime;
+    struct walk_names names;
 };
 
 /* Blocks in the runtime. `forcing->pacing` names the loader. */
@@ -34,6 +38,10 @@ enum forcing_verdict {
 /* Takes note of an event, on the thread that fires it. */
 enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64_t keywords, uint32_t tid,
                                    struct payload payload);
+
+/* Whether an event that would be staged as usual is of another tool's walk, and only a loader that waits for
+ * its own would take it. */
+bool forcing_holds_back(struct consumers *consumers, uint32_t key, uint64_t keywords);
 
 /* For when the end of a pause has been staged. */
 void forcing_note_restart(struct forcing *forcing);
