@@ -39,7 +39,6 @@ static int take_event(void *context, const struct process *process, const struct
 static int find_largest(pid_t pid, bool knows_room, struct largest *largest)
 {
     struct live live = {
-        .capture.first_fd = -1,
         .trace.options = {.ring_bytes = MOVEMENT_RING_BYTES,
                           .providers[PROVIDER_RUNTIME] = {KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1}}};
     struct observer observer = {.event = take_event, .context = largest};

@@ -66,6 +66,18 @@ __attribute__((noinline)) static void stage_with_stack(struct probe *probe, stru
     staging_add(&probe->staging, key, record, frames, payload);
 }
 
+/* Tells every trace that a GC is not the program's own. */
+static void stage_forced_gc(struct probe *probe, uint32_t tid, struct payload start)
+{
+    uint32_t number = clr_read_GCStart(&start).Count;
+    struct record record = {.tid = tid, .payload_size = sizeof(number), .id = (uint16_t)EVENT_ForcedGC};
+
+    if (number == probe->forcing.number)
+        staging_add(&probe->staging,
+                    (struct staging_key){KEYWORD_GC, 0, PROVIDER_GCTRACE, LEVEL_INFORMATIONAL}, &record, NULL,
+                    &number);
+}
+
 /* Flushing waits for the end of a pause, so that the pause is not made longer by it. A new module is told of
  * at once, so that the loader opens its image while the process lives. */
 static void flush_at_boundary(struct probe *probe, uint32_t event_key)
@@ -123,6 +135,8 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         stage_with_stack(probe, key, &record, event->payload.at);
     else if (staged)
         staging_add(&probe->staging, key, &record, NULL, event->payload.at);
+    if (staged && event_key == EVENT_GCStart && forcing_is_on(&probe->forcing))
+        stage_forced_gc(probe, record.tid, payload);
     if (verdict == STAGE_FOR_THE_LOADER)
         pacing_count(&probe->forcing.pacing, &record);
     if (at_boundary)
