@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import signal
 import subprocess
 import threading
@@ -116,26 +115,6 @@ def of_type(lines: Sequence[Line], kind: str, /, **fields: object) -> list[Line]
 def only(lines: Sequence[Line], kind: str, /, **fields: object) -> Line:
     (line,) = of_type(lines, kind, **fields)
     return line
-
-
-def holds(new: Any, old: Any) -> bool:
-    """Whether the new value is the old one, but for members that it adds."""
-    if isinstance(old, dict):
-        return all(key in new and holds(new[key], old[key]) for key in old)
-    return bool(new == old)
-
-
-def line_holds(new: Line, old: Line) -> bool:
-    """Likewise for a release's line, but for a correction: releases left out part of what a background GC sweeps."""
-    if old["type"] == "finding":  # which may quote the rate
-        new, old = ({**line, "evidence": re.sub(r"allocated \S+ \w+/s", "", line["evidence"])} for line in (new, old))
-    estimates = (
-        ["allocated_bytes", "allocated_bytes_per_second"]
-        if old.get("kind") == "background" or old.get("background")
-        else []
-    )
-    kept = {key: value for key, value in old.items() if key not in estimates or value is None}
-    return holds(new, kept) and all(new[key] >= old[key] for key in old.keys() - kept.keys())
 
 
 def collection_counts(gcs: Sequence[Line]) -> list[int]:

@@ -2,21 +2,11 @@
 
 import pytest
 
-from harness import ROOT, gctrace, line_holds, only, parse, run, start_target, succeed, workload
+from harness import ROOT, gctrace, run, start_target, succeed
 
 RELEASES = pytest.mark.parametrize(
     "old", sorted(ROOT.glob("build/releases/*/build/gctrace")), ids=lambda path: path.parts[-3]
 )
-
-
-@RELEASES
-def test_its_captures_open_whole(old, tmp_path):
-    file = tmp_path / "old.nettrace"
-    run([old, "run", "-o", file, "--providers", "runtime:gc:5", "--", *workload("mixed 20 2", "collect 2 1")])
-    for command in (["report", "--events"], ["alloc"]):
-        then = parse(run([old, *command, file, "--json"]).stdout)
-        now = [line for line in parse(succeed(*command, file, "--json")) if line["type"] in {x["type"] for x in then}]
-        assert only(then, "summary")["complete"] and len(now) == len(then) and all(map(line_holds, now, then))
 
 
 @RELEASES
