@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import gctrace, of_type, parse
+from harness import gctrace, of_type, only, parse
 from oracle import ask, assert_agrees_with_traceevent
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
@@ -31,4 +31,8 @@ def test_counts_equal_the_baselines(baseline, tmp_path):
     # The baselines leave out the events that TraceEvent uses up for naming methods.
     assert Counter((e["provider"], e["id"]) for e in ours) == Counter((e["provider"], e["id"]) for e in theirs)
     if any(e["name"] == "GCStart" for e in ours):
-        assert_agrees_with_traceevent(path)
+        total = only(assert_agrees_with_traceevent(path), "summary")["allocated_bytes"]
+        sampled = of_type(parse(gctrace("alloc", "--json", path).stdout), "alloc")
+
+        assert total == pytest.approx(sum(gc["allocated_mb"] for gc in ask("gcs", path)) * 1e6, rel=0.03)
+        assert not sampled or sum(line["bytes"] for line in sampled) == pytest.approx(total, abs=len(sampled))

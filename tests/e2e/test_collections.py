@@ -65,6 +65,39 @@ def test_launch_sees_every_gc_from_the_first(runtime, mode):
     assert summary["complete"] and lines[-1] == summary
 
 
+def test_a_background_gcs_pause_is_not_credited_with_what_it_promoted():
+    gcs = of_type(launch(*["Heap.CollectInBackground"] * 3), "gc")
+
+    assert of_type(gcs, "gc", kind="background")
+    for gc in of_type(gcs, "gc", cause="gc-work"):
+        assert ("to promote" in gc["evidence"]["text"]) == (gc["kind"] != "background")
+
+
+@pytest.mark.parametrize("command", ["heap", "collect"])
+def test_gctraces_own_gc_is_not_the_programs(command, tmp_path):
+    target = start_target()
+    trace = start_trace(target, "-o", tmp_path / "other.nettrace")
+    succeed(command, "-p", target.pid, *["-o", tmp_path / "own.nettrace"] * (command == "heap"))
+    trace.interrupt()
+
+    for path in tmp_path.iterdir():
+        lines = report(path)
+        assert {(gc["reason"], gc["condemned"]) for gc in of_type(lines, "gc")} == {("gctrace", "gctrace")}
+        assert not of_type(lines, "finding", name="induced")
+
+
+@pytest.mark.parametrize("runtime", [9, 10])
+def test_waits_on_handles_are_decoded(runtime):
+    options = ["--events", "--providers", "runtime:waithandle:verbose"]
+    events = of_type(launch("Tenants.WaitOnHandle", runtime=runtime, options=options), "event")
+    start = next(event for event in events if event["id"] == 301 and event["tid"] == event["pid"])
+    stop = next(event for event in events if event["id"] == 302 and event["tid"] == event["pid"])
+
+    assert (start["name"], stop["name"]) == ("WaitHandleWaitStart", "WaitHandleWaitStop")
+    assert list(start["fields"]) == ["WaitSource", "AssociatedObjectID", "ClrInstanceID"]
+    assert start["fields"]["WaitSource"] == 0 and stop["fields"] == {"ClrInstanceID": 0}
+
+
 def test_foreground_gcs_lie_inside_a_background_gc():
     output = succeed("run", "--json", "--", *workload("Heap.CollectInForeground"), env={"DOTNET_GCgen0size": "100000"})
     gcs = of_type(parse(output), "gc")
@@ -173,4 +206,5 @@ def test_text_has_a_header_a_table_and_a_summary():
         r"^[\d:.]{12} +\d+ +3 +2 blocking +Induced +[\d.]+ +[\d.]+( +[\d.]+ [kM]?B){3}  [a-z-]+: .+$", text, re.M
     )
     assert re.search(r"GCs +3: \d gen0, \d gen1, 1 gen2", text) and "0 filtered, 0 lost" in text
-    assert re.search(r"p50 .* p99 .* max .*% of the time", text) and re.search(r"Allocation .*B/s", text)
+    assert re.search(r"p50 .* p99 .* max .*% of the time", text)
+    assert re.search(r"Allocation .*B in the .*s that the GCs measure", text)

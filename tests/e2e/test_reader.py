@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from harness import GC_MODES, WORKLOAD, gctrace, of_type, only, parse, succeed, workload
-from nettrace6 import Writer, fields, varint
+from nettrace6 import Writer, block, fields, sized, varint
 from oracle import ROOTS, ask, assert_agrees_with_traceevent, record_with_dotnet_trace, report
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
@@ -99,6 +99,58 @@ def test_version_6_with_two_processes_out_of_order_and_loss(recorded, compressed
     assert [(s["pid"] == 77, s["lost"]) for s in of_type(lines, "summary") if s["lost"]] == [(True, 9)]
     assert of_type(lines, "event", pid=77)[-1]["level"] == 2
     assert len(of_type(lines, "gc", pid=77)) == len(of_type(report(recorded[0]), "gc"))
+
+
+def write_as_collect_linux(events, lost, path):
+    """As microsoft/one-collect does: thread 0 of pid 0 numbers all events, and a sequence point skips the lost."""
+    writer, rows, last_ticks = Writer(), [], 0
+    writer.out.append(block(6, sized(varint(0) + b"\x02\x00\x03\x00")))
+    for event in events:
+        payload, ticks = bytes.fromhex(event["payload"]), writer.ticks(event)
+        numbers = [writer.type_of(event), 0, 0, 0, writer.thread_of(event), 0, ticks - last_ticks, 0, len(payload)]
+        rows.append(bytes([223]) + b"".join(map(varint, numbers)) + payload)
+        last_ticks = ticks
+    writer.out.append(block(2, struct.pack("<HHqq", 20, 1, 0, last_ticks) + b"".join(rows)))
+    writer.out.append(block(4, struct.pack("<QII", last_ticks, 1, 1) + varint(0) + varint(len(events) + lost)))
+    path.write_bytes(b"".join([*writer.out, block(0, b"")]))
+    return path
+
+
+@pytest.mark.parametrize("lost", [0, 7])
+def test_collect_linux_names_its_processes_and_its_loss_is_each_ones(recorded, lost, tmp_path):
+    def named(pid, id, name):
+        payload = varint(300) + sized(name.encode()) + sized(b"Unknown")
+        usual = dict(provider="Universal.System", version=0, level=4, keywords=0, tid=pid, ms=0.0)
+        return dict(usual, id=id, pid=pid, payload=payload.hex())
+
+    names = [named(5, 0, "orders"), named(6, 1, "sh"), named(6, 1, "bücher"), named(7, 0, "sshd")]
+    events = [{**event, "pid": pid} for event in gc_events(recorded) for pid in (5, 6)]
+    path = write_as_collect_linux(names + events, lost, tmp_path / "linux.nettrace")
+    lines, text = report(path), succeed("report", path)
+
+    assert {line["pid"]: line["command"] for line in of_type(lines, "process")} == {5: "orders", 6: "bücher", 7: "sshd"}
+    assert {(line["lost"], line["complete"]) for line in of_type(lines, "summary")} == {(lost, not lost)}
+    assert text.count("Incomplete  events were lost") == (2 if lost else 0) and ": orders\n" in text
+
+
+def test_ticks_that_several_threads_repeat_are_scaled_to_the_heaps_growth(tmp_path):
+    """As on .NET Core 3.0, which reset its count only after the event."""
+    path = tmp_path / "ticks.nettrace"
+    record_with_dotnet_trace(path, ["--providers", f"{RUNTIME}:1:5"], workload("allocate 200", "collect 0 1"))
+    events = [event for event in of_type(ask("events", path), "event") if event["provider"] == RUNTIME]
+    repeated = Writer().write([e for e in events for _ in range(3 if e["id"] == 10 else 1)], tmp_path / "3.nettrace")
+    lines = parse(succeed("alloc", "--json", repeated))
+    total = only(lines, "summary")["allocated_bytes"]
+
+    assert total == pytest.approx(only(report(path), "summary")["allocated_bytes"], rel=0.01)
+    assert sum(line["bytes"] for line in of_type(lines, "alloc")) == pytest.approx(total, abs=len(lines))
+
+
+def test_frames_without_a_rundown_say_how_to_record_one(tmp_path):
+    tick = dict(provider=RUNTIME, id=10, version=0, level=5, keywords=1, pid=1, tid=1, ms=1.0, payload="01" * 8)
+    text = gctrace("alloc", Writer().write([tick], tmp_path / "bare.nettrace")).stdout
+
+    assert "No rundown  so code that is older than the trace has no names. `sudo gctrace run" in text
 
 
 def as_old_32_bit(event):

@@ -4,7 +4,20 @@ import re
 
 import pytest
 
-from harness import GC_MODES, ROOMY, of_type, only, parse, run, start_target, start_trace, status_of, succeed, workload
+from harness import (
+    GC_MODES,
+    ROOMY,
+    eventually,
+    of_type,
+    only,
+    parse,
+    run,
+    start_target,
+    start_trace,
+    status_of,
+    succeed,
+    workload,
+)
 from oracle import report
 
 TENANTS = "Workloads.Tenants."
@@ -49,7 +62,7 @@ def test_live_names_the_site_that_leaks(runtime, mode, kind, tmp_path):
 
     assert parse(succeed("alloc", "--live", "--json", file)) == lines
     assert of_type(full, "gc", **({"kind": kind} if kind == "background" else {"compacting": kind == "compacting"}))
-    assert alive["Leak"] == allocated["Leak"] and max(alive, key=alive.get) == "Leak"
+    assert alive["Leak"] == allocated["Leak"] and alive.keys() <= {"Leak", None}
     assert max(died, key=died.get) == "Linger" and "Leak" not in died
     assert only(lines, "survival")["unknown_bytes"] == 0 and only(lines, "summary")["complete"]
 
@@ -62,12 +75,31 @@ def test_live_as_text_and_for_pprof(tmp_path):
     assert "inuse_space" in run(["go", "tool", "pprof", "-top", tmp_path / "live.pb.gz"]).stdout
 
 
+def test_without_a_full_gc_a_ring_is_not_called_alive(tmp_path):
+    file, folded = tmp_path / "ring.nettrace", tmp_path / "folded"
+    lines = parse(succeed("alloc", "--live", "--json", *ROOMY, "-o", file, "--", *workload("Allocator.Ring 60")))
+    survival, text = only(lines, "survival"), succeed("alloc", "--live", file, "--folded", folded)
+
+    assert only(lines, "summary")["gen2"] == survival["full_gcs"] == 0 and not of_type(lines, "alloc")
+    assert survival["alive_bytes"] is None and survival["died_bytes"] is None
+    assert survival["promoted_bytes"] == sum(line["bytes"] for line in of_type(lines, "promoted")) > 40e6
+    assert "Alive       unknown" in text and "died" not in text
+    assert re.search(r"Not examined by a full GC.*\n.*System.Byte\[\]\n +Workloads.Allocator.Ring\n", text)
+    assert {line.split(";")[0] for line in folded.read_text().splitlines()} == {"[not examined by a full GC]"}
+
+
 def test_movement_is_on_only_when_asked_for():
     target = start_target()
     trace = start_trace(target, "--events")
     succeed("alloc", "-p", target.pid, "--duration", "100ms")
-    target.do("sleep 300")  # its keywords go off once the process has seen it leave
-    filtered = only(status_of(trace), "target")["filtered"]  # of methods that were compiled meanwhile
+
+    def a_gc_sends_nothing_more():
+        before = only(status_of(trace), "target")["filtered"]
+        trace.wait_for("gc", number=target.do("collect 2 1")["counts"][0])
+        return only(status_of(trace), "target")["filtered"] == before
+
+    eventually(a_gc_sends_nothing_more)  # the keywords of alloc go off once the process has seen it leave
+    filtered = only(status_of(trace), "target")["filtered"]
     target.do("collect 2 3")
     lines = trace.interrupt()
 
@@ -87,6 +119,7 @@ def test_the_report_counts_pinned_and_finalized_objects_handles_and_sync_blocks(
     trace.interrupt()
     lines, text = report(file), succeed("report", file)
     first, last = only(lines, "gc", number=before), only(lines, "gc", number=after)
+    unknown = sum(line["destroyed"] for line in of_type(lines, "handles", kind="unknown"))
     pinned = only(lines, "pinned", type_name="Workloads.Shapes.Pinned[]")
 
     assert (pinned["count"], pinned["most_in_a_gc"], pinned["bytes"]) == (210, 70, 210 * (24 + 80))
@@ -97,10 +130,30 @@ def test_the_report_counts_pinned_and_finalized_objects_handles_and_sync_blocks(
         "kind": "Pinned",
         "created": 70,
         "destroyed": 70,
+        "least_growth": -unknown,
+        "most_growth": 0,
     }
     assert only(lines, "handles", kind="WeakLong")["created"] == 500
     assert (last["handles"] - first["handles"], last["sync_blocks"] - first["sync_blocks"]) == (500, 300)
     assert re.search(r"210 +[\d.]+ kB +70 +Workloads.Shapes.Pinned", text) and re.search(
         r"230 +Workloads.Shapes.D", text
     )
-    assert re.search(r"Pinned +70 +70\n", text) and re.search(rf" {last['handles']} +{last['sync_blocks']}\n", text)
+    assert re.search(r"Pinned +70 +70 +(-\d+ to )?0\n", text) and re.search(
+        rf" {last['handles']} +{last['sync_blocks']}\n", text
+    )
+
+
+@pytest.mark.parametrize("gcs", [0, 1])
+def test_handles_that_are_older_than_the_trace_make_no_leak(gcs, tmp_path):
+    """A GC tells which of the older handles pin."""
+    file = tmp_path / "trace.nettrace"
+    target = start_target()
+    target.do("Tenants.TurnOverPins 100")
+    trace = start_trace(target, "-o", file, "--providers", "runtime:gc+gchandle:verbose")
+    for command in (f"collect 2 {gcs}", "Tenants.TurnOverPins 300", "collect 0 1"):
+        target.do(command)
+    trace.interrupt()
+    pinned = only(report(file), "handles", kind="Pinned")
+
+    assert pinned["created"] == 300 and pinned["least_growth"] <= 0 and pinned["most_growth"] == (0 if gcs else 100)
+    assert gcs or re.search(r"Pinned +300 +200 +-?\d+ to 100\n", succeed("report", file))

@@ -118,6 +118,7 @@ static int settle(struct lifetimes *lifetimes, bool is_known)
             object.fates->died_old.samples++;
         }
     }
+    is_known &= !lifetimes->lost_track;
     lifetimes->gcs += is_known;
     lifetimes->full_gcs += is_known && lifetimes->gc_is_full;
     lifetimes->condemned.count = lifetimes->ranges.count = 0;
@@ -130,6 +131,7 @@ static int forget_all(struct lifetimes *lifetimes)
 {
     int result = condemn(lifetimes, GEN0, GEN2);
 
+    lifetimes->lost_track = true;
     return result ? result : settle(lifetimes, false);
 }
 
@@ -139,6 +141,7 @@ static int take_start(struct lifetimes *lifetimes, struct clr_GCStart start)
     bool missed = lifetimes->number && start.Count != lifetimes->number + 1;
     int result = lifetimes->in_gc || missed ? forget_all(lifetimes) : 0;
 
+    lifetimes->lost_track = false;
     lifetimes->number = start.Count;
     lifetimes->in_its_first_pause = true;
     if (start.Type == GC_BACKGROUND)

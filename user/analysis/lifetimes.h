@@ -37,6 +37,7 @@ struct lifetimes {
     uint32_t background_number; /* of a background GC that has yet to tell of its survivors, or 0 */
     uint64_t last_gc_ns;        /* when a GC last started or ended */
     bool in_its_first_pause;
+    bool lost_track; /* since the last GC started */
     bool in_gc;
     bool gc_is_full;
     bool gc_is_background;

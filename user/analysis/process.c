@@ -120,6 +120,9 @@ void process_note(struct process *process, const struct event *event)
         process->any_forced_number = process->forced_number = clr_read_Forcing(&payload).Number;
         process->forcing_outcome = JOB_INCOMPLETE; /* until its end says otherwise */
         break;
+    case EVENT_ForcedGC:
+        process->any_forced_number = clr_read_Forcing(&payload).Number;
+        break;
     case EVENT_ForcingEnded:
         process->forcing_outcome = clr_read_Outcome(&payload).Outcome;
         break;

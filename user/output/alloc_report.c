@@ -31,6 +31,8 @@ static void write_json(FILE *out, const struct process *process, const struct al
         json_write(out, json_site("alloc", process, allocations->sites[i]));
     for (size_t i = 0; i < allocations->died_count; i++)
         json_write(out, json_site("died", process, allocations->died[i]));
+    for (size_t i = 0; i < allocations->promoted_count; i++)
+        json_write(out, json_site("promoted", process, allocations->promoted[i]));
     for (size_t i = 0; i < allocations->collect_count; i++)
         json_write(out, json_site("collect", process, allocations->collects[i]));
     if (allocations->live) {
@@ -47,6 +49,20 @@ static void write_json(FILE *out, const struct process *process, const struct al
     }
 }
 
+/* A flame graph has what no full GC has examined too, under a root of its own. */
+static const char promoted_frame[] = "[not examined by a full GC]";
+
+static size_t graphed_count(const struct allocations *allocations)
+{
+    return allocations->site_count + allocations->promoted_count;
+}
+
+static const struct allocation_site *graphed_site(const struct allocations *allocations, size_t index)
+{
+    return index < allocations->site_count ? allocations->sites[index]
+                                           : allocations->promoted[index - allocations->site_count];
+}
+
 /* The format has no escapes, so what would end a frame or a line is replaced. */
 static void write_folded_frame(FILE *out, const char *name, char separator)
 {
@@ -57,9 +73,11 @@ static void write_folded_frame(FILE *out, const char *name, char separator)
 
 static void write_folded(FILE *out, const struct allocations *allocations)
 {
-    for (size_t i = 0; i < allocations->site_count; i++) {
-        const struct allocation_site *site = allocations->sites[i];
+    for (size_t i = 0; i < graphed_count(allocations); i++) {
+        const struct allocation_site *site = graphed_site(allocations, i);
 
+        if (site->list == LIST_PROMOTED)
+            write_folded_frame(out, promoted_frame, ';');
         for (size_t frame = site->stack.depth; frame--;)
             write_folded_frame(out, site->stack.frames[frame], ';');
         write_folded_frame(out, site->type->name, ' ');
@@ -87,11 +105,13 @@ static void write_page(FILE *out, const struct process *process, const struct al
 
     html_begin_data(out);
     fputs("{\"sites\":[", out);
-    for (size_t i = 0; names && i < allocations->site_count; i++) {
-        const struct allocation_site *site = allocations->sites[i];
+    for (size_t i = 0; names && i < graphed_count(allocations); i++) {
+        const struct allocation_site *site = graphed_site(allocations, i);
         struct json_object *row = json_object_new_array();
 
         json_append(row, json_object_new_uint64(site->bytes));
+        if (site->list == LIST_PROMOTED)
+            json_append(row, name_number(&numbers, names, promoted_frame));
         for (size_t frame = site->stack.depth; frame--;)
             json_append(row, name_number(&numbers, names, site->stack.frames[frame]));
         json_append(row, name_number(&numbers, names, site->type->name));
@@ -132,10 +152,12 @@ static int write_process(void *context, const struct process *process)
 {
     struct alloc_report *report = context;
     struct allocations *allocations = allocations_of(report, process);
-    int result = allocations ? allocations_finish(allocations) : -ENOMEM;
 
-    if (result)
-        return result;
+    if (!allocations)
+        return -ENOMEM;
+    allocations->scale = process_sample_scale(process);
+    if (allocations_finish(allocations))
+        return -ENOMEM;
     report->usable |= allocations->live ? allocations->lifetimes.gcs : allocations->samples;
     report->unknown_frames += allocations->unknown_frames;
     if (report->text)
@@ -144,7 +166,7 @@ static int write_process(void *context, const struct process *process)
         write_json(report->json, process, allocations);
     if (report->folded)
         write_folded(report->folded, allocations);
-    if (report->page && allocations->samples)
+    if (report->page && graphed_count(allocations))
         write_page(report->page, process, allocations);
     if (report->pprof_file)
         pprof_add(&report->pprof, process, allocations);

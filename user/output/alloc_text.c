@@ -102,4 +102,6 @@ void alloc_write_text(FILE *out, const struct process *process, const struct all
                 allocations->site_count, top, allocations->bytes);
     write_sites(out, "Died after reaching gen2, by stack", allocations->died, allocations->died_count, top,
                 allocations->died_bytes);
+    write_sites(out, "Not examined by a full GC, by stack", allocations->promoted, allocations->promoted_count, top,
+                allocations->lifetimes.promoted_bytes);
 }

@@ -71,15 +71,19 @@ void pprof_begin(struct pprof *pprof, FILE *out, bool live)
     Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT;
     Pprof__ValueType space = PPROF__VALUE_TYPE__INIT;
+    Pprof__ValueType promoted = PPROF__VALUE_TYPE__INIT;
 
-    *pprof = (struct pprof){.file = gzdopen(dup(fileno(out)), "wb")};
+    *pprof = (struct pprof){.file = gzdopen(dup(fileno(out)), "wb"), .value_count = 2 + live};
     string_index(pprof, ""); /* the format wants it first */
     samples.type = string_index(pprof, "samples");
     samples.unit = string_index(pprof, "count");
     space.type = string_index(pprof, live ? "inuse_space" : "alloc_space");
     space.unit = string_index(pprof, "bytes");
-    part.n_sample_type = 2;
-    part.sample_type = (Pprof__ValueType *[]){&samples, &space};
+    promoted.type = live ? string_index(pprof, "unexamined_space") : 0;
+    promoted.unit = space.unit;
+    part.n_sample_type = pprof->value_count;
+    part.sample_type = (Pprof__ValueType *[]){&samples, &space, &promoted};
+    part.default_sample_type = live ? space.type : 0;
     write_part(pprof, &part);
 }
 
@@ -101,8 +105,9 @@ static void add_site(struct pprof *pprof, uint32_t pid, const struct allocation_
     labels[2].key = string_index(pprof, "pid");
     labels[2].num = pid;
     sample.location_id = locations;
-    sample.n_value = 2;
-    sample.value = (int64_t[]){(int64_t)site->samples, (int64_t)site->bytes};
+    sample.n_value = pprof->value_count;
+    sample.value = site->list == LIST_PROMOTED ? (int64_t[]){0, 0, (int64_t)site->bytes}
+                                               : (int64_t[]){(int64_t)site->samples, (int64_t)site->bytes, 0};
     sample.n_label = ARRAY_SIZE(labels);
     sample.label = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2]};
     part.n_sample = 1;
@@ -117,6 +122,8 @@ void pprof_add(struct pprof *pprof, const struct process *process, const struct 
 
     for (size_t i = 0; i < allocations->site_count; i++)
         add_site(pprof, process->pid, allocations->sites[i]);
+    for (size_t i = 0; i < allocations->promoted_count; i++)
+        add_site(pprof, process->pid, allocations->promoted[i]);
     part.duration_nanos =
         (int64_t)coverage_seen_ns(&process->coverage.sampling, process->first_ns, process->last_ns);
     part.n_comment = !process_is_complete(process);

@@ -11,6 +11,7 @@
 struct pprof {
     gzFile file;
     struct map strings; /* text -> its index; a frame's location and function have that number too */
+    size_t value_count; /* of each sample */
     bool failed;
 };
 

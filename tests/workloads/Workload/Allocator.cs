@@ -38,6 +38,7 @@ internal static class Allocator
     /// <summary>Keeps the last 10 MB, so that each object reaches gen2 and then dies.</summary>
     public static void Ring(int megabytes)
     {
+        System.Runtime.GCSettings.LatencyMode = System.Runtime.GCLatencyMode.LowLatency; // which holds off full GCs
         var ring = new byte[10_000][];
         for (int i = 0; i < megabytes * 1000; i++)
         {

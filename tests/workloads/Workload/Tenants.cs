@@ -101,6 +101,7 @@ internal static class Tenants
             }
             if (round % 10 == 0 || round > rounds)
             {
+                Heap.Sink = null;
                 GC.Collect(1);
                 CollectAll(kind);
             }
