@@ -8,10 +8,16 @@ import urllib.request
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
 from harness import BPFTOOL, GCTRACE, PATIENCE, ROOT, Child, eventually, run
 from machine import Machine
 
 PROMETHEUS = ROOT / "build/prometheus/usr/bin"
+# For a test that also has checks which load or chance can move.
+WITH_AND_WITHOUT_MARGINS = pytest.mark.parametrize(
+    "margins", [pytest.param(False, id="exact"), pytest.param(True, id="margins", marks=pytest.mark.statistical)]
+)
 
 
 class Sample(NamedTuple):

@@ -133,7 +133,9 @@ class Machine:
         upper, work = (self.folder / f"{name}{next(_numbers)}" for name in ("upper", "work"))
         upper.mkdir()
         work.mkdir()
-        self.must("mount", "-t", "overlay", "-o", f"lowerdir={path},upperdir={upper},workdir={work}", "none", path)
+        self.must(
+            "mount", "-t", "overlay", "-o", f"lowerdir={path},upperdir={upper},workdir={work},volatile", "none", path
+        )
         return self.root / path[1:]
 
     def container(

@@ -14,7 +14,9 @@
 #include "clr/payloads.h"
 #include "gctrace/control.h"
 
-#define SPELL_NS (2 * NS_PER_S)
+#define BATCH_ROUNDS 10000
+#define MESSAGE_ROUNDS 1000000
+#define RENAMINGS 200000
 #define MAX_DESCRIPTOR 256
 
 static uint64_t seed = 0x9e3779b97f4a7c15;
@@ -74,7 +76,7 @@ void send_malformed_batches(const char *offset)
 
     dl_iterate_phdr(find_probe_library, &base);
     fire = (void (*)(const void *))(base + strtoull(offset, NULL, 16));
-    for (uint64_t end_ns = monotonic_ns() + SPELL_NS; monotonic_ns() < end_ns;) {
+    for (int round = 0; round < BATCH_ROUNDS; round++) {
         fill_with_events((struct batch *)room);
         for (uint64_t damage = pick(4); damage; damage--)
             bytes[pick(pick(2) ? sizeof(struct batch) : 2048)] = (uint8_t)pick(256);
@@ -95,7 +97,7 @@ static bool is_of_the_librarys_kind(int fd)
 void send_malformed_messages(const char *unused)
 {
     (void)unused;
-    for (uint64_t end_ns = monotonic_ns() + SPELL_NS; monotonic_ns() < end_ns;) {
+    for (int round = 0; round < MESSAGE_ROUNDS; round++) {
         int fd = (int)pick(MAX_DESCRIPTOR);
         union control_any message;
 
@@ -111,7 +113,7 @@ void send_malformed_messages(const char *unused)
 void rename_for_a_while(const char *unused)
 {
     (void)unused;
-    for (uint64_t end_ns = monotonic_ns() + SPELL_NS; monotonic_ns() < end_ns;)
+    for (int round = 0; round < RENAMINGS; round++)
         prctl(PR_SET_NAME, ".NET Finalizer");
 }
 

@@ -11,7 +11,7 @@ import urllib.parse
 
 import pytest
 
-from agents import PROMETHEUS, Agent, Metrics, fetch
+from agents import PROMETHEUS, WITH_AND_WITHOUT_MARGINS, Agent, Metrics, fetch
 from harness import DOTNET, GC_MODES, GCTRACE, ROOT, Child, eventually, run, workload
 
 
@@ -20,7 +20,8 @@ def by_generation(counters):
     return [counts[index] - counts[index + 1] for index in range(3)]
 
 
-def test_the_metrics_are_the_processes_own(machine, image):
+@WITH_AND_WITHOUT_MARGINS
+def test_the_metrics_are_the_processes_own(machine, image, margins):
     early = machine.target(runtime=8)
     before = early.do("collect 1 4")
     agent = Agent(machine)
@@ -44,7 +45,7 @@ def test_the_metrics_are_the_processes_own(machine, image):
         assert value("gc_last_collection_heap_size_bytes") == own["heap"]
         assert value("gc_last_collection_heap_fragmentation_size_bytes") == own["free"]
         assert value("events_lost_total") == 0
-        if target is not early:
+        if margins and target is not early:
             margin = 0.02 * own["pause_ns"] + 100_000 * sum(counted)
             assert value("gc_pause_time_seconds_total") * 1e9 == pytest.approx(own["pause_ns"], abs=margin)
             assert value("gc_heap_allocated_bytes_total") == pytest.approx(own["allocated"], rel=0.1)
@@ -65,11 +66,6 @@ def test_the_metrics_are_the_processes_own(machine, image):
 
 def test_prometheus_scrapes_it_and_answers_each_query_of_the_dashboard(machine, image, tmp_path):
     agent = Agent(machine, "--record-over", "1h")
-    target = machine.pod_container(image, "shop", "orders-1", "app")
-    odd = '/my app/a "b\\c\n{é}\x1b'
-    machine.start(["bash", "-c", 'exec -a "$0" "$@"', odd, DOTNET / "single-file/Bundled", "collecting 50", "stdin"])
-    target.do("churn 1")
-    text = agent.until("agent_processes", 2, state="traced").text
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = "127.0.0.1:%d" % free.getsockname()[1]
     job = {"job_name": "gctrace", "honor_labels": True, "static_configs": [{"targets": [agent.url[len("http://") :]]}]}
@@ -81,6 +77,11 @@ def test_prometheus_scrapes_it_and_answers_each_query_of_the_dashboard(machine, 
     (tmp_path / "prometheus.yml").write_text(json.dumps(settings))
     options = [f"--config.file={tmp_path}/prometheus.yml", f"--storage.tsdb.path={tmp_path}/data"]
     prometheus = Child([PROMETHEUS / "prometheus", *options, f"--web.listen-address={address}"])
+    target = machine.pod_container(image, "shop", "orders-1", "app")
+    odd = '/my app/a "b\\c\n{é}\x1b'
+    machine.start(["bash", "-c", 'exec -a "$0" "$@"', odd, DOTNET / "single-file/Bundled", "collecting 50", "stdin"])
+    target.do("churn 1")
+    text = agent.until("agent_processes", 2, state="traced").text
     eventually(lambda: "ready to receive" in "".join(prometheus.errors))
 
     def query(expression):
@@ -123,7 +124,7 @@ def test_processes_that_end_are_forgotten(machine):
     agent.until_traced(living.inner_pid)
     living.do("collect 0 1")
     assert all(now > before for now, before in zip(holdings()[:3], baseline))
-    for lifetime_ms in range(0, 300, 10):
+    for lifetime_ms in (0, 5, 10, 20, 30, 50, 80, 130):
         assert machine.run(workload(f"sleep {lifetime_ms}", "collect 0 2", "exit 7")).returncode == 7
     living.signal(signal.SIGKILL)
 

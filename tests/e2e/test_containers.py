@@ -259,7 +259,7 @@ def test_every_command_takes_a_container(machine, image):
     assert only(parse(machine.must(GCTRACE, "collect", *target)), "gc")["pid"] == chosen.inner_pid
     assert of_type(parse(machine.must(GCTRACE, "heap", *target)), "heap_type", type_name="System.String")
     assert "Workloads.Program.Main" in machine.must(GCTRACE, "rundown", *target)
-    assert {a["pid"] for a in parse(machine.must(GCTRACE, "alloc", "-d", "1s", *target))} == {chosen.inner_pid}
+    assert {a["pid"] for a in parse(machine.must(GCTRACE, "alloc", "-d", "100ms", *target))} == {chosen.inner_pid}
 
 
 def test_a_cgroup_is_followed_for_processes_to_come(machine):

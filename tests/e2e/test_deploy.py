@@ -21,9 +21,9 @@ def test_an_installed_gctrace_needs_no_source_tree(machine, public, tmp_path, wa
     prefix = "/usr" if way == "deb" else "/usr/local"
     for folder in ("/usr", "/etc", "/var/lib", "/var/cache"):
         machine.cover(folder)
-    machine.must("make", way, f"BUILD={BUILD}")
+    machine.must("env", "DPKG_DEB_COMPRESSOR_TYPE=none", "make", way, f"BUILD={BUILD}")
     if way == "deb":
-        machine.must("dpkg", "--install", *BUILD.glob("gctrace_*.deb"))
+        machine.must("dpkg", "--force-unsafe-io", "--install", *BUILD.glob("gctrace_*.deb"))
     machine.must("mount", "-t", "tmpfs", "none", ROOT)
     example, flags = (
         f"{prefix}/share/doc/gctrace/examples/gcs.c",

@@ -66,7 +66,10 @@ def test_diagnostics_disabled(variable):
 
 @pytest.mark.parametrize("variable", ["DOTNET_EnableDiagnostics", "DOTNET_EnableDiagnostics_Profiler"])
 def test_diagnostics_disabled_for_a_launched_command(variable):
-    assert_says(gctrace("run", "--", *workload("sleep 500", "exit 3"), env={variable: "0"}), 3, f"{variable}=0")
+    trace = Child([GCTRACE, "run", "--", *workload("stdin", "exit 3")], {variable: "0"})
+    eventually(lambda: f"{variable}=0" in "".join(trace.errors))
+
+    assert trace.wait() == 3
 
 
 def test_a_removed_socket(tmp_path):

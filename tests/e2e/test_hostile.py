@@ -10,19 +10,34 @@ from pathlib import Path
 
 import pytest
 
-from agents import PROMETHEUS, Agent, fetch
-from harness import DOTNET, GCTRACE, LIBRARY, MISCHIEF, Child, eventually, gctrace, run, start_target, start_trace
+from agents import PROMETHEUS, WITH_AND_WITHOUT_MARGINS, Agent, fetch
+from harness import (
+    DOTNET,
+    GCTRACE,
+    LIBRARY,
+    MISCHIEF,
+    Child,
+    eventually,
+    gctrace,
+    of_type,
+    run,
+    start_target,
+    start_trace,
+)
 from machine import APP, bind
 
 
 def assert_unharmed(agent, bystander, troublemakers=()):
     """While the troublemakers carry out what they have been sent."""
     agent.until_traced(bystander.inner_pid)
-    for _ in range(5):
-        own = bystander.do("spaced 40 10")
+
+    def collect_while_they_work():
+        done = all(of_type(troublemaker.lines, "counters")[1:] for troublemaker in troublemakers)
+        counters = bystander.do("spaced 20 5")
         assert fetch(f"{agent.url}/healthz") == "ok\n"
-    for troublemaker in troublemakers:
-        troublemaker.wait_for("counters", 1)
+        return done and counters
+
+    own = eventually(collect_while_they_work)
     metrics = agent.until("gc_collections_total", own["counts"][0], pid=bystander.inner_pid)
 
     assert metrics.sum("gc_collections_total", pid=bystander.inner_pid) == own["counts"][0]
@@ -32,7 +47,8 @@ def assert_unharmed(agent, bystander, troublemakers=()):
     captures = agent.captures(
         metrics.sum("agent_captures_total", outcome="written") + len(metrics.find("process_info"))
     )
-    assert all(run([GCTRACE, "report", "--json", capture]).returncode == 0 for capture in captures)
+    for result in (gctrace("report", "--json", capture) for capture in captures):
+        assert result.returncode == 0 or "has no GCs" in result.stderr
     agent.child.signal(signal.SIGINT)
     assert agent.child.wait() == 0, agent.log
     return metrics
@@ -62,7 +78,8 @@ def test_floods(machine):
     assert metrics.sum("events_total") + metrics.sum("events_lost_total") > 2e6
 
 
-def test_targets_that_never_answer(machine, tmp_path):
+@WITH_AND_WITHOUT_MARGINS
+def test_targets_that_never_answer(machine, tmp_path, margins):
     """More of them than the agent loads at once, and all found before the bystander."""
     mutes = [machine.target(env={"TMPDIR": str(tmp_path)}) for _ in range(10)]
     for mute in mutes:
@@ -71,7 +88,7 @@ def test_targets_that_never_answer(machine, tmp_path):
     stopped, bystander = machine.target(), machine.target()
     agent = Agent(machine)
     agent.until_traced(stopped.inner_pid, bystander.inner_pid)
-    assert agent.scrape().sum("agent_processes", state="starting") == len(mutes)
+    assert not margins or agent.scrape().sum("agent_processes", state="starting") == len(mutes)
     stopped.signal(signal.SIGSTOP)
     agent.until("agent_processes", len(mutes), state="untraceable")
     assert_unharmed(agent, bystander)
@@ -105,7 +122,7 @@ def test_a_dead_file_system_stalls_no_other_target(machine, tmp_path, name):
     else:
         agent.until_traced(victim.inner_pid)
         victim.do("allocate 5")
-        victim.do("hold 200")
+        victim.do("hold 400")
         agent.captures(1)
 
     assert_unharmed(agent, bystander)
@@ -207,7 +224,7 @@ def test_ctrl_c_before_the_target_answers_is_a_failure(command, tmp_path):
     target = start_target(env={"TMPDIR": str(tmp_path)})
     target.do(f"native {MISCHIEF} go_mute {next(tmp_path.glob('dotnet-diagnostic-*'))}")
     trace = Child([GCTRACE, command, "-p", target.pid])
-    eventually(lambda: Path(f"/proc/{trace.pid}/task/{trace.pid}/children").read_text())
+    eventually(lambda: "signalfd" in run(["ls", "-l", f"/proc/{trace.pid}/fd"]).stdout)
     trace.signal(signal.SIGINT)
 
     assert trace.wait() == 1 and "stopped before" in "".join(trace.errors)

@@ -53,7 +53,7 @@ def test_death_by_signal_is_passed_on():
 
 
 def test_ctrl_c_at_a_terminal_reaches_the_command_once():
-    script = "n=0; trap 'n=$((n+1))' INT; echo ready; sleep 5; sleep 0.5; exit $((20+n))"
+    script = "n=0; trap 'n=$((n+1))' INT; echo ready; until [ $n != 0 ]; do sleep 0.02; done; sleep 0.2; exit $((20+n))"
     pid, terminal = pty.fork()
     if not pid:
         os.execve(GCTRACE, ["gctrace", "run", "--", "sh", "-c", script], environment())
@@ -88,8 +88,8 @@ def test_two_launches_keep_to_their_own_processes():
 
 
 def test_the_command_outlives_the_duration():
-    child = launched(options=["--duration", "1s"])
-    child.wait_for("summary")
+    child = launched(options=["--duration", "500ms"])
+    eventually(lambda: "waiting for the command" in "".join(child.errors))
     eventually(lambda: not child.do("nothing")["events_on"])
     child.send("exit 9")
 
@@ -104,7 +104,7 @@ def test_the_command_outlives_gctrace():
 
 
 def test_the_command_outlives_results_that_cannot_be_written():
-    result = gctrace("run", "--log", "/dev/full", "--", *workload("collect 0 3", "sleep 500", "exit 6"))
+    result = gctrace("run", "--log", "/dev/full", "--", *workload("collect 0 3", "exit 6"))
 
     assert result.returncode == 6 and "No space left on device" in result.stderr
 

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import time
 
 import pytest
 
@@ -36,10 +35,8 @@ def test_a_stopped_loader_costs_events_that_are_all_counted():
     target.do("sleep 300")
     for trace in (handles, witness):
         trace.signal(signal.SIGSTOP)
-    stopped_at = time.monotonic()
     before = target.do("handles 100000")  # that it answers at all shows that it does not wait
     after = target.do("pressure 50000")
-    time.sleep(max(0, stopped_at + 2 - time.monotonic()))
     for trace in (handles, witness):
         trace.signal(signal.SIGCONT)
     assert target.wait() == 0 and handles.wait() == 0 and witness.wait() == 0
@@ -65,7 +62,6 @@ def test_the_count_is_exact_for_events_that_only_the_workload_fires():
     trace.signal(signal.SIGSTOP)
     for _ in range(200):
         target.do("throw " + "x" * 2000)
-    time.sleep(2)
     trace.signal(signal.SIGCONT)
     summary = only(trace.interrupt(), "summary")
 
@@ -163,17 +159,16 @@ def test_a_target_that_stops_does_not_hold_up_the_end():
 @pytest.mark.parametrize("ending", ["duration", "signal"])
 def test_a_stalled_reader_does_not_keep_the_events_on(ending):
     target = start_target()
-    target.do("churn 0")
-    options = ["--duration", "1s"] if ending == "duration" else []
+    options = ["--duration", "500ms"] if ending == "duration" else []
     trace = subprocess.Popen(
         [GCTRACE, "run", "--json", "--events", "--providers", "runtime:gc:5", "-p", str(target.pid), *options],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
     )
-    eventually(lambda: target.do("nothing")["events_on"])
+    assert os.read(trace.stdout.fileno(), 1)
+    target.do("collect 0 500")  # whose lines are more than may wait
     if ending == "signal":
-        target.do("sleep 1000")
         trace.send_signal(signal.SIGTERM)
         assert trace.wait(60) == 1 and "nothing reads them" in trace.stderr.read()
     eventually(lambda: not target.do("nothing")["events_on"])

@@ -4,10 +4,12 @@ import os
 import shlex
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness import GCTRACE, Child, eventually, gctrace, of_type, only, parse, run, start_target, succeed, workload
+from machine import tmpfs
 from oracle import report
 
 OLD = b"old" * 30_000
@@ -242,3 +244,13 @@ def test_alloc_says_what_a_file_lacks(traces, tmp_path):
             result = gctrace("alloc", path, *options)
             assert result.returncode == status and words in result.stderr and "gctrace alloc -p" in result.stderr
     assert gctrace("alloc", traces / "good").stderr == ""
+
+
+def test_only_a_perf_map_that_was_written_replaces_the_old_one(machine, image):
+    target = machine.container(image, mounts=[tmpfs("/tmp", "size=8k")])
+    path = Path(f"/proc/{target.real_pid}/root/tmp/perf-1.map")
+    path.write_text("old")
+    result = machine.gctrace("rundown", "--perf-map", "-p", target.inner_pid)
+
+    assert result.returncode == 1 and "No space left" in result.stderr
+    assert path.read_text() == "old" and list(path.parent.glob("perf-*")) == [path]

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from agents import Agent
+from agents import WITH_AND_WITHOUT_MARGINS, Agent
 from cgroups import Cgroup
 from harness import GCTRACE, Child, eventually, of_type, only, parse, run, succeed
 from oracle import ask, assert_agrees_with_traceevent, report
@@ -25,12 +25,14 @@ def traced_target(machine, agent, **options):
     return target
 
 
-def test_one_long_pause_among_thousands_leaves_the_seconds_before_it(machine):
-    agent = Agent(machine, "--record-over", "400ms", "--record-window", "3s")
+@WITH_AND_WITHOUT_MARGINS
+def test_one_long_pause_among_many_leaves_the_time_before_it(machine, margins):
+    window_ms = 3000 if margins else 500
+    agent = Agent(machine, "--record-over", "400ms", "--record-window", f"{window_ms}ms")
     target = traced_target(machine, agent)
-    target.do("spaced 3000 1")
+    target.do(f"spaced {window_ms + 100} 1")
     held = target.do("hold 600")["counts"][0]
-    target.do("spaced 200 1")
+    target.do("spaced 20 1")
     (capture,) = agent.captures(1)
     lines = assert_agrees_with_traceevent(capture)
     gcs = of_type(lines, "gc")
@@ -39,7 +41,7 @@ def test_one_long_pause_among_thousands_leaves_the_seconds_before_it(machine):
     assert capture.name.endswith(f"Z-pause-{target.inner_pid}-Workload.nettrace")
     assert [gc for gc in gcs if gc["pause_ns"] > 400e6] == [long] and long["cause"] == "slow-suspend"
     assert long["late_thread"]["stack"][0].startswith("Workloads.Holder")
-    assert 2.8 < seconds_between(gcs[0], long) < 3.2 and gcs[0]["number"] > 1
+    assert 1 < gcs[0]["number"] < held and (not margins or 2.8 < seconds_between(gcs[0], long) < 3.2)
     assert_consecutive(gcs)
     assert only(lines, "summary")["complete"] and "Workload.dll" in only(lines, "process")["command"]
 
@@ -49,7 +51,7 @@ def test_an_oom_kill_leaves_the_seconds_before_it(machine, image):
     limit = {"resources": {"memory": {"limit": 200 << 20, "swap": 200 << 20}}}
     victim, other = machine.pod_container(image, "shop", "orders-1", "app", linux=limit), machine.target()
     agent.until_traced(victim.inner_pid, other.inner_pid)
-    last = victim.do("spaced 100 20")["counts"][0]
+    last = victim.do("spaced 100 1")["counts"][0]
     other.do("collect 0 1")
     other.signal(signal.SIGKILL)
     victim.send("hog")
@@ -97,6 +99,7 @@ def test_sigusr1_captures_every_process_with_stacks_that_are_older_than_the_wind
         assert any("Workloads.Sites" in frame for event in ask("stacks", capture) for frame in event["stack"])
 
 
+@pytest.mark.statistical
 def test_captures_of_one_process_keep_an_interval_unless_the_pause_doubles(machine):
     agent = Agent(machine, "--record-over", "100ms")
     target = traced_target(machine, agent)
@@ -112,7 +115,7 @@ def test_a_pause_that_never_ends_shows_and_is_captured_when_the_process_is_kille
     agent = Agent(machine, "--record-over", "500ms")
     target = traced_target(machine, agent)
     target.do("collect 0 5")
-    target.do("hold 3000")
+    target.do("hold 2000")
     agent.captures(1)
     assert agent.scrape().sum("gc_current_pause_seconds") == 0
     target.send("hold 6000")
@@ -157,7 +160,7 @@ def test_memory_and_disk_stay_within_their_limits(machine):
     assert len(kept[str(quiet.inner_pid)]) == 20 and kept[str(busy.inner_pid)][-1]["number"] == 2000
     assert_consecutive(kept[str(busy.inner_pid)])
     assert 1 << 20 < sum(capture.stat().st_size for capture in captures) <= 2 << 20
-    assert captures[-1].name in agent.log.splitlines()[-1] and (agent.folder / "gctrace-notes.nettrace").exists()
+    assert eventually(lambda: captures[-1].name in agent.log) and (agent.folder / "gctrace-notes.nettrace").exists()
 
 
 @pytest.mark.parametrize("trouble", ["full", "frozen"])

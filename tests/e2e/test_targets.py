@@ -1,19 +1,19 @@
 """Finding and reaching processes: all of them, young ones, other users', and those in other namespaces."""
 
 import os
-import shlex
 import shutil
 from datetime import datetime, timezone
+
+import pytest
 
 from harness import (
     GCTRACE,
     LIBRARY,
     Child,
-    dotnet,
+    eventually,
     gctrace,
     of_type,
     only,
-    parse,
     run,
     start_target,
     start_trace,
@@ -24,35 +24,25 @@ from harness import (
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
-def test_bare_run_takes_present_and_future_processes(tmp_path):
-    """In a pid namespace of its own, where the only .NET processes are this test's."""
+def test_bare_run_takes_present_and_future_processes(machine):
+    """On a machine of its own, where the only .NET processes are this test's."""
+    outside, present = start_target(), machine.target(runtime=8)
+    trace = machine.trace()
+    future = machine.target()
+    trace.wait_for("process", 1)
+    counts = {present.inner_pid: 3, future.inner_pid: 5}
+    for target in (present, future):
+        target.do(f"collect 2 {counts[target.inner_pid]}")
+    machine.target(env={"DOTNET_EnableDiagnostics": "0"})
+    eventually(lambda: "DOTNET_EnableDiagnostics=0" in "".join(trace.errors))
 
-    def app(runtime, collections):
-        commands = workload("nothing", "stdin", f"collect 2 {collections}", "counters", runtime=runtime)
-        wait = f"until grep -q 'collect 2 {collections}' {tmp_path}/log 2>/dev/null; do sleep 0.05; done"
-        return f"({wait}) | {shlex.join(map(str, commands))}"
-
-    outside = start_target()
-    script = f"""
-        {app(8, 3)} & present=$!
-        sleep 0.5
-        {GCTRACE} run --json --log {tmp_path}/log & trace=$!
-        wait $present
-        {app(10, 5)}
-        DOTNET_EnableDiagnostics=0 {shlex.join(map(str, workload("sleep 500")))}
-        kill -INT $trace; wait $trace"""
-    result = run(["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", script])
-    lines = parse((tmp_path / "log").read_text())
-
-    assert result.returncode == 0 and "DOTNET_EnableDiagnostics=0" in result.stderr
-    assert [(s["pid"], s["gcs"]) for s in of_type(lines, "summary")] == [
-        (c["pid"], c["counts"][2]) for c in parse(result.stdout)
-    ]
-    assert [s["gcs"] for s in of_type(lines, "summary")] == [3, 5]
-    assert "gctrace" not in open(f"/proc/{outside.pid}/maps").read().replace(str(dotnet().parents[3]), "")
+    assert {summary["pid"]: summary["gcs"] for summary in of_type(trace.interrupt(), "summary")} == counts
+    assert LIBRARY.name not in open(f"/proc/{outside.pid}/maps").read()
 
 
+@pytest.mark.statistical
 def test_attach_right_after_the_process_starts():
+    """gctrace gives a process half a second to become .NET."""
     target = Child(["sh", "-c", 'sleep 0.2; exec "$@"', "sh", *workload("stdin")])
     trace = start_trace(target)
     target.do("collect 0 2")

@@ -207,9 +207,9 @@ static int note_contents(void *context, const struct process *process, const str
     struct arguments *arguments = context;
     uint32_t key = event->type->key;
 
+    (void)process;
     arguments->has_stacks |= is_allocation_sample(key) && event->stack.left;
-    arguments->has_rundown |=
-        process->described || key == EVENT_MethodDCEndVerbose || key == EVENT_MethodDCStartVerbose;
+    arguments->has_rundown |= key == EVENT_MethodDCEndVerbose || key == EVENT_MethodDCStartVerbose;
     return 0;
 }
 
@@ -228,7 +228,7 @@ static void explain_what_it_lacks(const struct arguments *arguments)
         say("%s has no stacks, so only the types are known: record them with " RECORD_SAMPLES
             ", and without --no-stacks",
             path);
-    else if (!arguments->has_rundown)
+    else if (!arguments->has_rundown && arguments->report.unknown_frames)
         say("%s has no rundown, so code that is older than the trace has no names: record "
             "with " RECORD_SAMPLES ", which must be stopped before its process is killed",
             path);

@@ -238,6 +238,7 @@ int output_file_open_in(struct output_file **opened, int folder, const char *pat
     snprintf(file->name, sizeof(file->name), "%s", strrchr(path, '/') + 1);
     file->old.st_mode = 0644;
     file->folder = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+    file->existed = !faccessat(folder, file->name, F_OK, AT_SYMLINK_NOFOLLOW);
     file->fd = create_draft(file);
     result = file->fd < 0 ? -errno : open_stream(file);
     if (result)
@@ -301,22 +302,29 @@ int output_file_commit(struct output_file *file)
     return 0;
 }
 
+static bool old_one_waits(const struct output_file *file)
+{
+    return file->for_invoker ? file->old_fd >= 0 : file->existed && !file->committed;
+}
+
 int output_file_close(struct output_file *file, enum output_state state)
 {
-    bool commits = file && (state == OUTPUT_GOOD || (state == OUTPUT_PARTIAL && file->old_fd < 0));
-    int result = commits ? output_file_commit(file) : 0;
-    /* A recording cannot be made again. */
-    bool keeps_draft = file && state != OUTPUT_USELESS && !file->stream && *file->draft;
+    bool keeps_draft;
+    int result = 0;
 
     if (!file)
         return STATUS_OK;
+    if (state == OUTPUT_GOOD || (state == OUTPUT_PARTIAL && !old_one_waits(file)))
+        result = output_file_commit(file);
+    /* A recording cannot be made again. */
+    keeps_draft = state != OUTPUT_USELESS && !file->stream && *file->draft;
     if (result == -EPIPE && file->is_stdout)
         result = 0;
     if (result)
         say("cannot write %s: %s", file->path, strerror(-result));
-    if (file->old_fd >= 0 && keeps_draft)
+    if (old_one_waits(file) && keeps_draft)
         say("%s is left as it was; what was recorded is beside it, in %s", file->path, file->draft);
-    else if (file->old_fd >= 0)
+    else if (old_one_waits(file))
         say("%s is left as it was", file->path);
     if (file->stream)
         __fpurge(file->stream);

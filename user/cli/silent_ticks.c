@@ -80,7 +80,7 @@ static int take_collection(void *context, const struct process *process, const s
     if (!watch || collection->gc.kind == GC_BACKGROUND || !has_random_sampling(process))
         return 0;
     if (watch->last_gc_ns > watch->excused_until_ns && collection->gc.number == watch->last_gc_number + 1)
-        watch->silent_bytes += collection->allocated_bytes;
+        watch->silent_bytes += collection->allocated.bytes;
     watch->last_gc_ns = collection->gc.time_ns;
     watch->last_gc_number = collection->gc.number;
     if (expects_ticks(watch) &&

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -43,7 +44,9 @@ struct child {
     int64_t source; /* that it was last asked about: a mount's id, or a process's negated */
 };
 
-static _Thread_local struct {
+/* A trace may move from thread to thread, and each thread may have its own. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
     bool direct;
     struct child ready;
     struct child stalled[MAX_STALLS];
@@ -207,7 +210,7 @@ static int send_request(int handle, int64_t source, struct request request)
     return sendmsg(reader.ready.socket, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
-static ssize_t ask_child(int handle, int64_t source, struct request request, void *bytes, int64_t *file_size)
+static ssize_t exchange(int handle, int64_t source, struct request request, void *bytes, int64_t *file_size)
 {
     int result = send_request(handle, source, request);
     struct reply reply;
@@ -228,6 +231,16 @@ static ssize_t ask_child(int handle, int64_t source, struct request request, voi
     } while (reply.count > 0);
     *file_size = reply.file_size;
     return reply.count ?: (ssize_t)done;
+}
+
+static ssize_t ask_child(int handle, int64_t source, struct request request, void *bytes, int64_t *file_size)
+{
+    ssize_t result;
+
+    pthread_mutex_lock(&lock);
+    result = exchange(handle, source, request, bytes, file_size);
+    pthread_mutex_unlock(&lock);
+    return result;
 }
 
 /* Unlike statx, this asks nothing of the file system. */
@@ -319,13 +332,17 @@ void file_reader_use_no_child(void)
 
 void file_reader_rest(void)
 {
+    pthread_mutex_lock(&lock);
     end_child(&reader.ready, PATIENCE_MS);
     end_answered_stalls();
+    pthread_mutex_unlock(&lock);
 }
 
 void file_reader_close(void)
 {
     file_reader_rest();
+    pthread_mutex_lock(&lock);
     while (reader.stall_count)
         end_stall(0);
+    pthread_mutex_unlock(&lock);
 }

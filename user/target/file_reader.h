@@ -1,7 +1,7 @@
 /* Reads a target's files, which may be on FUSE or NFS, where any call on an open file, even close(), can hang
  * beyond the reach of SIGKILL. So the tracer holds only O_PATH descriptors, called handles here, and a child
  * process opens and reads. A mount that keeps it waiting for a second is left alone until it answers: calls
- * for its files fail at once with -ETIMEDOUT. The child serves every trace of the calling thread. */
+ * for its files fail at once with -ETIMEDOUT. The child serves every trace of the program. */
 #pragma once
 
 #include <stdint.h>
