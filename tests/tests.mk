@@ -177,4 +177,3 @@ format:
 	$(Q)clang-format -i $(C_FILES)
 	$(Q)$(PYTHON) -m black -q -l 120 tests
 	$(Q)$(DOTNET) format whitespace --folder tests/workloads
-$(BUILD)/obj/user/session/late_stacks.o: CPPFLAGS += -Wno-missing-field-initializers

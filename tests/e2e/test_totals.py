@@ -66,7 +66,9 @@ def test_every_output_has_the_one_total_under_server_gc_with_background_gcs(runt
     shown = re.search(r"Allocated   (\S+ \w+ in \S+ \w+):", succeed("alloc", path))[1]
 
     assert summary["background"] and summary["allocated_bytes"] == pytest.approx(allocated, rel=0.01)
-    assert summary["allocated_bytes"] == sum(line["bytes"] for line in of_type(lines, "alloc"))
+    assert summary["allocated_bytes"] == pytest.approx(
+        sum(line["bytes"] for line in of_type(lines, "alloc")), abs=len(lines)
+    )
     assert summary["allocated_bytes_per_second"] == pytest.approx(
         summary["allocated_bytes"] * 1e9 / summary["allocation_span_ns"], abs=1
     )

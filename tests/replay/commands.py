@@ -7,8 +7,16 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CAPTURES = ROOT / "tests/captures"
 GCTRACE = Path(os.environ.get("GCTRACE_BUILD", ROOT / "build")) / "gctrace"
-READERS = {"run": ["report"], "agent": ["report"], "alloc": ["alloc", "--live"], "heap": ["heap"], "heap-later": ["heap"]}
+READERS = {
+    "run": ["report"],
+    "agent": ["report"],
+    "alloc": ["alloc", "--live"],
+    "heap": ["heap"],
+    "heap-later": ["heap"],
+}
 
 
 def replay(folder: Path, words: list[str]) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run([GCTRACE, *words], cwd=folder, env={**os.environ, "TZ": "UTC"}, capture_output=True, timeout=60)
+    return subprocess.run(
+        [GCTRACE, *words], cwd=folder, env={**os.environ, "TZ": "UTC"}, capture_output=True, timeout=60
+    )

@@ -72,7 +72,9 @@ def readable(command, output):
 def test_the_output_is_as_reviewed(name, captures):
     command = COMMANDS[name]
     result = replay(captures, command.split())
-    seen = f"$ gctrace {command}\n{readable(command, result.stdout)}{result.stderr.decode()}[status {result.returncode}]\n"
+    seen = (
+        f"$ gctrace {command}\n{readable(command, result.stdout)}{result.stderr.decode()}[status {result.returncode}]\n"
+    )
     if os.environ.get("UPDATE"):
         (EXPECTED / name).write_text(seen)
 

@@ -74,7 +74,6 @@ static void assert_bytes(uint64_t alive, uint64_t promoted, uint64_t died, uint6
         assert_int_equal(fates[i].promoted.bytes, promoted & 1U << i);
         assert_int_equal(fates[i].died_old.bytes, died & 1U << i);
     }
-    assert_int_equal(lifetimes.promoted_bytes, promoted);
     assert_int_equal(lifetimes.unknown_bytes, unknown);
 }
 

@@ -179,11 +179,11 @@ static bool is_left_by_replacement(const struct method *inner, const struct meth
            METHOD_TIER(inner->flags) == TIER_ON_STACK_REPLACEMENT;
 }
 
-/* A site's key is its type, its heap with its fate, and then the names of its frames. */
+/* A site's key is its type, its heap with its list, and then the names of its frames. */
 static void name_site(struct allocations *allocations, const struct raw_site_key *raw_key,
-                      const struct sampled *raw, bool died)
+                      const struct sampled *raw, enum site_list list)
 {
-    const void *key[2 + MAX_FRAMES] = {raw_key->type, (const void *)(raw_key->heap * 2 + died)};
+    const void *key[2 + MAX_FRAMES] = {raw_key->type, (const void *)(raw_key->heap * LIST_COUNT + list)};
     size_t size;
     const uint64_t *frames = map_key_of(raw_key->stack, &size);
     const struct method *inner = NULL;
@@ -211,7 +211,7 @@ static void name_site(struct allocations *allocations, const struct raw_site_key
         *site = (struct allocation_site){raw_key->type,
                                          {depth, (const char *const *)map_key_of(site, &size) + 2},
                                          raw_key->heap,
-                                         died,
+                                         list,
                                          site->bytes + raw->bytes,
                                          site->samples + raw->samples};
 }
@@ -244,6 +244,7 @@ static int sort_results(struct allocations *allocations)
         arena_alloc(&allocations->arena, map_count(&allocations->types_by_name) * sizeof(void *));
     allocations->sites = arena_alloc(&allocations->arena, site_bytes);
     allocations->died = arena_alloc(&allocations->arena, site_bytes);
+    allocations->promoted = arena_alloc(&allocations->arena, site_bytes);
     allocations->collects = arena_alloc(&allocations->arena, site_bytes);
     if (allocations->arena.failed)
         return -ENOMEM;
@@ -251,42 +252,57 @@ static int sort_results(struct allocations *allocations)
         if (type->samples)
             allocations->types[allocations->type_count++] = type;
     map_for_each (&allocations->named_sites, site) {
-        if (site->died)
+        if (site->list == LIST_DIED)
             allocations->died[allocations->died_count++] = site;
+        else if (site->list == LIST_PROMOTED)
+            allocations->promoted[allocations->promoted_count++] = site;
         else if (site->type)
             allocations->sites[allocations->site_count++] = site;
         else
             allocations->collects[allocations->collect_count++] = site;
     }
     qsort(allocations->died, allocations->died_count, sizeof(void *), compare_sites);
+    qsort(allocations->promoted, allocations->promoted_count, sizeof(void *), compare_sites);
     qsort(allocations->types, allocations->type_count, sizeof(void *), compare_types);
     qsort(allocations->sites, allocations->site_count, sizeof(void *), compare_sites);
     qsort(allocations->collects, allocations->collect_count, sizeof(void *), compare_sites);
     return 0;
 }
 
-int allocations_finish(struct allocations *allocations)
+static struct sampled scaled(struct sampled sampled, double scale)
 {
+    return (struct sampled){scale_bytes(sampled.bytes, scale), sampled.samples};
+}
+
+int allocations_finish(struct allocations *allocations, double scale)
+{
+    struct lifetimes *lifetimes = &allocations->lifetimes;
     const struct raw_site *site;
 
-    lifetimes_finish(&allocations->lifetimes);
+    lifetimes_finish(lifetimes);
+    lifetimes->unknown_bytes = scale_bytes(lifetimes->unknown_bytes, scale);
+    lifetimes->unexamined_bytes = scale_bytes(lifetimes->unexamined_bytes, scale);
     universal_finish(&allocations->universal);
     map_for_each (&allocations->raw_sites, site) {
         size_t size;
         const struct raw_site_key *key = map_key_of(site, &size);
-        const struct sampled *raw = allocations->live && key->type ? &site->fates.alive : &site->all;
+        struct sampled lists[LIST_COUNT] = {
+            [LIST_MAIN] = scaled(allocations->live && key->type ? site->fates.alive : site->all, scale),
+            [LIST_DIED] = scaled(site->fates.died_old, scale),
+            [LIST_PROMOTED] = scaled(site->fates.promoted, scale),
+        };
 
-        if (raw->samples)
-            name_site(allocations, key, raw, false);
-        if (site->fates.died_old.samples)
-            name_site(allocations, key, &site->fates.died_old, true);
-        allocations->died_bytes += site->fates.died_old.bytes;
+        for (enum site_list list = LIST_MAIN; list < LIST_COUNT; list++)
+            if (lists[list].samples)
+                name_site(allocations, key, &lists[list], list);
+        allocations->died_bytes += lists[LIST_DIED].bytes;
+        allocations->promoted_bytes += lists[LIST_PROMOTED].bytes;
         if (key->type) {
-            key->type->bytes += raw->bytes;
-            key->type->samples += raw->samples;
-            allocations->bytes += raw->bytes;
-            allocations->samples += raw->samples;
-            allocations->heap_bytes[key->heap] += raw->bytes;
+            key->type->bytes += lists[LIST_MAIN].bytes;
+            key->type->samples += lists[LIST_MAIN].samples;
+            allocations->bytes += lists[LIST_MAIN].bytes;
+            allocations->samples += lists[LIST_MAIN].samples;
+            allocations->heap_bytes[key->heap] += lists[LIST_MAIN].bytes;
         }
     }
     return sort_results(allocations);

@@ -24,11 +24,19 @@ struct named_stack {
     const char *const *frames; /* innermost first. Equal names are the same pointer */
 };
 
+/* The last two are for `live` only; see struct fates. */
+enum site_list {
+    LIST_MAIN,
+    LIST_DIED,
+    LIST_PROMOTED,
+    LIST_COUNT,
+};
+
 struct allocation_site {
     const struct allocated_type *type; /* NULL for calls of GC.Collect, whose count is `samples` */
     struct named_stack stack;
     enum heap heap;
-    bool died;
+    enum site_list list;
     uint64_t bytes;
     uint64_t samples;
 };
@@ -36,7 +44,7 @@ struct allocation_site {
 /* A zeroed struct is ready. */
 struct allocations {
     /* Set before the first event: count only the samples whose objects are alive, and list apart those that
-     * died old. */
+     * died old or that no full GC has examined. */
     bool live;
     struct lifetimes lifetimes;
     struct identities identities;
@@ -54,6 +62,9 @@ struct allocations {
     const struct allocation_site **died;
     size_t died_count;
     uint64_t died_bytes;
+    const struct allocation_site **promoted;
+    size_t promoted_count;
+    uint64_t promoted_bytes;
     const struct allocation_site **collects;
     size_t collect_count;
     uint64_t frames; /* over all samples */
@@ -70,9 +81,9 @@ struct allocations {
     struct arena arena;
 };
 
-/* Both return 0 or -ENOMEM. */
+/* Both return 0 or -ENOMEM. `scale` multiplies the weight of each sample. */
 int allocations_take(struct allocations *allocations, const struct event *event);
-int allocations_finish(struct allocations *allocations);
+int allocations_finish(struct allocations *allocations, double scale);
 
 void allocations_free(struct allocations *allocations);
 

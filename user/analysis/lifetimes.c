@@ -217,7 +217,6 @@ static void count_fates(struct lifetimes *lifetimes, const struct tracked_object
             lifetimes->unexamined_bytes += object->bytes;
             continue;
         }
-        lifetimes->promoted_bytes += object->has_survived_full_gc ? 0 : object->bytes;
         fate->bytes += object->bytes;
         fate->samples++;
     }

@@ -46,7 +46,6 @@ struct lifetimes {
     uint64_t full_gcs;         /* of those */
     uint64_t unknown_bytes;    /* met a GC that did not, or some of whose events were lost */
     uint64_t unexamined_bytes; /* from lifetimes_finish on: met no GC */
-    uint64_t promoted_bytes;   /* likewise; see struct fates */
 };
 
 /* Both return 0 or -ENOMEM. */

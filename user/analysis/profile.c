@@ -17,6 +17,7 @@ static void count_generation(struct generation_rollup *rollup, const struct coll
 
     tally_add(&rollup->pause_ns, gc->pause_ns, gc->number);
     rollup->induced += reason_is_induced(gc->reason);
+    rollup->knows_allocated |= collection->allocated.known;
     rollup->allocated_bytes += collection->allocated.bytes;
     rollup->promoted_bytes += sum_generations(gc->promoted_bytes);
     rollup->max_peak_bytes = max_u64(rollup->max_peak_bytes, collection->peak_bytes);

@@ -19,6 +19,7 @@ struct tally {
 struct generation_rollup {
     struct tally pause_ns;
     uint64_t induced;
+    bool knows_allocated; /* of any of its GCs */
     uint64_t allocated_bytes;
     uint64_t promoted_bytes;
     uint64_t max_peak_bytes;

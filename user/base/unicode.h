@@ -1,5 +1,5 @@
-/* Code points from and to UTF-8 and UTF-16, for every part including the probe library. iconv would load
- * modules for this, which an image may lack, and take locks that a forked child may find held. */
+/* Code points from and to UTF-8 and UTF-16. The probe library can link no library for this, and iconv would
+ * load modules that a target's image may lack, and take locks that a forked child may find held. */
 #pragma once
 
 #include "base/cursor.h"

@@ -17,11 +17,13 @@ static int note_outcome(void *context, const struct process *process)
     if (process->forced_number)
         return 0;
     if (process->forcing_outcome == JOB_IN_NO_GC_REGION)
-        say("process %u is in a no-GC region, which a GC would end, so none was forced: try again once it has "
+        say("process %u is in a no-GC region, which a GC would end, so none was forced: try again once it "
+            "has "
             "called GC.EndNoGCRegion",
             process->pid);
     else if (process->forcing_outcome == JOB_REFUSED)
-        say("process %u ran no GC for gctrace: its own full GCs kept coming first, or it is shutting down; try "
+        say("process %u ran no GC for gctrace: its own full GCs kept coming first, or it is shutting down; "
+            "try "
             "again",
             process->pid);
     else

@@ -42,7 +42,7 @@ static void write_json(FILE *out, const struct process *process, const struct al
         json_put_count(line, "full_gcs", allocations->lifetimes.full_gcs);
         json_put_known(line, "alive_bytes", allocations->lifetimes.full_gcs, allocations->bytes);
         json_put_known(line, "died_bytes", allocations->lifetimes.full_gcs, allocations->died_bytes);
-        json_put_count(line, "promoted_bytes", allocations->lifetimes.promoted_bytes);
+        json_put_count(line, "promoted_bytes", allocations->promoted_bytes);
         json_put_count(line, "unexamined_bytes", allocations->lifetimes.unexamined_bytes);
         json_put_count(line, "unknown_bytes", allocations->lifetimes.unknown_bytes);
         json_write(out, line);
@@ -153,10 +153,7 @@ static int write_process(void *context, const struct process *process)
     struct alloc_report *report = context;
     struct allocations *allocations = allocations_of(report, process);
 
-    if (!allocations)
-        return -ENOMEM;
-    allocations->scale = process_sample_scale(process);
-    if (allocations_finish(allocations))
+    if (!allocations || allocations_finish(allocations, process_sample_scale(process)))
         return -ENOMEM;
     report->usable |= allocations->live ? allocations->lifetimes.gcs : allocations->samples;
     report->unknown_frames += allocations->unknown_frames;

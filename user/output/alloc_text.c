@@ -52,7 +52,7 @@ static void write_survival(FILE *out, const struct allocations *allocations)
     if (lifetimes->full_gcs)
         fprintf(out, "; %s died after reaching gen2", BYTES_TEXT(allocations->died_bytes));
     fprintf(out, "\n  Unexamined  %s has survived only young GCs, and %s has met no GC; either may be dead\n",
-            BYTES_TEXT(lifetimes->promoted_bytes), BYTES_TEXT(lifetimes->unexamined_bytes));
+            BYTES_TEXT(allocations->promoted_bytes), BYTES_TEXT(lifetimes->unexamined_bytes));
     if (lifetimes->unknown_bytes)
         fprintf(out, "  Incomplete  what became of %s is unknown, for want of a GC's events\n",
                 BYTES_TEXT(lifetimes->unknown_bytes));
@@ -102,6 +102,6 @@ void alloc_write_text(FILE *out, const struct process *process, const struct all
                 allocations->site_count, top, allocations->bytes);
     write_sites(out, "Died after reaching gen2, by stack", allocations->died, allocations->died_count, top,
                 allocations->died_bytes);
-    write_sites(out, "Not examined by a full GC, by stack", allocations->promoted, allocations->promoted_count, top,
-                allocations->lifetimes.promoted_bytes);
+    write_sites(out, "Not examined by a full GC, by stack", allocations->promoted,
+                allocations->promoted_count, top, allocations->promoted_bytes);
 }

@@ -47,10 +47,7 @@ static int write_process(void *context, const struct process *process)
         process->runtime_events || process->described || process->oom_killed || process->open_pause.begin_ns;
     int result = 0;
 
-    if (!reported)
-        return -ENOMEM;
-    reported->allocations.scale = process_sample_scale(process);
-    if (allocations_finish(&reported->allocations))
+    if (!reported || allocations_finish(&reported->allocations, process_sample_scale(process)))
         return -ENOMEM;
     if (shown && report->written++ && report->text)
         putc('\n', report->text);

@@ -50,7 +50,8 @@ static void write_rollup(const struct gc_profile *profile, const struct section_
             ROW(sink, name_of(&generation_names, generation), COUNT_TEXT(rollup->pause_ns.count),
                 COUNT_TEXT(rollup->induced), TIME_TEXT(rollup->pause_ns.sum),
                 TIME_TEXT(tally_mean(&rollup->pause_ns)), TIME_TEXT(rollup->pause_ns.max),
-                TIME_TEXT(rollup->max_suspend_ns), BYTES_TEXT(rollup->allocated_bytes),
+                TIME_TEXT(rollup->max_suspend_ns),
+                rollup->knows_allocated ? BYTES_TEXT(rollup->allocated_bytes) : "unknown",
                 BYTES_TEXT(rollup->promoted_bytes), BYTES_TEXT(rollup->max_peak_bytes));
     }
     END(sink, NULL);

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "base/util.h"
 
+#define LONGEST_FIGURE 20
+
 static void add_row(void *context, const char *const *cells)
 {
     struct text_table *table = context;
@@ -23,6 +25,13 @@ static void begin(void *context, const char *title, size_t column_count, const c
     add_row(table, headings);
 }
 
+/* A sentence can start with a figure too. */
+static bool is_figure(const char *cell)
+{
+    return !strcmp(cell, "unknown") ||
+           (isdigit((unsigned char)cell[strspn(cell, "+-")]) && strlen(cell) <= LONGEST_FIGURE);
+}
+
 static void write_rows(const struct text_table *table)
 {
     char *const *cells = (char *const *)table->cells.pieces;
@@ -32,7 +41,7 @@ static void write_rows(const struct text_table *table)
 
     for (size_t i = 0; i < table->cells.count; i++) {
         widths[i % count] = max_u64(widths[i % count], strlen(cells[i]));
-        has_words[i % count] |= i >= count && !isdigit((unsigned char)cells[i][strspn(cells[i], "+-")]);
+        has_words[i % count] |= i >= count && !is_figure(cells[i]);
     }
     for (size_t i = 0; i < table->cells.count; i++) {
         size_t column = i % count;

@@ -140,7 +140,8 @@ static int write_collection(void *context, const struct process *process, const 
                    collection->final_pause_ns),
              NULL);
         emit(timeline,
-             slice(timeline, process, TRACK_BACKGROUND, "sweep", collection->sweep.time_ns, gc->end_ns), NULL);
+             slice(timeline, process, TRACK_BACKGROUND, "sweep", collection->sweep.time_ns, gc->end_ns),
+             NULL);
     }
     put_time(counter, "ts", excess(gc->end_ns, timeline->start_ns));
     for (enum generation generation = GEN0; generation < GENERATION_COUNT; generation++)

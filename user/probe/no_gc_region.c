@@ -40,7 +40,8 @@ static int search_image(struct dl_phdr_info *image, size_t size, void *context)
     for (int i = 0; i < image->dlpi_phnum && !search->found; i++) {
         const ElfW(Phdr) *segment = &image->dlpi_phdr[i];
         uintptr_t start = image->dlpi_addr + segment->p_vaddr;
-        uintptr_t end = segment->p_type == PT_LOAD && (segment->p_flags & PF_W) ? start + segment->p_filesz : 0;
+        uintptr_t end =
+            segment->p_type == PT_LOAD && (segment->p_flags & PF_W) ? start + segment->p_filesz : 0;
 
         for (uintptr_t at = (start + 7) & ~(uintptr_t)7; at + sizeof(struct table_entry) <= end; at += 8) {
             struct table_entry entry = *(const struct table_entry *)at;
