@@ -13,13 +13,20 @@ CORRECTED = re.compile(
     r"(gc|summary)\.allocated_bytes(_per_second)?"
     # Waits for a CPU counted against a late thread that slept.
     r"|(gc|summary)\.breakdown\.(suspend|cpu_wait)_ns"
+    # Objects that the runtime made for tracing counted as the program's.
+    r"|heap(_type)?\.(generations|retained_bytes)|heap_root\.(roots|count|bytes)"
     # Words that quote those.
     r"|gc\.evidence\.text|summary\.worst_pauses\.text|finding\.evidence"
 )
 
 
+def with_tracing(line):
+    """Objects that are now set apart were part of the totals."""
+    return line | {key: line[key] + line[f"tracing_{key}"] for key in ("count", "bytes") if f"tracing_{key}" in line}
+
+
 def parse(output):
-    return [json.loads(line) for line in output.splitlines()]
+    return [with_tracing(json.loads(line)) for line in output.splitlines()]
 
 
 def holds(new, old, path):

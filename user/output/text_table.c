@@ -28,7 +28,7 @@ static void begin(void *context, const char *title, size_t column_count, const c
 /* A sentence can start with a figure too. */
 static bool is_figure(const char *cell)
 {
-    return !strcmp(cell, "unknown") ||
+    return !strcmp(cell, "unknown") || !strcmp(cell, "-") ||
            (isdigit((unsigned char)cell[strspn(cell, "+-")]) && strlen(cell) <= LONGEST_FIGURE);
 }
 
