@@ -24,6 +24,8 @@ SDK = Path(os.environ.get("GCTRACE_SDK", "/usr/bin/dotnet")).resolve()
 BPFTOOL = os.environ.get("GCTRACE_BPFTOOL", "bpftool")
 SANITIZE = os.environ.get("SANITIZE", "")  # what gctrace was built with
 ROOMY = ["--ring-size", "1G"] * bool(SANITIZE)  # for a loader that is several times slower
+BY_TICKS = ["--sampling", "tick"]  # for figures that owe nothing to chance
+FIRST_ON_THE_CPU = ["chrt", "--fifo", "1"]  # for a pause that is to wait for no other test
 RUNTIMES = (8, 9, 10)
 PATIENCE = int(os.environ.get("GCTRACE_PATIENCE", 60))  # seconds; only a failing test waits this long
 

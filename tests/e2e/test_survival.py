@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import (
+    BY_TICKS,
     GC_MODES,
     ROOMY,
     eventually,
@@ -34,9 +35,17 @@ def bytes_by_site(lines, kind):
 def follow_leak(file, runtime, mode, kind, rounds):
     """The lines, and the bytes of each site that are alive, died in gen2 and were allocated."""
     command = workload(f"leak {rounds} {kind}", runtime=runtime)
-    lines = parse(succeed("alloc", "--live", "--json", *ROOMY, "-o", file, "--", *command, env=GC_MODES[mode]))
+    env = {**GC_MODES[mode], "DOTNET_gcConcurrent": str(int(kind == "background"))}
+    lines = parse(succeed("alloc", "--live", "--json", *BY_TICKS, *ROOMY, "-o", file, "--", *command, env=env))
     allocated = bytes_by_site(parse(succeed("alloc", "--json", file)), "alloc")
     return lines, bytes_by_site(lines, "alloc"), bytes_by_site(lines, "died"), allocated
+
+
+def assert_no_leaked_sample_is_lost(lines, kind, alive, allocated):
+    """Only a background GC leaves a doubt about some."""
+    unknown = only(lines, "survival")["unknown_bytes"]
+
+    assert alive["Leak"] <= allocated["Leak"] <= alive["Leak"] + unknown and (kind == "background" or not unknown)
 
 
 @pytest.mark.statistical
@@ -44,10 +53,11 @@ def follow_leak(file, runtime, mode, kind, rounds):
 @pytest.mark.parametrize("mode", ["workstation", "server"])
 @pytest.mark.parametrize("runtime", [8, 10])
 def test_live_gives_each_site_its_share(runtime, mode, kind, tmp_path):
-    _, alive, died, allocated = follow_leak(tmp_path / "live.nettrace", runtime, mode, kind, 100)
+    lines, alive, died, allocated = follow_leak(tmp_path / "live.nettrace", runtime, mode, kind, 100)
 
     assert min(allocated[site] for site in ("Linger", "Waste", "Squander")) > 3 * allocated["Leak"]
-    assert alive["Leak"] == allocated["Leak"] == pytest.approx(100e6, rel=0.15)
+    assert_no_leaked_sample_is_lost(lines, kind, alive, allocated)
+    assert [alive["Leak"], allocated["Leak"]] == pytest.approx([100e6] * 2, rel=0.15)
     assert sum(alive.values()) - alive["Leak"] < 1e6
     assert died["Linger"] > 0.8 * allocated["Linger"] and sum(died.values()) - died["Linger"] < 1e6
 
@@ -62,13 +72,16 @@ def test_live_names_the_site_that_leaks(runtime, mode, kind, tmp_path):
 
     assert parse(succeed("alloc", "--live", "--json", file)) == lines
     assert of_type(full, "gc", **({"kind": kind} if kind == "background" else {"compacting": kind == "compacting"}))
-    assert alive["Leak"] == allocated["Leak"] and alive.keys() <= {"Leak", None}
+    assert_no_leaked_sample_is_lost(lines, kind, alive, allocated)
+    assert alive.keys() <= {"Leak", None}
     assert max(died, key=died.get) == "Linger" and "Leak" not in died
-    assert only(lines, "survival")["unknown_bytes"] == 0 and only(lines, "summary")["complete"]
+    assert only(lines, "summary")["complete"]
 
 
 def test_live_as_text_and_for_pprof(tmp_path):
-    text = succeed("alloc", "--live", "--pprof", tmp_path / "live.pb.gz", "--", *workload("leak 40 compacting"))
+    text = succeed(
+        "alloc", "--live", *BY_TICKS, "--pprof", tmp_path / "live.pb.gz", "--", *workload("leak 40 compacting")
+    )
 
     assert re.search(rf"Alive, by stack.*\n.*System.Byte\[\]\n +{TENANTS}Leak\n", text)
     assert re.search(rf"Died after reaching gen2.*\n.*System.Byte\[\]\n +{TENANTS}Linger\n", text)
@@ -77,7 +90,9 @@ def test_live_as_text_and_for_pprof(tmp_path):
 
 def test_without_a_full_gc_a_ring_is_not_called_alive(tmp_path):
     file, folded = tmp_path / "ring.nettrace", tmp_path / "folded"
-    lines = parse(succeed("alloc", "--live", "--json", *ROOMY, "-o", file, "--", *workload("Allocator.Ring 60")))
+    lines = parse(
+        succeed("alloc", "--live", "--json", *BY_TICKS, *ROOMY, "-o", file, "--", *workload("Allocator.Ring 60"))
+    )
     survival, text = only(lines, "survival"), succeed("alloc", "--live", file, "--folded", folded)
 
     assert only(lines, "summary")["gen2"] == survival["full_gcs"] == 0 and not of_type(lines, "alloc")

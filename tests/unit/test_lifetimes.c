@@ -123,6 +123,43 @@ TEST(a_background_gc_tells_in_its_final_pause_or_not_at_all)
     }
 }
 
+static void background_pause(void)
+{
+    SEND(&script, GCSuspendEEBegin, SUSPEND_FOR_GC_PREP);
+    SEND(&script, GCRestartEEBegin, 0);
+    SEND(&script, GCSuspendEEBegin, SUSPEND_FOR_GC);
+}
+
+TEST(an_object_that_a_survivor_has_replaced_is_dead)
+{
+    promote();
+    SEND(&script, GCStart, 2, GEN2, 0, GC_BACKGROUND);
+    SEND(&script, GCRestartEEBegin, 0);
+    background_pause();
+    collect(3, GEN1, 0x900, GEN2_BASE + 0x1f0, 0x20);
+    move(GEN2_BASE, GEN2_BASE, 0x1000);
+    SEND(&script, GCRestartEEBegin, 0);
+    SEND(&script, GCEnd, 2);
+    assert_bytes(2, 0, 4, 0);
+}
+
+TEST(a_swept_place_in_gen0_is_in_doubt_only_if_the_program_allocated_near_it)
+{
+    static const uint64_t addresses[] = {0x80, 0x400, 0x900000};
+
+    for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
+        bool is_near = addresses[i] < GEN2_BASE;
+
+        begin();
+        SEND(&script, GCStart, 1, GEN2, 0, GC_BACKGROUND);
+        SEND(&script, GCRestartEEBegin, 0);
+        background_pause();
+        assert_int_equal(lifetimes_track(&lifetimes, addresses[i], false, 1, &fates[0]), 0);
+        collect(2, GEN0, 0x200, 0x200, 1);
+        assert_bytes(0, is_near ? 0 : 4, 0, is_near ? 4 : 0);
+    }
+}
+
 TEST(an_account_that_is_cut_short_kills_nothing)
 {
     promote();
@@ -170,6 +207,8 @@ RUN_TESTS(CASE(what_has_met_no_gc_is_unexamined), CASE(young_gcs_do_not_show_tha
           CASE(a_full_gc_tells_the_living_from_the_dead),
           CASE(a_survivor_that_stays_in_gen0_meets_the_next_young_gc),
           CASE(a_background_gc_tells_in_its_final_pause_or_not_at_all),
+          CASE(an_object_that_a_survivor_has_replaced_is_dead),
+          CASE(a_swept_place_in_gen0_is_in_doubt_only_if_the_program_allocated_near_it),
           CASE(an_account_that_is_cut_short_kills_nothing), CASE(a_gap_loses_track_only_if_a_gc_ran_in_it),
           CASE(a_gap_that_ends_within_a_gc_kills_nothing),
           CASE(unseen_gcs_and_lost_events_may_have_moved_anything))

@@ -5,6 +5,9 @@
 
 #include "base/util.h"
 
+/* Several times the distance between two samples. */
+#define NEARBY_BYTES 500000
+
 int lifetimes_track(struct lifetimes *lifetimes, uint64_t address, bool is_old, uint64_t bytes,
                     struct fates *fates)
 {
@@ -17,6 +20,23 @@ static int compare_objects(const void *a, const void *b)
 {
     return descending(((const struct tracked_object *)b)->address,
                       ((const struct tracked_object *)a)->address);
+}
+
+/* Each object of a swept gen0 is in doubt if a later sample lies near it, on either side. */
+static void find_reused_space(struct tracked_object *objects, size_t count)
+{
+    uint64_t below = 0;
+    uint64_t above = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct tracked_object *low = &objects[i];
+        struct tracked_object *high = &objects[count - 1 - i];
+
+        below = low->has_survived || low->was_in_swept_gen0 ? below : low->address;
+        above = high->has_survived || high->was_in_swept_gen0 ? above : high->address;
+        low->may_be_replaced |= low->was_in_swept_gen0 && below && low->address - below < NEARBY_BYTES;
+        high->may_be_replaced |= high->was_in_swept_gen0 && above && above - high->address < NEARBY_BYTES;
+    }
 }
 
 static int condemn(struct lifetimes *lifetimes, enum generation youngest, enum generation oldest)
@@ -34,24 +54,39 @@ static int condemn(struct lifetimes *lifetimes, enum generation youngest, enum g
         lifetimes->generations[generation].count = 0;
     }
     growing_sort(lifetimes->condemned, compare_objects);
+    find_reused_space(lifetimes->condemned.items, lifetimes->condemned.count);
+    lifetimes->filled =
+        oldest == GEN0 || (oldest == GEN1 && lifetimes->background_number) ? oldest + 1 : GEN0;
+    growing_sort(lifetimes->generations[lifetimes->filled], compare_objects);
     return 0;
+}
+
+static size_t first_from(const struct tracked_object *objects, size_t count, uint64_t address)
+{
+    size_t low = 0;
+
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+
+        if (objects[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static void mark(struct lifetimes *lifetimes, uint64_t from, uint64_t to, uint64_t length)
 {
     struct tracked_object *objects = lifetimes->condemned.items;
-    size_t low = 0;
+    size_t count = lifetimes->condemned.count;
 
-    for (size_t high = lifetimes->condemned.count; low < high;) {
-        size_t middle = (low + high) / 2;
-
-        if (objects[middle].address < from)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < lifetimes->condemned.count && objects[low].address - from < length; low++)
-        objects[low].next_address = objects[low].address - from + to;
+    for (size_t i = first_from(objects, count, from); i < count && objects[i].address - from < length; i++)
+        objects[i].next_address = objects[i].address - from + to;
+    objects = lifetimes->generations[lifetimes->filled].items;
+    count = lifetimes->filled ? lifetimes->generations[lifetimes->filled].count : 0;
+    for (size_t i = first_from(objects, count, to); i < count && objects[i].address - to < length; i++)
+        objects[i].is_replaced = true;
 }
 
 static int take_survivors(struct lifetimes *lifetimes, const struct event *event)
@@ -95,6 +130,14 @@ static enum generation generation_at(const struct lifetimes *lifetimes, uint64_t
     return range ? min_u64(range->Generation, GEN2) : GEN2;
 }
 
+static void count_death(const struct tracked_object *object)
+{
+    if (!object->is_old || !object->has_survived)
+        return;
+    object->fates->died_old.bytes += object->bytes;
+    object->fates->died_old.samples++;
+}
+
 static int settle(struct lifetimes *lifetimes, bool is_known)
 {
     int result = 0;
@@ -104,18 +147,18 @@ static int settle(struct lifetimes *lifetimes, bool is_known)
         struct tracked_object object = lifetimes->condemned.items[i];
         enum generation generation = generation_at(lifetimes, object.next_address);
 
-        if (!is_known) {
+        if (!is_known || (object.next_address && object.may_be_replaced)) {
             lifetimes->unknown_bytes += object.bytes;
-        } else if (object.next_address) {
+        } else if (object.next_address && !object.is_replaced) {
+            object.was_in_swept_gen0 = false;
             object.address = object.next_address;
             object.next_address = 0;
             object.has_survived = true;
             object.has_survived_full_gc |= lifetimes->gc_is_full;
             object.is_old = generation == GEN2;
             result = growing_add(lifetimes->generations[generation], object);
-        } else if (object.is_old && object.has_survived) {
-            object.fates->died_old.bytes += object.bytes;
-            object.fates->died_old.samples++;
+        } else {
+            count_death(&object);
         }
     }
     is_known &= !lifetimes->lost_track;
@@ -167,6 +210,18 @@ static int take_end(struct lifetimes *lifetimes, uint32_t number)
     return lifetimes->in_gc && number == lifetimes->number ? settle_as_told(lifetimes) : 0;
 }
 
+/* A background GC sweeps gen0 after its second pause, the last that tells of no survivors. */
+static int take_restart(struct lifetimes *lifetimes)
+{
+    bool sweeps = lifetimes->in_background_pause && lifetimes->background_number &&
+                  !lifetimes->in_its_first_pause && !lifetimes->in_gc;
+
+    for (size_t i = 0; sweeps && i < lifetimes->generations[GEN0].count; i++)
+        lifetimes->generations[GEN0].items[i].was_in_swept_gen0 = true;
+    lifetimes->in_its_first_pause = false;
+    return lifetimes->in_gc ? settle_as_told(lifetimes) : 0;
+}
+
 /* It comes at the gap's end. */
 static int take_gap(struct lifetimes *lifetimes, uint64_t begin_ns)
 {
@@ -194,9 +249,11 @@ int lifetimes_take(struct lifetimes *lifetimes, const struct event *event)
     case EVENT_GCEnd:
         lifetimes->last_gc_ns = event->time_ns;
         return take_end(lifetimes, clr_read_GCEnd(&payload).Count);
+    case EVENT_GCSuspendEEBegin:
+        lifetimes->in_background_pause = clr_read_GCSuspend(&payload).Reason == SUSPEND_FOR_GC_PREP;
+        return 0;
     case EVENT_GCRestartEEBegin:
-        lifetimes->in_its_first_pause = false;
-        return lifetimes->in_gc ? settle_as_told(lifetimes) : 0;
+        return take_restart(lifetimes);
     case EVENT_Gaps:
         return take_gap(lifetimes, excess(event->time_ns, clr_read_Gaps(&payload).DurationNs));
     case EVENT_Lost:
@@ -213,12 +270,14 @@ static void count_fates(struct lifetimes *lifetimes, const struct tracked_object
         struct sampled *fate =
             object->has_survived_full_gc ? &object->fates->alive : &object->fates->promoted;
 
-        if (!object->has_survived) {
+        if (object->is_replaced) {
+            count_death(object);
+        } else if (!object->has_survived) {
             lifetimes->unexamined_bytes += object->bytes;
-            continue;
+        } else {
+            fate->bytes += object->bytes;
+            fate->samples++;
         }
-        fate->bytes += object->bytes;
-        fate->samples++;
     }
 }
 

@@ -26,6 +26,11 @@ struct tracked_object {
     bool has_survived;
     bool has_survived_full_gc;
     bool is_old;
+    /* A background GC frees space before it says what survived, so another object can take a dead one's
+     * address. */
+    bool was_in_swept_gen0;
+    bool may_be_replaced; /* by an allocation, which only a sample nearby shows */
+    bool is_replaced;     /* by a survivor of a younger generation */
 };
 
 /* A zeroed struct is ready. */
@@ -36,7 +41,9 @@ struct lifetimes {
     uint32_t number;            /* of the last GC to start */
     uint32_t background_number; /* of a background GC that has yet to tell of its survivors, or 0 */
     uint64_t last_gc_ns;        /* when a GC last started or ended */
+    enum generation filled;     /* the one that may have such space for this GC's survivors, or GEN0 */
     bool in_its_first_pause;
+    bool in_background_pause;
     bool lost_track; /* since the last GC started */
     bool in_gc;
     bool gc_is_full;
@@ -44,7 +51,7 @@ struct lifetimes {
     bool gc_has_ranges;
     uint64_t gcs;              /* that said what survived */
     uint64_t full_gcs;         /* of those */
-    uint64_t unknown_bytes;    /* met a GC that did not, or some of whose events were lost */
+    uint64_t unknown_bytes;    /* met a GC that did not or that lost events, or may be replaced */
     uint64_t unexamined_bytes; /* from lifetimes_finish on: met no GC */
 };
 

@@ -54,7 +54,9 @@ static void write_survival(FILE *out, const struct allocations *allocations)
     fprintf(out, "\n  Unexamined  %s has survived only young GCs, and %s has met no GC; either may be dead\n",
             BYTES_TEXT(allocations->promoted_bytes), BYTES_TEXT(lifetimes->unexamined_bytes));
     if (lifetimes->unknown_bytes)
-        fprintf(out, "  Incomplete  what became of %s is unknown, for want of a GC's events\n",
+        fprintf(out,
+                "  Incomplete  what became of %s is unknown: a GC's events are missing, or a background GC "
+                "let other objects take its place\n",
                 BYTES_TEXT(lifetimes->unknown_bytes));
 }
 

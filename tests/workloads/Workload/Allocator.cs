@@ -43,10 +43,6 @@ internal static class Allocator
         for (int i = 0; i < megabytes * 1000; i++)
         {
             ring[i % ring.Length] = new byte[976];
-            if (i % 2000 == 0)
-            {
-                GC.Collect(1);
-            }
         }
         Heap.Sink = ring;
     }
