@@ -11,6 +11,7 @@ from selenium.webdriver.common.by import By
 
 from cgroups import UNIFIED, Cgroup
 from harness import (
+    FIRST_ON_THE_CPU,
     GC_MODES,
     GCTRACE,
     RUNTIMES,
@@ -185,7 +186,7 @@ def test_a_capture_holds_the_evidence_for_every_output(tmp_path, browser):
 
 
 def test_the_lines_and_the_summary_say_it_in_words():
-    text = succeed("run", "--", *workload("collect 2 1", "hold 200", "sleep 2000"))
+    text = succeed("run", "--", *FIRST_ON_THE_CPU, *workload("collect 2 1", "hold 200", "sleep 2000"))
 
     assert re.search(r" gc-work: [\d.]+ [mu]s of work to promote [\d.]+ kB", text)
     assert re.search(rf" slow-suspend: \d+ ms .* \(holder\) was last, sleeping in {HOLD}\n    at {HOLD}\n", text)

@@ -1,5 +1,6 @@
 """What is installed, from the package or by make, on a machine that has no source tree; and the DaemonSet's pod."""
 
+import os
 import re
 import sys
 
@@ -21,7 +22,7 @@ def test_an_installed_gctrace_needs_no_source_tree(machine, public, tmp_path, wa
     prefix = "/usr" if way == "deb" else "/usr/local"
     for folder in ("/usr", "/etc", "/var/lib", "/var/cache"):
         machine.cover(folder)
-    machine.must("env", "DPKG_DEB_COMPRESSOR_TYPE=none", "make", way, f"BUILD={BUILD}")
+    machine.must("env", "DPKG_DEB_COMPRESSOR_TYPE=none", "make", way, f"BUILD={os.path.relpath(BUILD, ROOT)}")
     if way == "deb":
         machine.must("dpkg", "--force-unsafe-io", "--install", *BUILD.glob("gctrace_*.deb"))
     machine.must("mount", "-t", "tmpfs", "none", ROOT)

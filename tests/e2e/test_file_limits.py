@@ -1,6 +1,7 @@
 """Files past each limit of docs/limits.md, with gctrace under a cap on its memory and its CPU time."""
 
 import itertools
+import lzma
 import struct
 
 import pytest
@@ -11,7 +12,7 @@ from synthetic import END, FULL_GC, FULL_GC_END, capped, described_types, event,
 
 
 def test_a_block_of_over_64_mib():
-    whole = next((ROOT / "tests/captures").glob("*.nettrace")).read_bytes()
+    whole = lzma.decompress((ROOT / "tests/captures/5cd056b-run.nettrace.xz").read_bytes())
     at = whole.index(b"EventBlock") + len("EventBlock") + 1
     pieces = itertools.chain([whole[:at], struct.pack("<I", (64 << 20) + 1)], itertools.repeat(bytes(1 << 20)))
     result = capped(["report", "-"], pieces, 48)

@@ -229,11 +229,11 @@ def test_each_knows_its_own_gc_among_the_targets(runtime, mode):
         (gc,) = parse(succeed("collect", "--json", "-p", f"{target.pid},{target.pid}"))
         lines = snapshot("-p", target.pid)
         numbers += [gc["number"], only(lines, "heap")["number"]]
-        assert (gc["generation"], gc["kind"], gc["reason"]) == (2, "blocking", "Induced")
+        assert (gc["generation"], gc["kind"], gc["reason"]) == (2, "blocking", "gctrace")
         assert amounts(lines)["Link"][:2] == (1000, 1000 * size["Link"])
     gcs = of_type(trace.interrupt(), "gc", generation=2)
 
-    assert numbers == [gc["number"] for gc in gcs if gc["reason"] == "Induced"] and len(gcs) > 2 * len(numbers)
+    assert numbers == [gc["number"] for gc in gcs if gc["reason"] == "gctrace"] and len(gcs) > 2 * len(numbers)
 
 
 def memory_bytes(target, field):

@@ -1,5 +1,6 @@
 """The commands that the README and the manual show, run as they are written, with Ctrl-C for those that go on."""
 
+import os
 import re
 import signal
 import subprocess
@@ -23,7 +24,7 @@ ENDS_BY_ITSELF = re.compile(r"(sudo )?(gctrace (ps|heap|report|load)|bpftool|cc)
 def test_the_commands_of_a_page(machine, image, tmp_path, page):
     for folder in ("/usr", "/etc"):
         machine.cover(folder)
-    machine.must("make", "install", f"BUILD={BUILD}")
+    machine.must("make", "install", f"BUILD={os.path.relpath(BUILD, ROOT)}")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     targets = [machine.target(), machine.pod_container(image, "shop", "orders-1", "orders")]
     for target in targets:
