@@ -93,7 +93,8 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/libcore.a
 	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka -pthread -o $@
 
 $(BUILD)/tests/test_staging: $(call objects,obj,user/probe/staging.c)
-$(BUILD)/tests/test_steering: $(call objects,obj,user/probe/plan.c user/probe/consumers.c user/probe/sessions.c)
+$(BUILD)/tests/test_steering: $(call objects,obj,user/probe/plan.c user/probe/consumers.c user/probe/sessions.c \
+	user/probe/tick_cycle.c)
 
 $(BUILD)/tests/main-profiler.so: tests/e2e/main_profiler.c user/probe/corprof.h
 	$(call say,CC,$@)

@@ -70,6 +70,9 @@ enum job_outcome {
 #define STATE_BOUNDARIES 0x2 /* send BATCH_BOUNDARY */
 #define STATE_COLLECT 0x4    /* force one full GC, once the state is in force */
 #define STATE_WALK 0x8       /* and send its walk of the heap to this loader alone, at its pace */
+/* Random sampling silences ticks for every tool. With these, its keyword only lets the samples through. */
+#define STATE_FOLLOW_RANDOM 0x10 /* sample at random while another tool does */
+#define STATE_BREAK_CYCLES 0x20  /* and once ticks repeat, while nobody else may want them */
 
 /* How much more memory the process can take. */
 struct room {

@@ -10,6 +10,7 @@ from selenium.webdriver.common.by import By
 
 from harness import (
     BUILD,
+    BY_TICKS,
     DOTNET,
     GC_MODES,
     GCTRACE,
@@ -35,11 +36,12 @@ RUNTIME = "Microsoft-Windows-DotNETRuntime"
 
 
 def profile(*commands, options=(), runtime=10, env=None):
-    return parse(succeed("alloc", "--json", *options, "--", *workload(*commands, runtime=runtime), env=env))
+    words = workload(*commands, runtime=runtime)
+    return parse(succeed("alloc", "--json", *BY_TICKS, *options, "--", *words, env=env))
 
 
 def start_alloc(pid, *options):
-    trace = Child([GCTRACE, "alloc", "--json", "-p", pid, *options])
+    trace = Child([GCTRACE, "alloc", "--json", "-p", pid, *BY_TICKS, *options])
     trace.wait_for("process")
     return trace
 
@@ -249,7 +251,7 @@ def test_wrong_calls_and_a_file_without_samples(tmp_path):
     succeed("run", "-o", tmp_path / "t", "--", *workload("collect 0 1"))
 
     assert "launch the program" in gctrace("alloc", "-p", "1", "--sampling", "high").stderr
-    assert "tick, random, high or low" in gctrace("alloc", "--sampling", "fast").stderr
+    assert "auto, tick, random, high or low" in gctrace("alloc", "--sampling", "fast").stderr
     assert "put -- before a command" in gctrace("alloc", "dotnet", "-d", "1").stderr
     assert "has no allocation samples" in gctrace("alloc", tmp_path / "t").stderr
 

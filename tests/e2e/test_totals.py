@@ -1,11 +1,11 @@
-"""The total and the rate of allocation, and the shares that sampling gives, against the runtime's own count."""
+"""The total and the rate of allocation, against the runtime's own count."""
 
 import re
-from collections import Counter
 
 import pytest
 
 from harness import (
+    BY_TICKS,
     GC_MODES,
     ROOMY,
     RUNTIMES,
@@ -61,7 +61,7 @@ def test_without_samples_only_the_stated_estimate_for_background_gcs_strays(runt
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_every_output_has_the_one_total_under_server_gc_with_background_gcs(runtime, tmp_path):
     path = tmp_path / "trace.nettrace"
-    lines, allocated = launch("alloc", "Allocator.LargeAndSmall 100", runtime, "server", True, "-o", path)
+    lines, allocated = launch("alloc", "Allocator.LargeAndSmall 100", runtime, "server", True, *BY_TICKS, "-o", path)
     summary = only(lines, "summary")
     shown = re.search(r"Allocated   (\S+ \w+ in \S+ \w+):", succeed("alloc", path))[1]
 
@@ -119,33 +119,3 @@ def test_a_capture_without_gcs_or_samples_claims_nothing(tmp_path):
     assert only(lines, "finding")["name"] == "no-gcs"
     assert [only(lines, "summary")[key] for key in ("allocated_bytes", "allocated_bytes_per_second")] == [None] * 2
     assert "Allocated   unknown" in gctrace("alloc", path).stdout
-
-
-def worst_errors(runtime, *options):
-    """For each of 40 periodic patterns, its period and the largest error in an array's share of it."""
-    command = workload("Allocator.Patterns 1 40 100", runtime=runtime)
-    lines = parse(succeed("alloc", "--json", *ROOMY, *options, "--", *command))
-    sampled = Counter()
-    for line in of_type(lines, "alloc"):
-        if re.match(r"(Workloads\.Allocator\+)?Cell.*\[\]$", line["type_name"]):
-            sampled[int("".join(re.findall(r"\+D(\d)", line["type_name"])))] += line["bytes"]
-    for pattern in of_type(lines, "pattern"):
-        period = sum(pattern["sizes"])
-        parts = [sampled[10 * pattern["number"] + slot] for slot in range(len(pattern["sizes"]))]
-        assert sum(parts) == pytest.approx(100e6, rel=0.15)
-        yield period, max(abs(part / sum(parts) - size / period) for part, size in zip(parts, pattern["sizes"]))
-
-
-@pytest.mark.statistical
-@pytest.mark.parametrize("runtime", RUNTIMES)
-def test_ticks_share_out_every_period_that_is_shorter_than_an_allocation_buffer(runtime):
-    errors = [error for period, error in worst_errors(runtime) if period < 8192]
-
-    assert len(errors) >= 15 and max(errors) < 0.07
-
-
-@pytest.mark.statistical
-def test_random_sampling_shares_out_every_period():
-    errors = [error for _, error in worst_errors(10, "--sampling", "random")]
-
-    assert len(errors) == 40 and max(errors) < 0.07

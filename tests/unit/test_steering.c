@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "probe/sessions.h"
+#include "probe/tick_cycle.h"
 #include "target/door.h"
 
 #define KEYWORD_BITS 6
@@ -72,16 +73,68 @@ TEST(the_keyword_that_forces_a_gc_is_given_once_for_each_asking)
     }
 }
 
-TEST(keywords_are_cleared_when_the_last_other_tool_has_left)
+TEST(only_the_sessions_of_other_tools_are_counted)
 {
     struct sessions sessions = {.thread = pthread_self()};
 
-    assert_false(sessions_note_change(&sessions, true) || sessions_note_change(&sessions, true));
+    assert_true(sessions_note_change(&sessions, true) && sessions_note_change(&sessions, true));
     sessions.is_changing = true;
     assert_false(sessions_note_change(&sessions, false) || sessions_note_change(&sessions, false));
     sessions.is_changing = false;
-    assert_false(sessions_note_change(&sessions, false));
     assert_true(sessions_note_change(&sessions, false));
+    assert_int_equal(atomic_load(&sessions.others), 1);
+}
+
+static enum random_sampling random_sampling_beside(uint32_t other_flags, struct provider_state other)
+{
+    struct consumer consumers[] = {
+        {.flags = other_flags, .providers[PROVIDER_RUNTIME] = other},
+        {.flags = STATE_FOLLOW_RANDOM | STATE_BREAK_CYCLES,
+         .providers[PROVIDER_RUNTIME] = {KEYWORD_GC | KEYWORD_ALLOCATION_SAMPLING, LEVEL_VERBOSE, 1}}};
+    struct plan plan = {.ticks_repeat = true};
+
+    for (size_t i = 0; i < ARRAY_SIZE(consumers); i++)
+        plan_include_consumer(&plan, &consumers[i]);
+    return plan_random_sampling(&plan);
+}
+
+TEST(a_cycle_of_ticks_is_broken_only_if_no_other_trace_wants_them)
+{
+    struct provider_state both = {KEYWORD_GC | KEYWORD_ALLOCATION_SAMPLING, LEVEL_VERBOSE, 1};
+
+    assert_int_equal(random_sampling_beside(0, GC_STATE), RANDOM_ALSO_ALONE);
+    assert_int_equal(random_sampling_beside(STATE_FOLLOW_RANDOM | STATE_BREAK_CYCLES, both),
+                     RANDOM_ALSO_ALONE);
+    assert_int_equal(random_sampling_beside(STATE_FOLLOW_RANDOM, both), RANDOM_WITH_OTHERS);
+    assert_int_equal(random_sampling_beside(0, (struct provider_state){KEYWORD_GC, LEVEL_VERBOSE, 1}),
+                     RANDOM_WITH_OTHERS);
+    assert_int_equal(random_sampling_beside(0, both), RANDOM_NEVER);
+}
+
+/* Returns the number of the tick with which a cycle was found, or 0. */
+static int ticks_to_find_cycle(uint64_t kinds, bool in_turn, uint64_t object_size)
+{
+    struct tick_cycle cycle = {0};
+    uint64_t seed = 5;
+
+    for (int i = 1; i < 100000; i++) {
+        struct clr_GCAllocationTick tick = {.TypeID =
+                                                in_turn ? (uint64_t)i % kinds : random_below(&seed, kinds),
+                                            .ObjectSize = object_size,
+                                            .AllocationAmount64 = 106600};
+
+        if (tick_cycle_note(&cycle, &tick))
+            return i;
+    }
+    return 0;
+}
+
+TEST(ticks_that_repeat_are_noticed_within_ten_megabytes)
+{
+    for (uint64_t kinds = 1; kinds <= RECENT_TICKS; kinds++)
+        assert_in_range(ticks_to_find_cycle(kinds, true, 40), 1, 10000000 / 106600);
+    assert_int_equal(ticks_to_find_cycle(500, false, 40), 0);
+    assert_int_equal(ticks_to_find_cycle(1, true, 106560), 0);
 }
 
 /* Knocks at this process's own door, as a loader does. Returns the channel, and stores the answer's type. */
@@ -130,5 +183,7 @@ TEST(a_loader_is_served_until_it_hangs_up_and_one_too_many_is_told_so)
 RUN_TESTS(CASE(the_sessions_give_each_event_that_is_wanted_and_no_keyword_that_is_not),
           CASE(gc_lines_need_only_the_session_that_is_never_restarted),
           CASE(the_keyword_that_forces_a_gc_is_given_once_for_each_asking),
-          CASE(keywords_are_cleared_when_the_last_other_tool_has_left),
+          CASE(only_the_sessions_of_other_tools_are_counted),
+          CASE(a_cycle_of_ticks_is_broken_only_if_no_other_trace_wants_them),
+          CASE(ticks_that_repeat_are_noticed_within_ten_megabytes),
           CASE(a_loader_is_served_until_it_hangs_up_and_one_too_many_is_told_so))

@@ -1,11 +1,15 @@
 #include "analysis/allocation_meter.h"
 
+#include <math.h>
+
 #include "analysis/collections.h"
 #include "base/util.h"
+#include "clr/samples.h"
 
 /* Each heap holds back up to 100 kB for its next tick. */
 #define SAMPLES_SLACK_BYTES 2000000
 #define SAMPLES_SLACK_DIVISOR 50
+#define RANDOM_SLACK_DEVIATIONS 5
 
 void allocation_meter_start(struct allocation_meter *meter, uint64_t time_ns)
 {
@@ -17,6 +21,9 @@ int allocation_meter_judge_samples(const struct allocation_meter *meter)
 {
     uint64_t slack_bytes = SAMPLES_SLACK_BYTES + meter->checked_size_bytes / SAMPLES_SLACK_DIVISOR;
 
+    if (meter->checked_at_random)
+        slack_bytes += (uint64_t)(RANDOM_SLACK_DEVIATIONS *
+                                  sqrt((double)meter->checked_size_bytes * RANDOM_SAMPLING_MEAN_BYTES));
     return (excess(meter->checked_sample_bytes, meter->checked_size_bytes) > slack_bytes) -
            (excess(meter->checked_size_bytes, meter->checked_sample_bytes) > slack_bytes);
 }
@@ -88,6 +95,7 @@ static void count_small(struct allocation_meter *meter, struct allocated *alloca
     if (!sweep && !meter->small_after_background) {
         meter->checked_size_bytes += was_sampled(from, at) ? bytes : 0;
         meter->checked_sample_bytes += was_sampled(from, at) ? sampled_bytes : 0;
+        meter->checked_at_random = at->samples.at_random;
     } else if (trusts_samples(meter, from, at) && 2 * sampled_bytes >= bytes - estimated_bytes) {
         bytes = sampled_bytes;
         estimated_bytes = 0;

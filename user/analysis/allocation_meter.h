@@ -22,6 +22,7 @@ struct sample_totals {
     uint64_t large_bytes;   /* with the pinned heap */
     uint32_t interruptions; /* each time that some may have been missed */
     bool off;
+    bool at_random; /* some of them */
 };
 
 struct moment {
@@ -65,6 +66,7 @@ struct allocation_meter {
     /* Over the stretches whose sizes are exact, and which were sampled too. */
     uint64_t checked_size_bytes;
     uint64_t checked_sample_bytes;
+    bool checked_at_random;
 };
 
 /* For a trace that has seen the runtime start, with an empty heap. */

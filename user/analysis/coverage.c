@@ -38,6 +38,7 @@ void coverage_note(struct coverage *coverage, const struct event *event)
         sample = allocation_sample_read(event->type->key, payload);
         *(sample.heap == HEAP_SMALL ? &coverage->samples.small_bytes : &coverage->samples.large_bytes) +=
             sample.bytes;
+        coverage->samples.at_random |= event->type->key == EVENT_AllocationSampled;
         break;
     case EVENT_RuntimeState:
         note_state(coverage, clr_read_RuntimeState(&payload), event->time_ns);
@@ -102,10 +103,15 @@ static const struct allocation_meter *only_meter(const struct process *process)
 double process_sample_scale(const struct process *process)
 {
     const struct allocation_meter *meter = only_meter(process);
+    const struct sample_totals *samples = &process->coverage.samples;
+    double all_bytes = (double)samples->small_bytes + (double)samples->large_bytes;
+    int verdict = meter ? allocation_meter_judge_samples(meter) : -1;
 
-    return meter && allocation_meter_judge_samples(meter) > 0
-               ? (double)meter->checked_size_bytes / (double)meter->checked_sample_bytes
-               : 1;
+    if (verdict > 0)
+        return (double)meter->checked_size_bytes / (double)meter->checked_sample_bytes;
+    if (verdict < 0 || !meter->checked_at_random || all_bytes <= 0)
+        return 1;
+    return 1 + ((double)meter->checked_size_bytes - (double)meter->checked_sample_bytes) / all_bytes;
 }
 
 static struct allocation_total total_by_gcs(const struct process *process)

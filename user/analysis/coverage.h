@@ -53,6 +53,7 @@ struct process;
 
 struct allocation_total process_allocation(const struct process *process);
 
-/* What the weights of the samples must be multiplied by. It is 1 unless they exceed the heap's growth: older
- * runtimes let several threads report the same tick, and any counts a thread's unused allocation buffer. */
+/* What the weights of the samples must be multiplied by. Ticks can exceed the heap's growth: older
+ * runtimes let several threads report the same tick, and any counts a thread's unused allocation buffer.
+ * Random samples stray by chance, so their sum is mended by the stretches whose sizes are exact. */
 double process_sample_scale(const struct process *process);

@@ -7,7 +7,6 @@
 #include "cli/cli.h"
 #include "cli/files.h"
 #include "cli/live.h"
-#include "cli/silent_ticks.h"
 #include "clr/samples.h"
 #include "gctrace/control.h"
 #include "output/alloc_report.h"
@@ -20,11 +19,13 @@
 static const struct sampling {
     const char *name;
     uint64_t keywords;
+    uint32_t flags;
 } samplings[] = {
-    {"tick", 0},
-    {"random", KEYWORD_ALLOCATION_SAMPLING},
-    {"high", KEYWORD_SAMPLED_HIGH},
-    {"low", KEYWORD_SAMPLED_LOW},
+    {"auto", KEYWORD_ALLOCATION_SAMPLING, STATE_FOLLOW_RANDOM | STATE_BREAK_CYCLES},
+    {"tick", KEYWORD_ALLOCATION_SAMPLING, STATE_FOLLOW_RANDOM},
+    {"random", KEYWORD_ALLOCATION_SAMPLING, 0},
+    {"high", KEYWORD_SAMPLED_HIGH, 0},
+    {"low", KEYWORD_SAMPLED_LOW, 0},
 };
 
 enum result_file {
@@ -45,6 +46,7 @@ struct arguments {
     struct alloc_report report;
     bool has_stacks; /* on its samples */
     bool has_rundown;
+    bool has_random_samples;
 };
 
 enum {
@@ -57,9 +59,9 @@ enum {
 
 static const struct argp_option options[] = {
     {"sampling", OPTION_SAMPLING, "MODE", 0,
-     "tick (default): every 100 kB. random: unbiased, from .NET 10; it silences ticks for other tools. high "
-     "or low: the "
-     "runtime's adaptive sampling by type, for a launched command; it slows every allocation",
+     "auto (default): ticks, and from .NET 10 random samples once ticks repeat. tick: every 100 kB. random: "
+     "from .NET 10; it silences ticks for other tools. high or low: the runtime's adaptive sampling by type, "
+     "for a launched command; it slows every allocation",
      0},
     {"live", OPTION_LIVE, NULL, 0,
      "Show only what has survived GCs and is still alive, and what died in gen2. It makes pauses longer", 0},
@@ -76,7 +78,7 @@ static const struct sampling *sampling_argument(const struct argp_state *state, 
     for (size_t i = 0; i < ARRAY_SIZE(samplings); i++)
         if (!strcasecmp(text, samplings[i].name))
             return &samplings[i];
-    wrong_call(state, "--sampling: '%s' is no mode: give tick, random, high or low", text);
+    wrong_call(state, "--sampling: '%s' is no mode: give auto, tick, random, high or low", text);
 }
 
 static bool samples_by_type(const struct arguments *arguments)
@@ -90,7 +92,7 @@ static void check_call(const struct argp_state *state, const struct arguments *a
 
     if (arguments->path)
         live_refuse_options(state, live, arguments->path);
-    if (arguments->path && arguments->sampling->keywords)
+    if (arguments->path && !(arguments->sampling->flags & STATE_FOLLOW_RANDOM))
         wrong_call(state, "--sampling is an option of a live trace, and '%s' is taken for a file to read",
                    arguments->path);
     if (samples_by_type(arguments) && !live->targets.command)
@@ -142,11 +144,24 @@ static int note_start(void *context, const struct process *process)
 {
     const struct arguments *arguments = context;
 
-    if (arguments->sampling->keywords == KEYWORD_ALLOCATION_SAMPLING)
-        say(has_random_sampling(process)
+    if (!arguments->sampling->flags && !samples_by_type(arguments))
+        say(process_runtime_major(process) >= RANDOM_SAMPLING_SINCE
                 ? "process %u: random sampling silences AllocationTick for every other tool while it is on"
                 : "process %u: random sampling needs .NET 10, so it is sampled by ticks",
             process->pid);
+    return 0;
+}
+
+static int note_random_sample(void *context, const struct process *process, const struct event *event)
+{
+    struct arguments *arguments = context;
+
+    if (event->type->key != EVENT_AllocationSampled || arguments->sampling->flags != STATE_FOLLOW_RANDOM ||
+        arguments->has_random_samples)
+        return 0;
+    arguments->has_random_samples = true;
+    say("process %u: another tool has turned on random sampling, which silences ticks; using that",
+        process->pid);
     return 0;
 }
 
@@ -167,14 +182,12 @@ static void ask_for_sampling_by_type(uint64_t keyword)
 static int profile_live(struct arguments *arguments)
 {
     struct live *live = &arguments->live;
-    struct silent_ticks ticks = {.trace = &live->trace};
-    struct observer starts = {.started = note_start, .context = arguments};
-    struct observer watcher = silent_ticks_observer(&ticks);
+    struct observer notes = {.started = note_start, .event = note_random_sample, .context = arguments};
     int status;
 
     live->writes_files = any_result(arguments->files, FILE_COUNT, false);
     live->has_result = &arguments->report.usable;
-    live->trace.options.flags = STATE_STACKS;
+    live->trace.options.flags = STATE_STACKS | arguments->sampling->flags;
     live->trace.options.providers[PROVIDER_RUNTIME] =
         (struct provider_state){KEYWORD_GC | arguments->sampling->keywords, LEVEL_VERBOSE, 1};
     if (arguments->report.live) {
@@ -190,11 +203,8 @@ static int profile_live(struct arguments *arguments)
             TIME_TEXT(live->duration_ns));
     else if (!live->targets.command)
         say("sampling allocations; Ctrl-C ends it and shows them");
-    analysis_observe(&live->trace.analysis, &starts);
-    if (!samples_by_type(arguments))
-        analysis_observe(&live->trace.analysis, &watcher);
+    analysis_observe(&live->trace.analysis, &notes);
     status = live_run(live);
-    silent_ticks_free(&ticks);
     if (arguments->report.usable || !arguments->has_begun || !live->writes_files)
         return status;
     say("no file is written, since %s: trace for longer, or under load",

@@ -5,6 +5,7 @@
 #include "clr/names.h"
 #include "clr/payloads.h"
 
+#define RANDOM_SAMPLING_SINCE 10
 #define RANDOM_SAMPLING_MEAN_BYTES 102400
 #define LARGE_OBJECT_BYTES 85000
 
@@ -27,10 +28,11 @@ static inline bool is_allocation_sample(uint32_t key)
     return key == EVENT_GCAllocationTick || key == EVENT_AllocationSampled || sample_is_by_type(key);
 }
 
-/* For a factor of 1 at most. */
 static inline uint64_t scale_bytes(uint64_t bytes, double factor)
 {
-    return factor < 1 ? (uint64_t)((double)bytes * factor + 0.5) : bytes;
+    double scaled = (double)bytes * factor + 0.5;
+
+    return factor != 1 && scaled < 0x1p64 ? (uint64_t)scaled : bytes;
 }
 
 /* Each byte is picked with equal chance, so an object stands for its size over the chance that it has one

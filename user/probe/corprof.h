@@ -70,8 +70,8 @@ static inline hresult stop_session(struct com_object *info, uint64_t session)
     return COM_METHOD(info, 103, uint64_t)(info, session);
 }
 
-/* The runtime passes more arguments. `session` is NULL when one stops. */
-typedef void provider_callback(const void *session);
+/* The runtime passes more arguments. `session` is NULL when one stops, and the rest is of all together. */
+typedef void provider_callback(const void *session, uint32_t is_enabled, uint8_t level, uint64_t keywords);
 
 /* Makes a provider without events, which is called back as each session that names it starts and stops. It
  * takes ICorProfilerInfo14, which came with .NET 8. */

@@ -1,6 +1,7 @@
 #include "probe/deliver.h"
 
 #include "base/util.h"
+#include "probe/steering.h"
 
 #define PROVIDER_BITS 7
 
@@ -78,6 +79,14 @@ static void stage_forced_gc(struct probe *probe, uint32_t tid, struct payload st
                     &number);
 }
 
+static void seek_cycle(struct probe *probe, struct payload payload)
+{
+    struct clr_GCAllocationTick tick = clr_read_GCAllocationTick(&payload);
+
+    if (tick_cycle_note(&probe->tick_cycle, &tick))
+        steering_request(probe);
+}
+
 /* Flushing waits for the end of a pause, so that the pause is not made longer by it. A new module is told of
  * at once, so that the loader opens its image while the process lives. */
 static void flush_at_boundary(struct probe *probe, uint32_t event_key)
@@ -143,6 +152,8 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         boundaries_send(&probe->boundaries, boundary, &record);
     if (event_key == EVENT_GCRestartEEEnd)
         forcing_note_restart(&probe->forcing);
+    if (event_key == EVENT_GCAllocationTick && flag(&probe->tick_cycle.is_sought))
+        seek_cycle(probe, payload);
     named_describe(event_key, payload);
     if (named_wants(&probe->named, event_key))
         named_fire(&probe->named, event_key, record.tid, staged ? record.time_ns : monotonic_ns(), payload);

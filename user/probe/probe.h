@@ -8,6 +8,7 @@
 #include "probe/sessions.h"
 #include "probe/staging.h"
 #include "probe/threads.h"
+#include "probe/tick_cycle.h"
 
 #define MAX_PROVIDER_HANDLES 32
 
@@ -19,6 +20,7 @@ struct probe {
     struct forcing forcing;
     struct named_probes named;
     struct threads threads;
+    struct tick_cycle tick_cycle;
     struct unloads unloads;
 
     /* The runtime names a provider by a pointer. Each entry is one, with an `enum provider` in its low bits.

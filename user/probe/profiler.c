@@ -54,13 +54,21 @@ static hresult query_profiler(struct instance_object *self, const struct guid *i
     return *out ? S_OK : E_NOINTERFACE;
 }
 
-static void session_changed(const void *session)
+static void session_changed(const void *session, uint32_t is_enabled, uint8_t level, uint64_t keywords)
 {
     int callers_errno = errno;
 
+    (void)is_enabled, (void)level, (void)keywords;
     if (sessions_note_change(&probe.sessions, session != NULL))
         steering_request(&probe);
     errno = callers_errno;
+}
+
+static void runtime_session_changed(const void *session, uint32_t is_enabled, uint8_t level,
+                                    uint64_t keywords)
+{
+    atomic_store(&probe.sessions.keywords, keywords);
+    session_changed(session, is_enabled, level, keywords);
 }
 
 static hresult begin(struct instance_object *self, struct com_object *runtime, bool at_startup)
@@ -69,6 +77,7 @@ static hresult begin(struct instance_object *self, struct com_object *runtime, b
     hresult result = query_interface(runtime, &profiler_info12, &info);
 
     probe.sessions.callback = session_changed;
+    probe.sessions.runtime_callback = runtime_session_changed;
     return result == S_OK ? lifecycle_initialize(&probe, self->instance, info, at_startup) : result;
 }
 

@@ -74,28 +74,62 @@ static void count_others(struct sessions *sessions)
 {
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)
         if (provider != PROVIDER_RUNDOWN)
-            create_provider(sessions->info[INSTANCE_BASE], provider_names[provider], sessions->callback);
+            create_provider(sessions->info[INSTANCE_BASE], provider_names[provider],
+                            provider == PROVIDER_RUNTIME ? sessions->runtime_callback : sessions->callback);
 }
 
 bool sessions_note_change(struct sessions *sessions, bool started)
 {
     if (pthread_equal(pthread_self(), sessions->thread) && sessions->is_changing)
         return false;
-    if (atomic_fetch_add(&sessions->others, started ? 1 : -1) != 1 || started)
-        return false;
-    atomic_store(&sessions->others_ended, true);
+    atomic_fetch_add(&sessions->others, started ? 1 : -1);
+    atomic_store(&sessions->others_changed, true);
     return true;
+}
+
+/* While a tool dumps the heap, the start of any session forces another GC. */
+static bool other_tool_dumps_heap(struct sessions *sessions)
+{
+    return atomic_load(&sessions->others) && (atomic_load(&sessions->keywords) & KEYWORD_HEAP_COLLECT);
+}
+
+/* Only without our session does `keywords` tell whether another tool samples at random. */
+static void stop_random(struct sessions *sessions, enum random_sampling plan, bool others_changed)
+{
+    if (!sessions->random_id || (plan == sessions->random_plan && !others_changed) ||
+        (plan != RANDOM_NEVER && other_tool_dumps_heap(sessions)))
+        return;
+    stop_session(sessions->info[INSTANCE_EXTRA], sessions->random_id);
+    sessions->random_id = 0;
+    clear_stale_keywords(sessions);
+}
+
+static void start_random(struct sessions *sessions, enum random_sampling plan)
+{
+    const struct provider_state providers[PROVIDER_COUNT] = {
+        [PROVIDER_RUNTIME] = {KEYWORD_ALLOCATION_SAMPLING, LEVEL_INFORMATIONAL, 1}};
+
+    if (sessions->random_id || plan == RANDOM_NEVER || other_tool_dumps_heap(sessions))
+        return;
+    sessions->random_plan = plan;
+    if ((atomic_load(&sessions->keywords) & KEYWORD_ALLOCATION_SAMPLING) ||
+        (plan == RANDOM_ALSO_ALONE && !atomic_load(&sessions->others)))
+        start(sessions->info[INSTANCE_EXTRA], providers, &sessions->random_id);
 }
 
 uint64_t sessions_apply(struct sessions *sessions, const struct plan *plan, hresult results[INSTANCE_COUNT])
 {
+    enum random_sampling random_plan = plan_random_sampling(plan);
     uint64_t gap_ns = 0;
+    bool others_changed;
 
     if (!sessions->has_started && (plan->base || needs_extra_session(plan->extra))) {
         count_others(sessions);
         sessions->has_started = true;
     }
+    others_changed = atomic_exchange(&sessions->others_changed, false);
     sessions->is_changing = true;
+    stop_random(sessions, random_plan, others_changed);
     results[INSTANCE_BASE] = S_OK;
     if (plan->base && !sessions->id[INSTANCE_BASE]) {
         const struct provider_state providers[PROVIDER_COUNT] = {[PROVIDER_RUNTIME] = GC_STATE};
@@ -108,9 +142,10 @@ uint64_t sessions_apply(struct sessions *sessions, const struct plan *plan, hres
     if (!plan->base && stop(sessions, INSTANCE_BASE))
         clear_stale_keywords(sessions);
     /* Without a session of ours, the runtime has turned their keywords off itself. */
-    if (atomic_exchange(&sessions->others_ended, false) &&
+    if (others_changed && !atomic_load(&sessions->others) &&
         (sessions->id[INSTANCE_BASE] || sessions->id[INSTANCE_EXTRA]))
         clear_stale_keywords(sessions);
+    start_random(sessions, random_plan);
     atomic_store(&sessions->base_running, sessions->id[INSTANCE_BASE] != 0);
     sessions->is_changing = false;
     return gap_ns;

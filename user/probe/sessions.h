@@ -1,5 +1,6 @@
-/* The two EventPipe sessions. The base session carries the GC's own events and is never restarted while
- * anyone wants them, because a restart loses events. The extra session carries everything else. */
+/* The EventPipe sessions. The base session carries the GC's own events and is never restarted while
+ * anyone wants them, because a restart loses events. The extra session carries everything else, except for
+ * random samples that come and go with other tools. */
 #pragma once
 
 #include <pthread.h>
@@ -13,21 +14,25 @@ struct sessions {
     struct provider_state extra[PROVIDER_COUNT]; /* what that session gives */
     atomic_bool base_running;
     bool has_started; /* either of them, ever */
+    uint64_t random_id;
+    enum random_sampling random_plan; /* under which that session was started */
 
     /* Other tools' sessions, counted once for each of the runtime's providers that they name. */
     provider_callback *callback;
-    pthread_t thread; /* that starts and stops ours */
-    bool is_changing; /* ours; only that thread looks at this */
+    provider_callback *runtime_callback; /* for the runtime provider; it stores `keywords` too */
+    _Atomic uint64_t keywords;           /* of all sessions together, ours included */
+    pthread_t thread;                    /* that starts and stops ours */
+    bool is_changing;                    /* ours; only that thread looks at this */
     atomic_int others;
-    atomic_bool others_ended;
+    atomic_bool others_changed;
 };
 
 /* Blocks in the runtime, and stores its verdict on each session. Returns how long a restart left the extra
  * session off, or 0. */
 uint64_t sessions_apply(struct sessions *sessions, const struct plan *plan, hresult results[INSTANCE_COUNT]);
 
-/* For `callback`, on whichever thread starts or stops a session. Returns true when the last of the other
- * tools has left, whose keywords sessions_apply is then to clear. */
+/* For `callback`, on whichever thread starts or stops a session. Returns true if it is another tool's, after
+ * which sessions_apply is due. */
 bool sessions_note_change(struct sessions *sessions, bool started);
 
 /* Which provider the runtime means by a pointer. Takes no lock. */

@@ -1,5 +1,6 @@
 #include "probe/steering.h"
 
+#include "clr/samples.h"
 #include "probe/futex.h"
 #include "probe/naming.h"
 #include "probe/no_gc_region.h"
@@ -38,6 +39,9 @@ static void gather(struct probe *probe, struct plan *plan)
                           provider_passes(&consumer->providers[PROVIDER_RUNTIME], KEYWORD_MOVEMENT, 0);
     }
     pthread_mutex_unlock(&probe->consumers.lock);
+    plan->takes_random &= probe->consumers.runtime_version[0] >= RANDOM_SAMPLING_SINCE;
+    tick_cycle_seek(&probe->tick_cycle, plan->takes_random && (flags & STATE_BREAK_CYCLES));
+    plan->ticks_repeat = atomic_load(&probe->tick_cycle.was_found);
     atomic_store(&probe->wants_stacks, (flags & STATE_STACKS) != 0);
     atomic_store(&probe->wants_movement, wants_movement);
     atomic_store(&probe->boundaries.wanted, (flags & STATE_BOUNDARIES) != 0);
