@@ -37,6 +37,10 @@ COMMANDS = {
     "heap-why.jsonl": "heap 5cd056b-heap-later --why Entry --json",
     "heap-diff.txt": "heap 5cd056b-heap-later --diff 5cd056b-heap --top 4",
     "heap-diff.jsonl": "heap 5cd056b-heap-later --diff 5cd056b-heap --json",
+    "report-of-a-forced-gc.txt": "report 20261229-heap",
+    "alloc-live-with-state.txt": "alloc 20261229-alloc --live --top 4",
+    "heap-full-names.txt": "heap 20261229-heap --top 8",
+    "heap-diff-across-releases.txt": "heap 20261229-heap-later --diff 5cd056b-heap --top 4",
     "heap-without-a-snapshot.txt": "heap 5cd056b-agent",
 }
 LIKE_LINES = 12
