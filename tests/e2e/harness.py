@@ -14,7 +14,7 @@ from typing import IO, Any, Callable, Sequence, TypeVar
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GCTRACE_BUILD", ROOT / "build"))
 DOTNET = Path(os.environ.get("GCTRACE_DOTNET", ROOT / "build/dotnet"))
-# Whatever is attached to the library's file reaches every process that has it, so tests that run at the same time have copies.
+# Whatever is attached to the library's file reaches every process that has it, so each worker has a copy.
 WORKER = os.environ.get("PYTEST_XDIST_WORKER")
 GCTRACE = (BUILD / "workers" / WORKER if WORKER else BUILD) / "gctrace"
 LIBRARY = GCTRACE.with_name("libgctrace-probe.so")

@@ -35,7 +35,7 @@ static void write_snapshot(struct scene *scene, const struct process *process)
     EXPECT(!snapshot_finish(snapshot, true));
     if (snapshot->complete) {
         type_query(snapshot, snapshot->types[0]->name, &(struct error){0});
-        EXPECT(!root_paths_find(&paths, snapshot, snapshot->types[0]));
+        EXPECT(!root_paths_find(&paths, snapshot));
         EXPECT(!growth_add(&growth, snapshot, 1) && !growth_finish(&growth));
         report.paths = &paths;
         report.growth = &growth;

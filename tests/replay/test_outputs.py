@@ -1,4 +1,4 @@
-"""Every command and format on committed captures, against reviewed output. `make test-replay UPDATE=1` writes it anew."""
+"""Every command and format on committed captures, against reviewed output. UPDATE=1 writes that anew."""
 
 import gzip
 import json

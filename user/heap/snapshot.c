@@ -42,7 +42,7 @@ static bool name_types(struct snapshot *snapshot, struct tracing_types *tracing)
         const struct type *described = identities_type(&walk->identities, id);
         char unknown[40];
         bool is_unknown = !described || !*described->name;
-        SCOPED_MEMORY char *name = NULL;
+        char *name;
         struct heap_type *type;
 
         snprintf(unknown, sizeof(unknown), "[unknown type %" PRIx64 "]", id);
@@ -50,6 +50,7 @@ static bool name_types(struct snapshot *snapshot, struct tracing_types *tracing)
                                                                                      : described->name);
         type = name ? map_get_key(&snapshot->types_by_name, name, strlen(name) + 1, sizeof(struct named_type))
                     : NULL;
+        free(name);
         if (!type)
             return false;
         if (!type->name)
@@ -58,9 +59,9 @@ static bool name_types(struct snapshot *snapshot, struct tracing_types *tracing)
         type->id_count++;
         snapshot->has_unknown_types |= type->is_unknown = is_unknown;
         snapshot->types_by_number[*number - 1] = type;
-        if (!strcmp(name, EVENT_SOURCE_TYPE) && !(snapshot->lacks & LACKS_EVENT_SOURCE))
+        if (!strcmp(type->name, EVENT_SOURCE_TYPE) && !(snapshot->lacks & LACKS_EVENT_SOURCE))
             tracing->event_source = *number - 1;
-        if (!strcmp(name, DYNAMIC_RESOLVER_TYPE))
+        if (!strcmp(type->name, DYNAMIC_RESOLVER_TYPE))
             tracing->dynamic_resolver = *number - 1;
     }
     if (snapshot->has_unknown_types && tracing->event_source == MAX_HEAP_TYPES)

@@ -80,7 +80,7 @@ static enum fit syntax_fit(const struct query *query, const struct type_syntax *
     enum fit fit = name_fit(query, type->name, asked->name);
     bool is_open = !asked->arguments && asked->name[strlen(asked->name) - 1] == '*';
 
-    if (!strcmp(asked->name, NULLABLE_NAME)) {
+    if (asked->arguments && !strcmp(asked->name, NULLABLE_NAME)) {
         bool is_struct =
             keyword_type(asked->arguments->name) || ends_with(asked->arguments->name, "valuetuple");
 

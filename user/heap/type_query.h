@@ -7,4 +7,4 @@
 
 /* Sets `selected` in what fits best, and returns how many types that is. 0, with a message, if none fits, or
  * without a star several fit equally well. */
-size_t type_query(struct snapshot *snapshot, const char *query, struct error *error);
+size_t type_query(struct snapshot *snapshot, const char *text, struct error *error);

@@ -16,13 +16,13 @@ struct channel {
 };
 
 struct consumer {
-    bool connected;
     struct channel channel;
     uint64_t token;
     uint32_t flags;
-    struct provider_state providers[PROVIDER_COUNT];
     uint32_t window_bytes;
+    struct provider_state providers[PROVIDER_COUNT];
     struct room room;
+    bool connected;
     bool wants_rundown;
     bool was_served;                       /* its STATE_COLLECT */
     uint64_t unnamed[MAX_NAMED_ADDRESSES]; /* what it has asked about, up to the first 0 */

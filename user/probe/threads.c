@@ -107,7 +107,7 @@ static struct registers step_by_link(struct registers at, uintptr_t stack_end)
 {
     const struct frame *frame = (const struct frame *)at.fp;
 
-    if (at.fp < at.sp || at.fp % sizeof(void *) || at.fp > stack_end - sizeof(*frame))
+    if (!frame || at.fp < at.sp || at.fp % sizeof(void *) || at.fp > stack_end - sizeof(*frame))
         return (struct registers){0};
     return (struct registers){frame->return_address, (uintptr_t)(frame + 1), frame->caller};
 }

@@ -173,12 +173,12 @@ bool code_map_refresh(struct code_map *map)
     map->files = fresh.files;
     /* The list of a process that exits just ends, at any point. */
     whole = refresh.count && proc_has_memory(&map->proc);
+    fresh.count = refresh.count;
+    if (whole)
+        find_bundled_images(&fresh);
     free(whole ? map->ranges : fresh.ranges);
-    if (whole) {
-        fresh.count = refresh.count;
+    if (whole)
         *map = fresh;
-        find_bundled_images(map);
-    }
     return whole;
 }
 

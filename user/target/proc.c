@@ -188,16 +188,17 @@ char *proc_name(const struct proc *proc)
 
 char *proc_getenv(const struct proc *proc, const char *name)
 {
-    SCOPED_MEMORY char *text = malloc(MAX_ENVIRONMENT_BYTES);
+    char *text = malloc(MAX_ENVIRONMENT_BYTES);
     size_t length = text ? read_memory(proc, "environ", text, MAX_ENVIRONMENT_BYTES) : 0;
+    char *value = NULL;
 
-    for (size_t at = 0; at < length; at += strlen(text + at) + 1) {
+    for (size_t at = 0; at < length && !value; at += strlen(text + at) + 1) {
         const char *rest = text_after(text + at, name);
 
-        if (rest && *rest == '=')
-            return strdup(rest + 1);
+        value = rest && *rest == '=' ? strdup(rest + 1) : NULL;
     }
-    return NULL;
+    free(text);
+    return value;
 }
 
 static int64_t monotonic_offset_ns(int dir, const char *name)
