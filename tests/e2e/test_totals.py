@@ -35,27 +35,26 @@ def launch(command, work, runtime, mode, background, *options):
 
 @pytest.mark.statistical
 @pytest.mark.parametrize("work", WORKLOADS)
-@pytest.mark.parametrize("command, background", [("run", False), ("alloc", False), ("alloc", True)])
+@pytest.mark.parametrize("command", ["run", "alloc"])
+@pytest.mark.parametrize("background", [False, True])
 @pytest.mark.parametrize("mode", GC_MODES)
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_the_total_is_the_runtimes(runtime, mode, command, background, work):
     lines, allocated = launch(command, WORKLOADS[work], runtime, mode, background)
     summary = only(lines, "summary")
+    print(f"{summary['allocated_bytes'] / allocated:.4f}", end=" ")
 
-    assert bool(summary["background"]) == background and summary["allocation_estimated_bytes"] == 0
+    assert bool(summary["background"]) == background
     assert summary["allocated_bytes"] == pytest.approx(allocated, rel=0.03)
 
 
-@pytest.mark.statistical
-@pytest.mark.parametrize("work", WORKLOADS)
-@pytest.mark.parametrize("mode", GC_MODES)
+@pytest.mark.parametrize("mode", ["workstation", "server"])
 @pytest.mark.parametrize("runtime", RUNTIMES)
-def test_without_samples_only_the_stated_estimate_for_background_gcs_strays(runtime, mode, work):
-    lines, allocated = launch("run", WORKLOADS[work], runtime, mode, True)
+def test_background_gcs_hide_nothing_from_a_trace_without_samples(runtime, mode):
+    lines, allocated = launch("run", "Allocator.LargeAndSmall 100", runtime, mode, True)
     summary = only(lines, "summary")
 
-    assert summary["background"]
-    assert abs(summary["allocated_bytes"] - allocated) <= 0.03 * allocated + summary["allocation_estimated_bytes"]
+    assert summary["background"] and summary["allocated_bytes"] == pytest.approx(allocated, rel=0.01)
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

@@ -169,6 +169,20 @@ static void count_large(struct allocation_meter *meter, struct allocated *alloca
     meter->large_at = *at;
 }
 
+/* The runtime sums only the heaps that are in use, so its count jumps when DATAS changes their number. */
+static void prefer_runtimes_count(const struct allocation_meter *meter, struct allocated *allocated,
+                                  const struct collection *collection)
+{
+    uint64_t bytes = collection->counted.bytes;
+
+    if (collection->counted.number != collection->gc.number ||
+        (meter->heaps && meter->heaps != collection->heaps))
+        return;
+    allocated->bytes = bytes;
+    allocated->large_bytes = min_u64(allocated->large_bytes, bytes);
+    allocated->estimated_bytes = allocated->before_net9_bytes = 0;
+}
+
 /* Whether the meter has counted every GC that came before. */
 static bool follows_on(const struct allocation_meter *meter, const struct collection *collection,
                        const struct collection *around)
@@ -195,6 +209,8 @@ struct allocated allocation_meter_take(struct allocation_meter *meter, const str
         count_large(meter, &allocated, collection);
         meter->large_number = meter->number;
     }
+    prefer_runtimes_count(meter, &allocated, collection);
+    meter->heaps = collection->heaps;
     meter->known = around ? allocated.known : measured;
     if (around || collection->had_nested)
         allocated.running_ns = 0;

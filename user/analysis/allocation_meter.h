@@ -5,8 +5,8 @@
  * hides
  * - what goes into the space that it has freed in gen0, until it ends; and
  * - before .NET 9, all large objects that are allocated while it runs.
- * Those bytes are taken from the allocation samples if the trace has them, and else estimated from the rate
- * just before. */
+ * There the runtime's own count is taken, which the probe library sends. In other tools' files those bytes
+ * are taken from the allocation samples if there are any, and else estimated from the rate just before. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,6 +23,12 @@ struct sample_totals {
     uint32_t interruptions; /* each time that some may have been missed */
     bool off;
     bool at_random; /* some of them */
+};
+
+/* The runtime's own count, from the end of the GC before to the end of the one with this number. */
+struct counted {
+    uint64_t number;
+    uint64_t bytes;
 };
 
 struct moment {
@@ -47,6 +53,7 @@ struct allocation_meter {
     unsigned runtime_major; /* 0 while it is unknown */
     bool known;
     uint32_t number; /* of the last GC to start, of those that were counted */
+    uint32_t heaps;  /* of the last GC to end */
 
     /* gen0 when it was last measured, and the stretch before that. */
     struct moment small_at;

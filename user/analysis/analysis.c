@@ -119,6 +119,7 @@ static int collect(struct tracked_process *tracked, uint16_t instance, const str
     runtime->attribution.wanted = process_wants_evidence(process);
     runtime->attribution.missing = process->missing_evidence;
     runtime->samples = process->coverage.samples;
+    runtime->counted = process->coverage.counted;
     runtime->forced_number = process->any_forced_number;
     skipped = runtime->skipped;
     result =

@@ -91,9 +91,11 @@ static int take_boundary(struct collections *collections, const struct event *ev
     if (news.has_finished && news.finished.kind == GC_BACKGROUND) {
         collections->background.gc = news.finished;
         collections->background.end = moment_at(collections, news.finished.end_ns);
+        collections->background.counted = collections->counted;
         collections->awaiting_history = true;
     } else if (news.has_finished) {
         collections->blocking.gc = news.finished;
+        collections->blocking.counted = collections->counted;
         result = emit(collections, &collections->blocking, sink);
     }
     if (!result && news.started)

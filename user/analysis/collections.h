@@ -41,6 +41,7 @@ struct collection {
     uint64_t peak_bytes;
     uint64_t committed_bytes; /* after it; 0 if the runtime does not say */
     struct moment start;
+    struct counted counted;     /* the last to come before its end */
     struct allocated allocated; /* since the collection that ended before it */
     uint64_t allocated_bytes;   /* allocated.bytes */
     struct explanation explanation;
@@ -67,8 +68,9 @@ struct collections {
     struct collection background;
     bool awaiting_history; /* under Server GC a background GC's history comes after its end */
     struct allocation_meter meter;
-    struct sample_totals samples; /* the process's, kept up to date by the caller, like the next */
-    uint32_t forced_number;       /* of the last GC that gctrace asked for */
+    struct sample_totals samples; /* the process's, kept up to date by the caller, like the next two */
+    struct counted counted;
+    uint32_t forced_number; /* of the last GC that gctrace asked for */
     uint64_t paused_ns;
     uint64_t marked_ns; /* when a heap last finished with a kind of root */
     uint32_t last_number;

@@ -31,6 +31,7 @@ void coverage_note(struct coverage *coverage, const struct event *event)
 {
     struct payload payload = event->payload;
     struct allocation_sample sample;
+    struct clr_CountedBytes counted;
 
     switch (event->type->key) {
     case EVENT_GCAllocationTick:
@@ -39,6 +40,10 @@ void coverage_note(struct coverage *coverage, const struct event *event)
         *(sample.heap == HEAP_SMALL ? &coverage->samples.small_bytes : &coverage->samples.large_bytes) +=
             sample.bytes;
         coverage->samples.at_random |= event->type->key == EVENT_AllocationSampled;
+        break;
+    case EVENT_CountedBytes:
+        counted = clr_read_CountedBytes(&payload);
+        coverage->counted = (struct counted){counted.Number, counted.Bytes};
         break;
     case EVENT_RuntimeState:
         note_state(coverage, clr_read_RuntimeState(&payload), event->time_ns);

@@ -15,6 +15,7 @@ struct coverage {
     struct blind_time gc_events;
     struct blind_time sampling;
     struct sample_totals samples;
+    struct counted counted;
     bool knows_state;
     bool lost_samples;
     bool saw_segment;

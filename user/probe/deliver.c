@@ -67,16 +67,22 @@ __attribute__((noinline)) static void stage_with_stack(struct probe *probe, stru
     staging_add(&probe->staging, key, record, frames, payload);
 }
 
-/* Tells every trace that a GC is not the program's own. */
+static void stage_for_every_trace(struct probe *probe, uint32_t key, uint32_t tid, const void *payload,
+                                  uint32_t size)
+{
+    struct record record = {.tid = tid, .payload_size = size, .id = (uint16_t)key};
+
+    staging_add(&probe->staging, (struct staging_key){KEYWORD_GC, 0, PROVIDER_GCTRACE, LEVEL_INFORMATIONAL},
+                &record, NULL, payload);
+}
+
+/* Says that a GC is not the program's own. */
 static void stage_forced_gc(struct probe *probe, uint32_t tid, struct payload start)
 {
     uint32_t number = clr_read_GCStart(&start).Count;
-    struct record record = {.tid = tid, .payload_size = sizeof(number), .id = (uint16_t)EVENT_ForcedGC};
 
     if (number == probe->forcing.number)
-        staging_add(&probe->staging,
-                    (struct staging_key){KEYWORD_GC, 0, PROVIDER_GCTRACE, LEVEL_INFORMATIONAL}, &record, NULL,
-                    &number);
+        stage_for_every_trace(probe, EVENT_ForcedGC, tid, &number, sizeof(number));
 }
 
 static void seek_cycle(struct probe *probe, struct payload payload)
@@ -109,6 +115,7 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
     struct payload payload = {event->payload, sizeof(void *)};
     struct record record;
     enum forcing_verdict verdict = STAGE_AS_USUAL;
+    struct clr_CountedBytes counted;
     enum boundary boundary;
     bool at_boundary;
 
@@ -131,6 +138,8 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         .version = (uint8_t)event->version,
     };
     gc_activity_note(&probe->forcing.activity, event_key, payload);
+    if (counted_bytes_note(&probe->counted_bytes, event_key, payload, &counted) && staged)
+        stage_for_every_trace(probe, EVENT_CountedBytes, record.tid, &counted, sizeof(counted));
     if (forcing_is_on(&probe->forcing))
         verdict = forcing_judge(&probe->forcing, event_key, key.keywords, record.tid, payload);
     if (verdict == STAGE_AS_USUAL && forcing_holds_back(&probe->consumers, event_key, key.keywords))

@@ -1,8 +1,8 @@
 #include "probe/forcing.h"
 
 #include "base/util.h"
-#include "probe/no_gc_region.h"
 #include "probe/probe.h"
+#include "probe/runtime_calls.h"
 
 /* The runtime lets another thread's full GC stand in for one that was waiting behind it. Each such GC also
  * walks the heap, so the tries are few. */

@@ -3,6 +3,7 @@
 
 #include "probe/boundaries.h"
 #include "probe/consumers.h"
+#include "probe/counted_bytes.h"
 #include "probe/forcing.h"
 #include "probe/named.h"
 #include "probe/sessions.h"
@@ -17,6 +18,7 @@ struct probe {
     struct consumers consumers;
     struct staging staging;
     struct boundaries boundaries;
+    struct counted_bytes counted_bytes;
     struct forcing forcing;
     struct named_probes named;
     struct threads threads;

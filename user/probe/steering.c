@@ -3,8 +3,8 @@
 #include "clr/samples.h"
 #include "probe/futex.h"
 #include "probe/naming.h"
-#include "probe/no_gc_region.h"
 #include "probe/rundown.h"
+#include "probe/runtime_calls.h"
 
 #define FIRST_STATE_WAIT_NS NS_PER_S
 /* Every loader knocks, if only to hang up. One that has not knocked this long after another is not there. */
@@ -81,6 +81,10 @@ static void steer(struct probe *probe)
     hresult results[INSTANCE_COUNT];
 
     gather(probe, &plan);
+    if (plan.base && !probe->sessions.id[INSTANCE_BASE])
+        counted_bytes_start(&probe->counted_bytes,
+                            find_allocation_counter(probe->sessions.info[INSTANCE_BASE],
+                                                    probe->consumers.runtime_version[0]));
     gap_ns = sessions_apply(&probe->sessions, &plan, results);
     confirm(&probe->consumers, results, gap_ns);
     if (!atomic_load(&probe->has_loaders)) {

@@ -55,21 +55,20 @@ internal static class Heap
         }
     }
 
-    public static void CollectInBackground() => CollectInBackgroundUntil(() => true);
+    public static void CollectInBackground() => CollectInBackgroundUntil(_ => true);
 
     /// <summary>Returns once a background GC has had a foreground GC inside it.</summary>
-    public static void CollectInForeground() => CollectInBackgroundUntil(() =>
+    public static void CollectInForeground() => CollectInBackgroundUntil(before =>
     {
-        long background = LastBackgroundGC();
         int gcs = GC.CollectionCount(0);
         while (GC.CollectionCount(0) == gcs)
         {
             Sink = new byte[50_000];
         }
-        return LastBackgroundGC() == background;
+        return LastBackgroundGC() == before;
     });
 
-    private static void CollectInBackgroundUntil(Func<bool> meanwhile)
+    private static void CollectInBackgroundUntil(Func<long, bool> meanwhile)
     {
         // The runtime runs a background GC as a blocking one while gen2 is small, or its thread is not ready.
         Keep(megabytes: 20);
@@ -78,7 +77,7 @@ internal static class Heap
         {
             long before = LastBackgroundGC();
             GC.Collect(2, GCCollectionMode.Forced, blocking: false);
-            bool done = meanwhile();
+            bool done = meanwhile(before);
             GC.Collect(); // waits for it
             if (done && LastBackgroundGC() != before)
             {

@@ -1,22 +1,21 @@
-/* Neither an event nor the profiling interface tells of a region. GCSettings.LatencyMode does, by a native
- * function that reads one of the GC's variables. The runtime exports no symbol for it, but lists it by name
- * in its table of the functions that managed code calls (ecalllist.h). */
-#include "probe/no_gc_region.h"
+/* The runtime exports no symbols for these, but lists them by name in its table of the functions that managed
+ * code calls (ecalllist.h). */
+#include "probe/runtime_calls.h"
 
 #include <link.h>
 #include <string.h>
 
-#define LATENCY_MODE_NAME "GetGCLatencyMode"
 #define LATENCY_NO_GC_REGION 4
 
 struct table_entry {
-    int (*function)(void);
+    void *function;
     const char *name;
 };
 
 struct search {
     uintptr_t runtime_code;
-    int (*found)(void);
+    const char *name;
+    void *found;
 };
 
 static bool is_mapped(const struct dl_phdr_info *image, uintptr_t address, size_t size, uint32_t flags)
@@ -32,6 +31,7 @@ static bool is_mapped(const struct dl_phdr_info *image, uintptr_t address, size_
 static int search_image(struct dl_phdr_info *image, size_t size, void *context)
 {
     struct search *search = context;
+    size_t name_size = strlen(search->name) + 1;
 
     (void)size;
     if (!is_mapped(image, search->runtime_code, 1, PF_X))
@@ -46,10 +46,10 @@ static int search_image(struct dl_phdr_info *image, size_t size, void *context)
         for (uintptr_t at = (start + 7) & ~(uintptr_t)7; at + sizeof(struct table_entry) <= end; at += 8) {
             struct table_entry entry = *(const struct table_entry *)at;
 
-            if (is_mapped(image, (uintptr_t)entry.name, sizeof(LATENCY_MODE_NAME), PF_R) &&
+            if (is_mapped(image, (uintptr_t)entry.name, name_size, PF_R) &&
                 !is_mapped(image, (uintptr_t)entry.name, 1, PF_W) &&
                 is_mapped(image, (uintptr_t)entry.function, 1, PF_X) &&
-                !memcmp(entry.name, LATENCY_MODE_NAME, sizeof(LATENCY_MODE_NAME))) {
+                !memcmp(entry.name, search->name, name_size)) {
                 search->found = entry.function;
                 break;
             }
@@ -58,10 +58,22 @@ static int search_image(struct dl_phdr_info *image, size_t size, void *context)
     return 1;
 }
 
-bool no_gc_region_is_on(struct com_object *info)
+static void *find(struct com_object *info, const char *name)
 {
-    struct search search = {.runtime_code = (uintptr_t)info->methods[0]};
+    struct search search = {.runtime_code = (uintptr_t)info->methods[0], .name = name};
 
     dl_iterate_phdr(search_image, &search);
-    return search.found && search.found() == LATENCY_NO_GC_REGION;
+    return search.found;
+}
+
+bool no_gc_region_is_on(struct com_object *info)
+{
+    int (*latency_mode)(void) = find(info, "GetGCLatencyMode");
+
+    return latency_mode && latency_mode() == LATENCY_NO_GC_REGION;
+}
+
+allocation_counter *find_allocation_counter(struct com_object *info, unsigned runtime_major)
+{
+    return find(info, runtime_major == 8 ? "GetTotalAllocatedBytes" : "GetTotalAllocatedBytesApproximate");
 }
