@@ -103,8 +103,8 @@ def test_a_cgroup_over_16_levels_deep():
     target.do("keep 50")
     trace = start_trace(target)
     cgroup.set_quota(5_000, 100_000)
-    target.do("collect 2 3")
-    path = of_type(trace.interrupt(), "gc", cause="cpu-quota")[0]["evidence"]["quota"]["cgroup"]
+    gcs = (trace.wait_for("gc", number=target.do("collect 2 1")["counts"][0]) for _ in range(20))
+    path = next(gc for gc in gcs if gc["cause"] == "cpu-quota")["evidence"]["quota"]["cgroup"]
 
     assert path == "..." + "".join(f"/level{level}" for level in range(4, 20))
 
