@@ -261,10 +261,11 @@ def test_20_million_objects_come_whole_from_a_process_that_is_nearly_full(large)
     Path(f"/proc/{target.pid}/clear_refs").write_text("5")  # the peak starts afresh
     before = memory_bytes(target, "VmRSS")
     result = gctrace("heap", "--json", "-p", target.pid, "--why", "Link")
+    assert result.returncode == 0, result.stderr
     lines = parse(result.stdout)
     link = amounts(lines)["Link"]
 
-    assert result.returncode == 0 and only(lines, "heap")["complete"] and "objects so far" in result.stderr
+    assert only(lines, "heap")["complete"] and "objects so far" in result.stderr
     assert link[0] == MANY // 2 and link[2] == link[1] and only(lines, "heap")["count"] > MANY
     assert [(line["count"], line["root_name"]) for line in of_type(lines, "root_path")] == [
         (MANY // 2 - 1, KNOWN + "s_list"),

@@ -1,4 +1,6 @@
 /* gctrace heap: what is on the heap and what keeps it alive, live or from a file. */
+#include <sys/resource.h>
+
 #include "base/scope.h"
 #include "base/util.h"
 #include "cli/cli.h"
@@ -111,6 +113,7 @@ struct reading {
     uint64_t progress_ns;
     bool found;
     int status;
+    int usual_nice;
 };
 
 static int take_event(void *context, const struct process *process, const struct event *event)
@@ -199,6 +202,8 @@ static int take_end(void *context, const struct process *process)
         !(snapshot->walk.objects.count || snapshot->walk.too_large || (is_live && process->forced_number)))
         return 0;
     reading->found = true;
+    if (is_live)
+        setpriority(PRIO_PROCESS, 0, reading->usual_nice);
     if (is_live && heap_walk_is_whole(&snapshot->walk))
         say("%zu objects came; working out what retains them", snapshot->walk.objects.count);
     if (snapshot_finish(snapshot, !process->lost && !process->forcing_outcome) ||
@@ -231,6 +236,9 @@ static int take_live(struct reading *reading, struct live *live)
         (struct provider_state){KEYWORD_HEAP_DUMP | KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1};
     say("forcing a GC in process %d, and walking its heap", live->targets.pids[0]);
     reading->progress_ns = monotonic_ns();
+    /* The process is paused for as long as gctrace takes, and gives up on one that waits for a CPU. */
+    reading->usual_nice = getpriority(PRIO_PROCESS, 0);
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     return forced_run(live, STATE_WALK);
 }
 
