@@ -93,6 +93,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/libcore.a
 	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka -pthread -o $@
 
 $(BUILD)/tests/test_staging: $(call objects,obj,user/probe/staging.c)
+$(BUILD)/tests/test_machine_code: $(call objects,obj,user/probe/machine_code.c)
 $(BUILD)/tests/test_steering: $(call objects,obj,user/probe/plan.c user/probe/consumers.c user/probe/sessions.c \
 	user/probe/tick_cycle.c)
 

@@ -51,6 +51,17 @@ def test_no_caller_vanishes_above_a_replaced_loop_or_a_frameless_method(runtime)
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
+def test_stacks_are_whole_while_an_exception_is_on_its_way(runtime):
+    """The runtime then calls managed code from deep in its own, and after a fault from a frame that it made up."""
+    lines = parse(succeed("alloc", "--sampling", "tick", "--json", "--", *workload("Callers.Catch", runtime=runtime)))
+    stacks = [site["stack"] for site in of_type(lines, "alloc") if "Exception" in site["type_name"]]
+    ours = {tuple(name.split(".")[-1] for name in stack if name.startswith("Workloads.Callers")) for stack in stacks}
+
+    assert ours == {("ReadsAtOnce", "Reads", "Catch"), ("Reads", "Catch"), ("Catch",)}
+    assert [site for site in of_type(lines, "alloc") if "[unknown]" in site["stack"]] == []
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_late_threads_stack_is_whole_and_named_without_a_rundown(runtime, tmp_path):
     """Once the diagnostics socket is gone, there can be none."""
     target = start_target(runtime, {"TMPDIR": str(tmp_path)})

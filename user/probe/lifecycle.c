@@ -83,8 +83,7 @@ static bool start(struct probe *probe)
 
     get_runtime_version(info, probe->consumers.runtime_version);
     frame_shapes_init(&probe->threads.shapes, info, &probe->unloads);
-    return threads_init(&probe->threads, info->methods[0], probe->consumers.runtime_version[0]) &&
-           staging_init(&probe->staging, fire_batch) &&
+    return threads_init(&probe->threads, info->methods[0]) && staging_init(&probe->staging, fire_batch) &&
            boundaries_init(&probe->boundaries, &probe->staging) &&
            spawn(steering_thread, probe, "gctrace-steer", STEERING_STACK_BYTES) &&
            consumers_open_door(&probe->consumers) && spawn_watcher(probe);

@@ -4,17 +4,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The frames that are left out cost time too, so their number is bounded as well. */
-#define MAX_SKIPPED_FRAMES 256
+#include "probe/machine_code.h"
 
-/* From .NET 10 on, the x86-64 allocation helpers save the frame pointer beside their return address, this far
- * above their callee's frame, but do not link it into the chain. The allocating method would be missed. */
-#define HELPER_SAVE_OFFSET 112
-#if defined(__x86_64__)
-#define FRAMELESS_HELPERS_SINCE 10
-#else
-#define FRAMELESS_HELPERS_SINCE UINT16_MAX
-#endif
+/* The frames that are left out cost time too, so their number is bounded as well. */
+#define MAX_SKIPPED_FRAMES 512
+#define RED_ZONE_BYTES 128
+#define STACK_ALIGNMENT 16
 
 /* Widens a range, which starts as one address, to the segment that holds it. */
 static int widen_to_segment(struct dl_phdr_info *object, size_t size, void *context)
@@ -43,9 +38,8 @@ static struct code_range segment_of(const void *address)
     return range;
 }
 
-bool threads_init(struct threads *threads, const void *runtime_function, unsigned runtime_major)
+bool threads_init(struct threads *threads, const void *runtime_function)
 {
-    threads->frameless_helpers = runtime_major >= FRAMELESS_HELPERS_SINCE;
     threads->runtime_code = segment_of(runtime_function);
     threads->own_code = segment_of((const void *)threads_init);
     return !pthread_key_create(&threads->tid, NULL) && !pthread_key_create(&threads->stack_low, NULL) &&
@@ -94,6 +88,7 @@ struct registers {
     uintptr_t ip;
     uintptr_t sp;
     uintptr_t fp;
+    enum address_origin origin;
 };
 
 static bool is_native(const struct threads *threads, uintptr_t address)
@@ -109,43 +104,35 @@ static struct registers step_by_link(struct registers at, uintptr_t stack_end)
 
     if (!frame || at.fp < at.sp || at.fp % sizeof(void *) || at.fp > stack_end - sizeof(*frame))
         return (struct registers){0};
-    return (struct registers){frame->return_address, (uintptr_t)(frame + 1), frame->caller};
+    return (struct registers){frame->return_address, (uintptr_t)(frame + 1), frame->caller, FROM_CALL};
 }
 
 static struct registers step_by_size(struct registers at, uint32_t bytes, uintptr_t stack_end)
 {
-    const uintptr_t *slot = (const uintptr_t *)(at.sp + bytes);
+    /* A fault hides whether the stack pointer was aligned. The word above a return address always is. */
+    const uintptr_t *slot = (const uintptr_t *)((at.sp + bytes) | STACK_ALIGNMENT / 2);
 
     if ((uintptr_t)slot > stack_end - sizeof(*slot))
         return (struct registers){0};
-    return (struct registers){*slot, (uintptr_t)(slot + 1), at.fp};
+    return (struct registers){*slot, (uintptr_t)(slot + 1), at.fp, FROM_CALL};
 }
 
-/* The method that called a frameless helper, if `at` is in the helper. */
-static struct registers helpers_caller(const struct threads *threads, struct registers at,
-                                       uintptr_t stack_end)
+/* For a frame of the library or of the runtime. */
+static struct registers step_native(const struct threads *threads, struct registers at, uintptr_t stack_end)
 {
-    const struct frame *saved = (const struct frame *)(at.sp - sizeof(*saved) + HELPER_SAVE_OFFSET);
+    struct registers caller = step_by_link(at, stack_end);
+    struct cursor code;
+    uint32_t bytes;
 
-    if (!threads->frameless_helpers || (uintptr_t)(saved + 1) > at.fp || at.fp > stack_end ||
-        saved->caller != at.fp || is_native(threads, saved->return_address))
-        return (struct registers){0};
-    return (struct registers){saved->return_address, (uintptr_t)(saved + 1), at.fp};
-}
-
-/* Steps out of the library and the runtime. Leftovers in a frame further in can look like a helper's, so the
- * outermost that does is taken. */
-static struct registers leave_runtime(const struct threads *threads, struct registers at, uintptr_t stack_end)
-{
-    struct registers found = {0};
-
-    for (unsigned skipped = 0; is_native(threads, at.ip) && skipped < MAX_SKIPPED_FRAMES; skipped++) {
-        struct registers caller = helpers_caller(threads, at, stack_end);
-
-        found = caller.ip ? caller : found;
-        at = step_by_link(at, stack_end);
-    }
-    return found.ip ? found : at;
+    if (!HAS_UNLINKED_FRAMES || !code_range_contains(threads->runtime_code, at.ip))
+        return caller;
+    code = cursor_over((const void *)at.ip, threads->runtime_code.end - at.ip);
+    bytes = machine_code_helper_frame_bytes(code);
+    if (bytes)
+        return step_by_size(at, bytes, stack_end);
+    if (caller.ip && machine_code_is_fault_wrapper(code))
+        return (struct registers){caller.ip + 1, caller.sp + RED_ZONE_BYTES, caller.fp, FROM_FAULT};
+    return caller;
 }
 
 unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned max_frames)
@@ -154,28 +141,30 @@ unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned 
     uintptr_t own = (uintptr_t)__builtin_frame_address(0);
     struct registers at;
     bool replaced = false;
-    bool is_code = true;
     unsigned count = 0;
 
     /* On a signal's own stack nothing is known about the memory above. */
     if (!code_range_contains(stack, own))
         return 0;
     frame_shapes_refresh(&threads->shapes);
-    at = leave_runtime(threads, step_by_link((struct registers){0, own, own}, stack.end), stack.end);
+    at = step_by_link((struct registers){.sp = own, .fp = own}, stack.end);
     for (unsigned skipped = 0; at.ip && count < max_frames && skipped < MAX_SKIPPED_FRAMES;) {
         struct frame_shape shape;
-        bool native = is_native(threads, at.ip);
-        bool managed = !native && frame_shapes_find(&threads->shapes, at.ip, is_code, &shape);
+        bool managed;
 
-        if (native)
+        if (is_native(threads, at.ip)) {
+            at = step_native(threads, at, stack.end);
+            replaced = false;
             skipped++;
-        else
-            frames[count++] = at.ip;
+            continue;
+        }
+        frames[count++] = at.ip;
+        managed = frame_shapes_find(&threads->shapes, at.ip, at.origin, &shape);
         if (managed && (replaced || shape.kind == FRAME_UNLINKED))
             at = step_by_size(at, shape.bytes, stack.end);
         else
             at = step_by_link(at, stack.end);
-        is_code = native || managed;
+        at.origin = managed ? FROM_CALL : FROM_UNKNOWN_CODE;
         replaced = managed && shape.kind == FRAME_REPLACING;
     }
     return count;

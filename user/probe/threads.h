@@ -14,12 +14,11 @@ struct threads {
     pthread_key_t stack_high;
     struct code_range runtime_code;
     struct code_range own_code;
-    bool frameless_helpers;
     struct frame_shapes shapes;
 };
 
 /* `runtime_function` is any address in the runtime's native code. */
-bool threads_init(struct threads *threads, const void *runtime_function, unsigned runtime_major);
+bool threads_init(struct threads *threads, const void *runtime_function);
 
 uint32_t threads_current_id(struct threads *threads);
 

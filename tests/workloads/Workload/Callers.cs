@@ -1,3 +1,4 @@
+using System.Globalization;
 using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
@@ -56,6 +57,28 @@ public static class Callers
             GC.WaitForPendingFinalizers();
         }
     }
+
+    /// <summary>Catches what the runtime throws for a null reference in methods that have no frame, and what a parser throws.</summary>
+    public static void Catch()
+    {
+        for (int i = 0; i < 20_000; i++)
+        {
+            try
+            {
+                s_calls += i < 10_000 ? int.Parse("many", CultureInfo.InvariantCulture) : Reads(null, i < 15_000);
+            }
+            catch (SystemException failure)
+            {
+                Heap.Sink = failure;
+            }
+        }
+    }
+
+    [MethodImpl(Optimised)]
+    private static int Reads(int[]? nothing, bool further) => (further ? ReadsAtOnce(nothing) : nothing![0]) + 1;
+
+    [MethodImpl(Optimised)]
+    private static int ReadsAtOnce(int[]? nothing) => nothing!.Length;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static void Through(Action action) => action();
