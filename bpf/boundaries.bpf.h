@@ -92,7 +92,7 @@ static __always_inline void begin_phase(struct pause *pause, const enum pause_ph
         return;
     thread->state = THREAD_RUNNING;
     if (phase == PHASE_COLLECTING)
-        stretch_begin(thread, task);
+        stretch_begin(thread, task, false);
 }
 
 static __always_inline void set_open(struct pause *pause, __u32 open)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Follows a pause's threads on and off the CPUs, and through reclaim.
+/* Follows a pause's threads on and off the CPUs, and through reclaim and reading ahead.
  *
  * Every context switch on the machine pays for the tracepoint, and a second one for wake-ups would nearly
  * double that. So a thread's wait after a wake-up is worked out when it gets its CPU, from the scheduler's
@@ -137,7 +137,7 @@ static __noinline void switch_in(struct task_struct *task, __u64 clock_ns)
         wait.released_ns = release_ns(pause, pause->throttler, (__s64)wait.began_ns, (__s64)wait.now_ns);
     if (has_evidence(EVIDENCE_THROTTLING))
         find_unseen_throttle(pause, thread, task, &wait);
-    stretch_begin(thread, task);
+    stretch_begin(thread, task, thread->reclaiming || thread->state == THREAD_FAULTING);
     if (thread->stopped) {
         __u64 since_ns = __sync_lock_test_and_set(&pause->stopped_since_ns, 0);
 
@@ -178,31 +178,42 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
     return 0;
 }
 
-static __always_inline int note_reclaim(bool reclaiming)
+enum paging {
+    RECLAIM_BEGINS,
+    RECLAIM_ENDS,
+    PAGE_CACHED
+};
+
+static __always_inline int note_paging(enum paging what)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct pause *pause = open_pauses ? pause_of(task) : NULL;
     struct thread *thread = pause ? thread_of(pause, task) : NULL;
+    __u64 now_ns = thread ? pause_clock_ns(pause) : 0;
 
-    if (thread) {
-        __u64 now_ns = pause_clock_ns(pause);
-
-        stretch_end(pause, thread, task, now_ns);
-        stretch_begin(thread, task);
-        thread->reclaiming = reclaiming;
-        thread_move(pause, thread, state_on_cpu(thread), now_ns);
-    }
+    if (!thread || (what == PAGE_CACHED && stretch_is_young_fault(thread, task, now_ns)))
+        return 0;
+    stretch_end(pause, thread, task, now_ns);
+    stretch_begin(thread, task, true);
+    thread->reclaiming = what == RECLAIM_BEGINS;
+    thread_move(pause, thread, state_on_cpu(thread), now_ns);
     return 0;
 }
 
-#define RECLAIM_PROGRAM(tracepoint, reclaiming) \
-    SEC("tp_btf/mm_vmscan_" #tracepoint)        \
-    int on_##tracepoint(void *context)          \
-    {                                           \
-        return note_reclaim(reclaiming);        \
+SEC("tp_btf/mm_filemap_add_to_page_cache")
+int on_page_cached(void *context)
+{
+    return open_pauses ? note_paging(PAGE_CACHED) : 0;
+}
+
+#define RECLAIM_PROGRAM(tracepoint, what) \
+    SEC("tp_btf/mm_vmscan_" #tracepoint)  \
+    int on_##tracepoint(void *context)    \
+    {                                     \
+        return note_paging(what);         \
     }
 
-RECLAIM_PROGRAM(memcg_reclaim_begin, true)
-RECLAIM_PROGRAM(memcg_reclaim_end, false)
-RECLAIM_PROGRAM(direct_reclaim_begin, true)
-RECLAIM_PROGRAM(direct_reclaim_end, false)
+RECLAIM_PROGRAM(memcg_reclaim_begin, RECLAIM_BEGINS)
+RECLAIM_PROGRAM(memcg_reclaim_end, RECLAIM_ENDS)
+RECLAIM_PROGRAM(direct_reclaim_begin, RECLAIM_BEGINS)
+RECLAIM_PROGRAM(direct_reclaim_end, RECLAIM_ENDS)

@@ -4,7 +4,7 @@
  * between two events that are followed anyway, is judged when it ends:
  *
  * - If it began in a fault, and the thread's registers have not changed, all of it was in that fault. That
- *   covers reading ahead, from the first reclaim to the wait for the disk.
+ *   covers reading ahead, from the first reclaim or new page of the page cache to the wait for the disk.
  * - Else, if major faults ended in it, its system time was theirs. That covers swap in compressed memory,
  *   which never sleeps. The kernel samples system time at its tick, hence the bound for each fault.
  * - What the scheduler did not charge to the thread went to the hypervisor or to interrupts: a wait for the
@@ -14,17 +14,25 @@
 #include "pause.bpf.h"
 
 #define MAX_CPU_NS_A_FAULT 200000
+#define YOUNG_STRETCH_NS 50000
 
-static __always_inline void stretch_begin(struct thread *thread, struct task_struct *task)
+/* `paging` says that the thread is getting memory or a file's pages. Outside a system call that is a fault.
+ */
+static __always_inline void stretch_begin(struct thread *thread, struct task_struct *task, bool paging)
 {
     thread->has_counts = true;
     thread->major_faults = task->maj_flt;
     thread->system_ns = task->stime;
     thread->stolen_ns = has_evidence(EVIDENCE_SCHEDULER) ? cpu_stolen_ns(task) : 0;
-    thread->fault_registers =
-        (thread->reclaiming || thread->state == THREAD_FAULTING) && !task_is_in_system_call(task)
-            ? task_registers_hash(task)
-            : 0;
+    thread->fault_registers = paging && !task_is_in_system_call(task) ? task_registers_hash(task) : 0;
+}
+
+/* Reading ahead takes many pages in one fault, and a stretch for each would make the pause longer. */
+static __always_inline bool stretch_is_young_fault(const struct thread *thread, struct task_struct *task,
+                                                   __u64 now_ns)
+{
+    return thread->has_counts && thread->fault_registers && thread->major_faults == task->maj_flt &&
+           now_ns < thread->since_ns + YOUNG_STRETCH_NS;
 }
 
 /* Call this before the thread's state changes. */

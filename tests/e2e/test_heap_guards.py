@@ -56,7 +56,9 @@ def test_young_gcs_during_a_background_one_do_not_walk_the_heap(runtime, mode):
         target.do(command)
     trace = start_trace(target)
     target.do("Background.Start 50")
-    walks = [only(parse(succeed("heap", "--json", "-p", target.pid)), "heap")["pause_ns"] for _ in range(4)]
+    walks = []
+    while len(walks) < (4 if of_type(trace.lines, "gc", kind="foreground") else 20):
+        walks.append(only(parse(succeed("heap", "--json", "-p", target.pid)), "heap")["pause_ns"])
     young = [gc for gc in of_type(trace.interrupt(), "gc") if gc["generation"] < 2]
 
     assert [gc for gc in young if gc["kind"] == "foreground"]

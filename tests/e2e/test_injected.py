@@ -79,11 +79,16 @@ def test_a_memory_limit(mode, judge, tmp_path):
 @MODES
 def test_the_cpus_part_of_a_major_fault_is_not_gc_work(mode, tmp_path):
     subject = Subject(mode, "memory", injections.private_runtime(tmp_path / "runtime", 10))
-    quiet_ns = statistics.median(gc["breakdown"]["work_ns"] for gc in subject.do("spaced 21 2"))
-    gcs = long_pauses(subject, injections.memory_limit, 21)
-    work_ns, memory_ns = (statistics.median(gc["breakdown"][share] for gc in gcs) for share in ("work_ns", "memory_ns"))
+    squeeze = injections.memory_limit(subject, 0)
+    quiet, squeezed = [], []
+    for _ in range(21):
+        squeezed.append(squeeze()[-1]["breakdown"])
+        subject.outer.set_memory_limit(1 << 40)
+        # The first reads the code back. A squeeze takes this long, and a GC after a rest finds the CPU's caches cold.
+        quiet.append(subject.do("spaced 2 50")[-1]["breakdown"])
+    more_work_ns = statistics.median(one["work_ns"] - other["work_ns"] for one, other in zip(squeezed, quiet))
 
-    assert work_ns - quiet_ns < 0.15 * memory_ns
+    assert more_work_ns < 0.15 * statistics.median(gc["memory_ns"] for gc in squeezed)
 
 
 @MODES

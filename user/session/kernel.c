@@ -61,6 +61,7 @@ struct evidence_program {
             EVIDENCE_PROGRAM(skeleton, RECLAIM, on_memcg_reclaim_begin),  \
             EVIDENCE_PROGRAM(skeleton, RECLAIM, on_direct_reclaim_end),   \
             EVIDENCE_PROGRAM(skeleton, RECLAIM, on_direct_reclaim_begin), \
+            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_page_cached),          \
             EVIDENCE_PROGRAM(skeleton, SIGNALS, on_signal_received),      \
             EVIDENCE_PROGRAM(skeleton, SIGNALS, on_signal_sent)           \
     }

@@ -32,7 +32,8 @@ uint32_t sources_in_kernel(void)
         has_field(btf, "cfs_rq", "throttled_clock_pelt"))
         sources |= EVIDENCE_BIT(THROTTLING);
     if (HAS_TRACEPOINT(btf, "mm_vmscan_memcg_reclaim_begin") &&
-        HAS_TRACEPOINT(btf, "mm_vmscan_direct_reclaim_begin"))
+        HAS_TRACEPOINT(btf, "mm_vmscan_direct_reclaim_begin") &&
+        HAS_TRACEPOINT(btf, "mm_filemap_add_to_page_cache"))
         sources |= EVIDENCE_BIT(RECLAIM);
     if (HAS_TRACEPOINT(btf, "signal_deliver") && HAS_TRACEPOINT(btf, "signal_generate"))
         sources |= EVIDENCE_BIT(SIGNALS);
