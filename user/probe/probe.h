@@ -14,9 +14,9 @@
 #define MAX_PROVIDER_HANDLES 32
 
 struct probe {
+    struct staging staging;
     struct sessions sessions;
     struct consumers consumers;
-    struct staging staging;
     struct boundaries boundaries;
     struct counted_bytes counted_bytes;
     struct forcing forcing;
