@@ -150,13 +150,14 @@ TEST(loss_is_counted_wherever_it_happens)
     FINISH(&scene, TAIL_KILLED, {EVENT_GCStart, 10, 0}, {EVENT_Lost, 4321, 0});
 }
 
-TEST(a_target_cannot_send_the_loaders_own_events)
+TEST(a_target_cannot_send_the_loaders_own_events_or_unknown_ones)
 {
     struct scene scene;
 
     open_link(&scene, GC_STATE);
     deliver(&scene, RING_BULK, EVENT_End, 10);
-    FINISH(&scene, TAIL_UNANSWERED, {EVENT_Lost, 1, 0});
+    deliver(&scene, RING_BULK, EVENT_KEY(PROVIDER_GCTRACE, 999), 20);
+    FINISH(&scene, TAIL_UNANSWERED, {EVENT_Lost, 2, 0});
 }
 
 TEST(a_gap_stands_among_the_events_where_it_ended)
@@ -199,7 +200,8 @@ TEST(a_library_without_room_for_the_trace_ends_it)
 }
 
 RUN_TESTS(CASE(events_of_both_rings_wait_for_the_watermark_and_come_in_order),
-          CASE(loss_is_counted_wherever_it_happens), CASE(a_target_cannot_send_the_loaders_own_events),
+          CASE(loss_is_counted_wherever_it_happens),
+          CASE(a_target_cannot_send_the_loaders_own_events_or_unknown_ones),
           CASE(a_gap_stands_among_the_events_where_it_ended),
           CASE(events_are_off_at_once_and_on_when_the_runtime_says_so),
           CASE(a_library_without_room_for_the_trace_ends_it))

@@ -49,6 +49,11 @@ static int release_past_limit(struct order *order)
     return result;
 }
 
+static bool is_library_event(uint16_t id)
+{
+    return id >= FIRST_LIBRARY_EVENT && event_type_of(PROVIDER_GCTRACE, id, 0, 0, 0).name;
+}
+
 /* Returns how many of the batch's records were well formed. */
 static uint32_t hold_records(struct order *order, struct held_batch *batch, size_t size)
 {
@@ -62,7 +67,7 @@ static uint32_t hold_records(struct order *order, struct held_batch *batch, size
             cursor_take(&records, record_size(record->frames, record->payload_size) - sizeof(*record));
         if (!record || records.failed)
             break;
-        if (batch->header.provider == PROVIDER_GCTRACE && record->id < FIRST_LIBRARY_EVENT) {
+        if (batch->header.provider == PROVIDER_GCTRACE && !is_library_event(record->id)) {
             order->unusable++;
             continue;
         }
