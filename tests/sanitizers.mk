@@ -35,7 +35,7 @@ $(BUILD)/fuzz_control: $(call objects,obj,user/probe/consumers.c)
 test-sanitizers:
 	$(Q)rm -rf build/asan/reports && mkdir -p build/asan/reports && chmod 777 build/asan/reports
 	$(Q)$(MAKE) BUILD=build/asan SANITIZE=address,undefined \
-		TEST_OPTIONS='$(foreach tool,A UB,$(tool)SAN_OPTIONS=log_path=$(abspath build/asan/reports)/report)' test-unit test-replay test-e2e
+		TEST_OPTIONS='$(foreach tool,A UB,$(tool)SAN_OPTIONS=verify_asan_link_order=0:log_path=$(abspath build/asan/reports)/report)' test-unit test-replay test-e2e
 	$(Q)! grep -r . build/asan/reports
 
 test-threads:
