@@ -53,6 +53,7 @@ internal static class Heap
             Allocate(megabytes: 10);
             Sink = new byte[random.Next(100_000, 2_000_000)];
         }
+        Counters.NoteThreadsEnd();
     }
 
     public static void CollectInBackground() => CollectInBackgroundUntil(_ => true);
