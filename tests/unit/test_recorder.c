@@ -17,7 +17,7 @@
 #define OLD_CAPTURE "gctrace-20200101T000000.000Z-pause-1-old.nettrace"
 
 struct rig {
-    char folder[32];
+    char folder[256];
     struct recorder recorder;
     struct observer observer;
     struct process processes[2];
@@ -67,8 +67,7 @@ static struct remark at(struct rig *rig, int index, uint64_t time_ms)
 
 static void begin(struct rig *rig)
 {
-    *rig = (struct rig){.folder = "/tmp/gctrace-recorder-XXXXXX",
-                        .recorder = {.over_ns = NS_PER_S,
+    *rig = (struct rig){.recorder = {.over_ns = NS_PER_S,
                                      .window_ns = 3600 * NS_PER_S,
                                      .interval_ns = 3600 * NS_PER_S,
                                      .max_bytes = 32 * MIB,
@@ -81,6 +80,7 @@ static void begin(struct rig *rig)
                                                  .changed = PTHREAD_COND_INITIALIZER}},
                         .processes = {{.pid = 11, .name = "../first"}, {.pid = 22, .name = "second"}},
                         .sink = {pass_on, rig}};
+    snprintf(rig->folder, sizeof(rig->folder), "%s/gctrace-recorder-XXXXXX", getenv("TMPDIR") ?: "/tmp");
     assert_non_null(mkdtemp(rig->folder));
     rig->observer = recorder_observer(&rig->recorder);
     for (int i = 0; i < 2; i++) {
