@@ -100,9 +100,9 @@ def test_a_cgroup_over_16_levels_deep():
     for level in range(20):
         cgroup = Cgroup("cpu", cgroup, f"level{level}")
     target = start_target(prefix=cgroup.prefix())
-    target.do("keep 50")
+    target.do("keep 15")
     trace = start_trace(target)
-    cgroup.set_quota(5_000, 100_000)
+    cgroup.set_quota(2_000, 10_000)  # an emulated CPU takes seconds for the GC even without it
     gcs = (trace.wait_for("gc", number=target.do("collect 2 1")["counts"][0]) for _ in range(20))
     path = next(gc for gc in gcs if gc["cause"] == "cpu-quota")["evidence"]["quota"]["cgroup"]
 
