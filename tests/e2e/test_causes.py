@@ -163,7 +163,10 @@ def test_a_capture_holds_the_evidence_for_every_output(tmp_path, browser):
     subject = Subject("workstation", options=["-o", path], name='<img src=x>\x1b[2J"é')
     subject.do("hold 2000")
     subject.inner.set_quota(5_000, 100_000)
-    subject.do("collect 2 12")
+    gcs = of_type(subject.trace.lines, "gc")
+    while 3 * sum(gc["breakdown"]["throttled_ns"] for gc in gcs) < sum(gc["pause_ns"] for gc in gcs):
+        assert len(gcs) < 1000
+        gcs += subject.do("collect 2 4")
     live = subject.trace.interrupt()
     summary = only(live, "summary")
     text = succeed("report", path)
