@@ -100,11 +100,17 @@ def test_a_cgroup_over_16_levels_deep():
     for level in range(20):
         cgroup = Cgroup("cpu", cgroup, f"level{level}")
     target = start_target(prefix=cgroup.prefix())
-    target.do("keep 15")
     trace = start_trace(target)
-    cgroup.set_quota(2_000, 10_000)  # an emulated CPU takes seconds for the GC even without it
-    gcs = (trace.wait_for("gc", number=target.do("collect 2 1")["counts"][0]) for _ in range(20))
-    path = next(gc for gc in gcs if gc["cause"] == "cpu-quota")["evidence"]["quota"]["cgroup"]
+
+    def ever_more_throttled():
+        """An emulated CPU takes seconds for the first of these, and a fast one may not notice that quota."""
+        for period_us in range(10_000, 400_000, 20_000):
+            target.do("keep 15")
+            cgroup.set_quota(2_000, period_us)
+            yield trace.wait_for("gc", number=target.do("collect 2 1")["counts"][0])
+            cgroup.set_quota(1_000_000, period_us)
+
+    path = next(gc for gc in ever_more_throttled() if gc["cause"] == "cpu-quota")["evidence"]["quota"]["cgroup"]
 
     assert path == "..." + "".join(f"/level{level}" for level in range(4, 20))
 
