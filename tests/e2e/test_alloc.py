@@ -184,7 +184,7 @@ def test_deep_recursion_and_a_broken_frame_chain(runtime):
     assert sum(s["bytes"] for s in sites if s["stack"].count("Workloads.Sites.Descend") > 250) == pytest.approx(
         50e6, rel=0.03
     )
-    assert sum(s["bytes"] for s in sites if "Workloads.Sites.Callback" in s["stack"]) == pytest.approx(60e6, rel=0.03)
+    assert sum(s["bytes"] for s in sites if "Workloads.Sites.Callback" in s["stack"]) == pytest.approx(70e6, rel=0.03)
 
 
 def test_an_image_that_is_replaced_on_disk_still_names_its_code(tmp_path):

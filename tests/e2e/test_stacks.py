@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import (
+    BUILD,
     DOTNET,
     RUNTIMES,
     WORKLOAD,
@@ -54,11 +55,22 @@ def test_no_caller_vanishes_above_a_replaced_loop_or_a_frameless_method(runtime)
 def test_stacks_are_whole_while_an_exception_is_on_its_way(runtime):
     """The runtime then calls managed code from deep in its own, and after a fault from a frame that it made up."""
     lines = parse(succeed("alloc", "--sampling", "tick", "--json", "--", *workload("Callers.Catch", runtime=runtime)))
-    stacks = [site["stack"] for site in of_type(lines, "alloc") if "Exception" in site["type_name"]]
+    thrown = ("System.FormatException", "System.NullReferenceException")
+    stacks = [site["stack"] for site in of_type(lines, "alloc") if site["type_name"] in thrown]
     ours = {tuple(name.split(".")[-1] for name in stack if name.startswith("Workloads.Callers")) for stack in stacks}
 
     assert ours == {("ReadsAtOnce", "Reads", "Catch"), ("Reads", "Catch"), ("Catch",)}
     assert [site for site in of_type(lines, "alloc") if "[unknown]" in site["stack"]] == []
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_stacks_go_on_above_native_code_without_frame_pointers(runtime):
+    command = workload("broken", runtime=runtime)
+    lines = parse(succeed("alloc", "--json", "--", *command, env={"LD_LIBRARY_PATH": str(BUILD / "tests")}))
+    stacks = {" ".join(name.split(".")[-1] for name in site["stack"]) for site in of_type(lines, "alloc")}
+    above = {stack.partition(" Callback ")[2] for stack in stacks if "Callback" in stack.split()}
+
+    assert above == {"UnderBrokenChain Run Main", "IL_STUB_PInvoke UnderBrokenChain Run Main"}
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

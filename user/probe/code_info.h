@@ -1,6 +1,7 @@
 /* The methods of ICorProfilerInfo12 that say what code is at an address. None of them guards against an
  * unload, so the caller must know that the code is alive. Most fail on a thread that the runtime knows,
- * unless it is in one of the profiler's callbacks; GetCodeInfo and GetFunctionFromIP work anywhere. */
+ * unless it is in one of the profiler's callbacks; GetCodeInfo, GetFunctionFromIP and GetCurrentThreadID work
+ * anywhere. */
 #pragma once
 
 #include <stdbool.h>
@@ -39,6 +40,13 @@ static inline bool get_function_with_metadata_at(struct com_object *info, uintpt
                                                  uintptr_t *function)
 {
     return COM_METHOD(info, 7, uintptr_t, uintptr_t *)(info, address, function) == S_OK;
+}
+
+/* GetCurrentThreadID, which is the address of the runtime's Thread. False on a thread that it does not know.
+ */
+static inline bool get_current_thread(struct com_object *info, const uintptr_t **thread)
+{
+    return COM_METHOD(info, 13, const uintptr_t **)(info, thread) == S_OK && *thread;
 }
 
 /* GetFunctionInfo */

@@ -66,10 +66,12 @@ bool frame_shapes_find(struct frame_shapes *shapes, uintptr_t return_address, en
             break;
     }
     if (!entry || way == WAYS) {
-        if (origin == FROM_UNKNOWN_CODE ||
-            (origin == FROM_CALL && !machine_code_follows_call(return_address)))
+        if (origin == FROM_UNKNOWN_CODE)
             return false;
-        entry = return_address << ADDRESS_SHIFT | learn(shapes->info, return_address);
+        entry = origin == FROM_FAULT || machine_code_follows_call(return_address)
+                    ? learn(shapes->info, return_address)
+                    : NOT_MANAGED;
+        entry |= return_address << ADDRESS_SHIFT;
         atomic_store_explicit(&shapes->table[home ^ (way < WAYS ? way : monotonic_ns() / NS_PER_US % WAYS)],
                               entry, memory_order_relaxed);
     }

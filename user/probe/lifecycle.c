@@ -83,6 +83,7 @@ static bool start(struct probe *probe)
 
     get_runtime_version(info, probe->consumers.runtime_version);
     frame_shapes_init(&probe->threads.shapes, info, &probe->unloads);
+    pinvoke_frames_init(&probe->threads.pinvokes, info, probe->consumers.runtime_version[0]);
     return threads_init(&probe->threads, info->methods[0]) && staging_init(&probe->staging, fire_batch) &&
            boundaries_init(&probe->boundaries, &probe->staging) &&
            spawn(steering_thread, probe, "gctrace-steer", STEERING_STACK_BYTES) &&

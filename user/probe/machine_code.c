@@ -44,7 +44,9 @@ static bool is_readable(uintptr_t address)
 /* For less than a page. */
 static bool copy_if_readable(void *to, uintptr_t address, size_t size)
 {
-    if (!is_readable(address) || !is_readable(address + size - 1))
+    uintptr_t last = address + size - 1;
+
+    if (!is_readable(address) || ((address ^ last) >= SMALLEST_PAGE_BYTES && !is_readable(last)))
         return false;
     memcpy(to, (const void *)address, size);
     return true;

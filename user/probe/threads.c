@@ -10,6 +10,8 @@
 #define MAX_SKIPPED_FRAMES 512
 #define RED_ZONE_BYTES 128
 #define STACK_ALIGNMENT 16
+/* Precompiled code records the address of an earlier instruction than the call's. */
+#define PINVOKE_SETUP_BYTES 256
 
 /* Widens a range, which starts as one address, to the segment that holds it. */
 static int widen_to_segment(struct dl_phdr_info *object, size_t size, void *context)
@@ -135,6 +137,21 @@ static struct registers step_native(const struct threads *threads, struct regist
     return caller;
 }
 
+/* Other libraries need not keep frame pointers, so a walk resumes at the P/Invoke that called them. Returns
+ * whether it does, for a frame that is not known to be managed. On arm64 none is, and so links are followed
+ * until one would miss the caller. */
+static bool skip_to_pinvoke(const struct threads *threads, struct registers *at, struct code_range stack)
+{
+    const struct pinvoke_caller *caller = pinvoke_frames_find(&threads->pinvokes, stack, at->sp);
+    struct registers linked = step_by_link(*at, stack.end);
+
+    if (!caller || (at->fp == caller->fp && at->ip - caller->ip < PINVOKE_SETUP_BYTES) ||
+        (!HAS_UNLINKED_FRAMES && linked.ip && linked.sp <= caller->sp))
+        return false;
+    *at = (struct registers){caller->ip, caller->sp, caller->fp, FROM_CALL};
+    return true;
+}
+
 unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned max_frames)
 {
     struct code_range stack = stack_bounds(threads);
@@ -158,8 +175,13 @@ unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned 
             skipped++;
             continue;
         }
-        frames[count++] = at.ip;
         managed = frame_shapes_find(&threads->shapes, at.ip, at.origin, &shape);
+        if (!managed && skip_to_pinvoke(threads, &at, stack)) {
+            replaced = false;
+            skipped++;
+            continue;
+        }
+        frames[count++] = at.ip;
         if (managed && (replaced || shape.kind == FRAME_UNLINKED))
             at = step_by_size(at, shape.bytes, stack.end);
         else

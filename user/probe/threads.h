@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "probe/frame_shapes.h"
+#include "probe/pinvoke_frames.h"
 
 struct threads {
     pthread_key_t tid;
@@ -15,6 +16,7 @@ struct threads {
     struct code_range runtime_code;
     struct code_range own_code;
     struct frame_shapes shapes;
+    struct pinvoke_frames pinvokes;
 };
 
 /* `runtime_function` is any address in the runtime's native code. */

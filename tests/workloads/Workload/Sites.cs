@@ -76,10 +76,14 @@ internal static class Sites
     [DllImport("broken-chain")]
     private static extern unsafe void call_with_frame_pointer(delegate* unmanaged<void> callback, nint value);
 
+    // This one goes through a stub, and the other is inlined.
+    [DllImport("broken-chain", SetLastError = true)]
+    private static extern unsafe void call_without_frame(delegate* unmanaged<void> callback);
+
     [UnmanagedCallersOnly]
     private static void Callback() => Descend(2);
 
-    /// <summary>Allocates below native code that has left each of several wild values in the frame pointer.</summary>
+    /// <summary>Allocates below native code that has left each of several wild values in the frame pointer, and its caller's.</summary>
     public static unsafe void UnderBrokenChain()
     {
         long* near = stackalloc long[64];
@@ -91,6 +95,7 @@ internal static class Sites
         {
             call_with_frame_pointer(&Callback, value);
         }
+        call_without_frame(&Callback);
     }
 }
 
