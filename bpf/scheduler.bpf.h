@@ -186,8 +186,8 @@ enum paging {
 
 static __always_inline int note_paging(enum paging what)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct pause *pause = open_pauses ? pause_of(task) : NULL;
+    struct task_struct *task = open_pauses ? bpf_get_current_task_btf() : NULL;
+    struct pause *pause = task ? pause_of(task) : NULL;
     struct thread *thread = pause ? thread_of(pause, task) : NULL;
     __u64 now_ns = thread ? pause_clock_ns(pause) : 0;
 
@@ -195,25 +195,21 @@ static __always_inline int note_paging(enum paging what)
         return 0;
     stretch_end(pause, thread, task, now_ns);
     stretch_begin(thread, task, true);
-    thread->reclaiming = what == RECLAIM_BEGINS;
+    if (what != PAGE_CACHED)
+        thread->reclaiming = what == RECLAIM_BEGINS;
     thread_move(pause, thread, state_on_cpu(thread), now_ns);
     return 0;
 }
 
-SEC("tp_btf/mm_filemap_add_to_page_cache")
-int on_page_cached(void *context)
-{
-    return open_pauses ? note_paging(PAGE_CACHED) : 0;
-}
-
-#define RECLAIM_PROGRAM(tracepoint, what) \
-    SEC("tp_btf/mm_vmscan_" #tracepoint)  \
-    int on_##tracepoint(void *context)    \
-    {                                     \
-        return note_paging(what);         \
+#define PAGING_PROGRAM(name, tracepoint, what) \
+    SEC("tp_btf/" #tracepoint)                 \
+    int name(void *context)                    \
+    {                                          \
+        return note_paging(what);              \
     }
 
-RECLAIM_PROGRAM(memcg_reclaim_begin, RECLAIM_BEGINS)
-RECLAIM_PROGRAM(memcg_reclaim_end, RECLAIM_ENDS)
-RECLAIM_PROGRAM(direct_reclaim_begin, RECLAIM_BEGINS)
-RECLAIM_PROGRAM(direct_reclaim_end, RECLAIM_ENDS)
+PAGING_PROGRAM(on_memcg_reclaim_begin, mm_vmscan_memcg_reclaim_begin, RECLAIM_BEGINS)
+PAGING_PROGRAM(on_memcg_reclaim_end, mm_vmscan_memcg_reclaim_end, RECLAIM_ENDS)
+PAGING_PROGRAM(on_direct_reclaim_begin, mm_vmscan_direct_reclaim_begin, RECLAIM_BEGINS)
+PAGING_PROGRAM(on_direct_reclaim_end, mm_vmscan_direct_reclaim_end, RECLAIM_ENDS)
+PAGING_PROGRAM(on_page_cached, mm_filemap_add_to_page_cache, PAGE_CACHED)

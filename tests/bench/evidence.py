@@ -1,19 +1,23 @@
-"""What the evidence on pauses costs: other programs, whose context switches it hooks, and the pause itself."""
+"""What the evidence on pauses costs: other programs, whose context switches and page cache it hooks, and the pause itself."""
 
 import ctypes
 import os
 import platform
 import re
 import statistics
+import tempfile
+import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 from figures import Figure
-from harness import GC_MODES, Child, Words, only, run, start_target, start_trace
+from harness import BUILD, GC_MODES, Child, Words, only, run, start_target, start_trace
 
 SWITCH_ROUNDS = 61
 PAUSES = 2000
+CACHED_PAGES = 25_000
 SWITCHERS: dict[str, Words] = {
     "sched messaging": ["perf", "bench", "sched", "messaging", "-g", "2", "-l", "100"],
     "sched pipe": ["perf", "bench", "sched", "pipe", "-l", "10000"],
@@ -27,24 +31,46 @@ def seconds_of(words: Words) -> float:
     return float(found[1])
 
 
-def timed(target: Child, traced: bool, words: Words) -> float:
+def timed(target: Child, traced: bool, seconds_of_work: Callable[[], float]) -> float:
     trace = start_trace(target) if traced else None
-    seconds_of(words)
-    seconds = seconds_of(words)
+    seconds_of_work()
+    seconds = seconds_of_work()
     assert not trace or only(trace.interrupt(), "process")["missing_evidence"] == []
     return seconds
 
 
-def measure_switches() -> Iterator[Figure]:
+def slowdown(name: str, target: Child, seconds_of_work: Callable[[], float]) -> Figure:
+    ratios = []
+    for index in range(SWITCH_ROUNDS):
+        seconds = {traced: timed(target, traced, seconds_of_work) for traced in (index % 2 == 0, index % 2 == 1)}
+        ratios.append(seconds[True] / seconds[False])
+    low, median, high = (100 * (ratio - 1) for ratio in statistics.quantiles(ratios))
+    return Figure(f"{name}: slower by (quartiles {low:.1f}, {high:.1f})", median, "%", at_most=2)
+
+
+def start_collector() -> Child:
     target = start_target()
     target.send("spaced 1000000 100")
+    return target
+
+
+def measure_switches() -> Iterator[Figure]:
+    target = start_collector()
     for name, words in SWITCHERS.items():
-        ratios = []
-        for index in range(SWITCH_ROUNDS):
-            seconds = {traced: timed(target, traced, words) for traced in (index % 2 == 0, index % 2 == 1)}
-            ratios.append(seconds[True] / seconds[False])
-        low, median, high = (100 * (ratio - 1) for ratio in statistics.quantiles(ratios))
-        yield Figure(f"{name}: slower by (quartiles {low:.1f}, {high:.1f})", median, "%", at_most=2)
+        yield slowdown(name, target, partial(seconds_of, words))
+
+
+def seconds_of_caching() -> float:
+    """Each write adds one page to the page cache. The file is gone before any of it is written back."""
+    with tempfile.TemporaryFile(buffering=0, dir=BUILD) as file:
+        page, began = bytes(4096), time.perf_counter()
+        for _ in range(CACHED_PAGES):
+            file.write(page)
+        return time.perf_counter() - began
+
+
+def measure_page_cache() -> Iterator[Figure]:
+    yield slowdown("filling the page cache", start_collector(), seconds_of_caching)
 
 
 @contextmanager

@@ -22,6 +22,7 @@ BENCHMARKS = {
     "service": overhead.measure_service,
     "heap": snapshots.measure,
     "switches": evidence.measure_switches,
+    "page-cache": evidence.measure_page_cache,
     "evidence": evidence.measure_pause,
     "agent": fleet.measure_steady,
     "churn": fleet.measure_churn,
