@@ -15,12 +15,13 @@ static __noinline void sum_phase(struct pause *pause, __u64 now_ns)
     barrier_var(phase);
     if (phase >= PHASE_COUNT)
         return;
-    present = highest_state(pause->tallies[phase].counts);
-    pause->record.phase_ns[phase] = excess(now_ns, pause->phase_began_ns);
+    present = highest_state(pause->phase_times[phase].counts);
+    pause->record.phase_ns[phase] = saturating_sub(now_ns, pause->phase_began_ns);
     pause->record.stopped_ns[phase] =
-        pause->stopped_ns + (pause->stopped_since_ns ? excess(now_ns, pause->stopped_since_ns) : 0);
+        pause->stopped_ns + (pause->stopped_since_ns ? saturating_sub(now_ns, pause->stopped_since_ns) : 0);
     for (__u32 state = 0; state < THREAD_STATE_COUNT; state++)
-        pause->record.state_ns[phase][state] = tally_sum_ns(&pause->tallies[phase], present, state, now_ns);
+        pause->record.state_ns[phase][state] =
+            phase_times_sum_ns(&pause->phase_times[phase], present, state, now_ns);
 }
 
 static __always_inline bool lacked_memory(const struct pause_record *record)
@@ -42,7 +43,7 @@ static __always_inline void read_limits(const struct pause *pause, struct pause_
         read_memory_limit(pause->owner, limits);
 }
 
-static __always_inline void send_record(const struct pause *pause, const struct origin *origin,
+static __always_inline void send_record(const struct pause *pause, const struct event_origin *origin,
                                         __u64 target_time_ns, const bool with_limits)
 {
     struct ring_header *header = ring_reserve(
@@ -62,7 +63,7 @@ static __always_inline void send_record(const struct pause *pause, const struct 
 /* If the ring has no room, the analysis finds the pause without evidence, and counts it. */
 static __noinline void pause_report(struct pause *pause, __u64 target_time_ns)
 {
-    struct origin origin = origin_of(pause);
+    struct event_origin origin = origin_of(pause);
 
     if (!origin.slot)
         return;
@@ -83,7 +84,7 @@ static __always_inline void begin_phase(struct pause *pause, const enum pause_ph
         stretch_end(pause, thread, task, now_ns);
     if (phase != PHASE_SUSPENDING)
         sum_phase(pause, now_ns);
-    tally_begin(&pause->tallies[phase], now_ns);
+    phase_times_begin(&pause->phase_times[phase], now_ns);
     pause->phase_began_ns = now_ns;
     pause->record.phase = phase;
     pause->stopped_ns = pause->stopped_since_ns = 0;

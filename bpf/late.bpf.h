@@ -67,7 +67,7 @@ static __always_inline void read_registers(struct task_struct *task, struct stac
 /* The thread may be in native code without frame pointers, so the loader unwinds a copy. */
 static __always_inline void send_stack(const struct pause *pause, struct task_struct *task)
 {
-    struct origin origin = origin_of(pause);
+    struct event_origin origin = origin_of(pause);
     struct ring_header *header =
         origin.slot ? ring_reserve(RING_BULK, &origin, RING_STACK, sizeof(struct stack_record)) : NULL;
     struct stack_record *stack;

@@ -4,20 +4,20 @@
 #pragma once
 
 #include "cgroup.bpf.h"
+#include "phase_times.bpf.h"
 #include "rings.bpf.h"
-#include "tally.bpf.h"
 
 /* The least recently used make room, so this bounds only the threads of the pauses that are open at once. */
 #define MAX_THREADS 8192
 
-const volatile __u32 evidence; /* a bit for each enum evidence_source */
+const volatile __u32 evidence_kinds; /* a bit for each enum evidence_kind */
 /* While this is zero, which is nearly always, the programs on the kernel's tracepoints do nothing. */
 __u32 open_pauses;
 __u64 last_serial;
 
 struct pause {
     struct pause_record record;
-    struct tally tallies[PHASE_COUNT];
+    struct phase_times phase_times[PHASE_COUNT];
     __u64 began_ns;
     __u64 phase_began_ns; /* from `began_ns`, like every other time in a pause */
     __u64 report_ns;
@@ -49,7 +49,7 @@ struct thread {
     __u64 stolen_ns;
     __u64 fault_registers; /* their hash, if it was in a fault then */
     /* From when it last left a CPU. */
-    struct tally_note note;
+    struct phase_times_note note;
     __u64 run_delay_ns;
     __u64 queue_throttled_ns; /* this one outlasts the enrolment */
     struct task_struct *ousted_by;
@@ -76,9 +76,9 @@ struct {
     __type(value, struct thread);
 } threads SEC(".maps");
 
-static __always_inline bool has_evidence(const enum evidence_source source)
+static __always_inline bool has_evidence(const enum evidence_kind kind)
 {
-    return evidence >> source & 1;
+    return evidence_kinds >> kind & 1;
 }
 
 /* The open pause of the task's process, or NULL. */
@@ -91,16 +91,16 @@ static __always_inline struct pause *pause_of(struct task_struct *task)
     return pause && pause->open ? pause : NULL;
 }
 
-static __always_inline struct origin origin_of(const struct pause *pause)
+static __always_inline struct event_origin origin_of(const struct pause *pause)
 {
     __u32 slot_index = pause->slot_index;
 
-    return (struct origin){bpf_map_lookup_elem(&slots, &slot_index), slot_index, pause->pid};
+    return (struct event_origin){bpf_map_lookup_elem(&slots, &slot_index), slot_index, pause->pid};
 }
 
 static __always_inline __u64 pause_clock_ns(const struct pause *pause)
 {
-    return excess(bpf_ktime_get_ns(), pause->began_ns);
+    return saturating_sub(bpf_ktime_get_ns(), pause->began_ns);
 }
 
 static __always_inline __u64 enrolment_in(const struct pause *pause)
@@ -109,12 +109,12 @@ static __always_inline __u64 enrolment_in(const struct pause *pause)
 }
 
 /* That of the thread's own phase, so that a change that comes too late for it harms no other. */
-static __always_inline struct tally *tally_of(struct pause *pause, const struct thread *thread)
+static __always_inline struct phase_times *phase_times_of(struct pause *pause, const struct thread *thread)
 {
     __u64 phase = thread->enrolment % 4;
 
     barrier_var(phase);
-    return &pause->tallies[phase < PHASE_COUNT ? phase : 0];
+    return &pause->phase_times[phase < PHASE_COUNT ? phase : 0];
 }
 
 /* The thread, if the pause's present phase depends on it. */
@@ -149,9 +149,9 @@ __noinline int thread_move(struct pause *pause, struct thread *thread, __u32 sta
         return 0;
     was = __sync_lock_test_and_set(&thread->state, state);
     if (was < THREAD_STATE_COUNT)
-        thread->state_ns[was] += excess(at_ns, thread->since_ns);
+        thread->state_ns[was] += saturating_sub(at_ns, thread->since_ns);
     thread->since_ns = greatest(at_ns, thread->since_ns);
-    return tally_move(tally_of(pause, thread), was, state, at_ns);
+    return phase_times_move(phase_times_of(pause, thread), was, state, at_ns);
 }
 
 static __always_inline __u32 state_on_cpu(const struct thread *thread)
@@ -191,5 +191,5 @@ static __always_inline void thread_leave(struct pause *pause, struct thread *thr
     thread_move(pause, thread, state, now_ns);
     thread->run_delay_ns = task->sched_info.run_delay;
     if (state < FIRST_DELAY)
-        tally_note(tally_of(pause, thread), now_ns, &thread->note);
+        phase_times_note(phase_times_of(pause, thread), now_ns, &thread->note);
 }

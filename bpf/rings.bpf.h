@@ -37,7 +37,7 @@ struct {
 } gc_ring SEC(".maps"), bulk_ring SEC(".maps");
 
 /* The target that a record is of. */
-struct origin {
+struct event_origin {
     struct target_slot *slot;
     __u32 slot_index;
     __u32 pid;
@@ -49,7 +49,8 @@ static __always_inline __u64 ring_query(const enum ring_id ring, __u64 what)
 }
 
 /* Returns a header with `capacity` bytes after it, or NULL if the ring or the target's budget has no room. */
-static __always_inline struct ring_header *ring_reserve(const enum ring_id ring, const struct origin *origin,
+static __always_inline struct ring_header *ring_reserve(const enum ring_id ring,
+                                                        const struct event_origin *origin,
                                                         enum ring_kind kind, const __u32 capacity)
 {
     const __u64 size = sizeof(struct ring_header) + capacity;
@@ -65,7 +66,7 @@ static __always_inline struct ring_header *ring_reserve(const enum ring_id ring,
     return header;
 }
 
-static __always_inline void ring_submit(const enum ring_id ring, const struct origin *origin,
+static __always_inline void ring_submit(const enum ring_id ring, const struct event_origin *origin,
                                         struct ring_header *header)
 {
     struct target_slot *slot = origin->slot;

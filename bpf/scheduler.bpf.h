@@ -6,7 +6,7 @@
  * own stamps. */
 #pragma once
 
-#include "rivals.bpf.h"
+#include "cpu_contenders.bpf.h"
 #include "stretches.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -94,11 +94,12 @@ __noinline int thread_resume(struct pause *pause, struct thread *thread, const s
         return 0;
     throttled_ns = wait->released_ns - wait->throttled_ns;
     if (thread->state == THREAD_WAITING || wait->now_ns > wait->released_ns + SWITCH_NS) {
-        struct task_struct *rival = wait->ousted_by;
-        __u64 elsewhere_ns = excess(wait->queued_ns, wait->released_ns);
+        struct task_struct *contender = wait->ousted_by;
+        __u64 elsewhere_ns = saturating_sub(wait->queued_ns, wait->released_ns);
 
-        rivals_blame(pause, &(struct turn){0, rival, BPF_CORE_READ(rival, tgid)}, elsewhere_ns);
-        waited_ns = elsewhere_ns + rivals_blame_cpu(pause, wait->now_ns - wait->released_ns - elsewhere_ns);
+        contenders_charge(pause, &(struct turn){0, contender, BPF_CORE_READ(contender, tgid)}, elsewhere_ns);
+        waited_ns =
+            elsewhere_ns + contenders_charge_cpu(pause, wait->now_ns - wait->released_ns - elsewhere_ns);
     }
     if (thread->state >= FIRST_DELAY) {
         if (throttled_ns)
@@ -112,7 +113,8 @@ __noinline int thread_resume(struct pause *pause, struct thread *thread, const s
     thread->state_ns[THREAD_WAITING] += waited_ns;
     thread_move(pause, thread, state_on_cpu(thread), wait->now_ns);
     if (throttled_ns + waited_ns > SWITCH_NS)
-        tally_amend(tally_of(pause, thread), &thread->note, throttled_ns, waited_ns, wait->now_ns);
+        phase_times_amend(phase_times_of(pause, thread), &thread->note, throttled_ns, waited_ns,
+                          wait->now_ns);
     return 0;
 }
 
@@ -124,10 +126,10 @@ static __noinline void switch_in(struct task_struct *task, __u64 clock_ns)
 
     if (!thread)
         return;
-    wait.now_ns = greatest(excess(clock_ns, pause->began_ns), thread->since_ns);
-    wait.began_ns = wait.queued_ns = excess(wait.now_ns, task_queued_ns(task));
+    wait.now_ns = greatest(saturating_sub(clock_ns, pause->began_ns), thread->since_ns);
+    wait.began_ns = wait.queued_ns = saturating_sub(wait.now_ns, task_queued_ns(task));
     if (thread->run_delay_ns)
-        wait.began_ns = excess(wait.began_ns, task->sched_info.run_delay - thread->run_delay_ns);
+        wait.began_ns = saturating_sub(wait.began_ns, task->sched_info.run_delay - thread->run_delay_ns);
     if (thread->state == THREAD_WAITING || thread->state == THREAD_THROTTLED ||
         wait.began_ns < thread->since_ns)
         wait.began_ns = thread->since_ns;
@@ -141,7 +143,7 @@ static __noinline void switch_in(struct task_struct *task, __u64 clock_ns)
     if (thread->stopped) {
         __u64 since_ns = __sync_lock_test_and_set(&pause->stopped_since_ns, 0);
 
-        pause->stopped_ns += since_ns ? excess(wait.now_ns, since_ns) : 0;
+        pause->stopped_ns += since_ns ? saturating_sub(wait.now_ns, since_ns) : 0;
         thread->stopped = false;
     }
     thread_resume(pause, thread, &wait);
@@ -156,7 +158,7 @@ static __noinline void switch_out(struct task_struct *task, bool preempted, stru
 
     if (!thread)
         return;
-    now_ns = excess(clock_ns, pause->began_ns);
+    now_ns = saturating_sub(clock_ns, pause->began_ns);
     thread->ousted_by = next;
     if (!preempted && task_is_stopped(task))
         thread_note_stop(pause, thread, now_ns);

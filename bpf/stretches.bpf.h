@@ -39,20 +39,20 @@ static __always_inline bool stretch_is_young_fault(const struct thread *thread, 
 static __always_inline void stretch_end(struct pause *pause, struct thread *thread, struct task_struct *task,
                                         __u64 now_ns)
 {
-    __u64 length_ns = excess(now_ns, thread->since_ns);
+    __u64 length_ns = saturating_sub(now_ns, thread->since_ns);
     __u64 stolen_ns = 0;
     __u64 fault_ns;
 
     if (!thread->has_counts || thread->state != THREAD_RUNNING)
         return;
     if (has_evidence(EVIDENCE_SCHEDULER))
-        stolen_ns = least(length_ns, excess(cpu_stolen_ns(task), thread->stolen_ns));
+        stolen_ns = least(length_ns, saturating_sub(cpu_stolen_ns(task), thread->stolen_ns));
     fault_ns = length_ns - stolen_ns;
     if (!thread->fault_registers || thread->fault_registers != task_registers_hash(task))
         fault_ns = least(least(fault_ns, task->stime - thread->system_ns),
                          (task->maj_flt - thread->major_faults) * MAX_CPU_NS_A_FAULT);
-    tally_add_delays(tally_of(pause, thread), fault_ns, stolen_ns, now_ns);
+    phase_times_add_delays(phase_times_of(pause, thread), fault_ns, stolen_ns, now_ns);
     if (stolen_ns)
-        __sync_fetch_and_add(&pause->record.rivals_ns, stolen_ns);
+        __sync_fetch_and_add(&pause->record.contenders_ns, stolen_ns);
     thread->has_counts = false;
 }

@@ -62,7 +62,7 @@ static __always_inline void take_mark(struct target_slot *slot, const struct bat
 }
 
 struct delivery {
-    struct origin origin;
+    struct event_origin origin;
     const void *batch; /* in the target's memory */
     __u32 batch_size;
 };

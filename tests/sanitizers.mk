@@ -28,7 +28,7 @@ $(BUILD)/fuzz_%: $(call objects,obj,tests/fuzz/fuzz_%.c tests/fuzz/fuzz.c tests/
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -o $@
 
-$(BUILD)/fuzz_ipc: $(call objects,obj,user/probe/named.c user/probe/rundown_stream.c)
+$(BUILD)/fuzz_ipc: $(call objects,obj,user/probe/usdt_probes.c user/probe/runtime/rundown_stream.c)
 $(BUILD)/fuzz_control: $(call objects,obj,user/probe/consumers.c)
 
 # A report fails the run even if it comes from a process whose status no test looks at.

@@ -93,11 +93,11 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/libcore.a
 	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka -pthread -o $@
 
 $(BUILD)/tests/test_staging: $(call objects,obj,user/probe/staging.c)
-$(BUILD)/tests/test_machine_code: $(call objects,obj,user/probe/machine_code.c)
+$(BUILD)/tests/test_machine_code: $(call objects,obj,user/probe/stacks/machine_code.c)
 $(BUILD)/tests/test_steering: $(call objects,obj,user/probe/plan.c user/probe/consumers.c user/probe/sessions.c \
-	user/probe/tick_cycle.c)
+	user/probe/gc/tick_cycle.c)
 
-$(BUILD)/tests/main-profiler.so: tests/e2e/main_profiler.c user/probe/corprof.h
+$(BUILD)/tests/main-profiler.so: tests/e2e/main_profiler.c user/probe/runtime/corprof.h
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fPIC -shared $< -o $@
 
@@ -150,7 +150,7 @@ $(DOTNET_DIR)/unpacked: tests/workloads/Packages/Packages.csproj scripts/unpack-
 	$(Q)$(DOTNET) restore $< --packages $(DOTNET_DIR)/packages $(DOTNET_FLAGS)
 	$(Q)scripts/unpack-dotnet $(DOTNET_DIR)/packages $(DOTNET_DIR) && touch $@
 
-C_FILES := $(wildcard bpf/*.[ch] examples/*.c vmlinux/*.h include/*.h include/*/*.h user/*/*.[ch] tests/*/*.[ch])
+C_FILES := $(wildcard bpf/*.[ch] examples/*.c vmlinux/*.h include/*.h include/*/*.h user/*/*.[ch] user/*/*/*.[ch] tests/*/*.[ch])
 TIDY_TARGETS := $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
 NODE_TOOLS := build/node/node_modules/.bin

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The control protocol between a loader and the probe library. It is private: both ends are of one version,
- * or do not talk. Only the sign in /proc/PID/maps and the first two words of a knock stay as they are. */
+ * or do not talk. Only the marker in /proc/PID/maps and the first two words of CONTROL_CONNECT stay as they
+ * are. */
 #pragma once
 
 #include "gctrace/batch.h"
@@ -23,9 +24,9 @@ enum instance {
 #define HRESULT_ALREADY_LOADED 0x80131375U /* CORPROF_E_PROFILER_CANCEL_ACTIVATION */
 
 /* The library shows itself in /proc/PID/maps as an empty memfd of this name, whatever became of its own
- * file's name: protocol version, the door's descriptor, and an address inside the library. */
-#define DOOR_SIGN_PREFIX "gctrace-probe:"
-#define DOOR_SIGN_FORMAT DOOR_SIGN_PREFIX "v%u:fd%d:%lx"
+ * file's name: protocol version, the control socket's descriptor, and an address inside the library. */
+#define MARKER_PREFIX "gctrace-probe:"
+#define MARKER_FORMAT MARKER_PREFIX "v%u:fd%d:%lx"
 
 /* Names the trace that launched a process, in hexadecimal. The process waits for that trace at start-up. */
 #define TOKEN_VARIABLE "GCTRACE_TOKEN"
@@ -33,8 +34,8 @@ enum instance {
 #define MAX_CONSUMERS 16
 
 enum control_type {
-    /* To the door, with the library's end of the new control channel attached. */
-    CONTROL_KNOCK = 1,
+    /* To the control socket, with the library's end of the new control channel attached. */
+    CONTROL_CONNECT = 1,
     /* From a loader. */
     CONTROL_STATE = 2,
     CONTROL_FLUSH = 3,
@@ -86,7 +87,7 @@ struct control_message {
     union {
         struct {
             __u64 token;
-        } knock;
+        } request;
         struct {
             __u32 serial;
             __u32 flags;

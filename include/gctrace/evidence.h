@@ -5,8 +5,8 @@
 
 #include <linux/types.h>
 
-/* The sources of evidence. Each can be missing. */
-enum evidence_source {
+/* The kinds of evidence. Each can be missing. */
+enum evidence_kind {
     EVIDENCE_BOUNDARIES, /* of pauses, as the probe library tells the kernel of them */
     EVIDENCE_SCHEDULER,
     EVIDENCE_THROTTLING,
@@ -43,12 +43,12 @@ enum thread_state {
 #define ONGOING_NS 1000000000ULL
 
 #define TASK_NAME_BYTES 16
-#define MAX_RIVALS 4
+#define MAX_CONTENDERS 4
 #define CGROUP_PATH_BYTES 512
 #define STACK_COPY_BYTES (16 * 1024)
 
 /* A process that had a CPU while one of the pause's threads waited for it. */
-struct rival {
+struct contender {
     __u64 held_ns;
     __u32 kernel_pid;
     __u32 pid; /* in the loader's namespace, or 0 */
@@ -91,8 +91,8 @@ struct pause_record {
     /* In THREAD_SLEEPING is the time for which none of the pause's threads ran or wanted to. */
     __u64 state_ns[PHASE_COUNT][THREAD_STATE_COUNT];
     __u64 stopped_ns[PHASE_COUNT]; /* by a signal, a debugger or a freezer */
-    __u64 rivals_ns;               /* summed over the waiting threads, like each rival's time */
-    struct rival rivals[MAX_RIVALS];
+    __u64 contenders_ns;           /* summed over the waiting threads, like each contender's time */
+    struct contender contenders[MAX_CONTENDERS];
     struct late_thread late;
 };
 

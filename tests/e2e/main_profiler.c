@@ -2,7 +2,7 @@
  * exit. */
 #include <stdio.h>
 
-#include "probe/corprof.h"
+#include "probe/runtime/corprof.h"
 
 #define SET_EVENT_MASK_2 82
 #define HIGH_BASIC_GC 0x10

@@ -1,7 +1,7 @@
 /* Usage: name-addresses PID. Names each hexadecimal address on standard input by the image reader alone. */
 #include <stdlib.h>
 
-#include "output/json.h"
+#include "base/json.h"
 #include "symbols/code_map.h"
 
 int main(int argc, char **argv)

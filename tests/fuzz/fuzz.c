@@ -41,7 +41,7 @@ FILE *checked_output(void)
 
 void lone_link_open(struct lone_link *lone, const struct event_sink *sink, int channel)
 {
-    *lone = (struct lone_link){.kernel = {.options.evidence = true, .evidence = ALL_EVIDENCE}};
+    *lone = (struct lone_link){.kernel = {.options.evidence = true, .evidence_kinds = ALL_EVIDENCE}};
     lone->link = (struct link){
         .kernel = &lone->kernel,
         .proc = {.pid = getpid(), .dir = -1},

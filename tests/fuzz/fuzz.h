@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "analysis/analysis.h"
-#include "session/link.h"
+#include "source/usdt/link.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

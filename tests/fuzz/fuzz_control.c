@@ -39,29 +39,30 @@ static void feed_library(struct cursor input)
 {
     struct consumers consumers = {.lock = PTHREAD_MUTEX_INITIALIZER};
     struct consumer *consumer = consumers.list;
-    int door[2];
+    int control_socket[2];
     int pair[2];
 
-    EXPECT(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) && !socketpair(AF_UNIX, SOCK_SEQPACKET, 0, door));
-    consumers.door = channel_of(door[0]);
+    EXPECT(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) &&
+           !socketpair(AF_UNIX, SOCK_SEQPACKET, 0, control_socket));
+    consumers.control_socket = channel_of(control_socket[0]);
     consumer->connected = true;
     consumer->channel = channel_of(pair[0]);
     while (input.left && consumer->connected) {
         struct cursor message = cursor_slice(&input, cursor_u16(&input));
 
-        send(door[1], message.at, message.left, 0);
+        send(control_socket[1], message.at, message.left, 0);
         consumers_admit(&consumers, (struct staging_counts){0});
         send(pair[1], message.at, message.left, 0);
         consumers_receive(&consumers, consumer);
         for (int provider = 0; provider < PROVIDER_COUNT; provider++)
             EXPECT(provider_level(&consumer->providers[provider]) <= LEVEL_VERBOSE);
-        EXPECT(!consumers.list[1].connected); /* a knock needs a descriptor */
+        EXPECT(!consumers.list[1].connected); /* a request to connect needs a descriptor */
     }
     if (consumer->connected)
         close(pair[0]);
     close(pair[1]);
-    close(door[0]);
-    close(door[1]);
+    close(control_socket[0]);
+    close(control_socket[1]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -2,10 +2,10 @@
  */
 #include "base/scope.h"
 #include "fuzz.h"
-#include "probe/named.h"
-#include "probe/rundown_stream.h"
-#include "probe/self_session.h"
+#include "probe/runtime/rundown_stream.h"
+#include "probe/runtime/self_session.h"
 #include "probe/usdt.h"
+#include "probe/usdt_probes.h"
 #include "target/ipc.h"
 
 extern volatile unsigned short SEMAPHORE(dotnet, method_rundown), SEMAPHORE(dotnet, method_load),
@@ -32,8 +32,8 @@ static void describe(void *context, const struct rundown_event *event)
     struct payload payload = {cursor_over(event->row->payload, event->row->payload_size), sizeof(void *)};
 
     (void)context;
-    named_describe(EVENT_KEY(PROVIDER_RUNDOWN, event->id), payload);
-    named_describe(EVENT_KEY(PROVIDER_RUNTIME, event->id), payload);
+    usdt_probes_fire_event(EVENT_KEY(PROVIDER_RUNDOWN, event->id), payload);
+    usdt_probes_fire_event(EVENT_KEY(PROVIDER_RUNTIME, event->id), payload);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

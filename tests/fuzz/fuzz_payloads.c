@@ -1,7 +1,7 @@
 /* The payloads of one process's events. After a byte of flags, each event is: provider (8 bits), id (16),
  * version, thread and number of frames (8 each), size (16), nanoseconds since the last (32), the frames, and
  * the payload. */
-#include "clr/remarks.h"
+#include "clr/own_events.h"
 #include "fuzz.h"
 
 #define FLAG_32_BITS 0x1
@@ -28,7 +28,7 @@ static void send_events(const struct event_sink *sink, void *context)
         event.payload = (struct payload){cursor_slice(input, size), pointer_size};
         result = input->failed ? 0 : sink->take(sink->context, &event);
     }
-    EXPECT(!result && !remark_end((struct remark){sink, 1, time_ns, 0}, 0, TAIL_COMPLETE, false));
+    EXPECT(!result && !emit_end((struct event_origin){sink, 1, time_ns, 0}, 0, TAIL_COMPLETE, false));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -83,7 +83,7 @@ void through_every_output(bool live_allocations, void (*source)(const struct eve
         methods_observer(&methods),
         timeline_begin(&timeline, out),
     };
-    struct analysis analysis = {.takes_census = true};
+    struct analysis analysis = {.counts_objects = true};
     struct event_sink sink = analysis_sink(&analysis);
 
     for (size_t i = 0; i < ARRAY_SIZE(observers); i++)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/causes.h"
+#include "analysis/causes/causes.h"
 
 #define DELAY(state) (THREAD_##state - FIRST_DELAY)
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/histogram.h"
+#include "analysis/gc/histogram.h"
 
 #define VALUES 3000
 

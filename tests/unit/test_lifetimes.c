@@ -1,6 +1,6 @@
 #include "trace_script.h"
 
-#include "analysis/lifetimes.h"
+#include "analysis/stacks/lifetimes.h"
 
 #define OBJECTS 4
 #define GEN2_BASE 0x100000
@@ -175,7 +175,7 @@ TEST(a_gap_loses_track_only_if_a_gc_ran_in_it)
     for (uint64_t gap_ms = 10; gap_ms <= 90; gap_ms += 80) {
         promote();
         script.now_ms += 50;
-        remark_gaps(script_remark(&script), 1, MS(gap_ms));
+        emit_gaps(script_origin(&script), 1, MS(gap_ms));
         collect(2, GEN2, GEN2_BASE, GEN2_BASE, 0x1000);
         assert_bytes(gap_ms < 50 ? 2 + 4 : 0, 0, 0, gap_ms < 50 ? 0 : 2 + 4);
     }
@@ -185,7 +185,7 @@ TEST(a_gap_that_ends_within_a_gc_kills_nothing)
 {
     promote();
     SEND(&script, GCStart, 2, GEN2);
-    remark_gaps(script_remark(&script), 1, 1);
+    emit_gaps(script_origin(&script), 1, 1);
     move(GEN2_BASE + 0x200, GEN2_BASE, 1);
     tell_range(GEN2, GEN2_BASE);
     SEND(&script, GCEnd, 2);
@@ -199,7 +199,7 @@ TEST(unseen_gcs_and_lost_events_may_have_moved_anything)
     collect(3, GEN2, GEN2_BASE + 0x100, GEN2_BASE, 1);
     assert_bytes(0, 0, 0, 2 + 4);
     promote();
-    remark_lost(script_remark(&script), 1);
+    emit_lost(script_origin(&script), 1);
     assert_bytes(0, 0, 0, 2 + 4);
 }
 

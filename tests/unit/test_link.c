@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "session/link.h"
+#include "source/usdt/link.h"
 
 struct seen {
     uint32_t key;

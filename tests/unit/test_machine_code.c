@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "probe/machine_code.h"
+#include "probe/stacks/machine_code.h"
 
 #define DATA_BYTES ((size_t)128 * 1024)
 

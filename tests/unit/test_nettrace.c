@@ -7,7 +7,7 @@
 #include "base/scope.h"
 #include "nettrace/reader.h"
 #include "nettrace/writer.h"
-#include "output/fields.h"
+#include "view/payload.h"
 
 #define EVENTS 400
 #define START_NS 1700000000123456789ULL
@@ -124,7 +124,7 @@ static int decode_event(void *context, const struct process *process, const stru
 {
     (void)context;
     (void)process;
-    json_object_put(fields_decode(event, FIELDS_AS_WORDS));
+    json_object_put(payload_decode(event, FIELDS_AS_WORDS));
     return 0;
 }
 

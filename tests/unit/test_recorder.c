@@ -6,7 +6,7 @@
 
 #include "agent/recorder.h"
 #include "base/scope.h"
-#include "clr/remarks.h"
+#include "clr/own_events.h"
 #include "nettrace/reader.h"
 #include "unit.h"
 
@@ -45,9 +45,9 @@ static int open_folder(const char *path)
     return open(path, O_RDONLY | O_DIRECTORY);
 }
 
-static void tell(void *context, const struct parcel *parcel, int result)
+static void tell(void *context, const struct pending_capture *capture, int result)
 {
-    (void)parcel;
+    (void)capture;
     ((struct rig *)context)->last_result = result;
 }
 
@@ -59,10 +59,10 @@ static int pass_on(void *context, const struct event *event)
     return rig->observer.event(rig->observer.context, rig->speaker, event);
 }
 
-static struct remark at(struct rig *rig, int index, uint64_t time_ms)
+static struct event_origin at(struct rig *rig, int index, uint64_t time_ms)
 {
     rig->speaker = &rig->processes[index];
-    return (struct remark){&rig->sink, rig->speaker->pid, START_NS + time_ms * NS_PER_MS, 0};
+    return (struct event_origin){&rig->sink, rig->speaker->pid, START_NS + time_ms * NS_PER_MS, 0};
 }
 
 static void begin(struct rig *rig)
@@ -85,33 +85,33 @@ static void begin(struct rig *rig)
     rig->observer = recorder_observer(&rig->recorder);
     for (int i = 0; i < 2; i++) {
         assert_int_equal(rig->observer.started(&rig->recorder, &rig->processes[i]), 0);
-        assert_int_equal(remark_process(at(rig, i, 0), &(struct description){"app", "10.0.0", .name = "app"}),
+        assert_int_equal(emit_process(at(rig, i, 0), &(struct description){"app", "10.0.0", .name = "app"}),
                          0);
     }
 }
 
-static void add_event(struct remark remark, enum event_key key, uint32_t number)
+static void add_event(struct event_origin origin, enum event_key key, uint32_t number)
 {
     uint32_t bytes[FILLER_BYTES / sizeof(uint32_t)] = {number};
     struct event_type type =
         event_type_of(PROVIDER_RUNTIME, (uint16_t)key, 2, LEVEL_INFORMATIONAL, KEYWORD_GC);
     struct event event = {.type = &type,
-                          .pid = remark.pid,
-                          .time_ns = remark.time_ns,
+                          .pid = origin.pid,
+                          .time_ns = origin.time_ns,
                           .payload = {cursor_over(bytes, sizeof(bytes)), sizeof(uint64_t)}};
 
-    assert_int_equal(remark.sink->take(remark.sink->context, &event), 0);
+    assert_int_equal(origin.sink->take(origin.sink->context, &event), 0);
 }
 
 /* GC number N begins at N milliseconds. */
 static void collect(struct rig *rig, int index, uint32_t first, uint32_t last, uint64_t pause_ms)
 {
     for (uint32_t number = first; number <= last; number++) {
-        struct remark remark = at(rig, index, number);
+        struct event_origin origin = at(rig, index, number);
         struct collection collection = {
-            .gc = {.number = number, .time_ns = remark.time_ns, .pause_ns = pause_ms * NS_PER_MS}};
+            .gc = {.number = number, .time_ns = origin.time_ns, .pause_ns = pause_ms * NS_PER_MS}};
 
-        add_event(remark, EVENT_GCStart, number);
+        add_event(origin, EVENT_GCStart, number);
         assert_int_equal(rig->observer.collection(&rig->recorder, rig->speaker, &collection), 0);
     }
 }
@@ -203,8 +203,8 @@ TEST(a_long_pause_leaves_the_window_before_it_with_the_names_and_the_state_in_fo
     rig.recorder.window_ns = 100 * NS_PER_MS;
     add_event(at(&rig, 0, 0), EVENT_MethodLoadVerbose, 0);
     for (uint32_t level = LEVEL_INFORMATIONAL; level <= LEVEL_VERBOSE; level++) {
-        remark_runtime_state(at(&rig, 0, 0), &(struct provider_state){KEYWORD_GC, level, 1});
-        remark_clock_step(at(&rig, 0, 0), level);
+        emit_runtime_state(at(&rig, 0, 0), &(struct provider_state){KEYWORD_GC, level, 1});
+        emit_clock_step(at(&rig, 0, 0), level);
     }
     collect(&rig, 0, 1, 999, 999);
     collect(&rig, 1, 1, 999, 999);
@@ -285,17 +285,18 @@ TEST(an_oom_kill_outweighs_a_request_and_a_death_in_a_pause_ignores_the_interval
 static void capture_beside_an_old_one(struct rig *rig, rlim_t file_bytes)
 {
     struct rlimit limit;
-    struct parcel parcel = {.name = "gctrace-20260101T000000.000Z-pause-1-new.nettrace", .size = MIB / 2};
+    struct pending_capture capture = {.name = "gctrace-20260101T000000.000Z-pause-1-new.nettrace",
+                                      .size = MIB / 2};
 
     begin(rig);
     rig->recorder.archive.max_bytes = MIB;
     plant(rig, OLD_CAPTURE, MIB);
     plant(rig, "notes", 2 * MIB);
-    parcel.fd = memfd_create("capture", 0);
-    assert_int_equal(ftruncate(parcel.fd, (off_t)parcel.size), 0);
+    capture.fd = memfd_create("capture", 0);
+    assert_int_equal(ftruncate(capture.fd, (off_t)capture.size), 0);
     getrlimit(RLIMIT_FSIZE, &limit);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){file_bytes, limit.rlim_max});
-    archive_send(&rig->recorder.archive, &parcel);
+    archive_send(&rig->recorder.archive, &capture);
     recorder_close(&rig->recorder);
     setrlimit(RLIMIT_FSIZE, &limit);
     assert_int_equal(take_files(rig, "notes", NULL), 1);

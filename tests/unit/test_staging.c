@@ -5,7 +5,7 @@
 
 #include "base/scope.h"
 #include "probe/staging.h"
-#include "session/order.h"
+#include "source/usdt/order.h"
 
 #define THREADS 8
 #define RECORDS_EACH 40000

@@ -4,9 +4,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "probe/gc/tick_cycle.h"
 #include "probe/sessions.h"
-#include "probe/tick_cycle.h"
-#include "target/door.h"
+#include "source/usdt/control_socket.h"
 
 #define KEYWORD_BITS 6
 
@@ -137,19 +137,20 @@ TEST(ticks_that_repeat_are_noticed_within_ten_megabytes)
     assert_int_equal(ticks_to_find_cycle(1, true, 106560), 0);
 }
 
-/* Knocks at this process's own door, as a loader does. Returns the channel, and stores the answer's type. */
-static int knock(struct consumers *consumers, uint32_t *answer)
+/* Connects to this process's own control socket, as a loader does. Returns the channel, and stores the
+ * answer's type. */
+static int request(struct consumers *consumers, uint32_t *answer)
 {
     SCOPED_PROC struct proc proc;
     struct control_message message = {0};
     struct error error;
-    struct door door;
+    struct control_socket control_socket;
     int channel;
 
     assert_int_equal(proc_open(&proc, getpid(), &error), 0);
-    assert_true(door_find(&door, &proc));
-    assert_int_equal(door_check_version(&door, &proc, &error), 0);
-    channel = door_knock(&door, &proc, 7, &error);
+    assert_true(control_socket_find(&control_socket, &proc));
+    assert_int_equal(control_socket_check_version(&control_socket, &proc, &error), 0);
+    channel = control_socket_connect(&control_socket, &proc, 7, &error);
     assert_true(channel >= 0 && consumers_admit(consumers, (struct staging_counts){0}));
     assert_int_equal(recv(channel, &message, sizeof(message), 0), sizeof(message));
     *answer = message.type;
@@ -165,9 +166,9 @@ TEST(a_loader_is_served_until_it_hangs_up_and_one_too_many_is_told_so)
     int channels[MAX_CONSUMERS + 1];
     uint32_t answer;
 
-    assert_true(consumers_open_door(&consumers));
+    assert_true(consumers_open_socket(&consumers));
     for (int i = 0; i <= MAX_CONSUMERS; i++) {
-        channels[i] = knock(&consumers, &answer);
+        channels[i] = request(&consumers, &answer);
         assert_int_equal(answer, i < MAX_CONSUMERS ? CONTROL_HELLO : CONTROL_FULL);
     }
     assert_int_equal(send(channels[0], &wish, sizeof(wish), 0), sizeof(wish));
@@ -176,7 +177,7 @@ TEST(a_loader_is_served_until_it_hangs_up_and_one_too_many_is_told_so)
     close(channels[0]);
     assert_int_equal(consumers_receive(&consumers, first), CONTROL_STATE);
     assert_false(first->connected || needs_base_session(first->providers));
-    knock(&consumers, &answer);
+    request(&consumers, &answer);
     assert_int_equal(answer, CONTROL_HELLO);
 }
 

@@ -5,7 +5,7 @@
 #include "unit.h"
 
 #include "analysis/analysis.h"
-#include "clr/remarks.h"
+#include "clr/own_events.h"
 
 #define MB 1000000ULL
 #define MS(count) ((uint64_t)(count)*NS_PER_MS)
@@ -35,9 +35,9 @@ struct scripted_gc {
     uint32_t memory_load;
 };
 
-static inline struct remark script_remark(struct script *script)
+static inline struct event_origin script_origin(struct script *script)
 {
-    return (struct remark){&script->sink, 1, START_NS + MS(script->now_ms), 1};
+    return (struct event_origin){&script->sink, 1, START_NS + MS(script->now_ms), 1};
 }
 
 static inline void script_send(struct script *script, enum event_key key, const void *bytes, size_t size)
@@ -69,8 +69,7 @@ static inline void script_begin(struct script *script, const char *version, bool
     *script = (struct script){.observer = {.collection = script_keep, .context = script}};
     analysis_observe(&script->analysis, &script->observer);
     script->sink = analysis_sink(&script->analysis);
-    remark_process(script_remark(script),
-                   &(struct description){.command = "app", .runtime_version = version});
+    emit_process(script_origin(script), &(struct description){.command = "app", .runtime_version = version});
     if (launched)
         SEND(script, GCCreateSegment, [4] = 3);
 }
@@ -78,7 +77,7 @@ static inline void script_begin(struct script *script, const char *version, bool
 static inline void script_state(struct script *script, uint64_t at_ms, uint32_t level)
 {
     script->now_ms = at_ms;
-    remark_runtime_state(script_remark(script), &(struct provider_state){KEYWORD_GC, level, level != 0});
+    emit_runtime_state(script_origin(script), &(struct provider_state){KEYWORD_GC, level, level != 0});
 }
 
 static inline void script_suspend(struct script *script, uint64_t at_ms, enum suspend_reason reason)

@@ -12,9 +12,9 @@
 #include "base/util.h"
 
 #define MAX_FILES 10000
-#define BUSY_PARCELS 16
+#define BUSY_CAPTURES 16
 #define BUSY_BYTES (4ULL * 1024 * 1024)
-#define MAX_PARCELS 256
+#define MAX_QUEUED_CAPTURES 256
 #define MAX_QUEUED_BYTES (32ULL * 1024 * 1024)
 #define CLOSE_WAIT_S 10
 #define BLOCK_BYTES 4096
@@ -52,60 +52,61 @@ static uint64_t keep_newest(int folder, uint64_t max_bytes, const char *being_wr
     return kept_bytes;
 }
 
-static int fill(int folder, int fd, const struct parcel *parcel)
+static int fill(int folder, int fd, const struct pending_capture *capture)
 {
     struct stat owner;
 
     /* Whoever has the folder has its files, where gctrace may give them away. */
     if (!fstat(folder, &owner) && fchown(fd, owner.st_uid, owner.st_gid) && errno != EPERM)
         return -errno;
-    for (off_t offset = 0; (uint64_t)offset < parcel->size;)
-        if (sendfile(fd, parcel->fd, &offset, parcel->size - (uint64_t)offset) < 0)
+    for (off_t offset = 0; (uint64_t)offset < capture->size;)
+        if (sendfile(fd, capture->fd, &offset, capture->size - (uint64_t)offset) < 0)
             return -errno;
     return 0;
 }
 
 /* A capture gets its name only when it is whole, for whatever collects them, and only then do older ones make
  * way. */
-static int write_file(int folder, const struct parcel *parcel, uint64_t max_bytes)
+static int write_file(int folder, const struct pending_capture *capture, uint64_t max_bytes)
 {
-    char part[sizeof(parcel->name) + sizeof(PART_SUFFIX)];
+    char part[sizeof(capture->name) + sizeof(PART_SUFFIX)];
     SCOPED_FD int fd = -1;
     int result;
 
-    snprintf(part, sizeof(part), "%s" PART_SUFFIX, parcel->name);
+    snprintf(part, sizeof(part), "%s" PART_SUFFIX, capture->name);
     fd = openat(folder, part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
     if (fd < 0)
         return -errno;
-    result = fill(folder, fd, parcel);
+    result = fill(folder, fd, capture);
     if (close(take_fd(&fd)) && !result)
         result = -errno;
     if (!result)
-        keep_newest(folder, max_bytes - parcel->size, part);
-    if (!result && renameat(folder, part, folder, parcel->name))
+        keep_newest(folder, max_bytes - capture->size, part);
+    if (!result && renameat(folder, part, folder, capture->name))
         result = -errno;
     if (result)
         unlinkat(folder, part, 0);
     return result;
 }
 
-static int store(const struct archive *archive, const struct parcel *parcel)
+static int store(const struct archive *archive, const struct pending_capture *capture)
 {
-    SCOPED_FD int folder = parcel->size > archive->max_bytes ? -EFBIG : archive->open_folder(archive->folder);
+    SCOPED_FD int folder =
+        capture->size > archive->max_bytes ? -EFBIG : archive->open_folder(archive->folder);
     uint64_t kept_bytes;
     int result;
 
     if (folder < 0)
         return folder;
-    result = write_file(folder, parcel, archive->max_bytes);
+    result = write_file(folder, capture, archive->max_bytes);
     if (result != -ENOSPC && result != -EDQUOT)
         return result;
     /* On a full disk it takes the place of the oldest, if they can make room for it. */
     kept_bytes = keep_newest(folder, archive->max_bytes, "");
-    if (kept_bytes < parcel->size)
+    if (kept_bytes < capture->size)
         return result;
-    keep_newest(folder, excess(kept_bytes, parcel->size + BLOCK_BYTES), "");
-    return write_file(folder, parcel, archive->max_bytes);
+    keep_newest(folder, saturating_sub(kept_bytes, capture->size + BLOCK_BYTES), "");
+    return write_file(folder, capture, archive->max_bytes);
 }
 
 static void *work(void *context)
@@ -114,20 +115,20 @@ static void *work(void *context)
 
     pthread_mutex_lock(&archive->lock);
     while (archive->queue || !archive->closing) {
-        struct parcel *parcel = archive->queue;
+        struct pending_capture *capture = archive->queue;
 
-        if (!parcel) {
+        if (!capture) {
             pthread_cond_wait(&archive->changed, &archive->lock);
             continue;
         }
         pthread_mutex_unlock(&archive->lock);
-        archive->done(archive->context, parcel, store(archive, parcel));
-        close(parcel->fd);
+        archive->done(archive->context, capture, store(archive, capture));
+        close(capture->fd);
         pthread_mutex_lock(&archive->lock);
-        DL_DELETE(archive->queue, parcel);
+        DL_DELETE(archive->queue, capture);
         archive->queued--;
-        archive->queued_bytes -= parcel->size;
-        free(parcel);
+        archive->queued_bytes -= capture->size;
+        free(capture);
     }
     pthread_mutex_unlock(&archive->lock);
     return NULL;
@@ -149,33 +150,33 @@ static int start_thread(struct archive *archive)
     return result;
 }
 
-static bool holds(struct archive *archive, size_t parcels, uint64_t bytes)
+static bool holds(struct archive *archive, size_t captures, uint64_t bytes)
 {
     bool so_much;
 
     pthread_mutex_lock(&archive->lock);
-    so_much = archive->queued >= parcels || archive->queued_bytes >= bytes;
+    so_much = archive->queued >= captures || archive->queued_bytes >= bytes;
     pthread_mutex_unlock(&archive->lock);
     return so_much;
 }
 
 bool archive_is_busy(struct archive *archive)
 {
-    return holds(archive, BUSY_PARCELS, BUSY_BYTES);
+    return holds(archive, BUSY_CAPTURES, BUSY_BYTES);
 }
 
-int archive_send(struct archive *archive, const struct parcel *parcel)
+int archive_send(struct archive *archive, const struct pending_capture *capture)
 {
-    int result = holds(archive, MAX_PARCELS, MAX_QUEUED_BYTES) ? -ENOBUFS
-                 : archive->has_thread                         ? 0
-                                                               : start_thread(archive);
-    struct parcel *copy = result ? NULL : malloc(sizeof(*copy));
+    int result = holds(archive, MAX_QUEUED_CAPTURES, MAX_QUEUED_BYTES) ? -ENOBUFS
+                 : archive->has_thread                                 ? 0
+                                                                       : start_thread(archive);
+    struct pending_capture *copy = result ? NULL : malloc(sizeof(*copy));
 
     if (!copy) {
-        close(parcel->fd);
+        close(capture->fd);
         return result ?: -ENOMEM;
     }
-    *copy = *parcel;
+    *copy = *capture;
     pthread_mutex_lock(&archive->lock);
     DL_APPEND(archive->queue, copy);
     archive->queued++;

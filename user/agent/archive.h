@@ -11,12 +11,12 @@
 #define CAPTURE_SUFFIX ".nettrace"
 
 /* A whole capture in a file in memory. */
-struct parcel {
+struct pending_capture {
     char name[NAME_MAX + 1]; /* with the prefix and the suffix; those of later captures sort later */
     int fd;
     uint64_t size;
     int kind; /* the sender's */
-    struct parcel *prev, *next;
+    struct pending_capture *prev, *next;
 };
 
 struct archive {
@@ -26,7 +26,7 @@ struct archive {
     int (*open_folder)(const char *folder);
     const char *folder;
     /* Called on the archive's thread with 0 or a negative errno, which is -EFBIG past `max_bytes`. */
-    void (*done)(void *context, const struct parcel *parcel, int result);
+    void (*done)(void *context, const struct pending_capture *capture, int result);
     void *context;
 
     pthread_mutex_t lock;
@@ -34,15 +34,15 @@ struct archive {
     pthread_t thread;
     bool has_thread;
     bool closing;
-    struct parcel *queue;
+    struct pending_capture *queue;
     size_t queued;
     uint64_t queued_bytes;
 };
 
 /* Whether so much waits that a capture which can be made later should be. */
 bool archive_is_busy(struct archive *archive);
-/* Takes over the parcel's descriptor. Returns 0, or -ENOBUFS if far too much waits, or another -errno. */
-int archive_send(struct archive *archive, const struct parcel *parcel);
+/* Takes over the capture's descriptor. Returns 0, or -ENOBUFS if far too much waits, or another -errno. */
+int archive_send(struct archive *archive, const struct pending_capture *capture);
 /* Waits some seconds for what is queued. Returns how many captures were not written by then; the thread then
  * still uses the archive. */
 size_t archive_close(struct archive *archive);

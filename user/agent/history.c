@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "base/util.h"
-#include "clr/remarks.h"
+#include "clr/own_events.h"
 
 #define CHUNK_BYTES ((size_t)16 * 1024)
 
@@ -192,7 +192,7 @@ int history_replay(const struct history *history, uint32_t pid, const struct eve
     result = result ?: replay_last(&history->runtime_state, pid, history_start_ns(history), sink);
     if (!result && history->names_dropped)
         result =
-            remark_lost((struct remark){sink, pid, history_start_ns(history), 0}, history->names_dropped);
+            emit_lost((struct event_origin){sink, pid, history_start_ns(history), 0}, history->names_dropped);
     DL_FOREACH (history->recent.list, chunk)
         result = result ?: replay_chunk(chunk, pid, sink);
     return result;

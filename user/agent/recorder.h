@@ -23,7 +23,7 @@ enum capture_outcome {
     CAPTURE_OUTCOME_COUNT,
 };
 
-extern const struct names trigger_names, capture_outcome_names;
+extern const struct enum_names trigger_names, capture_outcome_names;
 
 struct recorder {
     /* Set by the caller, like the archive's limit and folder; the rest is zeroed. */
@@ -32,11 +32,11 @@ struct recorder {
     uint64_t interval_ns; /* between two captures of one process's pauses */
     uint64_t max_bytes;   /* of memory */
     /* Told of each capture that was made or failed, on any thread. */
-    void (*tell)(void *context, const struct parcel *parcel, int result);
+    void (*tell)(void *context, const struct pending_capture *capture, int result);
     void *context;
     struct archive archive;
 
-    struct map flights; /* by pid */
+    struct map recordings; /* by pid */
     uint64_t bytes;
     uint64_t crowded_out_bytes; /* dropped from within the window, for want of room */
     uint64_t rate_ns;           /* when all the captures so far will have been earned */

@@ -61,7 +61,7 @@ static int take_pause(void *context, const struct paired_pause *pause, const str
     coverage_note_pause(&tracked->process.coverage, pause);
     if (!pause->number) {
         totals->other_pauses++;
-        totals->other_pause_ns += excess(pause->end_ns, pause->begin_ns);
+        totals->other_pause_ns += saturating_sub(pause->end_ns, pause->begin_ns);
     }
     return NOTIFY(tracked, pause, pause, explanation);
 }
@@ -151,7 +151,7 @@ static int end_process(struct tracked_process *tracked)
     int result = interrupt(tracked);
 
     if (!result)
-        result = census_finish(&tracked->process.census);
+        result = object_counts_finish(&tracked->process.object_counts);
     if (!result)
         result = NOTIFY(tracked, ended);
     release(tracked);
@@ -171,8 +171,8 @@ static int take_event(void *context, const struct event *event)
     process_note(&tracked->process, event);
     if (event->type->key == EVENT_ClockStep)
         result = wall_clock_take(&tracked->process.wall_clock, event);
-    if (!result && tracked->analysis->takes_census)
-        result = census_take(&tracked->process.census, event);
+    if (!result && tracked->analysis->counts_objects)
+        result = object_counts_take(&tracked->process.object_counts, event);
     if (!result && !tracked->started)
         result = NOTIFY(tracked, started);
     tracked->started = true;

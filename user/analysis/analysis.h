@@ -29,7 +29,7 @@ struct observer {
 };
 
 struct analysis {
-    bool takes_census;
+    bool counts_objects;
     struct observer *observers;
     struct map processes;
     uint64_t processes_seen;

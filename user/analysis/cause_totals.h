@@ -1,7 +1,7 @@
 /* A process's pause time by cause, and its worst pauses, in constant memory. */
 #pragma once
 
-#include "analysis/collections.h"
+#include "analysis/gc/collections.h"
 
 #define WORST_PAUSES 5
 

@@ -19,9 +19,9 @@
 
 #define EVIDENCE(finding, ...) snprintf((finding)->evidence, sizeof((finding)->evidence), __VA_ARGS__)
 
-static struct tally sum_reasons(const struct gc_profile *profile, bool (*belongs)(uint32_t reason))
+static struct statistic sum_reasons(const struct gc_profile *profile, bool (*belongs)(uint32_t reason))
 {
-    struct tally total = {0};
+    struct statistic total = {0};
 
     for (uint32_t reason = 0; reason < REASON_COUNT; reason++) {
         if (belongs(reason)) {
@@ -34,7 +34,7 @@ static struct tally sum_reasons(const struct gc_profile *profile, bool (*belongs
 
 static bool find_induced(const struct process *process, struct finding *finding)
 {
-    struct tally induced = sum_reasons(&process->profile, reason_is_induced);
+    struct statistic induced = sum_reasons(&process->profile, reason_is_induced);
 
     *finding = (struct finding){
         "induced", "GCs were asked for", "",
@@ -47,7 +47,7 @@ static bool find_induced(const struct process *process, struct finding *finding)
 
 static bool find_large_object_churn(const struct process *process, struct finding *finding)
 {
-    struct tally large = sum_reasons(&process->profile, reason_is_large_allocation);
+    struct statistic large = sum_reasons(&process->profile, reason_is_large_allocation);
     uint64_t full = process->totals.by_generation[GEN2];
 
     *finding =
@@ -64,23 +64,24 @@ static bool find_large_object_churn(const struct process *process, struct findin
 static bool find_growth(const struct process *process, struct finding *finding)
 {
     const struct old_growth *growth = &process->profile.growth;
-    uint64_t grown_bytes = excess(growth->last_bytes, growth->first_bytes);
+    uint64_t grown_bytes = saturating_sub(growth->last_bytes, growth->first_bytes);
 
     *finding = (struct finding){
         "gen2-growth", "Live data grows steadily", "",
         "Unless the program is still warming up, look for a leak or a cache without a bound."};
-    EVIDENCE(
-        finding,
-        "What survives a gen2 GC went from %s to %s in %s, and rose at %" PRIu64 " of %" PRIu64 " of them.",
-        show_bytes(growth->first_bytes).text, show_bytes(growth->last_bytes).text,
-        show_duration(excess(growth->last_ns, growth->first_ns)).text, growth->rises, growth->samples - 1);
+    EVIDENCE(finding,
+             "What survives a gen2 GC went from %s to %s in %s, and rose at %" PRIu64 " of %" PRIu64
+             " of them.",
+             show_bytes(growth->first_bytes).text, show_bytes(growth->last_bytes).text,
+             show_duration(saturating_sub(growth->last_ns, growth->first_ns)).text, growth->rises,
+             growth->samples - 1);
     return growth->samples >= MIN_GROWTH_SAMPLES && 5 * growth->rises >= 4 * (growth->samples - 1) &&
            grown_bytes >= max_u64(MIN_GROWTH_BYTES, growth->first_bytes / 5);
 }
 
 static bool find_memory_load(const struct process *process, struct finding *finding)
 {
-    const struct tally *high = &process->profile.high_memory_load;
+    const struct statistic *high = &process->profile.high_memory_load;
 
     *finding = (struct finding){
         "high-memory-load", "Memory is nearly full", "",
@@ -94,7 +95,7 @@ static bool find_memory_load(const struct process *process, struct finding *find
 
 static bool find_long_suspensions(const struct process *process, struct finding *finding)
 {
-    const struct tally *slow = &process->profile.long_suspend_ns;
+    const struct statistic *slow = &process->profile.long_suspend_ns;
 
     *finding =
         (struct finding){"long-suspension", "Threads were slow to stop", "",

@@ -23,7 +23,7 @@ static void note_description(struct process *process, struct clr_Process descrip
     replace_text(&process->pod, description.Pod);
     replace_text(&process->namespace, description.Namespace);
     process->server_heaps = description.ServerHeaps;
-    process->evidence = description.Evidence;
+    process->evidence_kinds = description.Evidence;
     process->missing_evidence = description.MissingEvidence;
     process->described = process->runtime_version != NULL;
 }
@@ -183,7 +183,7 @@ void process_free(struct process *process)
     free(process->namespace);
     wall_clock_free(&process->wall_clock);
     cause_totals_free(&process->causes);
-    census_free(&process->census);
+    object_counts_free(&process->object_counts);
     profile_free(&process->profile);
     for (int i = 0; i < MAX_INSTANCES && process->instances[i]; i++) {
         attribution_free(&process->instances[i]->attribution);

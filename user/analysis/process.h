@@ -2,9 +2,9 @@
 #pragma once
 
 #include "analysis/cause_totals.h"
-#include "analysis/census.h"
-#include "analysis/coverage.h"
-#include "analysis/histogram.h"
+#include "analysis/gc/coverage.h"
+#include "analysis/gc/histogram.h"
+#include "analysis/gc/object_counts.h"
 #include "analysis/profile.h"
 #include "analysis/wall_clock.h"
 
@@ -45,8 +45,8 @@ struct process {
     char *namespace;
     bool described; /* by gctrace, at its start */
     enum gc_mode mode;
-    uint32_t server_heaps; /* the most that Server GC may use; 0 if unknown */
-    uint32_t evidence;     /* bits of enum evidence_source, like the next */
+    uint32_t server_heaps;   /* the most that Server GC may use; 0 if unknown */
+    uint32_t evidence_kinds; /* bits of enum evidence_kind, like the next */
     uint32_t missing_evidence;
 
     uint64_t trigger_tid; /* the last thread that needed a GC */
@@ -77,7 +77,7 @@ struct process {
     struct gc_totals totals;
     struct gc_profile profile;
     struct cause_totals causes;
-    struct census census;
+    struct object_counts object_counts;
     struct collections *instances[MAX_INSTANCES];
 };
 
@@ -103,5 +103,5 @@ struct label process_label(const struct process *process);
 
 static inline bool process_wants_evidence(const struct process *process)
 {
-    return process->evidence || process->missing_evidence;
+    return process->evidence_kinds || process->missing_evidence;
 }

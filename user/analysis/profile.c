@@ -2,12 +2,12 @@
 
 #include "base/util.h"
 
-static void tally_add(struct tally *tally, uint64_t value, uint32_t number)
+static void statistic_add(struct statistic *statistic, uint64_t value, uint32_t number)
 {
-    tally->sum += value;
-    if (!tally->count++ || value > tally->max) {
-        tally->max = value;
-        tally->max_number = number;
+    statistic->sum += value;
+    if (!statistic->count++ || value > statistic->max) {
+        statistic->max = value;
+        statistic->max_number = number;
     }
 }
 
@@ -15,7 +15,7 @@ static void count_generation(struct generation_rollup *rollup, const struct coll
 {
     const struct paired_gc *gc = &collection->gc;
 
-    tally_add(&rollup->pause_ns, gc->pause_ns, gc->number);
+    statistic_add(&rollup->pause_ns, gc->pause_ns, gc->number);
     rollup->induced += reason_is_induced(gc->reason);
     rollup->knows_allocated |= collection->allocated.known;
     rollup->allocated_bytes += collection->allocated.bytes;
@@ -28,11 +28,12 @@ static void count_phases(struct gc_profile *profile, const struct collection *co
 {
     const struct paired_gc *gc = &collection->gc;
 
-    tally_add(&profile->first_pause_ns, excess(collection->marking_ns, gc->time_ns), gc->number);
-    tally_add(&profile->marking_ns, excess(collection->final_pause_ns, collection->marking_ns), gc->number);
-    tally_add(&profile->final_pause_ns, excess(collection->sweep.time_ns, collection->final_pause_ns),
-              gc->number);
-    tally_add(&profile->sweeping_ns, excess(gc->end_ns, collection->sweep.time_ns), gc->number);
+    statistic_add(&profile->first_pause_ns, saturating_sub(collection->marking_ns, gc->time_ns), gc->number);
+    statistic_add(&profile->marking_ns, saturating_sub(collection->final_pause_ns, collection->marking_ns),
+                  gc->number);
+    statistic_add(&profile->final_pause_ns,
+                  saturating_sub(collection->sweep.time_ns, collection->final_pause_ns), gc->number);
+    statistic_add(&profile->sweeping_ns, saturating_sub(gc->end_ns, collection->sweep.time_ns), gc->number);
 }
 
 /* By the bytes that survived, which unlike the generation's size hold neither free space nor new objects. */
@@ -54,9 +55,9 @@ static void count_history(struct gc_profile *profile, const struct collection *c
 {
     uint32_t number = collection->gc.number;
 
-    tally_add(&profile->memory_load, collection->memory_load_percent, number);
+    statistic_add(&profile->memory_load, collection->memory_load_percent, number);
     if (collection->memory_load_percent >= HIGH_MEMORY_LOAD_PERCENT)
-        tally_add(&profile->high_memory_load, collection->memory_load_percent, number);
+        statistic_add(&profile->high_memory_load, collection->memory_load_percent, number);
     profile->compacting += (collection->mechanisms & MECHANISM_COMPACTION) != 0;
     profile->heap_changes += profile->last_heaps && profile->last_heaps != collection->heaps;
     profile->last_heaps = collection->heaps;
@@ -68,20 +69,20 @@ void profile_count(struct gc_profile *profile, const struct collection *collecti
     const struct paired_gc *gc = &collection->gc;
 
     count_generation(&profile->generations[gc->generation], collection);
-    tally_add(&profile->pause_ns_by_reason[gc->reason], gc->pause_ns, gc->number);
-    tally_add(&profile->pause_ns_by_cause[condemned_cause_of(collection)], gc->pause_ns, gc->number);
+    statistic_add(&profile->pause_ns_by_reason[gc->reason], gc->pause_ns, gc->number);
+    statistic_add(&profile->pause_ns_by_cause[condemned_cause_of(collection)], gc->pause_ns, gc->number);
     for (int root = 0; root < MARK_ROOT_COUNT; root++) {
         if (collection->roots[root].duration_ns)
-            tally_add(&profile->mark_ns[root], collection->roots[root].duration_ns, gc->number);
+            statistic_add(&profile->mark_ns[root], collection->roots[root].duration_ns, gc->number);
         profile->mark_promoted_bytes[root] += collection->roots[root].promoted_bytes;
     }
     if (gc->kind == GC_BACKGROUND && collection->sweep.time_ns)
         count_phases(profile, collection);
     if (gc->suspend_ns >= LONG_SUSPENSION_NS)
-        tally_add(&profile->long_suspend_ns, gc->suspend_ns, gc->number);
+        statistic_add(&profile->long_suspend_ns, gc->suspend_ns, gc->number);
     if (collection->committed_bytes)
-        tally_add(&profile->committed_bytes, profile->last_committed_bytes = collection->committed_bytes,
-                  gc->number);
+        statistic_add(&profile->committed_bytes, profile->last_committed_bytes = collection->committed_bytes,
+                      gc->number);
     if (gc->generation == GEN2)
         count_growth(&profile->growth, gc);
     if (collection->heaps)
@@ -98,7 +99,7 @@ void profile_note_wait(struct gc_profile *profile, const struct event *event)
     if (since_ns && begins) {
         *since_ns = event->time_ns;
     } else if (since_ns) {
-        tally_add(&profile->allocation_wait_ns, excess(event->time_ns, *since_ns), 0);
+        statistic_add(&profile->allocation_wait_ns, saturating_sub(event->time_ns, *since_ns), 0);
         map_remove(&profile->waiting, since_ns);
     }
 }

@@ -1,7 +1,7 @@
 /* What a report says of all of a process's collections, summed as they come, in bounded memory. */
 #pragma once
 
-#include "analysis/condemned.h"
+#include "analysis/gc/condemned.h"
 #include "base/map.h"
 
 #define HIGH_MEMORY_LOAD_PERCENT 85
@@ -9,7 +9,7 @@
 #define MAX_WAITING_THREADS 32768
 
 /* A count, a sum and the largest. */
-struct tally {
+struct statistic {
     uint64_t count;
     uint64_t sum;
     uint64_t max;
@@ -17,7 +17,7 @@ struct tally {
 };
 
 struct generation_rollup {
-    struct tally pause_ns;
+    struct statistic pause_ns;
     uint64_t induced;
     bool knows_allocated; /* of any of its GCs */
     uint64_t allocated_bytes;
@@ -38,16 +38,17 @@ struct old_growth {
 
 struct gc_profile {
     struct generation_rollup generations[GEN2 + 1];
-    struct tally pause_ns_by_reason[REASON_KINDS];
-    struct tally pause_ns_by_cause[CONDEMNED_CAUSE_COUNT];
-    struct tally mark_ns[MARK_ROOT_COUNT];
+    struct statistic pause_ns_by_reason[REASON_KINDS];
+    struct statistic pause_ns_by_cause[CONDEMNED_CAUSE_COUNT];
+    struct statistic mark_ns[MARK_ROOT_COUNT];
     uint64_t mark_promoted_bytes[MARK_ROOT_COUNT];
-    struct tally first_pause_ns, marking_ns, final_pause_ns, sweeping_ns; /* the phases of background GCs */
-    struct tally allocation_wait_ns;
-    struct tally long_suspend_ns;
-    struct tally high_memory_load;
-    struct tally memory_load;
-    struct tally committed_bytes;
+    struct statistic first_pause_ns, marking_ns, final_pause_ns,
+        sweeping_ns; /* the phases of background GCs */
+    struct statistic allocation_wait_ns;
+    struct statistic long_suspend_ns;
+    struct statistic high_memory_load;
+    struct statistic memory_load;
+    struct statistic committed_bytes;
     uint64_t last_committed_bytes;
     uint64_t compacting;
     uint64_t heap_changes;
@@ -63,7 +64,7 @@ void profile_count(struct gc_profile *profile, const struct collection *collecti
 void profile_note_wait(struct gc_profile *profile, const struct event *event);
 void profile_free(struct gc_profile *profile);
 
-static inline uint64_t tally_mean(const struct tally *tally)
+static inline uint64_t statistic_mean(const struct statistic *statistic)
 {
-    return tally->count ? tally->sum / tally->count : 0;
+    return statistic->count ? statistic->sum / statistic->count : 0;
 }

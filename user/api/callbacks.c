@@ -1,7 +1,7 @@
 /* Puts what the analysis finds into the public structs, for the caller's callbacks. */
 #include "api/trace.h"
 #include "base/scope.h"
-#include "output/fields.h"
+#include "view/payload.h"
 
 static struct gctrace_target target_of(const struct process *process, bool ended)
 {
@@ -98,7 +98,7 @@ static int tell_event(void *context, const struct process *process, const struct
 const char *gctrace_event_fields(struct gctrace *trace)
 {
     if (trace->event && !trace->fields)
-        trace->fields = fields_decode(trace->event, FIELDS_AS_NUMBERS);
+        trace->fields = payload_decode(trace->event, FIELDS_AS_NUMBERS);
     return trace->fields ? json_text(trace->fields) : NULL;
 }
 

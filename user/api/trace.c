@@ -7,8 +7,8 @@
 #include "base/util.h"
 #include "clr/spec.h"
 #include "gctrace/control.h"
-#include "session/kernel.h"
-#include "target/library.h"
+#include "source/bpf/kernel.h"
+#include "source/usdt/library.h"
 
 const char *gctrace_version(void)
 {
@@ -44,7 +44,7 @@ void trace_stop(struct gctrace *trace)
 void trace_release(struct gctrace *trace)
 {
     trace_stop(trace);
-    namer_free(&trace->namer);
+    symbolizer_free(&trace->symbolizer);
     analysis_free(&trace->analysis);
     selection_free(&trace->options.selection);
     free(trace->pids.items);
@@ -193,9 +193,9 @@ int gctrace_start(struct gctrace *trace)
     if (trace->takes_all || options->selection.selectors.count)
         options->follow = FOLLOW_SELECTED;
     options->library = trace->library;
-    options->sink = trace->namer.sink = analysis_sink(&trace->analysis);
-    if ((options->flags & STATE_STACKS) || trace->namer.type_arguments)
-        options->sink = namer_sink(&trace->namer);
+    options->sink = trace->symbolizer.sink = analysis_sink(&trace->analysis);
+    if ((options->flags & STATE_STACKS) || trace->symbolizer.type_arguments)
+        options->sink = symbolizer_sink(&trace->symbolizer);
     options->complain = complain;
     options->complain_context = trace;
     return session_open(&trace->session, options, &trace->error);

@@ -7,8 +7,8 @@
 
 #include "analysis/analysis.h"
 #include "gctrace.h"
-#include "session/session.h"
-#include "symbols/namer.h"
+#include "source/usdt/usdt_source.h"
+#include "symbols/symbolizer.h"
 
 /* A zeroed one is a trace with no provider on and no callback. */
 struct gctrace {
@@ -18,7 +18,7 @@ struct gctrace {
     GROWING(pid_t, pids); /* to be added at the next turn */
     bool takes_all;
     struct session *session; /* NULL until the start */
-    struct namer namer;
+    struct symbolizer symbolizer;
     struct analysis analysis;
     struct observer callbacks;
     const struct event *event; /* the one that on_event has been given, and its fields once decoded */

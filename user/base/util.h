@@ -21,7 +21,7 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
 }
 
 /* a - b, or 0 where that would be negative. */
-static inline uint64_t excess(uint64_t a, uint64_t b)
+static inline uint64_t saturating_sub(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
 }
@@ -48,7 +48,7 @@ static inline uint64_t monotonic_ns(void)
 /* The timeout for poll() that reaches the deadline. */
 static inline int ms_until(uint64_t deadline_ns)
 {
-    return (int)min_u64((excess(deadline_ns, monotonic_ns()) + NS_PER_MS - 1) / NS_PER_MS, INT32_MAX);
+    return (int)min_u64((saturating_sub(deadline_ns, monotonic_ns()) + NS_PER_MS - 1) / NS_PER_MS, INT32_MAX);
 }
 
 static inline void sleep_ms(unsigned ms)

@@ -4,17 +4,17 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "agent/self_metrics.h"
 #include "agent/server.h"
-#include "agent/vitals.h"
 #include "base/scope.h"
 #include "base/units.h"
 #include "base/util.h"
 #include "cli/cli.h"
-#include "cli/invoker.h"
 #include "cli/live.h"
 #include "cli/runtime_state.h"
 #include "gctrace/control.h"
-#include "session/kernel.h"
+#include "run/io/invoker.h"
+#include "source/bpf/kernel.h"
 
 #define DEFAULT_FOLDER "/var/lib/gctrace"
 #define MIB (1024ULL * 1024)
@@ -147,8 +147,8 @@ static void write_metrics(void *context, FILE *out)
     struct agent *agent = context;
 
     metrics_write(&agent->metrics, out);
-    vitals_write(out, session_count(agent->live.trace.session), &agent->metrics, &agent->recorder,
-                 map_count(&agent->switched_off), say_dropped());
+    self_metrics_write(out, session_count(agent->live.trace.session), &agent->metrics, &agent->recorder,
+                       map_count(&agent->switched_off), say_dropped());
 }
 
 static uint64_t serve(void *context)
@@ -167,7 +167,7 @@ static void take_request(void *context)
 {
     struct agent *agent = context;
 
-    if (!map_count(&agent->recorder.flights))
+    if (!map_count(&agent->recorder.recordings))
         say("there is nothing to capture: %s",
             agent->no_recorder ? "--no-record is on" : "no process is traced");
     recorder_request(&agent->recorder);
@@ -196,17 +196,17 @@ static int note_state(void *context, const struct process *process, const struct
     return map_get(switched_off, process->pid, 1) ? 0 : -ENOMEM;
 }
 
-static void tell_capture(void *context, const struct parcel *parcel, int result)
+static void tell_capture(void *context, const struct pending_capture *capture, int result)
 {
     const char *folder = ((struct agent *)context)->recorder.archive.folder ?: DEFAULT_FOLDER;
 
     if (result)
-        say("cannot write %s/%s: %s", folder, parcel->name,
+        say("cannot write %s/%s: %s", folder, capture->name,
             result == -EFBIG     ? "it is larger than --record-disk"
             : result == -ENOBUFS ? "the disk has not taken the captures before it"
                                  : strerror(-result));
     else
-        say("wrote %s/%s (%s)", folder, parcel->name, BYTES_TEXT(parcel->size));
+        say("wrote %s/%s (%s)", folder, capture->name, BYTES_TEXT(capture->size));
 }
 
 /* Under sudo, it is made and must be writable as the user who named it. */

@@ -326,8 +326,9 @@ static int open_and_profile(struct arguments *arguments)
     }
     if (stdout_taken)
         live->log_path = "/dev/null";
-    return live_open_output(live, &error) ? failed(&error)
-                                          : profile(arguments, fd, stdout_taken ? NULL : live->outlet.stream);
+    return live_open_output(live, &error)
+               ? failed(&error)
+               : profile(arguments, fd, stdout_taken ? NULL : live->output_queue.stream);
 }
 
 int command_alloc(int argc, char **argv)

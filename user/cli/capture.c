@@ -10,8 +10,8 @@
 #include "base/units.h"
 #include "base/util.h"
 #include "cli/cli.h"
-#include "cli/invoker.h"
 #include "nettrace/writer.h"
+#include "run/io/invoker.h"
 
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
 #define MAX_NAME_ATTEMPTS 1000

@@ -4,7 +4,7 @@
 #include <argp.h>
 
 #include "analysis/analysis.h"
-#include "cli/output_file.h"
+#include "run/io/output_file.h"
 
 struct capture {
     /* From the command line. */

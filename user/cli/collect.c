@@ -61,7 +61,7 @@ int command_collect(int argc, char **argv)
     if (live_open_output(&arguments.live, &error))
         return failed(&error);
     asked = arguments.live.targets.pid_count;
-    lines.out = arguments.live.outlet.stream;
+    lines.out = arguments.live.output_queue.stream;
     arguments.lines = arguments.json ? lines_as_json(&lines) : lines_as_text(&lines);
     analysis_observe(&arguments.live.trace.analysis, &own);
     status = forced_run(&arguments.live, 0);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
-#include "cli/output_file.h"
+#include "run/io/output_file.h"
 
 /* Opens a trace, or standard input for "-". Returns a descriptor or -errno. */
 int open_trace(const char *path, struct error *error);

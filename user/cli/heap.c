@@ -290,7 +290,7 @@ int command_heap(int argc, char **argv)
         status = failed(&error);
     if (!status)
         status = read_snapshot(&arguments, arguments.path, wanted,
-                               arguments.path ? stdout : arguments.live.outlet.stream);
+                               arguments.path ? stdout : arguments.live.output_queue.stream);
     growth_free(&comparison.growth);
     targets_free(&arguments.live.targets);
     return finish_output(stdout) && !status ? STATUS_FAILED : status;

@@ -8,12 +8,12 @@
 #include "base/scope.h"
 #include "base/util.h"
 #include "cli/cli.h"
-#include "cli/invoker.h"
-#include "cli/launch.h"
-#include "cli/witness.h"
 #include "gctrace/control.h"
-#include "session/kernel.h"
-#include "target/library.h"
+#include "run/group_signals.h"
+#include "run/io/invoker.h"
+#include "run/launch.h"
+#include "source/bpf/kernel.h"
+#include "source/usdt/library.h"
 
 #define READER_PATIENCE_NS (250 * NS_PER_MS)
 /* Of lines that wait for their reader while a recording goes on. */
@@ -23,7 +23,7 @@ int live_open_output(struct live *live, struct error *error)
 {
     int result = kernel_check_rights(error);
 
-    result = result ?: outlet_open(&live->outlet, live->log_path, error);
+    result = result ?: output_queue_open(&live->output_queue, live->log_path, error);
     if (result)
         targets_free(&live->targets);
     return result;
@@ -32,7 +32,7 @@ int live_open_output(struct live *live, struct error *error)
 struct run {
     struct live *live;
     int signals;
-    int witness;
+    int group_watcher;
     pid_t child; /* 0 if none runs */
     int child_status;
     unsigned refusals;
@@ -115,7 +115,7 @@ static void read_signals(struct run *run)
         else if (!run->child)
             run->live->interrupted |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGWINCH;
         else if (signal.ssi_signo != SIGCHLD)
-            launch_forward(run->child, run->witness, &signal);
+            launch_forward(run->child, run->group_watcher, &signal);
         else if (waitpid(run->child, &run->child_status, WNOHANG) == run->child)
             run->child = 0;
     }
@@ -134,10 +134,10 @@ static bool goes_on(const struct run *run)
 /* Waits for a signal, for room to write, and if `session` is not -1 for that and the service. */
 static void await(struct run *run, int session, uint64_t deadline_ns)
 {
-    struct outlet *outlet = &run->live->outlet;
+    struct output_queue *output_queue = &run->live->output_queue;
     struct pollfd fds[] = {
         {.fd = run->signals, .events = POLLIN},
-        {.fd = outlet_fd(outlet), .events = outlet_waiting(outlet) ? POLLOUT : 0},
+        {.fd = output_queue_fd(output_queue), .events = output_queue_waiting(output_queue) ? POLLOUT : 0},
         {.fd = session, .events = POLLIN},
         {.fd = session >= 0 && run->live->service.serve ? run->live->service.fd : -1, .events = POLLIN},
     };
@@ -146,8 +146,8 @@ static void await(struct run *run, int session, uint64_t deadline_ns)
     if (fds[0].revents)
         read_signals(run);
     if (fds[1].revents & (POLLERR | POLLHUP))
-        outlet_fail(outlet, -EPIPE);
-    outlet_drain(outlet);
+        output_queue_fail(output_queue, -EPIPE);
+    output_queue_drain(output_queue);
 }
 
 static bool is_under_way(const struct gctrace *trace)
@@ -163,33 +163,34 @@ static bool records(const struct live *live)
 /* Events wait in the kernel for a slow reader, unless a recording would be the worse for it. */
 static bool is_held_up(const struct live *live)
 {
-    return outlet_is_clogged(&live->outlet) && !records(live);
+    return output_queue_is_clogged(&live->output_queue) && !records(live);
 }
 
 static int take_turn(struct run *run)
 {
     struct live *live = run->live;
-    struct outlet *outlet = &live->outlet;
-    size_t waiting = outlet_waiting(outlet);
+    struct output_queue *output_queue = &live->output_queue;
+    size_t waiting = output_queue_waiting(output_queue);
     int result = is_held_up(live) ? 0 : gctrace_process(&live->trace);
 
     if (live->streams && records(live) && waiting > MAX_BACKLOG_BYTES)
-        run->dropped_lines += outlet_drop_since(outlet, waiting);
-    if (!outlet_drain(outlet) && live->streams && outlet->has_written && !outlet->file->committed)
-        outlet_fail(outlet, output_file_commit(outlet->file));
+        run->dropped_lines += output_queue_drop_since(output_queue, waiting);
+    if (!output_queue_drain(output_queue) && live->streams && output_queue->has_written &&
+        !output_queue->file->committed)
+        output_queue_fail(output_queue, output_file_commit(output_queue->file));
     return result;
 }
 
-/* Returns the failure that stopped it. If the outlet fails, the other results are still finished. */
+/* Returns the failure that stopped it. If the output fails, the other results are still finished. */
 static int trace(struct run *run)
 {
     struct live *live = run->live;
     uint64_t deadline_ns = UINT64_MAX;
     uint64_t service_ns = UINT64_MAX;
-    bool has_outlet = true;
+    bool has_output_queue = true;
     int result = take_turn(run);
 
-    while (!result && (has_outlet || records(live)) && goes_on(run) && monotonic_ns() < deadline_ns) {
+    while (!result && (has_output_queue || records(live)) && goes_on(run) && monotonic_ns() < deadline_ns) {
         /* The time counts from when tracing is under way, so that a short duration is not spent on attaching.
          */
         if (live->duration_ns && deadline_ns == UINT64_MAX && is_under_way(&live->trace))
@@ -198,9 +199,9 @@ static int trace(struct run *run)
         result = take_turn(run);
         if (!result && live->service.serve)
             service_ns = live->service.serve(live->service.context);
-        if (has_outlet && live->outlet.failure && records(live) && !live->last_event)
-            say("%s takes no more results; the recording goes on", live->outlet.file->path);
-        has_outlet = !live->outlet.failure;
+        if (has_output_queue && live->output_queue.failure && records(live) && !live->last_event)
+            say("%s takes no more results; the recording goes on", live->output_queue.file->path);
+        has_output_queue = !live->output_queue.failure;
     }
     return result ?: gctrace_finish(&live->trace);
 }
@@ -209,26 +210,27 @@ static int trace(struct run *run)
  * whether all was written that anyone wanted. */
 static bool write_backlog(struct run *run)
 {
-    struct outlet *outlet = &run->live->outlet;
+    struct output_queue *output_queue = &run->live->output_queue;
 
-    outlet_drain(outlet);
-    while (outlet_waiting(outlet)) {
-        size_t before = outlet_waiting(outlet);
+    output_queue_drain(output_queue);
+    while (output_queue_waiting(output_queue)) {
+        size_t before = output_queue_waiting(output_queue);
         bool hurried = run->live->interrupted;
 
         await(run, -1, hurried ? monotonic_ns() + READER_PATIENCE_NS : UINT64_MAX);
-        if (hurried && outlet_waiting(outlet) == before) {
+        if (hurried && output_queue_waiting(output_queue) == before) {
             say("the last %zu bytes of the results were not written, since nothing reads them", before);
-            outlet_fail(outlet, -ETIMEDOUT);
+            output_queue_fail(output_queue, -ETIMEDOUT);
             return false;
         }
     }
     if (run->dropped_lines)
         say("%" PRIu64 " lines were left out, since their reader had stalled; the recording has their events",
             run->dropped_lines);
-    if (!outlet->failure || outlet->failure == -EPIPE)
+    if (!output_queue->failure || output_queue->failure == -EPIPE)
         return !run->dropped_lines;
-    say("the results cannot be written to %s: %s", outlet->file->path, strerror(-outlet->failure));
+    say("the results cannot be written to %s: %s", output_queue->file->path,
+        strerror(-output_queue->failure));
     return false;
 }
 
@@ -270,7 +272,7 @@ static int begin(struct run *run, const struct inheritance *inheritance)
             trace->takes_all ? "" : " there");
     if (!targets->command)
         return 0;
-    run->witness = witness_start(targets->command);
+    run->group_watcher = group_signals_watch(targets->command);
     run->child =
         launch(targets->command, trace->library, session_token(trace->session), inheritance, &trace->error);
     return run->child < 0 ? run->child : 0;
@@ -296,7 +298,7 @@ static bool finish_outputs(struct run *run, int result, bool reached_targets)
     live->cut_short = result != 0;
     if (result)
         say("%s", live->capture.failed ? "the trace has stopped with its recording" : live->trace.error.text);
-    if (outlet_close(&live->outlet, has_result && !result))
+    if (output_queue_close(&live->output_queue, has_result && !result))
         written = false;
     return written && !result && !live->capture.failed &&
            !(records(live) && run->refusals && !live->trace.analysis.processes_seen);
@@ -305,8 +307,8 @@ static bool finish_outputs(struct run *run, int result, bool reached_targets)
 static int conclude(struct run *run, int result)
 {
     struct live *live = run->live;
-    size_t untraced = live->last_event ? excess(live->targets.pid_count,
-                                                live->trace.analysis.processes_seen + run->refusals)
+    size_t untraced = live->last_event ? saturating_sub(live->targets.pid_count,
+                                                        live->trace.analysis.processes_seen + run->refusals)
                                        : 0;
     bool written = finish_outputs(run, result, !untraced);
 
@@ -344,7 +346,7 @@ static void ask_for_names(struct provider_state providers[PROVIDER_COUNT])
 int live_run(struct live *live)
 {
     struct inheritance inheritance;
-    struct run run = {.live = live, .witness = -1, .signals = take_over_signals(live, &inheritance)};
+    struct run run = {.live = live, .group_watcher = -1, .signals = take_over_signals(live, &inheritance)};
     struct observer capture = capture_observer(&live->capture);
     struct observer progress = {.event = note_event, .ended = note_end, .context = &run};
     struct session_options *options = &live->trace.options;
@@ -364,7 +366,7 @@ int live_run(struct live *live)
     if (run.signals < 0 || begin(&run, &inheritance)) {
         status = failed(&live->trace.error);
         capture_close(&live->capture);
-        outlet_close(&live->outlet, false);
+        output_queue_close(&live->output_queue, false);
     } else {
         int result = trace(&run);
 
@@ -373,7 +375,7 @@ int live_run(struct live *live)
         status = conclude(&run, result);
     }
     close_fd(&run.signals);
-    close_fd(&run.witness);
+    close_fd(&run.group_watcher);
     map_clear(&run.done, NULL);
     trace_release(&live->trace);
     targets_free(&live->targets);

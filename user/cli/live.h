@@ -6,8 +6,8 @@
 
 #include "api/trace.h"
 #include "cli/capture.h"
-#include "cli/outlet.h"
 #include "cli/targets.h"
+#include "run/io/output_queue.h"
 
 /* Other work for the same loop, as the agent has. */
 struct service {
@@ -29,10 +29,10 @@ struct live {
     struct service service; /* if it has `serve` */
     uint32_t
         last_event; /* if not 0, the one after which the command has no more use for a target given by pid */
-    bool writes_files;      /* of its own, for whose sake the trace outlives the reader of the outlet */
+    bool writes_files;      /* of its own, for whose sake the trace outlives the reader of the output */
     bool streams;           /* each line is a result by itself, so the first replaces an old log */
     const bool *has_result; /* if set, an old log is replaced only if this has come true */
-    struct outlet outlet;
+    struct output_queue output_queue;
     bool interrupted; /* by a signal that says to stop */
     bool cut_short;   /* by a failure */
 };
@@ -47,7 +47,7 @@ bool live_takes_for_file(const struct argp_state *state, const char *argument);
 /* Ends the program if an option of a live trace was given along with that file. */
 void live_refuse_options(const struct argp_state *state, const struct live *live, const char *path);
 
-/* Opens the outlet to the log, or to standard output. A failure frees the targets. */
+/* Opens the output to the log, or to standard output. A failure frees the targets. */
 int live_open_output(struct live *live, struct error *error);
 
 /* Returns the exit status, and frees what `live` holds. */

@@ -3,7 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/live.h"
-#include "session/kernel.h"
+#include "source/bpf/kernel.h"
 
 enum {
     OPTION_RING_SIZE = 0x100,

@@ -1,12 +1,12 @@
 /* gctrace load: puts the probe library in processes and leaves, so that bpftrace can attach to its probes. */
-#include "target/load.h"
+#include "source/usdt/load.h"
 
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/launch.h"
 #include "cli/targets.h"
-#include "target/library.h"
+#include "run/launch.h"
+#include "source/usdt/library.h"
 
 static const struct argp parser = {
     .args_doc = "-p PID[,PID...]\n-- COMMAND...",

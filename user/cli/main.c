@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 #include "cli/cli.h"
-#include "cli/launch.h"
+#include "run/launch.h"
 
 const char *argp_program_version = "gctrace " GCTRACE_VERSION;
 

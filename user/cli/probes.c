@@ -1,9 +1,9 @@
 /* gctrace probes: the public probes, and where they are. */
+#include "base/json.h"
 #include "base/scope.h"
 #include "base/util.h"
 #include "cli/cli.h"
-#include "output/json.h"
-#include "target/library.h"
+#include "source/usdt/library.h"
 
 static const struct {
     const char *name;

@@ -1,14 +1,14 @@
 /* gctrace ps: the .NET processes, where they run, and whether they can be traced. */
+#include "base/json.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/targets.h"
-#include "output/json.h"
 #include "output/lines.h"
 #include "output/text_table.h"
+#include "source/usdt/survey.h"
 #include "target/container.h"
 #include "target/file_reader.h"
-#include "target/survey.h"
 
 /* Each that does not answer takes a second, so they are all asked together. */
 #define MAX_SURVEYS 256

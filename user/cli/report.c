@@ -120,7 +120,7 @@ static int write_reports(struct arguments *arguments, int fd, struct output_file
         .page = page,
         .min_pause_ns = arguments->lines.lines.min_pause_ns,
     };
-    struct analysis analysis = {.takes_census = true};
+    struct analysis analysis = {.counts_objects = true};
     struct timeline timeline;
     struct observer observers[] = {
         {.event = note_state, .ended = note_gcs, .context = contents},
@@ -139,7 +139,7 @@ static int write_reports(struct arguments *arguments, int fd, struct output_file
     if (page)
         page_begin(page);
     status = replay(fd, arguments->path, &analysis);
-    if (report.spool_failed)
+    if (report.gc_log_failed)
         say("the table of GCs is kept in a temporary file: set TMPDIR to a folder with room, or use --json");
     else if (!contents->has_gcs && !status)
         explain_no_gcs(arguments->path, contents);

@@ -78,8 +78,8 @@ int command_run(int argc, char **argv)
         say("these providers give no GC lines: add runtime:gc to them, or show their events with --events");
     if (live_open_output(live, &error))
         return failed(&error);
-    lines = line_options_observer(&arguments.lines, live->outlet.stream);
-    live->trace.analysis.takes_census = arguments.lines.json;
+    lines = line_options_observer(&arguments.lines, live->output_queue.stream);
+    live->trace.analysis.counts_objects = arguments.lines.json;
     analysis_observe(&live->trace.analysis, &lines);
     return live_run(live);
 }

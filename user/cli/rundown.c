@@ -125,9 +125,9 @@ int command_rundown(int argc, char **argv)
         return failed(&error);
     arguments.methods.context = &arguments;
     live->writes_files = arguments.methods.open_perf_map != NULL;
-    arguments.methods.out = lines.out = live->outlet.stream;
+    arguments.methods.out = lines.out = live->output_queue.stream;
     live->last_event = EVENT_Rundown;
-    live->trace.namer.type_arguments = true;
+    live->trace.symbolizer.type_arguments = true;
     live->trace.options.providers[PROVIDER_RUNDOWN] =
         (struct provider_state){RUNDOWN_KEYWORDS, LEVEL_VERBOSE, 1};
     if (live->targets.command)

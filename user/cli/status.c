@@ -2,13 +2,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "cli/cli.h"
 #include "cli/targets.h"
 #include "clr/event.h"
 #include "clr/spec.h"
-#include "output/json.h"
-#include "session/kernel.h"
-#include "session/state.h"
+#include "source/bpf/kernel.h"
+#include "source/bpf/state.h"
 
 struct target_status {
     uint32_t pid;

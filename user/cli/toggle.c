@@ -8,8 +8,8 @@
 #include "cli/targets.h"
 #include "clr/spec.h"
 #include "gctrace/control.h"
-#include "session/kernel.h"
-#include "session/state.h"
+#include "source/bpf/kernel.h"
+#include "source/bpf/state.h"
 
 #define CONFIRM_WAIT_NS (3 * NS_PER_S)
 #define CONFIRM_POLL_MS 2

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "base/cursor.h"
-#include "clr/names.h"
+#include "clr/enums.h"
 
 enum field_kind {
     FIELD_U8,
@@ -46,20 +46,20 @@ enum array_form {
     ARRAY_ABSOLUTE, /* the same, with the offset from the payload's start */
 };
 
-struct field {
+struct payload_field {
     const char *name;
     enum field_kind kind;
-    enum array_form form;        /* of a FIELD_ARRAY */
-    const struct names *names;   /* it is enumerated */
-    const struct layout *layout; /* of a FIELD_STRUCT */
+    enum array_form form;           /* of a FIELD_ARRAY */
+    const struct enum_names *names; /* it is enumerated */
+    const struct layout *layout;    /* of a FIELD_STRUCT */
     /* Of a FIELD_ARRAY. FIELD_BYTES has a count too. */
-    const struct field *item;
+    const struct payload_field *item;
     const char *count;
     uint32_t fixed_count;
 };
 
 struct layout {
-    const struct field *fields;
+    const struct payload_field *fields;
     size_t count;
 };
 

@@ -54,7 +54,7 @@ static void start_gc(struct pairing *pairing, uint64_t time_ns, struct clr_GCSta
         return;
     /* In provisional mode a full GC follows a gen1 GC within one pause. */
     if (gc == &pairing->blocking && pause->number == gc->number) {
-        gc->pause_ns = excess(time_ns, gc->time_ns);
+        gc->pause_ns = saturating_sub(time_ns, gc->time_ns);
         finish(pairing, gc, news);
     }
     *gc = (struct paired_gc){
@@ -71,9 +71,9 @@ static void start_gc(struct pairing *pairing, uint64_t time_ns, struct clr_GCSta
      * background GC, takes the pause from its own start on. */
     if (!pause->number) {
         gc->time_ns = pause->begin_ns;
-        gc->pause_ns = gc->suspend_ns = excess(pause->suspended_ns, pause->begin_ns);
+        gc->pause_ns = gc->suspend_ns = saturating_sub(pause->suspended_ns, pause->begin_ns);
     } else if (pause->number == pairing->background.number) {
-        pairing->background.setup_ns = excess(time_ns, pause->suspended_ns);
+        pairing->background.setup_ns = saturating_sub(time_ns, pause->suspended_ns);
     }
     pause->number = gc->number;
     pause->generation = gc->generation;
@@ -144,17 +144,17 @@ static void end_pause(struct pairing *pairing, struct paired_pause *pause, uint6
     if (!pause->restarting_ns)
         pause->restarting_ns = time_ns;
     if (gc) {
-        gc->pause_ns = excess(time_ns, gc->time_ns);
+        gc->pause_ns = saturating_sub(time_ns, gc->time_ns);
     } else if (pause->reason == SUSPEND_FOR_GC_PREP && pairing->background.stage == GC_RUNNING) {
         gc = &pairing->background;
-        gc->pause_ns += excess(time_ns, pause->begin_ns);
-        gc->suspend_ns += excess(pause->suspended_ns, pause->begin_ns);
+        gc->pause_ns += saturating_sub(time_ns, pause->begin_ns);
+        gc->suspend_ns += saturating_sub(pause->suspended_ns, pause->begin_ns);
         gc->pauses++;
         pause->number = gc->number;
         pause->generation = gc->generation;
     }
     if (gc)
-        gc->restart_ns += excess(time_ns, pause->restarting_ns);
+        gc->restart_ns += saturating_sub(time_ns, pause->restarting_ns);
     if (gc == &pairing->blocking)
         finish(pairing, gc, news);
     news->pause = *pause;

@@ -2,7 +2,7 @@
  * collections as PerfView does. The probe library and the analysis both use it, so it allocates nothing. */
 #pragma once
 
-#include "clr/names.h"
+#include "clr/enums.h"
 #include "clr/payloads.h"
 
 enum generation {

@@ -2,7 +2,7 @@
  * library uses this too, so it needs no maths library. */
 #pragma once
 
-#include "clr/names.h"
+#include "clr/enums.h"
 #include "clr/payloads.h"
 
 #define RANDOM_SAMPLING_SINCE 10

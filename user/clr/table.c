@@ -24,13 +24,16 @@
 #define ENUM(field, set) {.name = #field, .kind = FIELD_U32, .names = &set##_names},
 #define BYTES(field, length) {.name = #field, .kind = FIELD_BYTES, .count = #length},
 #define ITEMS(array, length, ...) \
-    {.name = #array, .kind = FIELD_ARRAY, .count = #length, .item = &(const struct field){__VA_ARGS__}},
+    {.name = #array,              \
+     .kind = FIELD_ARRAY,         \
+     .count = #length,            \
+     .item = &(const struct payload_field){__VA_ARGS__}},
 #define ARRAY(field, of, length) ITEMS(field, length, .kind = FIELD_##of)
 #define LIST(field, of, length) ITEMS(field, length, .kind = FIELD_STRUCT, .layout = &of##_layout)
 
 #define EVENT(provider, id, name, layout)
-#define LAYOUT(name, fields)                              \
-    static const struct field name##_fields[] = {fields}; \
+#define LAYOUT(name, fields)                                      \
+    static const struct payload_field name##_fields[] = {fields}; \
     static const struct layout name##_layout = {name##_fields, ARRAY_SIZE(name##_fields)};
 #include "gctrace/events.def"
 

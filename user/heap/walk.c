@@ -4,10 +4,10 @@
 #include "base/text.h"
 #include "base/util.h"
 
-NAMES(root_kind_names, "static", "thread-static", "handle", "stack", "tracing", "finalizer",
-      "dependent-handle", "other");
-NAMES(root_flag_names, "pinning", "weak", "interior", "ref-counted");
-NAMES(heap_generation_names, "gen0", "gen1", "gen2", "loh", "poh", "other");
+ENUM_NAMES(root_kind_names, "static", "thread-static", "handle", "stack", "tracing", "finalizer",
+           "dependent-handle", "other");
+ENUM_NAMES(root_flag_names, "pinning", "weak", "interior", "ref-counted");
+ENUM_NAMES(heap_generation_names, "gen0", "gen1", "gen2", "loh", "poh", "other");
 
 /* The least that an item takes, which bounds how many an event can have. */
 #define NODE_BYTES 28

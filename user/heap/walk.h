@@ -36,7 +36,7 @@ enum root_kind {
 #define ROOT_WEAK 0x2U
 #define ROOT_FLAG_COUNT 4
 
-extern const struct names root_kind_names, root_flag_names, heap_generation_names;
+extern const struct enum_names root_kind_names, root_flag_names, heap_generation_names;
 
 /* Roots that are alike. */
 struct root_group {

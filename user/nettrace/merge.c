@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "clr/remarks.h"
+#include "clr/own_events.h"
 
 struct held_block {
     struct held_event *events;
@@ -21,7 +21,7 @@ struct file_process {
     struct clr_End end;
 };
 
-static void let_go(struct merge *merge, struct held_block *block)
+static void drop_reference(struct merge *merge, struct held_block *block)
 {
     if (--block->runs)
         return;
@@ -36,7 +36,7 @@ static void let_go(struct merge *merge, struct held_block *block)
 static int meet_process(struct merge *merge, uint32_t pid, bool describes_itself)
 {
     struct file_process *process = map_find(&merge->processes, pid);
-    struct remark at_start = {merge->sink, pid, merge->start_ns, 0};
+    struct event_origin at_start = {merge->sink, pid, merge->start_ns, 0};
 
     if (process) {
         merge->latest = process;
@@ -50,8 +50,8 @@ static int meet_process(struct merge *merge, uint32_t pid, bool describes_itself
     *process = (struct file_process){.pid = pid, .last_ns = merge->start_ns};
     if (describes_itself)
         return 0;
-    return remark_process(at_start, &(struct description){.command = "", .runtime_version = ""})
-               ?: (merge->lost_by_any ? remark_lost(at_start, merge->lost_by_any) : 0);
+    return emit_process(at_start, &(struct description){.command = "", .runtime_version = ""})
+               ?: (merge->lost_by_any ? emit_lost(at_start, merge->lost_by_any) : 0);
 }
 
 static int lose_in_each(struct merge *merge, uint64_t count)
@@ -62,7 +62,7 @@ static int lose_in_each(struct merge *merge, uint64_t count)
     merge->lost_by_any += count;
     map_for_each (&merge->processes, process)
         if (!result)
-            result = remark_lost((struct remark){merge->sink, process->pid, process->last_ns, 0}, count);
+            result = emit_lost((struct event_origin){merge->sink, process->pid, process->last_ns, 0}, count);
     return result;
 }
 
@@ -71,7 +71,7 @@ int merge_lost(struct merge *merge, uint32_t pid, uint64_t count)
     if (!pid)
         return lose_in_each(merge, count);
     return meet_process(merge, pid, false)
-               ?: remark_lost((struct remark){merge->sink, pid, merge->latest->last_ns, 0}, count);
+               ?: emit_lost((struct event_origin){merge->sink, pid, merge->latest->last_ns, 0}, count);
 }
 
 static int send_on(struct merge *merge, const struct held_event *held)
@@ -111,7 +111,7 @@ static int release_oldest(struct merge *merge)
 
     if (held + 1 == block->end || held[1].time_ns < held->time_ns) {
         time_heap_pop(&merge->runs);
-        let_go(merge, block);
+        drop_reference(merge, block);
     } else {
         run->item = held + 1;
         run->time = held[1].time_ns;
@@ -142,7 +142,7 @@ int merge_add(struct merge *merge, struct held_event *events, size_t count, void
         else
             result = -ENOMEM;
     }
-    let_go(merge, block);
+    drop_reference(merge, block);
     while (!result && merge->held_bytes + merge->runs.count * sizeof(struct timed) > MERGE_MAX_HELD_BYTES)
         result = release_oldest(merge);
     return result;
@@ -164,16 +164,16 @@ int merge_finish(struct merge *merge, bool whole)
 
     map_for_each (&merge->processes, process)
         if (!result)
-            result = remark_end((struct remark){merge->sink, process->pid, process->last_ns, 0},
-                                process->end.Filtered, whole ? process->end.Tail : TAIL_CUT,
-                                process->end.OutOfMemory);
+            result = emit_end((struct event_origin){merge->sink, process->pid, process->last_ns, 0},
+                              process->end.Filtered, whole ? process->end.Tail : TAIL_CUT,
+                              process->end.OutOfMemory);
     return result;
 }
 
 void merge_free(struct merge *merge)
 {
     while (merge->runs.count)
-        let_go(merge, time_heap_pop(&merge->runs).owner);
+        drop_reference(merge, time_heap_pop(&merge->runs).owner);
     free(merge->runs.entries);
     map_clear(&merge->processes, NULL);
 }

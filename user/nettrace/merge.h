@@ -4,8 +4,8 @@
 
 #include "base/map.h"
 #include "base/time_heap.h"
+#include "clr/enums.h"
 #include "clr/event.h"
-#include "clr/names.h"
 
 /* Past this the oldest events go on without waiting for the file to say that nothing older follows. */
 #define MERGE_MAX_HELD_BYTES ((size_t)512 * 1024 * 1024)

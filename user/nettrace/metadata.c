@@ -45,7 +45,7 @@ static const char *utf16_name(struct arena *arena, struct utf16 text)
     return arena_keep_text(arena, text_from_utf16(text));
 }
 
-static bool describe_scalar(uint32_t code, struct field *field)
+static bool describe_scalar(uint32_t code, struct payload_field *field)
 {
     static const struct {
         uint8_t code;
@@ -84,11 +84,11 @@ static bool describe_scalar(uint32_t code, struct field *field)
 static const struct layout *describe_fields(struct describer *describer, struct cursor *bytes,
                                             unsigned depth);
 
-static bool describe_type(struct describer *describer, struct cursor *bytes, struct field *field,
+static bool describe_type(struct describer *describer, struct cursor *bytes, struct payload_field *field,
                           unsigned depth)
 {
     uint32_t code = describer->dialect == DIALECT_6 ? cursor_u8(bytes) : cursor_u32(bytes);
-    struct field *item;
+    struct payload_field *item;
 
     if (depth > MAX_DESCRIBED_DEPTH)
         return false;
@@ -121,7 +121,7 @@ static bool describe_type(struct describer *describer, struct cursor *bytes, str
     return true;
 }
 
-static bool describe_field(struct describer *describer, struct cursor *bytes, struct field *field,
+static bool describe_field(struct describer *describer, struct cursor *bytes, struct payload_field *field,
                            unsigned depth)
 {
     struct cursor own;
@@ -147,7 +147,7 @@ static const struct layout *describe_fields(struct describer *describer, struct 
 {
     uint32_t count = describer->dialect == DIALECT_6 ? cursor_u16(bytes) : cursor_u32(bytes);
     struct layout *layout = arena_alloc(describer->arena, sizeof(*layout));
-    struct field *fields;
+    struct payload_field *fields;
 
     if (!layout || count > describer->fields_left || count > bytes->left)
         return NULL;

@@ -1,8 +1,8 @@
 #include "output/alloc_report.h"
 
 #include "base/scope.h"
+#include "base/stream.h"
 #include "output/html.h"
-#include "output/stream.h"
 #include "output/summary.h"
 
 EMBED(flame_script, "flame.js");

@@ -91,7 +91,7 @@ void alloc_write_text(FILE *out, const struct process *process, const struct all
                 sampling_in_words(allocations->sample_key));
     if (allocations->frames)
         fprintf(out, "; %.2f%% of their frames have names",
-                100.0 * (double)excess(allocations->frames, allocations->unknown_frames) /
+                100.0 * (double)saturating_sub(allocations->frames, allocations->unknown_frames) /
                     (double)allocations->frames);
     putc('\n', out);
     if (allocations->unknown_frames && !process->has_rundown && !process->coverage.saw_start)

@@ -12,13 +12,13 @@ static struct json_object *json_breakdown(const uint64_t share_ns[SHARE_COUNT])
     return object;
 }
 
-static struct json_object *json_rival(const struct evidence *evidence)
+static struct json_object *json_contender(const struct evidence *evidence)
 {
     struct json_object *object = json_object_new_object();
 
-    json_put(object, "pid", evidence->rival.pid ? json_object_new_uint64(evidence->rival.pid) : NULL);
-    json_put_text(object, "name", evidence->rival.name);
-    json_put_count(object, "percent", evidence_rival_percent(evidence));
+    json_put(object, "pid", evidence->contender.pid ? json_object_new_uint64(evidence->contender.pid) : NULL);
+    json_put_text(object, "name", evidence->contender.name);
+    json_put_count(object, "percent", evidence_contender_percent(evidence));
     return object;
 }
 
@@ -65,7 +65,7 @@ void json_put_explanation(struct json_object *object, const struct explanation *
     words = explanation_words(explanation, promoted_bytes);
     details = json_object_new_object();
     json_put_text(details, "text", words);
-    json_put(details, "rival", evidence->rival.name ? json_rival(evidence) : NULL);
+    json_put(details, "rival", evidence->contender.name ? json_contender(evidence) : NULL);
     json_put(details, "quota", evidence->quota.cgroup ? json_quota(evidence) : NULL);
     json_put(details, "memory_limit", evidence->memory.cgroup ? json_memory_limit(evidence) : NULL);
     json_put_count(details, "reclaim_ns", evidence_delay_ns(evidence, THREAD_RECLAIMING));
@@ -118,8 +118,8 @@ struct json_object *json_missing_evidence(const struct process *process)
 {
     struct json_object *names = process_wants_evidence(process) ? json_object_new_array() : NULL;
 
-    for (uint32_t source = 0; source < EVIDENCE_COUNT; source++)
-        if (process->missing_evidence >> source & 1)
-            json_append(names, json_object_new_string(name_of(&evidence_names, source)));
+    for (uint32_t kind = 0; kind < EVIDENCE_COUNT; kind++)
+        if (process->missing_evidence >> kind & 1)
+            json_append(names, json_object_new_string(name_of(&evidence_names, kind)));
     return names;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/process.h"
-#include "output/json.h"
+#include "base/json.h"
 
 /* Adds `cause`, `breakdown`, `evidence` and `late_thread`, or nothing if no explanation is given. */
 void json_put_explanation(struct json_object *object, const struct explanation *explanation,

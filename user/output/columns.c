@@ -87,7 +87,7 @@ void columns_fill(const struct process *process, const struct collection *collec
     bool has_history = collection_has_history(collection);
 
     values[COLUMN_NUMBER] = gc->number;
-    values[COLUMN_START] = divide_rounding(excess(gc->time_ns, process->first_ns), NS_PER_MS);
+    values[COLUMN_START] = divide_rounding(saturating_sub(gc->time_ns, process->first_ns), NS_PER_MS);
     values[COLUMN_GENERATION] = gc->generation;
     values[COLUMN_KIND] = gc->kind;
     values[COLUMN_REASON] = gc->reason;

@@ -1,7 +1,7 @@
 /* The JSON form of heap_report.h. Its fields are a public interface, described in docs/json.md. */
+#include "base/json.h"
 #include "base/util.h"
 #include "output/heap_report.h"
-#include "output/json.h"
 
 static void put_amount(struct json_object *object, const struct heap_amount *amount, bool with_retained)
 {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/process.h"
-#include "output/json.h"
+#include "base/json.h"
 
 /* Declares a file of user/output/web as a string that is built into the program. */
 #define EMBED(name, file)                                                                                   \

@@ -3,8 +3,8 @@
 #include "base/units.h"
 #include "base/util.h"
 #include "output/causes_json.h"
-#include "output/fields.h"
 #include "output/lines.h"
+#include "view/payload.h"
 
 struct json_object *json_description(uint32_t pid, const struct description *description, const char *why_not)
 {
@@ -73,7 +73,7 @@ static int write_event(void *context, const struct process *process, const struc
     json_put_count(line, "version", type->version);
     json_put_count(line, "level", type->level);
     json_put_count(line, "keywords", type->keywords);
-    json_put(line, "fields", fields_decode(event, FIELDS_AS_NUMBERS));
+    json_put(line, "fields", payload_decode(event, FIELDS_AS_NUMBERS));
     return json_write(lines->out, line);
 }
 
@@ -155,7 +155,7 @@ static int write_collection(void *context, const struct process *process, const 
     json_put_count(line, "after_bytes", sum_generations(gc->after_bytes));
     json_put_count(line, "promoted_bytes", sum_generations(gc->promoted_bytes));
     json_put_known(line, "allocated_bytes", collection->allocated.known, collection->allocated.bytes);
-    json_put_count(line, "duration_ns", excess(gc->end_ns, gc->start_ns));
+    json_put_count(line, "duration_ns", saturating_sub(gc->end_ns, gc->start_ns));
     json_put_count(line, "pauses", gc->pauses);
     json_put_count(line, "setup_ns", gc->setup_ns);
     json_put_known(line, "heaps", collection->heaps, collection->heaps);
@@ -191,15 +191,16 @@ static void write_findings(const struct lines *lines, const struct process *proc
     }
 }
 
-static void write_census(const struct lines *lines, const struct process *process)
+static void write_object_counts(const struct lines *lines, const struct process *process)
 {
-    const struct census *census = &process->census;
+    const struct object_counts *object_counts = &process->object_counts;
     struct json_object *line;
 
-    for (size_t i = 0; i < census->pinned.count + census->finalized.count; i++) {
-        bool pinned = i < census->pinned.count;
+    for (size_t i = 0; i < object_counts->pinned.count + object_counts->finalized.count; i++) {
+        bool pinned = i < object_counts->pinned.count;
         const struct type_count *count =
-            pinned ? census->pinned.sorted[i] : census->finalized.sorted[i - census->pinned.count];
+            pinned ? object_counts->pinned.sorted[i]
+                   : object_counts->finalized.sorted[i - object_counts->pinned.count];
 
         line = json_process_line(pinned ? "pinned" : "finalized", process->pid);
         json_put_text(line, "type_name", count->name);
@@ -211,15 +212,17 @@ static void write_census(const struct lines *lines, const struct process *proces
         json_write(lines->out, line);
     }
     for (uint32_t kind = 0; kind < HANDLE_KIND_COUNT; kind++) {
-        if (!census->handles_created[kind] && !census->handles_destroyed[kind])
+        if (!object_counts->handles_created[kind] && !object_counts->handles_destroyed[kind])
             continue;
         line = json_process_line("handles", process->pid);
         json_put_text(line, "kind", name_of(&handle_kind_names, kind));
-        json_put_count(line, "created", census->handles_created[kind]);
-        json_put_count(line, "destroyed", census->handles_destroyed[kind]);
+        json_put_count(line, "created", object_counts->handles_created[kind]);
+        json_put_count(line, "destroyed", object_counts->handles_destroyed[kind]);
         if (kind != HANDLE_KIND_COUNT - 1) {
-            json_put(line, "least_growth", json_object_new_int64(census_handle_growth(census, kind).least));
-            json_put(line, "most_growth", json_object_new_int64(census_handle_growth(census, kind).most));
+            json_put(line, "least_growth",
+                     json_object_new_int64(object_counts_handle_growth(object_counts, kind).least));
+            json_put(line, "most_growth",
+                     json_object_new_int64(object_counts_handle_growth(object_counts, kind).most));
         }
         json_write(lines->out, line);
     }
@@ -244,7 +247,7 @@ static int write_summary(void *context, const struct process *process)
 
     if (!process->described)
         write_process(context, process);
-    write_census(lines, process);
+    write_object_counts(lines, process);
     if (lines->findings)
         write_findings(lines, process);
     json_put_count(line, "gcs", totals->count);
@@ -261,7 +264,7 @@ static int write_summary(void *context, const struct process *process)
     json_put_count(line, "pause_max_ns", totals->pauses.max);
     json_put_count(line, "other_pauses", totals->other_pauses);
     json_put_count(line, "other_pause_ns", totals->other_pause_ns);
-    json_put_count(line, "duration_ns", excess(process->last_ns, process->first_ns));
+    json_put_count(line, "duration_ns", saturating_sub(process->last_ns, process->first_ns));
     json_put_count(line, "watched_ns", process_watched_ns(process));
     if (process_watched_ns(process))
         json_put_real(line, "paused_percent", process_paused_percent(process));

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
-#include "clr/remarks.h"
+#include "clr/own_events.h"
 
 struct lines {
     FILE *out;

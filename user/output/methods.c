@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/json.h"
+#include "base/stream.h"
 #include "base/text.h"
-#include "output/json.h"
-#include "output/stream.h"
 #include "output/summary.h"
 
 /* Types can name each other many times over. */

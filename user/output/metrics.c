@@ -97,7 +97,7 @@ static int take_ongoing(void *context, const struct process *process, const stru
 {
     struct meter *meter = map_find(&((struct metrics *)context)->meters, process->pid);
 
-    meter->pause_began_ns = excess(monotonic_ns(), pause->elapsed_ns);
+    meter->pause_began_ns = saturating_sub(monotonic_ns(), pause->elapsed_ns);
     return 0;
 }
 
@@ -139,7 +139,7 @@ static void write_value(const struct family *family, const struct meter *meter, 
 }
 
 static void write_each(const struct family *family, const struct meter *meter, const char *label,
-                       const struct names *names, const uint64_t *values, size_t count)
+                       const struct enum_names *names, const uint64_t *values, size_t count)
 {
     for (uint32_t i = 0; i < count; i++)
         family_sample(family, "", meter->labels, values[i], label, name_of(names, i), NULL);
@@ -147,7 +147,7 @@ static void write_each(const struct family *family, const struct meter *meter, c
 
 static void write_reasons(const struct family *family, const struct meter *meter)
 {
-    const struct tally *by_reason = meter->process->profile.pause_ns_by_reason;
+    const struct statistic *by_reason = meter->process->profile.pause_ns_by_reason;
 
     /* The common ones are there from the start, so that a rate sees their first GC. */
     for (uint32_t reason = 0; reason < REASON_KINDS; reason++)
@@ -175,7 +175,7 @@ static void write_histograms(const struct family *family, const struct meter *me
 /* As the runtime counts it: until it begins to restart the threads. */
 static uint64_t stopped_ns(const struct gc_totals *totals)
 {
-    return excess(totals->pause_ns + totals->setup_ns, totals->restart_ns);
+    return saturating_sub(totals->pause_ns + totals->setup_ns, totals->restart_ns);
 }
 
 static uint64_t promoted_bytes(const struct gc_profile *profile)
@@ -199,7 +199,8 @@ static void write_collections(const struct metrics *metrics, FILE *out)
                    GEN2 + 1);
     FAMILY ("gctrace_gc_unseen_collections_total", "counter",
             "GCs that ran before the trace, or whose events were lost.")
-        write_value(&family, meter, excess(meter->first_number, 1) + process_unseen_gcs(meter->process));
+        write_value(&family, meter,
+                    saturating_sub(meter->first_number, 1) + process_unseen_gcs(meter->process));
     FAMILY ("gctrace_gc_reason_collections_total", "counter", "GCs, by what triggered them.")
         write_reasons(&family, meter);
     FAMILY ("gctrace_gc_pause_seconds", "histogram", "How long each GC paused the process, with the restart.")

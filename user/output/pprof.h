@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <zlib.h>
 
-#include "analysis/allocations.h"
 #include "analysis/process.h"
+#include "analysis/stacks/allocations.h"
 
 struct pprof {
     gzFile file;

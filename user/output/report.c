@@ -6,7 +6,7 @@ static void release(void *value)
 {
     struct reported_process *reported = value;
 
-    spool_free(&reported->collections);
+    gc_log_free(&reported->collections);
     allocations_free(&reported->allocations);
 }
 
@@ -33,8 +33,8 @@ static int take_collection(void *context, const struct process *process, const s
     int result = reported ? 0 : -ENOMEM;
 
     if (reported && collection->gc.pause_ns >= report->min_pause_ns)
-        result = spool_add(&reported->collections, collection);
-    report->spool_failed = result != 0;
+        result = gc_log_add(&reported->collections, collection);
+    report->gc_log_failed = result != 0;
     return result;
 }
 

@@ -4,9 +4,9 @@
 
 #include <stdio.h>
 
-#include "analysis/allocations.h"
 #include "analysis/analysis.h"
-#include "analysis/spool.h"
+#include "analysis/gc/gc_log.h"
+#include "analysis/stacks/allocations.h"
 
 struct report {
     FILE *text; /* either may be NULL */
@@ -14,13 +14,13 @@ struct report {
     uint64_t min_pause_ns; /* for the tables of GCs */
     struct map processes;
     size_t written;
-    bool spool_failed;
+    bool gc_log_failed;
 };
 
 /* What is known of a process at its end. */
 struct reported_process {
     const struct process *process;
-    struct spool collections;
+    struct gc_log collections;
     struct allocations allocations;
 };
 

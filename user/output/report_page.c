@@ -1,10 +1,10 @@
 /* The page form of report.h. Each process is one JSON object, which web/report.js describes and draws. */
 #include "analysis/findings.h"
+#include "base/stream.h"
 #include "output/columns.h"
 #include "output/html.h"
 #include "output/report.h"
 #include "output/sections.h"
-#include "output/stream.h"
 
 EMBED(report_script, "report.js");
 
@@ -133,7 +133,8 @@ int page_write_process(FILE *out, struct reported_process *reported)
     fputs("{\"head\":", out);
     html_write_json(out, json_head(reported));
     fputs(",\"values\":[", out);
-    result = spool_each(&reported->collections, write_row, &(struct row_writer){out, reported->process, ' '});
+    result =
+        gc_log_each(&reported->collections, write_row, &(struct row_writer){out, reported->process, ' '});
     fputs("]}", out);
     html_end_data(out);
     return result ? result : stream_result(out);

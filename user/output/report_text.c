@@ -1,11 +1,11 @@
 /* The text form of report.h. */
 #include "analysis/findings.h"
+#include "base/stream.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "output/columns.h"
 #include "output/report.h"
 #include "output/sections.h"
-#include "output/stream.h"
 #include "output/summary.h"
 #include "output/text_table.h"
 
@@ -28,7 +28,7 @@ static enum column_id next_column(const struct gc_table *table, enum column_id i
 /* Not printf, which would take most of the time of a report on many GCs. */
 static char *add_cell(char *line, const struct column *column, const char *text, size_t length)
 {
-    size_t padding = excess((uint64_t)column->width, length);
+    size_t padding = saturating_sub((uint64_t)column->width, length);
 
     memset(line, ' ', 1 + padding + length);
     memcpy(line + 1 + (column->word ? 0 : padding), text, length);
@@ -79,12 +79,12 @@ static int write_row(void *context, const struct collection *collection)
     return stream_result(table->out);
 }
 
-static int write_gcs(struct gc_table table, const char *title, struct spool *collections)
+static int write_gcs(struct gc_table table, const char *title, struct gc_log *collections)
 {
     fprintf(table.out, "\n%s\n", title);
     write_heading(&table, false);
     write_heading(&table, true);
-    return spool_each(collections, write_row, &table);
+    return gc_log_each(collections, write_row, &table);
 }
 
 static void write_findings(FILE *out, const struct process *process)

@@ -33,7 +33,7 @@ static void write_causes(const struct process *process, const struct section_sin
     BEGIN(sink, "Worst pauses", "GC", "Start", "Generation", "Pause", "Cause", "Evidence");
     for (const struct worst_pause *worst = totals->worst; worst < totals->worst + totals->worst_count;
          worst++)
-        ROW(sink, COUNT_TEXT(worst->number), TIME_TEXT(excess(worst->time_ns, process->first_ns)),
+        ROW(sink, COUNT_TEXT(worst->number), TIME_TEXT(saturating_sub(worst->time_ns, process->first_ns)),
             name_of(&generation_names, worst->generation), TIME_TEXT(worst->pause_ns),
             name_of(&cause_names, worst->cause), worst->words);
     END(sink, NULL);
@@ -49,7 +49,7 @@ static void write_rollup(const struct gc_profile *profile, const struct section_
         if (rollup->pause_ns.count)
             ROW(sink, name_of(&generation_names, generation), COUNT_TEXT(rollup->pause_ns.count),
                 COUNT_TEXT(rollup->induced), TIME_TEXT(rollup->pause_ns.sum),
-                TIME_TEXT(tally_mean(&rollup->pause_ns)), TIME_TEXT(rollup->pause_ns.max),
+                TIME_TEXT(statistic_mean(&rollup->pause_ns)), TIME_TEXT(rollup->pause_ns.max),
                 TIME_TEXT(rollup->max_suspend_ns),
                 rollup->knows_allocated ? BYTES_TEXT(rollup->allocated_bytes) : "unknown",
                 BYTES_TEXT(rollup->promoted_bytes), BYTES_TEXT(rollup->max_peak_bytes));
@@ -57,7 +57,7 @@ static void write_rollup(const struct gc_profile *profile, const struct section_
     END(sink, NULL);
 }
 
-static void write_why(const struct section_sink *sink, const struct tally *pause_ns, const char *name,
+static void write_why(const struct section_sink *sink, const struct statistic *pause_ns, const char *name,
                       const char *words)
 {
     if (pause_ns->count)
@@ -93,11 +93,12 @@ static void write_roots(const struct gc_profile *profile, const struct section_s
     END(sink, NULL);
 }
 
-static void write_phase(const struct section_sink *sink, const char *name, const struct tally *duration_ns)
+static void write_phase(const struct section_sink *sink, const char *name,
+                        const struct statistic *duration_ns)
 {
     if (duration_ns->count)
         ROW(sink, name, COUNT_TEXT(duration_ns->count), TIME_TEXT(duration_ns->sum),
-            TIME_TEXT(tally_mean(duration_ns)), TIME_TEXT(duration_ns->max));
+            TIME_TEXT(statistic_mean(duration_ns)), TIME_TEXT(duration_ns->max));
 }
 
 static void write_background(const struct gc_profile *profile, const struct section_sink *sink)
@@ -113,42 +114,43 @@ static void write_background(const struct gc_profile *profile, const struct sect
                   : "No allocation wait was seen. They are recorded only with the provider private:gc.");
 }
 
-static void write_census(const struct census *census, const struct section_sink *sink)
+static void write_object_counts(const struct object_counts *object_counts, const struct section_sink *sink)
 {
     BEGIN(sink, "Pinned objects", "Over all GCs", "Size", "Most in one GC", "Type");
-    for (size_t i = 0; i < census->pinned.count && i < TOP_TYPES; i++) {
-        const struct type_count *type = census->pinned.sorted[i];
+    for (size_t i = 0; i < object_counts->pinned.count && i < TOP_TYPES; i++) {
+        const struct type_count *type = object_counts->pinned.sorted[i];
 
         ROW(sink, COUNT_TEXT(type->count), BYTES_TEXT(type->bytes), COUNT_TEXT(type->most_in_a_gc),
             type->name);
     }
     END(sink, NULL);
     BEGIN(sink, "Finalized objects", "Count", "Type");
-    for (size_t i = 0; i < census->finalized.count && i < TOP_TYPES; i++)
-        ROW(sink, COUNT_TEXT(census->finalized.sorted[i]->count), census->finalized.sorted[i]->name);
-    END(sink, census->finalized.count && !map_count(&census->type_names)
+    for (size_t i = 0; i < object_counts->finalized.count && i < TOP_TYPES; i++)
+        ROW(sink, COUNT_TEXT(object_counts->finalized.sorted[i]->count),
+            object_counts->finalized.sorted[i]->name);
+    END(sink, object_counts->finalized.count && !map_count(&object_counts->type_names)
                   ? "Their names are recorded only with the keywords type+gcheapandtypenames."
                   : NULL);
 }
 
-static void write_handles(const struct census *census, const struct section_sink *sink)
+static void write_handles(const struct object_counts *object_counts, const struct section_sink *sink)
 {
     uint32_t unknown = HANDLE_KIND_COUNT - 1;
 
     BEGIN(sink, "Handles", "Kind", "Created", "Destroyed", "Growth");
     for (uint32_t kind = 0; kind < HANDLE_KIND_COUNT; kind++) {
-        struct handle_growth growth = census_handle_growth(census, kind);
+        struct handle_growth growth = object_counts_handle_growth(object_counts, kind);
         char text[64] = "-";
 
         if (kind != unknown && growth.least == growth.most)
             snprintf(text, sizeof(text), "%" PRId64, growth.most);
         else if (kind != unknown)
             snprintf(text, sizeof(text), "%" PRId64 " to %" PRId64, growth.least, growth.most);
-        if (census->handles_created[kind] || census->handles_destroyed[kind])
-            ROW(sink, name_of(&handle_kind_names, kind), COUNT_TEXT(census->handles_created[kind]),
-                COUNT_TEXT(census->handles_destroyed[kind]), text);
+        if (object_counts->handles_created[kind] || object_counts->handles_destroyed[kind])
+            ROW(sink, name_of(&handle_kind_names, kind), COUNT_TEXT(object_counts->handles_created[kind]),
+                COUNT_TEXT(object_counts->handles_destroyed[kind]), text);
     }
-    END(sink, census->handles_destroyed[unknown]
+    END(sink, object_counts->handles_destroyed[unknown]
                   ? "The unknown ones were older than the trace, and may have been of any kind."
                   : NULL);
 }
@@ -232,8 +234,8 @@ void sections_write(const struct process *process, const struct allocations *all
     write_reasons(&process->profile, sink);
     write_roots(&process->profile, sink);
     write_background(&process->profile, sink);
-    write_census(&process->census, sink);
-    write_handles(&process->census, sink);
+    write_object_counts(&process->object_counts, sink);
+    write_handles(&process->object_counts, sink);
     write_settings(process, sink);
     sections_write_allocations(allocations, TOP_TYPES, sink);
 }

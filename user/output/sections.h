@@ -2,8 +2,8 @@
  * report and the page only lay them out. */
 #pragma once
 
-#include "analysis/allocations.h"
 #include "analysis/process.h"
+#include "analysis/stacks/allocations.h"
 #include "output/section_sink.h"
 
 void sections_write(const struct process *process, const struct allocations *allocations,

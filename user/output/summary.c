@@ -10,7 +10,7 @@
 void summary_write_header(FILE *out, const struct process *process)
 {
     /* Where the kernel gives nothing at all, the library is not to blame. */
-    uint32_t missing = process->missing_evidence & ~(process->evidence ? 0 : EVIDENCE_BIT(BOUNDARIES));
+    uint32_t missing = process->missing_evidence & ~(process->evidence_kinds ? 0 : EVIDENCE_BIT(BOUNDARIES));
 
     fprintf(out, "Process %u: .NET", process->pid);
     if (process->runtime_version) {
@@ -36,9 +36,9 @@ void summary_write_header(FILE *out, const struct process *process)
         text_show(out, process->command);
     }
     putc('\n', out);
-    for (enum evidence_source source = 0; source < EVIDENCE_COUNT; source++)
-        if (missing >> source & 1)
-            fprintf(out, "  Missing evidence: %s\n", missing_evidence_words(source));
+    for (enum evidence_kind kind = 0; kind < EVIDENCE_COUNT; kind++)
+        if (missing >> kind & 1)
+            fprintf(out, "  Missing evidence: %s\n", missing_evidence_words(kind));
 }
 
 static void write_allocation(FILE *out, struct allocation_total total)
@@ -63,7 +63,7 @@ static void write_allocation(FILE *out, struct allocation_total total)
 void summary_write_totals(FILE *out, const struct process *process)
 {
     const struct gc_totals *totals = &process->totals;
-    uint64_t duration_ns = excess(process->last_ns, process->first_ns);
+    uint64_t duration_ns = saturating_sub(process->last_ns, process->first_ns);
 
     fprintf(out, "\nSummary of process %u, over %s\n", process->pid, TIME_TEXT(duration_ns));
     if (process_watched_ns(process) < duration_ns)

@@ -2,14 +2,14 @@
 #include <inttypes.h>
 
 #include "base/scope.h"
+#include "base/stream.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
 #include "clr/spec.h"
-#include "output/fields.h"
 #include "output/lines.h"
-#include "output/stream.h"
 #include "output/summary.h"
+#include "view/payload.h"
 
 static int write_header(void *context, const struct process *process)
 {
@@ -55,7 +55,7 @@ static int write_event(void *context, const struct process *process, const struc
                 clr_read_Lost(&payload).Count);
     if (!lines->events || event_provider(event->type) == PROVIDER_GCTRACE)
         return stream_result(lines->out);
-    fields = fields_decode(event, FIELDS_AS_WORDS);
+    fields = payload_decode(event, FIELDS_AS_WORDS);
     if (!fields)
         return -ENOMEM;
     fprintf(lines->out, "%s %7u/%-7" PRIu64 " ",

@@ -1,10 +1,10 @@
 #include "output/timeline.h"
 
 #include "base/scope.h"
+#include "base/stream.h"
 #include "base/units.h"
 #include "base/util.h"
 #include "output/causes_json.h"
-#include "output/stream.h"
 
 /* Tracks are threads to a viewer, which takes equal thread ids in two processes for one thread. */
 enum track {
@@ -49,8 +49,8 @@ static struct json_object *slice(const struct timeline *timeline, const struct p
 {
     struct json_object *object = item(process, "X", name, track);
 
-    put_time(object, "ts", excess(from_ns, timeline->start_ns));
-    put_time(object, "dur", excess(to_ns, from_ns));
+    put_time(object, "ts", saturating_sub(from_ns, timeline->start_ns));
+    put_time(object, "dur", saturating_sub(to_ns, from_ns));
     return object;
 }
 
@@ -75,7 +75,7 @@ static void write_cause(struct timeline *timeline, const struct process *process
          slice(timeline, process, TRACK_CAUSES, name_of(&cause_names, explanation->cause), pause->begin_ns,
                pause->end_ns),
          arguments);
-    put_time(counter, "ts", excess(pause->end_ns, timeline->start_ns));
+    put_time(counter, "ts", saturating_sub(pause->end_ns, timeline->start_ns));
     for (uint32_t cause = 0; cause < CAUSE_COUNT; cause++)
         json_put_real(totals, name_of(&cause_names, cause),
                       (double)process->causes.pause_ns[cause] / NS_PER_MS);
@@ -92,7 +92,7 @@ static void write_worst(struct timeline *timeline, const struct process *process
     snprintf(name, sizeof(name), "%s %s", show_duration(worst->pause_ns).text,
              name_of(&cause_names, worst->cause));
     mark = item(process, "i", name, TRACK_WORST);
-    put_time(mark, "ts", excess(worst->time_ns, timeline->start_ns));
+    put_time(mark, "ts", saturating_sub(worst->time_ns, timeline->start_ns));
     json_put_count(arguments, "gc", worst->number);
     json_put_text(arguments, "evidence", worst->words);
     emit(timeline, mark, arguments);
@@ -143,7 +143,7 @@ static int write_collection(void *context, const struct process *process, const 
              slice(timeline, process, TRACK_BACKGROUND, "sweep", collection->sweep.time_ns, gc->end_ns),
              NULL);
     }
-    put_time(counter, "ts", excess(gc->end_ns, timeline->start_ns));
+    put_time(counter, "ts", saturating_sub(gc->end_ns, timeline->start_ns));
     for (enum generation generation = GEN0; generation < GENERATION_COUNT; generation++)
         json_put_count(sizes, name_of(&generation_names, generation), gc->after_bytes[generation]);
     return emit(timeline, counter, sizes);

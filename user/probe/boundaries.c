@@ -1,7 +1,7 @@
 #include "probe/boundaries.h"
 
 #include "base/util.h"
-#include "clr/names.h"
+#include "clr/enums.h"
 
 bool boundaries_init(struct boundaries *boundaries, struct staging *staging)
 {

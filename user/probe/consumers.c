@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "probe/futex.h"
+#include "base/futex.h"
 
 struct channel channel_of(int fd)
 {
@@ -62,28 +62,28 @@ static void reset(struct consumer *consumer)
     memset(consumer->providers, 0, sizeof(consumer->providers));
 }
 
-bool consumers_open_door(struct consumers *consumers)
+bool consumers_open_socket(struct consumers *consumers)
 {
-    void *sign = MAP_FAILED;
+    void *marker = MAP_FAILED;
     char name[64];
     int ends[2];
     int fd;
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         return false;
-    consumers->door = channel_of(ends[0]);
-    snprintf(name, sizeof(name), DOOR_SIGN_FORMAT, CONTROL_VERSION, ends[1],
-             (unsigned long)consumers_open_door);
+    consumers->control_socket = channel_of(ends[0]);
+    snprintf(name, sizeof(name), MARKER_FORMAT, CONTROL_VERSION, ends[1],
+             (unsigned long)consumers_open_socket);
     fd = memfd_create(name, MFD_CLOEXEC);
     if (fd >= 0) {
-        sign = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+        marker = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
         close(fd);
     }
-    if (sign == MAP_FAILED) {
+    if (marker == MAP_FAILED) {
         close(ends[0]);
         close(ends[1]);
     }
-    return sign != MAP_FAILED;
+    return marker != MAP_FAILED;
 }
 
 static bool try_again(void)
@@ -93,17 +93,17 @@ static bool try_again(void)
 
 bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
 {
-    struct control_message knock = {0};
+    struct control_message request = {0};
     struct control_message reply = {.type = CONTROL_FULL};
-    struct iovec data = {.iov_base = &knock, .iov_len = sizeof(knock)};
+    struct iovec data = {.iov_base = &request, .iov_len = sizeof(request)};
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(int))];
     } rights = {0};
     struct msghdr message = {
         .msg_iov = &data, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = CMSG_LEN(sizeof(int))};
-    ssize_t size = is_still_ours(&consumers->door)
-                       ? recvmsg(consumers->door.fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC)
+    ssize_t size = is_still_ours(&consumers->control_socket)
+                       ? recvmsg(consumers->control_socket.fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC)
                        : 0;
     struct channel channel;
     int fd;
@@ -113,7 +113,7 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
     if (!message.msg_controllen || rights.header.cmsg_type != SCM_RIGHTS)
         return true;
     memcpy(&fd, CMSG_DATA(&rights.header), sizeof(fd));
-    if (knock.type != CONTROL_KNOCK || knock.version != CONTROL_VERSION) {
+    if (request.type != CONTROL_CONNECT || request.version != CONTROL_VERSION) {
         close(fd);
         return true;
     }
@@ -123,12 +123,12 @@ bool consumers_admit(struct consumers *consumers, struct staging_counts counts)
         if (!consumers->list[i].connected) {
             consumers->list[i].connected = true;
             consumers->list[i].channel = channel;
-            consumers->list[i].token = knock.knock.token;
+            consumers->list[i].token = request.request.token;
             reply.type = CONTROL_HELLO;
         }
     }
-    if (!consumers->first_knock_ns)
-        consumers->first_knock_ns = monotonic_ns();
+    if (!consumers->first_request_ns)
+        consumers->first_request_ns = monotonic_ns();
     reply.hello.counts = counts;
     memcpy(reply.hello.runtime_version, consumers->runtime_version, sizeof(reply.hello.runtime_version));
     consumer_send(&channel, reply);

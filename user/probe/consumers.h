@@ -37,8 +37,8 @@ struct consumer {
 struct consumers {
     pthread_mutex_t lock;
     struct consumer list[MAX_CONSUMERS];
-    struct channel door; /* a loader takes a copy of its other end */
-    uint64_t first_knock_ns;
+    struct channel control_socket; /* a loader takes a copy of its other end */
+    uint64_t first_request_ns;
     uint16_t runtime_version[3];
 };
 
@@ -53,10 +53,11 @@ bool consumers_tell(struct consumers *consumers, const struct consumer *consumer
 bool consumers_tell_bytes(struct consumers *consumers, const struct consumer *consumer, uint64_t token,
                           const void *message, size_t size);
 
-/* Makes the door, and the sign in /proc/PID/maps that leads a loader to it. */
-bool consumers_open_door(struct consumers *consumers);
+/* Makes the control socket, and the marker in /proc/PID/maps that leads a loader to it. */
+bool consumers_open_socket(struct consumers *consumers);
 
-/* Reads one knock and admits its loader. Returns false if the door has stopped working. */
+/* Reads one CONTROL_CONNECT and admits its loader. Returns false if the control socket has stopped working.
+ */
 bool consumers_admit(struct consumers *consumers, struct staging_counts counts);
 
 /* Reads one message and stores a new state or question. Returns the message's type, or 0 for none. A loader

@@ -163,9 +163,10 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         forcing_note_restart(&probe->forcing);
     if (event_key == EVENT_GCAllocationTick && flag(&probe->tick_cycle.is_sought))
         seek_cycle(probe, payload);
-    named_describe(event_key, payload);
-    if (named_wants(&probe->named, event_key))
-        named_fire(&probe->named, event_key, record.tid, staged ? record.time_ns : monotonic_ns(), payload);
+    usdt_probes_fire_event(event_key, payload);
+    if (usdt_probes_follow(&probe->usdt_probes, event_key))
+        usdt_probes_fire_gc(&probe->usdt_probes, event_key, record.tid,
+                            staged ? record.time_ns : monotonic_ns(), payload);
     if (staged)
         flush_at_boundary(probe, event_key);
 }

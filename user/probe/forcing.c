@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "probe/probe.h"
-#include "probe/runtime_calls.h"
+#include "probe/runtime/runtime_calls.h"
 
 /* The runtime lets another thread's full GC stand in for one that was waiting behind it. Each such GC also
  * walks the heap, so the tries are few. */

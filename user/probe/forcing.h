@@ -2,8 +2,8 @@
 #pragma once
 
 #include "clr/payloads.h"
-#include "probe/corprof.h"
-#include "probe/gc_activity.h"
+#include "probe/gc/gc_activity.h"
+#include "probe/runtime/corprof.h"
 #include "probe/walk_names.h"
 
 enum forcing_stage {

@@ -87,7 +87,7 @@ static bool start(struct probe *probe)
     return threads_init(&probe->threads, info->methods[0]) && staging_init(&probe->staging, fire_batch) &&
            boundaries_init(&probe->boundaries, &probe->staging) &&
            spawn(steering_thread, probe, "gctrace-steer", STEERING_STACK_BYTES) &&
-           consumers_open_door(&probe->consumers) && spawn_watcher(probe);
+           consumers_open_socket(&probe->consumers) && spawn_watcher(probe);
 }
 
 hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct com_object *info,
@@ -105,7 +105,8 @@ hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct
     infos[instance] = info;
     if (!infos[INSTANCE_BASE] || !infos[INSTANCE_EXTRA])
         return S_OK;
-    /* After a failure the runtime frees `info`. Nothing uses it without a door, and no load is tried again.
+    /* After a failure the runtime frees `info`. Nothing uses it without a control socket, and no load is
+     * tried again.
      */
     atomic_store(&probe->runtime_started, !at_startup);
     if (!start(probe))

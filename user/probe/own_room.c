@@ -55,7 +55,7 @@ static void narrow_by(const char *folder, bool version_1, struct room *room)
         read_number(folder, "memory.stat", version_1 ? "\ntotal_inactive_file " : "\ninactive_file ", 0);
     char text[TEXT_BYTES];
 
-    room->bytes = min_u64(room->bytes, excess(limit, excess(used, cached)));
+    room->bytes = min_u64(room->bytes, saturating_sub(limit, saturating_sub(used, cached)));
     room->known |= read_text(folder, version_1 ? "memory.stat" : "cgroup.controllers", text);
 }
 

@@ -1,6 +1,6 @@
 #include "probe/pacing.h"
 
-#include "probe/futex.h"
+#include "base/futex.h"
 
 #define ALL_WAITS_NS (10 * NS_PER_S)
 
@@ -21,7 +21,8 @@ static bool await_credit(struct pacing *pacing)
 {
     _Atomic uint32_t *credits = &pacing->consumer->credits;
     uint64_t began_ns = monotonic_ns();
-    uint64_t deadline_ns = began_ns + min_u64(pacing->patience_ns, excess(ALL_WAITS_NS, pacing->waited_ns));
+    uint64_t deadline_ns =
+        began_ns + min_u64(pacing->patience_ns, saturating_sub(ALL_WAITS_NS, pacing->waited_ns));
 
     while (atomic_load(credits) == pacing->credits && monotonic_ns() < deadline_ns)
         futex_wait(credits, pacing->credits, deadline_ns);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "probe/consumers.h"
-#include "probe/corprof.h"
+#include "probe/runtime/corprof.h"
 
 /* When to sample allocations at random, in a session of its own. */
 enum random_sampling {

@@ -3,13 +3,13 @@
 
 #include "probe/boundaries.h"
 #include "probe/consumers.h"
-#include "probe/counted_bytes.h"
 #include "probe/forcing.h"
-#include "probe/named.h"
+#include "probe/gc/counted_bytes.h"
+#include "probe/gc/tick_cycle.h"
 #include "probe/sessions.h"
+#include "probe/stacks/threads.h"
 #include "probe/staging.h"
-#include "probe/threads.h"
-#include "probe/tick_cycle.h"
+#include "probe/usdt_probes.h"
 
 #define MAX_PROVIDER_HANDLES 32
 
@@ -20,7 +20,7 @@ struct probe {
     struct boundaries boundaries;
     struct counted_bytes counted_bytes;
     struct forcing forcing;
-    struct named_probes named;
+    struct usdt_probes usdt_probes;
     struct threads threads;
     struct tick_cycle tick_cycle;
     struct unloads unloads;

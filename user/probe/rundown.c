@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "probe/own_room.h"
-#include "probe/rundown_stream.h"
+#include "probe/runtime/rundown_stream.h"
 
 /* While the library waits, the runtime holds its session lock. */
 #define PATIENCE_NS (1500 * NS_PER_MS)
@@ -17,7 +17,7 @@
 static void fire_named(void *context, const struct rundown_event *event)
 {
     (void)context;
-    named_describe(
+    usdt_probes_fire_event(
         EVENT_KEY(PROVIDER_RUNDOWN, event->id),
         (struct payload){cursor_over(event->row->payload, event->row->payload_size), sizeof(void *)});
 }
@@ -45,7 +45,7 @@ static uint32_t buffer_megabytes(struct room loaders)
 
     if (!own.known && !loaders.known)
         return 0;
-    return (uint32_t)min_u64(excess(min_u64(own.bytes, loaders.bytes), RESERVE_BYTES) / 2 / MEGABYTE,
+    return (uint32_t)min_u64(saturating_sub(min_u64(own.bytes, loaders.bytes), RESERVE_BYTES) / 2 / MEGABYTE,
                              MAX_BUFFER_MEGABYTES);
 }
 

@@ -5,5 +5,5 @@
 #include "probe/probe.h"
 
 /* Blocks, on the steering thread. The events are for that consumer alone, at the pace of its credit; with
- * NULL, they are only for the named probes. */
+ * NULL, they are only for the `dotnet:*` probes. */
 void rundown_run(struct probe *probe, struct consumer *consumer);

@@ -1,13 +1,14 @@
 #include "probe/steering.h"
 
+#include "base/futex.h"
 #include "clr/samples.h"
-#include "probe/futex.h"
-#include "probe/naming.h"
+#include "probe/method_lookup.h"
 #include "probe/rundown.h"
-#include "probe/runtime_calls.h"
+#include "probe/runtime/runtime_calls.h"
 
 #define FIRST_STATE_WAIT_NS NS_PER_S
-/* Every loader knocks, if only to hang up. One that has not knocked this long after another is not there. */
+/* Every loader connects, if only to hang up. One that has not connected this long after another is not there.
+ */
 #define OTHER_LOADERS_WAIT_NS (200 * NS_PER_MS)
 /* While a walk waits for its loader, the whole process does. */
 #define WALK_PATIENCE_NS (500 * NS_PER_MS)
@@ -25,7 +26,7 @@ static void gather(struct probe *probe, struct plan *plan)
     bool wants_movement = false;
     uint32_t flags = 0;
 
-    named_prepare(&probe->named, probe->attached_probes, for_probes);
+    usdt_probes_prepare(&probe->usdt_probes, probe->attached_probes, for_probes);
     plan_include(plan, for_probes);
     pthread_mutex_lock(&probe->consumers.lock);
     for (int i = 0; i < MAX_CONSUMERS; i++) {
@@ -97,7 +98,7 @@ static void steer(struct probe *probe)
  * takes enough to end a no-GC region, so it waits until the program has left it. */
 static bool defer(struct probe *probe)
 {
-    bool wanted = named_attached() != 0;
+    bool wanted = usdt_probes_attached() != 0;
 
     if (probe->sessions.has_started || !atomic_load(&probe->runtime_started) ||
         !no_gc_region_is_on(probe->sessions.info[INSTANCE_BASE]))
@@ -147,13 +148,13 @@ static void serve_forcing(struct probe *probe, struct consumer *consumer)
 
 static void serve_jobs(struct probe *probe, uint32_t newly_attached)
 {
-    if (named_needs_rundown(newly_attached))
+    if (usdt_probes_need_rundown(newly_attached))
         rundown_run(probe, NULL);
     for (int i = 0; i < MAX_CONSUMERS; i++) {
         if (take_rundown_request(&probe->consumers, &probe->consumers.list[i]))
             rundown_run(probe, &probe->consumers.list[i]);
         serve_forcing(probe, &probe->consumers.list[i]);
-        naming_serve(probe, &probe->consumers.list[i]);
+        method_lookup_serve(probe, &probe->consumers.list[i]);
     }
 }
 
@@ -172,7 +173,7 @@ void *steering_thread(void *context)
         }
         atomic_store(&probe->is_deferred, defer(probe));
         if (!atomic_load(&probe->is_deferred)) {
-            probe->attached_probes = named_attached();
+            probe->attached_probes = usdt_probes_attached();
             steer(probe);
         }
         atomic_store(&probe->steer_done, requested);
@@ -190,8 +191,8 @@ static uint64_t wait_deadline(struct consumers *consumers, uint64_t token, uint6
     uint64_t deadline_ns = latest_ns;
 
     pthread_mutex_lock(&consumers->lock);
-    if (consumers->first_knock_ns)
-        deadline_ns = min_u64(latest_ns, consumers->first_knock_ns + OTHER_LOADERS_WAIT_NS);
+    if (consumers->first_request_ns)
+        deadline_ns = min_u64(latest_ns, consumers->first_request_ns + OTHER_LOADERS_WAIT_NS);
     for (int i = 0; i < MAX_CONSUMERS && deadline_ns; i++) {
         const struct consumer *consumer = &consumers->list[i];
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "probe/statics.h"
+#include "probe/runtime/statics.h"
 
 /* With the longest name after it, in UTF-16, an event still fits a batch. */
 #define EVENT_BYTES 16384

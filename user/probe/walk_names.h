@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "clr/payloads.h"
 #include "probe/pacing.h"
-#include "probe/unloads.h"
+#include "probe/runtime/unloads.h"
 
 #define RECENT_TYPES 1024
 

@@ -31,17 +31,17 @@ void *watcher_thread(void *context)
     struct probe *probe = context;
     struct consumer *list = probe->consumers.list; /* only this thread connects and forgets them */
     struct pollfd fds[MAX_CONSUMERS + 1];
-    struct pollfd *door = &fds[MAX_CONSUMERS];
+    struct pollfd *control_socket = &fds[MAX_CONSUMERS];
     uint64_t tick_ns = 0;
     uint32_t attached = 0;
 
-    *door = (struct pollfd){.fd = probe->consumers.door.fd, .events = POLLIN};
+    *control_socket = (struct pollfd){.fd = probe->consumers.control_socket.fd, .events = POLLIN};
     for (;;) {
         bool ticks;
 
         for (int i = 0; i < MAX_CONSUMERS; i++)
             fds[i] = (struct pollfd){.fd = list[i].connected ? list[i].channel.fd : -1, .events = POLLIN};
-        door->revents = 0;
+        control_socket->revents = 0;
         if (poll(fds, ARRAY_SIZE(fds), ms_until(tick_ns)) < 0)
             sleep_ms(TICK_NS / NS_PER_MS);
         ticks = monotonic_ns() >= tick_ns;
@@ -49,13 +49,13 @@ void *watcher_thread(void *context)
         for (int i = 0; i < MAX_CONSUMERS; i++)
             if (fds[i].revents || (ticks && list[i].connected))
                 serve(probe, &list[i]);
-        if (door->revents && !consumers_admit(&probe->consumers, staging_counts(&probe->staging)))
-            door->fd = -1;
+        if (control_socket->revents && !consumers_admit(&probe->consumers, staging_counts(&probe->staging)))
+            control_socket->fd = -1;
         if (ticks) {
             uint32_t was_attached = attached;
 
             tick_ns = monotonic_ns() + TICK_NS;
-            attached = named_attached();
+            attached = usdt_probes_attached();
             if (attached != was_attached || atomic_load(&probe->is_deferred))
                 steering_request(probe);
             if (atomic_load(&probe->has_loaders))

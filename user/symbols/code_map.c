@@ -58,7 +58,7 @@ static struct mapped_file *file_at(struct code_map *map, struct file_key key)
                : map_find_key(&map->files, &key, sizeof(key));
 }
 
-static struct mapped_file *keep_file(struct code_map *map, const struct code_range *range, const char *name,
+static struct mapped_file *keep_file(struct code_map *map, const struct code_mapping *range, const char *name,
                                      size_t length)
 {
     struct mapped_file *file = file_at(map, (struct file_key){range->file_id, 0});
@@ -95,7 +95,7 @@ static void keep_bundled(void *context, const struct bundle_entry *entry)
 }
 
 /* A mapping starts on a page, and so can start before its image. Its middle cannot lie outside. */
-static void look_in_bundle(struct code_map *map, struct code_range *range)
+static void look_in_bundle(struct code_map *map, struct code_mapping *range)
 {
     struct mapped_file *whole = keep_file(map, range, "bundle", strlen("bundle"));
     uint64_t middle = range->offset + (range->end - range->start) / 2;
@@ -123,7 +123,7 @@ static void find_bundled_images(struct code_map *map)
     unsigned looks = 0;
 
     for (int pass = 0; pass < 2; pass++) {
-        for (struct code_range *range = map->ranges; range < map->ranges + map->count; range++) {
+        for (struct code_mapping *range = map->ranges; range < map->ranges + map->count; range++) {
             unsigned *count =
                 range->kind == CODE_NATIVE && range->file_id.inode
                     ? map_get_key(&counts, &range->file_id, sizeof(range->file_id), sizeof(*count))
@@ -149,8 +149,8 @@ static bool note_mapping(void *context, const struct mapping *mapping)
     struct code_map *map = refresh->map;
     const char *name = strrchr(mapping->path, '/') ? strrchr(mapping->path, '/') + 1 : "";
     const char *extension = strstr(name, ".dll");
-    struct code_range range = {mapping->start,   mapping->end, mapping->offset,
-                               mapping->file_id, CODE_NATIVE,  NULL};
+    struct code_mapping range = {mapping->start,   mapping->end, mapping->offset,
+                                 mapping->file_id, CODE_NATIVE,  NULL};
 
     /* Assemblies without native code are kept too, for the names of their types. */
     if (extension)
@@ -185,12 +185,12 @@ bool code_map_refresh(struct code_map *map)
 static int compare_address(const void *key, const void *item)
 {
     uint64_t address = *(const uint64_t *)key;
-    const struct code_range *range = item;
+    const struct code_mapping *range = item;
 
     return (address >= range->end) - (address < range->start);
 }
 
-const struct code_range *code_map_range(const struct code_map *map, uint64_t address)
+const struct code_mapping *code_map_find(const struct code_map *map, uint64_t address)
 {
     return map->count ? bsearch(&address, map->ranges, map->count, sizeof(*map->ranges), compare_address)
                       : NULL;
@@ -198,14 +198,14 @@ const struct code_range *code_map_range(const struct code_map *map, uint64_t add
 
 enum code_kind code_map_kind(const struct code_map *map, uint64_t address)
 {
-    const struct code_range *range = code_map_range(map, address);
+    const struct code_mapping *range = code_map_find(map, address);
 
     return range ? range->kind : CODE_NONE;
 }
 
 void code_map_read(const struct code_map *map, uint64_t address, void *bytes, size_t size)
 {
-    const struct code_range *range = code_map_range(map, address);
+    const struct code_mapping *range = code_map_find(map, address);
 
     if (range && range->file)
         file_reader_read(range->file->fd, bytes, size, address - range->start + range->offset);
@@ -235,7 +235,7 @@ static const struct r2r *find_assembly(void *context, struct cursor name)
 
 bool code_map_method(struct code_map *map, uint64_t address, struct image_method *found)
 {
-    const struct code_range *range = code_map_range(map, address);
+    const struct code_mapping *range = code_map_find(map, address);
     const struct r2r *image = range && range->file ? image_of(map, range->file) : NULL;
     uint32_t rva;
 

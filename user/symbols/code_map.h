@@ -13,7 +13,7 @@ enum code_kind {
     CODE_IMAGE,
 };
 
-struct code_range {
+struct code_mapping {
     uint64_t start;
     uint64_t end;
     uint64_t offset;
@@ -24,7 +24,7 @@ struct code_range {
 
 struct code_map {
     struct proc proc;
-    struct code_range *ranges; /* in order of address */
+    struct code_mapping *ranges; /* in order of address */
     size_t count;
     size_t capacity;
     struct map files; /* struct file_key -> struct mapped_file */
@@ -39,7 +39,7 @@ void code_map_close(struct code_map *map);
 bool code_map_refresh(struct code_map *map);
 
 /* NULL if nothing executable is known there. */
-const struct code_range *code_map_range(const struct code_map *map, uint64_t address);
+const struct code_mapping *code_map_find(const struct code_map *map, uint64_t address);
 enum code_kind code_map_kind(const struct code_map *map, uint64_t address);
 
 /* Copies code of an image from its file. What cannot be read stays as it is. */

@@ -5,8 +5,8 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "clr/enums.h"
 #include "clr/event.h"
-#include "clr/names.h"
 
 #define MAX_METHOD_BYTES (16U * 1024 * 1024)
 #define MAX_IDENTITY_BYTES ((size_t)512 * 1024 * 1024)

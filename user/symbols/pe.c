@@ -30,9 +30,9 @@ static void read_sections(struct pe *pe, struct cursor *bytes, unsigned count, u
         pe->sections[pe->section_count].size = cursor_u32(&header);
         pe->sections[pe->section_count].offset = offset + cursor_u32(&header);
         /* So that no size which the image only claims is ever allocated. */
-        pe->sections[pe->section_count].size =
-            (uint32_t)min_u64(pe->sections[pe->section_count].size,
-                              excess(size < 0 ? 0 : (uint64_t)size, pe->sections[pe->section_count].offset));
+        pe->sections[pe->section_count].size = (uint32_t)min_u64(
+            pe->sections[pe->section_count].size,
+            saturating_sub(size < 0 ? 0 : (uint64_t)size, pe->sections[pe->section_count].offset));
     }
 }
 

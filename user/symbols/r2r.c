@@ -117,7 +117,7 @@ static void index_instances(struct r2r *image)
     struct cursor table = image->instances;
     uint8_t header = cursor_u8(&table);
     struct cursor entries = at_offset(table, read_offset(table, header & 3, 0));
-    size_t end = excess(table.left, read_offset(table, header & 3, 1U << (header >> 2 & 31)));
+    size_t end = saturating_sub(table.left, read_offset(table, header & 3, 1U << (header >> 2 & 31)));
     /* Each entry has a signature of its own, so together they are no larger than the section. */
     size_t allowance = 2 * image->instances.left;
 
@@ -133,7 +133,7 @@ static void index_instances(struct r2r *image)
         before = signature.left;
         if (signature_read_method(&signature, &scope, (struct signature_out){0}))
             note_entry_point(image, &signature, R2R_INSTANCE | offset);
-        allowance = excess(allowance, before - signature.left);
+        allowance = saturating_sub(allowance, before - signature.left);
     }
 }
 

@@ -45,7 +45,7 @@ static void release_file(void *value)
 }
 
 static const struct native_file *file_of(struct unwinder *unwinder, const struct code_map *code,
-                                         const struct code_range *range)
+                                         const struct code_mapping *range)
 {
     struct native_file *file;
     SCOPED_FD int handle = -1;
@@ -132,7 +132,7 @@ static bool step_by_size(struct walk *walk, const struct code_map *code, uint32_
 {
     uint64_t resume = word_at(walk->stack, walk->sp + bytes);
 
-    if (!code_map_range(code, resume - 1))
+    if (!code_map_find(code, resume - 1))
         return false;
     walk->resume = resume;
     walk->sp += bytes + sizeof(uint64_t);
@@ -149,7 +149,7 @@ size_t unwind_managed(struct unwinder *unwinder, const struct code_map *code, st
 
     for (int step = 0; step < MAX_STEPS && count < max_frames; step++) {
         uint64_t address = (walk.resume & ADDRESS_MASK) - 1;
-        const struct code_range *range = code_map_range(code, address);
+        const struct code_mapping *range = code_map_find(code, address);
         SCOPED_MEMORY Dwarf_Frame *rules = NULL;
         struct frame_shape shape = {FRAME_LINKED, 0};
         bool sized;

@@ -115,7 +115,7 @@ static bool split_entry(const struct search *search, const char *folder, const c
 
     for (struct dirent *entry; entries && (entry = readdir(entries));) {
         char *rest = entry->d_name;
-        char *end = rest + excess(strlen(rest), strlen(ending));
+        char *end = rest + saturating_sub(strlen(rest), strlen(ending));
 
         if (strcmp(end, ending) != 0)
             continue;

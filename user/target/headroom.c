@@ -61,15 +61,16 @@ static bool narrow(const struct interface *interface, int cgroup, unsigned depth
     SCOPED_FD int dir = cgroup;
 
     for (; dir >= 0; depth--) {
-        uint64_t used = excess(number_in(dir, interface->usage, "", 0),
-                               number_in(dir, "memory.stat", interface->cached[0], 0) +
-                                   number_in(dir, "memory.stat", interface->cached[1], 0));
+        uint64_t used = saturating_sub(number_in(dir, interface->usage, "", 0),
+                                       number_in(dir, "memory.stat", interface->cached[0], 0) +
+                                           number_in(dir, "memory.stat", interface->cached[1], 0));
         int parent;
 
         /* A cgroup without the controller has no such file. */
         if (faccessat(dir, interface->limit, R_OK, AT_EACCESS) && errno != ENOENT)
             return false;
-        *room_bytes = min_u64(*room_bytes, excess(number_in(dir, interface->limit, "", UINT64_MAX), used));
+        *room_bytes =
+            min_u64(*room_bytes, saturating_sub(number_in(dir, interface->limit, "", UINT64_MAX), used));
         if (!depth)
             return hides_no_limit(interface, dir);
         parent = openat(dir, "..", O_PATH | O_DIRECTORY | O_CLOEXEC);

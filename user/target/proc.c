@@ -129,7 +129,8 @@ bool proc_has_memory(const struct proc *proc)
 
 uint64_t proc_age_ns(const struct proc *proc)
 {
-    return excess(clock_ns(CLOCK_BOOTTIME), proc->start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)));
+    return saturating_sub(clock_ns(CLOCK_BOOTTIME),
+                          proc->start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)));
 }
 
 bool proc_descends_from(pid_t pid, pid_t ancestor)

@@ -1,0 +1,9 @@
+/* The agent's metrics about itself: what it covers, what it has lost, and what it costs. */
+#pragma once
+
+#include "agent/recorder.h"
+#include "output/metrics.h"
+#include "source/usdt/usdt_source.h"
+
+void self_metrics_write(FILE *out, struct session_counts counts, const struct metrics *metrics,
+                        struct recorder *recorder, size_t switched_off, uint64_t log_lines_dropped);

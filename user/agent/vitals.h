@@ -1,9 +1,0 @@
-/* The agent's metrics about itself: what it covers, what it has lost, and what it costs. */
-#pragma once
-
-#include "agent/recorder.h"
-#include "output/metrics.h"
-#include "session/session.h"
-
-void vitals_write(FILE *out, struct session_counts counts, const struct metrics *metrics,
-                  struct recorder *recorder, size_t switched_off, uint64_t log_lines_dropped);

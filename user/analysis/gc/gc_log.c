@@ -1,0 +1,56 @@
+#include "analysis/gc/gc_log.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/scope.h"
+
+#define BUFFER_BYTES ((size_t)64 * 1024)
+
+/* Not tmpfile(), which ignores TMPDIR. */
+static FILE *open_temporary(void)
+{
+    const char *folder = getenv("TMPDIR");
+    char path[PATH_MAX];
+    SCOPED_FD int fd = -1;
+    FILE *file;
+
+    snprintf(path, sizeof(path), "%s/gctrace-XXXXXX", folder && *folder ? folder : P_tmpdir);
+    fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    unlink(path);
+    file = fdopen(fd, "w+");
+    if (file)
+        take_fd(&fd);
+    return file;
+}
+
+int gc_log_add(struct gc_log *gc_log, const struct collection *collection)
+{
+    if (!gc_log->file && (gc_log->file = open_temporary()) && (gc_log->buffer = malloc(BUFFER_BYTES)))
+        setvbuf(gc_log->file, gc_log->buffer, _IOFBF, BUFFER_BYTES);
+    return gc_log->file && fwrite(collection, sizeof(*collection), 1, gc_log->file) ? 0 : -errno;
+}
+
+int gc_log_each(struct gc_log *gc_log, int (*visit)(void *context, const struct collection *collection),
+                void *context)
+{
+    struct collection collection;
+    int result = 0;
+
+    if (!gc_log->file)
+        return 0;
+    if (fseek(gc_log->file, 0, SEEK_SET))
+        return -errno;
+    while (!result && fread(&collection, sizeof(collection), 1, gc_log->file))
+        result = visit(context, &collection);
+    return ferror(gc_log->file) ? -errno : result;
+}
+
+void gc_log_free(struct gc_log *gc_log)
+{
+    close_scoped_file(&gc_log->file);
+    free(gc_log->buffer);
+    *gc_log = (struct gc_log){0};
+}

@@ -1,0 +1,20 @@
+/* Keeps a process's collections in a temporary file, for outputs that can start only at the end. A trace with
+ * millions of them then needs no more memory than one with ten. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/gc/collections.h"
+
+/* A zeroed log is empty. */
+struct gc_log {
+    FILE *file;
+    char *buffer;
+};
+
+/* Both return 0 or -errno. */
+int gc_log_add(struct gc_log *gc_log, const struct collection *collection);
+int gc_log_each(struct gc_log *gc_log, int (*visit)(void *context, const struct collection *collection),
+                void *context);
+
+void gc_log_free(struct gc_log *gc_log);

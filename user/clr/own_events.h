@@ -1,0 +1,42 @@
+/* The events of the GCTrace provider: how a source tells the analysis about a process and about loss. Being
+ * events, they reach a capture and come back from it like any other. */
+#pragma once
+
+#include "base/buffer.h"
+#include "clr/enums.h"
+#include "clr/event.h"
+
+/* Where an event goes, and what it is about. */
+struct event_origin {
+    const struct event_sink *sink;
+    uint32_t pid;
+    uint64_t time_ns;
+    uint32_t tid;
+};
+
+struct description {
+    const char *command;
+    const char *runtime_version;
+    enum gc_mode mode;
+    uint32_t server_heaps;
+    uint32_t evidence_kinds; /* bits of enum evidence_kind; both are 0 if none was asked for */
+    uint32_t missing_evidence;
+    const char *name; /* these five may be NULL or empty */
+    const char *container;
+    const char *container_name;
+    const char *pod;
+    const char *namespace;
+};
+
+/* Sends the payload, and frees it. */
+int emit_event(struct event_origin origin, enum event_key key, struct buffer *payload);
+
+int emit_process(struct event_origin origin, const struct description *description);
+int emit_lost(struct event_origin origin, uint64_t count);
+int emit_gaps(struct event_origin origin, uint64_t count, uint64_t duration_ns);
+int emit_runtime_state(struct event_origin origin, const struct provider_state *state);
+int emit_clock_step(struct event_origin origin, uint64_t lead_ns);
+/* For the events whose payload is one number: Rundown, Forcing and ForcingEnded. */
+int emit_number(struct event_origin origin, enum event_key key, uint32_t number);
+int emit_type_arguments(struct event_origin origin, uint64_t address, const char *names);
+int emit_end(struct event_origin origin, uint64_t filtered, enum tail tail, bool oom_killed);

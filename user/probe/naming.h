@@ -1,7 +1,0 @@
-/* Answers CONTROL_NAME: asks the runtime for the JIT-compiled methods at a few addresses. */
-#pragma once
-
-#include "probe/probe.h"
-
-/* Does nothing unless the consumer has asked. */
-void naming_serve(struct probe *probe, struct consumer *consumer);

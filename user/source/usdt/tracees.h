@@ -1,0 +1,59 @@
+/* The processes of a trace, each on its way from being named, through the loading of the library, to a link.
+ */
+#pragma once
+
+#include "source/bpf/state.h"
+#include "source/usdt/link.h"
+#include "source/usdt/load.h"
+#include "source/usdt/refusals.h"
+#include "source/usdt/usdt_source.h"
+
+struct tracee {
+    pid_t pid;
+    uint32_t slot;
+    bool asked_for; /* by name, and not merely found */
+    enum {
+        TRACEE_QUEUED,
+        TRACEE_LOADING,
+        TRACEE_LINKED,
+        TRACEE_LEAVING
+    } stage;
+    struct child_job job;
+    struct link link;
+    struct tracee *prev, *next;
+};
+
+struct tracees {
+    const struct session_options *options;
+    struct kernel *kernel;
+    int epoll; /* where their descriptors are watched, each with its struct tracee as data */
+    struct state_snapshot state;
+    struct tracee *list;
+    struct tracee *by_slot[MAX_TARGETS];
+    uint32_t next_slot;
+    size_t count;
+    struct refusals refusals; /* only under FOLLOW_SELECTED */
+    struct code_readers readers;
+    GROWING(struct child_job, unreaped); /* loads that are over, but for their children */
+    uint64_t swept_ns;
+};
+
+struct tracee *tracees_find(const struct tracees *tracees, pid_t pid);
+
+/* Does nothing for a process that is among them already. */
+void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for);
+
+/* Complains of a process that was found, unless that has been done. */
+void tracees_refuse(struct tracees *tracees, pid_t pid, int result, const struct error *error);
+/* For when a tracee's descriptor is readable. */
+void tracees_serve(struct tracees *tracees, struct tracee *tracee);
+
+/* Starts queued loads, gives up on those who are overdue, and forwards the provider state. */
+void tracees_do_timed_work(struct tracees *tracees);
+
+/* Makes BPF let go of a tracee, or forgets at once one that has no link yet. */
+void tracees_dismiss(struct tracees *tracees, struct tracee *tracee);
+
+void tracees_remove(struct tracees *tracees, struct tracee *tracee);
+/* For when all have been removed. */
+void tracees_free(struct tracees *tracees);
