@@ -58,15 +58,6 @@ enum control_type {
     CONTROL_DEFERRED = 75, /* the state waits for the end of a no-GC region; said again at each try */
 };
 
-/* Of a rundown or a forced GC. */
-enum job_outcome {
-    JOB_COMPLETE,
-    JOB_INCOMPLETE,
-    JOB_REFUSED,
-    JOB_IN_NO_GC_REGION, /* which a forced GC would end */
-    JOB_NO_ROOM,         /* under the process's memory limit, for a rundown */
-};
-
 #define STATE_STACKS 0x1     /* walk the stack for the events that have a caller worth knowing */
 #define STATE_BOUNDARIES 0x2 /* send BATCH_BOUNDARY */
 #define STATE_COLLECT 0x4    /* force one full GC, once the state is in force */
@@ -133,6 +124,16 @@ struct control_method {
     __u8 payload[4096]; /* as much of it as fits */
 };
 
+/* What a CONTROL_METHOD says of one body of JIT-compiled code. The name follows, with its owner's, to the end
+ * of the message. It is empty if there is none to be had. */
+struct method_answer {
+    __u64 address;
+    __u32 size;
+    __u16 lasting; /* the code is never unloaded */
+    __u16 utf16;   /* else the name is UTF-8 */
+    __u8 prologue[32];
+};
+
 /* The largest comes first, so that an initialiser zeroes all of it. */
 union control_any {
     struct control_method method;
@@ -140,19 +141,14 @@ union control_any {
     struct control_message message;
 };
 
-/* The base session gives the runtime provider's GC_STATE, and is never restarted while anyone wants it. */
-static inline bool needs_base_session(const struct provider_state providers[PROVIDER_COUNT])
-{
-    return provider_passes(&providers[PROVIDER_RUNTIME], KEYWORD_GC, LEVEL_INFORMATIONAL);
-}
-
-/* The part of one provider's state that the extra session must give. */
+/* The part of one provider's state that the extra session must give. The base session gives the runtime
+ * provider's GC_STATE, and is never restarted while anyone wants it. */
 static inline struct provider_state extra_session_share(const struct provider_state providers[PROVIDER_COUNT],
                                                         enum provider provider)
 {
     struct provider_state share = providers[provider];
 
-    if (provider == PROVIDER_RUNTIME && needs_base_session(providers) &&
+    if (provider == PROVIDER_RUNTIME && gives_gc_events(providers) &&
         provider_level(&share) == LEVEL_INFORMATIONAL) {
         share.keywords &= ~KEYWORD_GC;
         share.enabled = share.keywords != 0;

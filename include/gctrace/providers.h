@@ -72,6 +72,11 @@ static inline bool provider_passes(const struct provider_state *state, __u64 key
 /* The least state under which the runtime says when each GC and pause begins and ends. */
 #define GC_STATE ((struct provider_state){.keywords = KEYWORD_GC, .level = LEVEL_INFORMATIONAL, .enabled = 1})
 
+static inline bool gives_gc_events(const struct provider_state providers[PROVIDER_COUNT])
+{
+    return provider_passes(&providers[PROVIDER_RUNTIME], KEYWORD_GC, LEVEL_INFORMATIONAL);
+}
+
 /* Widens `into` so that it passes everything that `other` passes. */
 static inline void provider_merge(struct provider_state *into, const struct provider_state *other)
 {

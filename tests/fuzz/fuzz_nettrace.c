@@ -1,14 +1,14 @@
 /* A .nettrace file of any version. */
 #include "base/scope.h"
 #include "fuzz.h"
-#include "nettrace/reader.h"
+#include "source/file/file_source.h"
 
 static void read_file(const struct event_sink *sink, void *fd)
 {
     struct error error = {""};
-    int result = nettrace_read(*(int *)fd, "input", sink, &error);
+    int result = file_source_read(*(int *)fd, "input", sink, &error);
 
-    EXPECT(result == READ_WHOLE || *error.text);
+    EXPECT(result == SOURCE_ENDED || *error.text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -4,9 +4,9 @@
 #include "base/scope.h"
 #include "base/util.h"
 #include "fuzz.h"
-#include "nettrace/reader.h"
 #include "nettrace/writer.h"
 #include "output/metrics.h"
+#include "source/file/file_source.h"
 
 struct scene {
     struct history history;
@@ -39,8 +39,8 @@ static void check_capture(const struct scene *scene)
     EXPECT(!history_replay(&scene->history, 1, &sink) && !writer_finish(&writer));
     writer_free(&writer);
     lseek(fd, 0, SEEK_SET);
-    EXPECT(nettrace_read(fd, "capture", &(struct event_sink){count_event, &events}, &(struct error){0}) ==
-           READ_WHOLE);
+    EXPECT(file_source_read(fd, "capture", &(struct event_sink){count_event, &events}, &(struct error){0}) ==
+           SOURCE_ENDED);
     EXPECT(events == scene->events);
 }
 

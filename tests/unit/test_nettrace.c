@@ -7,6 +7,7 @@
 #include "base/scope.h"
 #include "nettrace/reader.h"
 #include "nettrace/writer.h"
+#include "source/file/file_source.h"
 #include "view/payload.h"
 
 #define EVENTS 400
@@ -92,7 +93,7 @@ static int compare_event(void *context, const struct event *event)
 static int read_from_start(int fd, struct event_sink sink, struct error *error)
 {
     lseek(fd, 0, SEEK_SET);
-    return nettrace_read(fd, "trace", &sink, error);
+    return file_source_read(fd, "trace", &sink, error);
 }
 
 TEST(a_file_cut_at_any_byte_gives_exactly_its_whole_blocks)
@@ -113,10 +114,31 @@ TEST(a_file_cut_at_any_byte_gives_exactly_its_whole_blocks)
             expected--;
         assert_int_equal(seen.events, expected);
         if (size == whole_size)
-            assert_true(result == READ_WHOLE && seen.tail == TAIL_COMPLETE);
+            assert_true(result == SOURCE_ENDED && seen.tail == TAIL_COMPLETE);
         else
-            assert_true((result < 0 || (result == READ_CUT && seen.tail == TAIL_CUT)) &&
+            assert_true((result < 0 || (result == SOURCE_CUT && seen.tail == TAIL_CUT)) &&
                         strstr(error.text, size ? "incomplete" : "empty"));
+    }
+}
+
+TEST(a_stream_may_come_in_pieces_of_any_size)
+{
+    static uint8_t bytes[1 << 20];
+    uint64_t flushed[EVENTS];
+    SCOPED_FD int fd = write_samples(flushed);
+    size_t size = (size_t)pread(fd, bytes, sizeof(bytes), 0);
+
+    for (size_t piece = 1; piece < 100; piece++) {
+        struct seen seen = {0};
+        struct event_sink sink = {compare_event, &seen};
+        struct reader *reader = reader_new(&sink);
+
+        for (size_t at = 0; at < size; at += piece)
+            assert_int_equal(reader_take(reader, cursor_over(bytes + at, min_u64(piece, size - at))),
+                             at + piece < size);
+        assert_int_equal(reader_finish(reader, "stream", &(struct error){0}), READ_WHOLE);
+        assert_int_equal(seen.events, EVENTS);
+        reader_free(reader);
     }
 }
 
@@ -148,9 +170,9 @@ TEST(damage_anywhere_ends_in_a_verdict)
         assert_true(pread(fd, &right, 1, offset) == 1 && pwrite(fd, &wrong, 1, offset) == 1);
         analysis_observe(&analysis, &observer);
         result = read_from_start(fd, analysis_sink(&analysis), &error);
-        assert_true(result == READ_WHOLE || strlen(error.text) > 20);
+        assert_true(result == SOURCE_ENDED || strlen(error.text) > 20);
         assert_true(result < 0 || !map_count(&analysis.processes)); /* each process was ended */
-        noticed += result != READ_WHOLE;
+        noticed += result != SOURCE_ENDED;
         analysis_free(&analysis);
         assert_int_equal(pwrite(fd, &right, 1, offset), 1);
     }
@@ -158,4 +180,4 @@ TEST(damage_anywhere_ends_in_a_verdict)
 }
 
 RUN_TESTS(CASE(a_file_cut_at_any_byte_gives_exactly_its_whole_blocks),
-          CASE(damage_anywhere_ends_in_a_verdict))
+          CASE(a_stream_may_come_in_pieces_of_any_size), CASE(damage_anywhere_ends_in_a_verdict))

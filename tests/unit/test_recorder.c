@@ -7,7 +7,7 @@
 #include "agent/recorder.h"
 #include "base/scope.h"
 #include "clr/own_events.h"
-#include "nettrace/reader.h"
+#include "source/file/file_source.h"
 #include "unit.h"
 
 #define START_NS (1700000000 * NS_PER_S)
@@ -162,8 +162,8 @@ static size_t take_files(const struct rig *rig, const char *pattern, struct cont
         if (contents) {
             *contents = (struct contents){0};
             assert_int_equal(
-                nettrace_read(fd, path, &(struct event_sink){note_contents, contents}, &(struct error){0}),
-                READ_WHOLE);
+                file_source_read(fd, path, &(struct event_sink){note_contents, contents}, &(struct error){0}),
+                SOURCE_ENDED);
         }
         unlink(found.gl_pathv[i]);
     }

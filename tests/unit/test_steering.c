@@ -173,10 +173,10 @@ TEST(a_loader_is_served_until_it_hangs_up_and_one_too_many_is_told_so)
     }
     assert_int_equal(send(channels[0], &wish, sizeof(wish), 0), sizeof(wish));
     assert_int_equal(consumers_receive(&consumers, first), CONTROL_STATE);
-    assert_true(needs_base_session(first->providers));
+    assert_true(gives_gc_events(first->providers));
     close(channels[0]);
     assert_int_equal(consumers_receive(&consumers, first), CONTROL_STATE);
-    assert_false(first->connected || needs_base_session(first->providers));
+    assert_false(first->connected || gives_gc_events(first->providers));
     request(&consumers, &answer);
     assert_int_equal(answer, CONTROL_HELLO);
 }

@@ -58,7 +58,7 @@ static void write_recorder(FILE *out, struct recorder *recorder)
               "Recent events that left the recorder early, for want of room.", recorder->crowded_out_bytes);
 }
 
-void self_metrics_write(FILE *out, struct session_counts counts, const struct metrics *metrics,
+void self_metrics_write(FILE *out, struct source_counts counts, const struct metrics *metrics,
                         struct recorder *recorder, size_t switched_off, uint64_t log_lines_dropped)
 {
     struct family family = family_begin(out, "gctrace_agent_info", "gauge", "The agent's version.");

@@ -3,7 +3,7 @@
 
 #include "agent/recorder.h"
 #include "output/metrics.h"
-#include "source/usdt/usdt_source.h"
+#include "source/source.h"
 
-void self_metrics_write(FILE *out, struct session_counts counts, const struct metrics *metrics,
+void self_metrics_write(FILE *out, struct source_counts counts, const struct metrics *metrics,
                         struct recorder *recorder, size_t switched_off, uint64_t log_lines_dropped);

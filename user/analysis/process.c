@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
-#include "gctrace/control.h"
 
 static void replace_text(char **text, struct utf16 value)
 {

@@ -12,7 +12,6 @@
 #include "cli/cli.h"
 #include "cli/live.h"
 #include "cli/runtime_state.h"
-#include "gctrace/control.h"
 #include "run/io/invoker.h"
 #include "source/bpf/kernel.h"
 
@@ -147,7 +146,7 @@ static void write_metrics(void *context, FILE *out)
     struct agent *agent = context;
 
     metrics_write(&agent->metrics, out);
-    self_metrics_write(out, session_count(agent->live.trace.session), &agent->metrics, &agent->recorder,
+    self_metrics_write(out, trace_count(&agent->live.trace), &agent->metrics, &agent->recorder,
                        map_count(&agent->switched_off), say_dropped());
 }
 
@@ -244,7 +243,7 @@ static int check_folder(struct agent *agent, struct error *error)
 
 static int run_agent(struct agent *agent)
 {
-    struct session_options *trace = &agent->live.trace.options;
+    struct source_options *trace = &agent->live.trace.options;
     struct observer observers[] = {{.event = note_state, .context = agent},
                                    metrics_observer(&agent->metrics),
                                    recorder_observer(&agent->recorder)};
@@ -254,7 +253,7 @@ static int run_agent(struct agent *agent)
     trace->late_stack_ns = agent->no_recorder ? UINT64_MAX : agent->recorder.over_ns / LATE_STACK_DIVISOR;
     if (agent->stacks) {
         trace->providers[PROVIDER_RUNTIME].level = LEVEL_VERBOSE;
-        trace->flags = STATE_STACKS;
+        trace->wants = WANT_STACKS;
         trace->tick_ns = 0;
     }
     if (!agent->recorder.max_bytes)

@@ -8,7 +8,6 @@
 #include "cli/files.h"
 #include "cli/live.h"
 #include "clr/samples.h"
-#include "gctrace/control.h"
 #include "output/alloc_report.h"
 #include "output/lines.h"
 
@@ -19,10 +18,10 @@
 static const struct sampling {
     const char *name;
     uint64_t keywords;
-    uint32_t flags;
+    uint32_t wants;
 } samplings[] = {
-    {"auto", KEYWORD_ALLOCATION_SAMPLING, STATE_FOLLOW_RANDOM | STATE_BREAK_CYCLES},
-    {"tick", KEYWORD_ALLOCATION_SAMPLING, STATE_FOLLOW_RANDOM},
+    {"auto", KEYWORD_ALLOCATION_SAMPLING, WANT_RANDOM_WITH_OTHERS | WANT_RANDOM_ON_CYCLES},
+    {"tick", KEYWORD_ALLOCATION_SAMPLING, WANT_RANDOM_WITH_OTHERS},
     {"random", KEYWORD_ALLOCATION_SAMPLING, 0},
     {"high", KEYWORD_SAMPLED_HIGH, 0},
     {"low", KEYWORD_SAMPLED_LOW, 0},
@@ -92,7 +91,7 @@ static void check_call(const struct argp_state *state, const struct arguments *a
 
     if (arguments->path)
         live_refuse_options(state, live, arguments->path);
-    if (arguments->path && !(arguments->sampling->flags & STATE_FOLLOW_RANDOM))
+    if (arguments->path && !(arguments->sampling->wants & WANT_RANDOM_WITH_OTHERS))
         wrong_call(state, "--sampling is an option of a live trace, and '%s' is taken for a file to read",
                    arguments->path);
     if (samples_by_type(arguments) && !live->targets.command)
@@ -144,7 +143,7 @@ static int note_start(void *context, const struct process *process)
 {
     const struct arguments *arguments = context;
 
-    if (!arguments->sampling->flags && !samples_by_type(arguments))
+    if (!arguments->sampling->wants && !samples_by_type(arguments))
         say(process_runtime_major(process) >= RANDOM_SAMPLING_SINCE
                 ? "process %u: random sampling silences AllocationTick for every other tool while it is on"
                 : "process %u: random sampling needs .NET 10, so it is sampled by ticks",
@@ -156,8 +155,8 @@ static int note_random_sample(void *context, const struct process *process, cons
 {
     struct arguments *arguments = context;
 
-    if (event->type->key != EVENT_AllocationSampled || arguments->sampling->flags != STATE_FOLLOW_RANDOM ||
-        arguments->has_random_samples)
+    if (event->type->key != EVENT_AllocationSampled ||
+        arguments->sampling->wants != WANT_RANDOM_WITH_OTHERS || arguments->has_random_samples)
         return 0;
     arguments->has_random_samples = true;
     say("process %u: another tool has turned on random sampling, which silences ticks; using that",
@@ -187,7 +186,7 @@ static int profile_live(struct arguments *arguments)
 
     live->writes_files = any_result(arguments->files, FILE_COUNT, false);
     live->has_result = &arguments->report.usable;
-    live->trace.options.flags = STATE_STACKS | arguments->sampling->flags;
+    live->trace.options.wants = WANT_STACKS | arguments->sampling->wants;
     live->trace.options.providers[PROVIDER_RUNTIME] =
         (struct provider_state){KEYWORD_GC | arguments->sampling->keywords, LEVEL_VERBOSE, 1};
     if (arguments->report.live) {

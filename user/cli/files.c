@@ -6,7 +6,7 @@
 
 #include "base/scope.h"
 #include "cli/cli.h"
-#include "nettrace/reader.h"
+#include "source/file/file_source.h"
 
 #define KEPT_FREE_BYTES (16 * 1024 * 1024)
 
@@ -34,12 +34,12 @@ int replay(int fd, const char *path, struct analysis *analysis)
     /* Blocks are freed and made again all the time, and giving their pages back each time is slow. */
     mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
     mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES);
-    result = nettrace_read(fd, strcmp(path, "-") ? path : "standard input", &sink, &error);
-    if (result == READ_WHOLE || (result == -EPIPE && !outlives_reader))
+    result = file_source_read(fd, strcmp(path, "-") ? path : "standard input", &sink, &error);
+    if (result == SOURCE_ENDED || (result == -EPIPE && !outlives_reader))
         return STATUS_OK;
     fflush(stdout);
     say("%s", error.text);
-    return result == READ_CUT ? STATUS_OK : STATUS_FAILED;
+    return result == SOURCE_CUT ? STATUS_OK : STATUS_FAILED;
 }
 
 static ssize_t write_or_drop(void *context, const char *bytes, size_t size)

@@ -1,7 +1,6 @@
 #include "cli/forced.h"
 
 #include "cli/cli.h"
-#include "gctrace/control.h"
 
 void forced_check_call(const struct argp_state *state, const struct live *live, bool only_one)
 {
@@ -32,13 +31,13 @@ static int note_outcome(void *context, const struct process *process)
     return 0;
 }
 
-int forced_run(struct live *live, uint32_t flags)
+int forced_run(struct live *live, uint32_t wants)
 {
     bool missed = false;
     struct observer observer = {.ended = note_outcome, .context = &missed};
     int status;
 
-    live->trace.options.flags = STATE_COLLECT | flags;
+    live->trace.options.wants = WANT_FORCED_GC | wants;
     live->last_event = EVENT_ForcingEnded;
     live->capture.no_stacks = true;
     provider_merge(&live->trace.options.providers[PROVIDER_RUNTIME], &GC_STATE);

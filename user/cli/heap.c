@@ -7,7 +7,6 @@
 #include "cli/files.h"
 #include "cli/forced.h"
 #include "cli/walk_guard.h"
-#include "gctrace/control.h"
 #include "heap/type_query.h"
 #include "output/heap_report.h"
 #include "output/lines.h"
@@ -239,7 +238,7 @@ static int take_live(struct reading *reading, struct live *live)
     /* The process is paused for as long as gctrace takes, and gives up on one that waits for a CPU. */
     reading->usual_nice = getpriority(PRIO_PROCESS, 0);
     setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-    return forced_run(live, STATE_WALK);
+    return forced_run(live, WANT_HEAP_WALK);
 }
 
 /* From the file, or live without one. Returns the exit status. */

@@ -8,7 +8,6 @@
 #include "base/scope.h"
 #include "base/util.h"
 #include "cli/cli.h"
-#include "gctrace/control.h"
 #include "run/group_signals.h"
 #include "run/io/invoker.h"
 #include "run/launch.h"
@@ -42,12 +41,12 @@ struct run {
 };
 
 /* A service meets short-lived processes all day, and counts those that it misses. */
-static void complain(void *context, int pid, int code, const char *message)
+static void complain(void *context, pid_t pid, int code, const struct error *error)
 {
     struct run *run = context;
 
     if (code != -ESRCH || !run->live->service.serve || run->live->targets.pid_count)
-        say("%s", message);
+        say("%s", error->text);
     run->refusals += pid != 0;
 }
 
@@ -128,18 +127,18 @@ static bool goes_on(const struct run *run)
     if (targets->command)
         return run->child != 0;
     return !run->live->interrupted &&
-           (!targets->pid_count || gctrace_target_count(&run->live->trace) > map_count(&run->done));
+           (!targets->pid_count || trace_count(&run->live->trace).targets > map_count(&run->done));
 }
 
-/* Waits for a signal, for room to write, and if `session` is not -1 for that and the service. */
-static void await(struct run *run, int session, uint64_t deadline_ns)
+/* Waits for a signal, for room to write, and if `events` is not -1 for that and the service. */
+static void await(struct run *run, int events, uint64_t deadline_ns)
 {
     struct output_queue *output_queue = &run->live->output_queue;
     struct pollfd fds[] = {
         {.fd = run->signals, .events = POLLIN},
         {.fd = output_queue_fd(output_queue), .events = output_queue_waiting(output_queue) ? POLLOUT : 0},
-        {.fd = session, .events = POLLIN},
-        {.fd = session >= 0 && run->live->service.serve ? run->live->service.fd : -1, .events = POLLIN},
+        {.fd = events, .events = POLLIN},
+        {.fd = events >= 0 && run->live->service.serve ? run->live->service.fd : -1, .events = POLLIN},
     };
 
     poll(fds, ARRAY_SIZE(fds), ms_until(deadline_ns));
@@ -150,9 +149,9 @@ static void await(struct run *run, int session, uint64_t deadline_ns)
     output_queue_drain(output_queue);
 }
 
-static bool is_under_way(const struct gctrace *trace)
+static bool is_under_way(const struct trace *trace)
 {
-    return trace->analysis.processes_seen || !session_count(trace->session).starting;
+    return trace->analysis.processes_seen || !trace_count(trace).starting;
 }
 
 static bool records(const struct live *live)
@@ -171,7 +170,7 @@ static int take_turn(struct run *run)
     struct live *live = run->live;
     struct output_queue *output_queue = &live->output_queue;
     size_t waiting = output_queue_waiting(output_queue);
-    int result = is_held_up(live) ? 0 : gctrace_process(&live->trace);
+    int result = is_held_up(live) ? 0 : trace_take_turn(&live->trace);
 
     if (live->streams && records(live) && waiting > MAX_BACKLOG_BYTES)
         run->dropped_lines += output_queue_drop_since(output_queue, waiting);
@@ -182,7 +181,7 @@ static int take_turn(struct run *run)
 }
 
 /* Returns the failure that stopped it. If the output fails, the other results are still finished. */
-static int trace(struct run *run)
+static int run_loop(struct run *run)
 {
     struct live *live = run->live;
     uint64_t deadline_ns = UINT64_MAX;
@@ -195,7 +194,7 @@ static int trace(struct run *run)
          */
         if (live->duration_ns && deadline_ns == UINT64_MAX && is_under_way(&live->trace))
             deadline_ns = monotonic_ns() + live->duration_ns;
-        await(run, is_held_up(live) ? -1 : gctrace_fd(&live->trace), min_u64(deadline_ns, service_ns));
+        await(run, is_held_up(live) ? -1 : trace_fd(&live->trace), min_u64(deadline_ns, service_ns));
         result = take_turn(run);
         if (!result && live->service.serve)
             service_ns = live->service.serve(live->service.context);
@@ -203,7 +202,7 @@ static int trace(struct run *run)
             say("%s takes no more results; the recording goes on", live->output_queue.file->path);
         has_output_queue = !live->output_queue.failure;
     }
-    return result ?: gctrace_finish(&live->trace);
+    return result ?: trace_finish(&live->trace);
 }
 
 /* A slow reader gets everything, unless gctrace is told to stop and the reader takes nothing more. Returns
@@ -240,11 +239,11 @@ static int choose_targets(struct live *live)
     int result = 0;
 
     for (size_t i = 0; i < targets->pid_count && !result; i++)
-        result = gctrace_add_pid(&live->trace, targets->pids[i]);
+        result = trace_add_pid(&live->trace, targets->pids[i]);
     if (targets->command)
         live->trace.options.follow = FOLLOW_CHILDREN;
     else if (!targets->pid_count && !targets->selection.selectors.count)
-        result = gctrace_add_all(&live->trace);
+        live->trace.takes_all = true;
     live->trace.options.selection = targets->selection;
     targets->selection = (struct selection){0};
     return result;
@@ -254,17 +253,18 @@ static int choose_targets(struct live *live)
 static int begin(struct run *run, const struct inheritance *inheritance)
 {
     struct live *live = run->live;
-    struct gctrace *trace = &live->trace;
+    struct trace *trace = &live->trace;
     const struct targets *targets = &live->targets;
     int result = library_locate(trace->library, &trace->error) ?: choose_targets(live);
 
-    trace->given = (struct gctrace_options){.context = run, .on_problem = complain};
+    trace->options.complain = complain;
+    trace->options.complain_context = run;
     trace->options.trusted_uid = invoker_uid();
     if (live->capture.no_stacks)
         trace->options.late_stack_ns = UINT64_MAX;
     if (!result && live->capture.path)
         result = capture_open(&live->capture, targets->command || targets->pid_count == 1, &trace->error);
-    result = result ?: gctrace_start(trace);
+    result = result ?: trace_start(trace);
     if (result)
         return result;
     if (trace->options.follow == FOLLOW_SELECTED)
@@ -273,8 +273,7 @@ static int begin(struct run *run, const struct inheritance *inheritance)
     if (!targets->command)
         return 0;
     run->group_watcher = group_signals_watch(targets->command);
-    run->child =
-        launch(targets->command, trace->library, session_token(trace->session), inheritance, &trace->error);
+    run->child = launch(targets->command, trace->library, trace->source->token, inheritance, &trace->error);
     return run->child < 0 ? run->child : 0;
 }
 
@@ -349,15 +348,15 @@ int live_run(struct live *live)
     struct run run = {.live = live, .group_watcher = -1, .signals = take_over_signals(live, &inheritance)};
     struct observer capture = capture_observer(&live->capture);
     struct observer progress = {.event = note_event, .ended = note_end, .context = &run};
-    struct session_options *options = &live->trace.options;
+    struct source_options *options = &live->trace.options;
     int status;
 
     if (live->last_event)
         analysis_observe(&live->trace.analysis, &progress);
     raise_open_files(&inheritance.open_files);
     if (live->capture.path && !live->capture.no_stacks)
-        options->flags |= STATE_STACKS;
-    if (options->flags & STATE_STACKS)
+        options->wants |= WANT_STACKS;
+    if (options->wants & WANT_STACKS)
         ask_for_names(options->providers);
     if (live->capture.path)
         analysis_observe(&live->trace.analysis, &capture);
@@ -368,7 +367,7 @@ int live_run(struct live *live)
         capture_close(&live->capture);
         output_queue_close(&live->output_queue, false);
     } else {
-        int result = trace(&run);
+        int result = run_loop(&run);
 
         trace_stop(&live->trace);
         capture_close(&live->capture);
@@ -377,7 +376,7 @@ int live_run(struct live *live)
     close_fd(&run.signals);
     close_fd(&run.group_watcher);
     map_clear(&run.done, NULL);
-    trace_release(&live->trace);
+    trace_free(&live->trace);
     targets_free(&live->targets);
     return status;
 }

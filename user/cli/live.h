@@ -4,10 +4,10 @@
 
 #include <stdio.h>
 
-#include "api/trace.h"
 #include "cli/capture.h"
 #include "cli/targets.h"
 #include "run/io/output_queue.h"
+#include "run/trace.h"
 
 /* Other work for the same loop, as the agent has. */
 struct service {
@@ -23,9 +23,9 @@ struct live {
     uint64_t duration_ns; /* 0 for no limit */
     const char *log_path;
     struct capture capture;
-    /* Set by the command. Among the trace's flags, STATE_STACKS brings all that naming the frames takes; -o
+    /* Set by the command. Among the trace's wants, WANT_STACKS brings all that naming the frames takes; -o
      * implies it. */
-    struct gctrace trace;
+    struct trace trace;
     struct service service; /* if it has `serve` */
     uint32_t
         last_event; /* if not 0, the one after which the command has no more use for a target given by pid */

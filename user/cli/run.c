@@ -3,7 +3,6 @@
 #include "cli/line_options.h"
 #include "cli/live.h"
 #include "clr/spec.h"
-#include "gctrace/control.h"
 
 struct arguments {
     struct live live;
@@ -73,7 +72,7 @@ int command_run(int argc, char **argv)
     parse_arguments(&parser, argc, argv, &arguments);
     if (!arguments.has_providers)
         live->trace.options.providers[PROVIDER_RUNTIME] = GC_STATE;
-    if (!needs_base_session(live->trace.options.providers) && !arguments.lines.lines.events &&
+    if (!gives_gc_events(live->trace.options.providers) && !arguments.lines.lines.events &&
         !live->capture.path)
         say("these providers give no GC lines: add runtime:gc to them, or show their events with --events");
     if (live_open_output(live, &error))

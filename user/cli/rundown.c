@@ -4,7 +4,6 @@
 #include "base/scope.h"
 #include "cli/cli.h"
 #include "cli/live.h"
-#include "gctrace/control.h"
 #include "output/lines.h"
 #include "output/methods.h"
 #include "target/proc.h"

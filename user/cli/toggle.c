@@ -7,7 +7,6 @@
 #include "cli/cli.h"
 #include "cli/targets.h"
 #include "clr/spec.h"
-#include "gctrace/control.h"
 #include "source/bpf/kernel.h"
 #include "source/bpf/state.h"
 
@@ -128,7 +127,7 @@ static int apply(const struct trace_maps *trace, const struct change *change)
         if (change->named[provider] &&
             state_write(trace, change->pid, provider, &change->providers[provider], &error))
             return failed(&error);
-    if (change->enabling && change->named[PROVIDER_RUNTIME] && !needs_base_session(change->providers))
+    if (change->enabling && change->named[PROVIDER_RUNTIME] && !gives_gc_events(change->providers))
         say("this replaces the runtime's keywords, so trace %u now sees no GC there: add +gc to keep them",
             trace->id);
     else if (!change->enabling && change->named[PROVIDER_RUNTIME])

@@ -47,6 +47,15 @@ enum tail {
     TAIL_CUT,        /* the file stops early */
 };
 
+/* Of a rundown or a forced GC. */
+enum job_outcome {
+    JOB_COMPLETE,
+    JOB_INCOMPLETE,
+    JOB_REFUSED,
+    JOB_IN_NO_GC_REGION, /* which a forced GC would end */
+    JOB_NO_ROOM,         /* under the process's memory limit, for a rundown */
+};
+
 enum heap {
     HEAP_SMALL,
     HEAP_LARGE,

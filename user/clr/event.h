@@ -3,6 +3,9 @@
 
 #include "clr/payloads.h"
 
+/* Of a deeper stack, the outermost frames are left out. */
+#define MAX_FRAMES 256
+
 struct layout;
 
 struct event_type {

@@ -1,110 +1,55 @@
+/* The layouts are in NetTraceFormat.md and NetTraceFormat_v5.md, of the PerfView repository. A header is read
+ * anew from its first byte each time that more of it has come, so a piece may end anywhere. */
 #include "nettrace/blocks.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/util.h"
 
 #define NEWEST_OBJECT_VERSION 5
 #define NEWEST_VERSION 6
+#define MAX_NAME_BYTES 31
+#define BODY_ALIGNMENT 4
 #define TRUSTED_BYTES ((size_t)1024 * 1024)
 
-static enum block_status take(struct block_stream *stream, void *out, size_t size)
+/* Steps over the text. Returns whether the bytes that have come so far agree with it. */
+static bool take_text(struct cursor *head, const char *text)
 {
-    for (uint8_t *at = out; size;) {
-        size_t part = min_u64(size, stream->buffered_to - stream->buffered_from);
+    bool agrees = !memcmp(head->at, text, min_u64(head->left, strlen(text)));
 
-        if (part) {
-            memcpy(at, stream->buffered + stream->buffered_from, part);
-            stream->buffered_from += part;
-        } else {
-            bool direct = size >= sizeof(stream->buffered);
-            ssize_t got =
-                read(stream->fd, direct ? at : stream->buffered, direct ? size : sizeof(stream->buffered));
-
-            if (got < 0 && errno == EINTR)
-                continue;
-            if (got <= 0)
-                return got ? BLOCK_IO_ERROR : BLOCK_CUT;
-            part = direct ? (size_t)got : 0;
-            stream->buffered_from = 0;
-            stream->buffered_to = direct ? 0 : (size_t)got;
-        }
-        at += part;
-        size -= part;
-        stream->offset += part;
-    }
-    return BLOCK_OK;
+    cursor_take(head, strlen(text));
+    return agrees;
 }
 
-/* Takes more of the stream's start, which is kept in order to say what else a foreign file is. */
-static enum block_status take_start(struct block_stream *stream, size_t size, const char *expected)
+static enum block_status read_start(struct cursor *head, uint32_t *version)
 {
-    size_t from = stream->start_size;
-    enum block_status status = take(stream, stream->start + from, size);
-
-    stream->start_size = stream->offset;
-    if (expected && memcmp(stream->start + from, expected, stream->start_size - from) != 0)
+    if (!take_text(head, NETTRACE_MAGIC))
         return BLOCK_FOREIGN;
-    return status;
-}
-
-enum block_status blocks_open(struct block_stream *stream, int fd)
-{
-    enum block_status status;
-    struct cursor rest = cursor_over(stream->start + strlen(NETTRACE_MAGIC), 3 * sizeof(uint32_t));
-
-    *stream = (struct block_stream){.fd = fd, .version = 4};
-    status = take_start(stream, strlen(NETTRACE_MAGIC), NETTRACE_MAGIC);
-    if (status == BLOCK_FOREIGN)
-        take_start(stream, sizeof(stream->start) - stream->start_size, NULL);
-    if (!status)
-        status = take_start(stream, sizeof(uint32_t), NULL);
-    if (status)
-        return status;
+    *version = 4;
     /* The length of the serializer's name, where version 6 has a zero. */
-    if (cursor_u32(&rest)) {
-        status = take_start(stream, strlen(SERIALIZER_NAME), SERIALIZER_NAME);
-        return status == BLOCK_FOREIGN ? BLOCK_DAMAGED : status;
-    }
-    status = take_start(stream, 2 * sizeof(uint32_t), NULL);
-    stream->version = cursor_u32(&rest);
-    if (!status && stream->version != NEWEST_VERSION)
-        return stream->version > NEWEST_VERSION ? BLOCK_TOO_NEW : BLOCK_DAMAGED;
-    return status;
+    if (cursor_u32(head))
+        return take_text(head, SERIALIZER_NAME) ? BLOCK_OK : BLOCK_DAMAGED;
+    *version = cursor_u32(head);
+    cursor_u32(head); /* the minor version */
+    if (head->failed || *version == NEWEST_VERSION)
+        return BLOCK_OK;
+    return *version > NEWEST_VERSION ? BLOCK_TOO_NEW : BLOCK_DAMAGED;
 }
 
-/* The size is only a claim, so a large block's memory grows as its bytes come. */
-static enum block_status take_body(struct block_stream *stream, struct block *block, uint32_t size)
-{
-    enum block_status status = size > MAX_BLOCK_BYTES ? BLOCK_DAMAGED : BLOCK_OK;
-
-    for (size_t taken = 0; !status && (taken < size || !block->memory);) {
-        size_t next = min_u64(size, max_u64(2 * taken, TRUSTED_BYTES));
-        uint8_t *memory = realloc(block->memory, next + 1);
-
-        if (!memory)
-            return BLOCK_IO_ERROR;
-        block->memory = memory;
-        status = take(stream, memory + taken, next - taken);
-        taken = next;
-    }
-    block->body = cursor_over(block->memory, size);
-    return status;
-}
-
-static enum block_status expect_tag(struct block_stream *stream, enum object_tag expected)
-{
-    uint8_t tag;
-    enum block_status status = take(stream, &tag, sizeof(tag));
-
-    return status || tag == expected ? status : BLOCK_DAMAGED;
-}
-
-static enum block_status take_object_type(struct block_stream *stream, struct block *block)
+static enum block_kind kind_named(struct cursor given)
 {
     static const char *const names[BLOCK_UNKNOWN] = OBJECT_NAMES;
+    enum block_kind kind = BLOCK_TRACE;
+    char name[MAX_NAME_BYTES + 1] = "";
+
+    cursor_copy(&given, name, given.left);
+    while (kind < BLOCK_UNKNOWN && !(names[kind] && !strcmp(name, names[kind])))
+        kind++;
+    return kind;
+}
+
+static enum block_status read_object_type(struct cursor *head, enum block_kind *kind)
+{
     struct __attribute__((packed)) {
         uint8_t begin;
         uint8_t null;
@@ -112,63 +57,139 @@ static enum block_status take_object_type(struct block_stream *stream, struct bl
         uint32_t oldest_reader;
         uint32_t name_size;
     } type;
-    char name[32] = "";
-    enum block_status status = take(stream, &type, sizeof(type));
 
-    if (status)
-        return status;
-    if (type.begin != TAG_BEGIN || type.null != TAG_NULL || type.name_size >= sizeof(name))
+    cursor_copy(head, &type, sizeof(type));
+    if (head->failed)
+        return BLOCK_CUT;
+    if (type.begin != TAG_BEGIN || type.null != TAG_NULL || type.name_size > MAX_NAME_BYTES)
         return BLOCK_DAMAGED;
-    status = take(stream, name, type.name_size);
-    if (status)
-        return status;
-    for (block->kind = BLOCK_TRACE; block->kind < BLOCK_UNKNOWN; block->kind++)
-        if (names[block->kind] && !strcmp(name, names[block->kind]))
-            break;
-    if (block->kind == BLOCK_UNKNOWN)
+    *kind = kind_named(cursor_slice(head, type.name_size));
+    if (head->failed)
+        return BLOCK_CUT;
+    if (*kind == BLOCK_UNKNOWN)
         return BLOCK_DAMAGED;
-    return type.oldest_reader > NEWEST_OBJECT_VERSION ? BLOCK_TOO_NEW : expect_tag(stream, TAG_END);
+    if (type.oldest_reader > NEWEST_OBJECT_VERSION)
+        return BLOCK_TOO_NEW;
+    return cursor_u8(head) == TAG_END || head->failed ? BLOCK_OK : BLOCK_DAMAGED;
 }
 
-static enum block_status next_object(struct block_stream *stream, struct block *block)
+static enum block_status read_object_header(struct block_parser *parser, struct cursor *head)
 {
-    uint32_t size = TRACE_OBJECT_BYTES;
-    uint8_t bytes[4];
-    enum block_status status = take(stream, bytes, 1);
-
-    if (status || bytes[0] == TAG_NULL)
-        return status;
-    status = bytes[0] == TAG_BEGIN ? take_object_type(stream, block) : BLOCK_DAMAGED;
-    if (!status && block->kind != BLOCK_TRACE) {
-        status = take(stream, &size, sizeof(size));
-        if (!status)
-            status = take(stream, bytes, -stream->offset % sizeof(bytes));
-    }
-    if (!status)
-        status = take_body(stream, block, size);
-    return status ? status : expect_tag(stream, TAG_END);
-}
-
-static enum block_status next_numbered(struct block_stream *stream, struct block *block)
-{
-    uint32_t header;
-    enum block_status status = take(stream, &header, sizeof(header));
-
-    if (status)
-        return status;
-    block->kind = min_u64(header >> 24, BLOCK_UNKNOWN);
-    return take_body(stream, block, header & 0xffffff);
-}
-
-enum block_status blocks_next(struct block_stream *stream, struct block *block)
-{
+    uint8_t tag = cursor_u8(head);
     enum block_status status;
 
-    *block = (struct block){.kind = BLOCK_END};
-    status = stream->version < NEWEST_VERSION ? next_object(stream, block) : next_numbered(stream, block);
-    if (status) {
-        free(block->memory);
-        block->memory = NULL;
+    if (head->failed || tag == TAG_NULL)
+        return BLOCK_OK;
+    status = tag == TAG_BEGIN ? read_object_type(head, &parser->block.kind) : BLOCK_DAMAGED;
+    parser->body_size = TRACE_OBJECT_BYTES;
+    if (!status && parser->block.kind != BLOCK_TRACE) {
+        parser->body_size = cursor_u32(head);
+        cursor_take(head, -(parser->block_offset + (size_t)(head->at - parser->head)) % BODY_ALIGNMENT);
     }
     return status;
+}
+
+static enum block_status read_header(struct block_parser *parser, struct cursor *head)
+{
+    uint32_t word;
+
+    parser->block = (struct block){.kind = BLOCK_END};
+    parser->body_size = 0;
+    if (parser->version < NEWEST_VERSION)
+        return read_object_header(parser, head);
+    word = cursor_u32(head);
+    parser->block.kind = min_u64(word >> 24, BLOCK_UNKNOWN);
+    parser->body_size = word & 0xffffff;
+    return BLOCK_OK;
+}
+
+/* Takes the stream's start, or the header of a block. */
+static enum block_status take_head(struct block_parser *parser, struct cursor *bytes)
+{
+    size_t before = parser->head_size;
+    size_t added = min_u64(bytes->left, (parser->version ? sizeof(parser->head) : START_BYTES) - before);
+    struct cursor head = cursor_over(parser->head, before + added);
+    uint32_t version = parser->version;
+    enum block_status status;
+
+    if (!added)
+        return BLOCK_CUT;
+    memcpy(parser->head + before, bytes->at, added);
+    parser->head_size += added;
+    status = version ? read_header(parser, &head) : read_start(&head, &version);
+    if ((!status && head.failed) || (status == BLOCK_FOREIGN && parser->head_size < START_BYTES))
+        status = BLOCK_CUT;
+    if (!status) {
+        added -= head.left;
+        parser->head_size = 0;
+        parser->in_body = parser->version != 0;
+        parser->version = version;
+    }
+    cursor_take(bytes, added);
+    parser->offset += added;
+    return status;
+}
+
+/* The size is only a claim, so a large block's memory grows as its bytes come. */
+static enum block_status take_body(struct block_parser *parser, struct cursor *bytes)
+{
+    struct block *block = &parser->block;
+    size_t added = min_u64(bytes->left, parser->body_size - block->body.left);
+    size_t size = block->body.left + added;
+
+    if (parser->body_size > MAX_BLOCK_BYTES)
+        return BLOCK_DAMAGED;
+    if (!block->memory || size > parser->capacity) {
+        void *memory;
+
+        parser->capacity = min_u64(parser->body_size, max_u64(2 * size, TRUSTED_BYTES));
+        memory = realloc(block->memory, parser->capacity + 1);
+        if (!memory)
+            return BLOCK_NO_MEMORY;
+        block->memory = memory;
+    }
+    if (added)
+        cursor_copy(bytes, (uint8_t *)block->memory + block->body.left, added);
+    block->body = cursor_over(block->memory, size);
+    parser->offset += added;
+    return size < parser->body_size ? BLOCK_CUT : BLOCK_OK;
+}
+
+static enum block_status take_end_tag(struct block_parser *parser, struct cursor *bytes)
+{
+    if (parser->version >= NEWEST_VERSION || parser->block.kind == BLOCK_END)
+        return BLOCK_OK;
+    if (!bytes->left)
+        return BLOCK_CUT;
+    parser->offset++;
+    return cursor_u8(bytes) == TAG_END ? BLOCK_OK : BLOCK_DAMAGED;
+}
+
+enum block_status blocks_take(struct block_parser *parser, struct cursor *bytes, struct block *block)
+{
+    enum block_status status = BLOCK_OK;
+
+    while (!status && !parser->in_body) {
+        parser->block_offset = parser->offset - parser->head_size;
+        status = take_head(parser, bytes);
+    }
+    status = status ?: take_body(parser, bytes) ?: take_end_tag(parser, bytes);
+    if (status)
+        return status;
+    *block = parser->block;
+    parser->block.memory = NULL;
+    parser->in_body = false;
+    return BLOCK_OK;
+}
+
+enum block_status blocks_status_at_end(const struct block_parser *parser)
+{
+    struct cursor head = cursor_over(parser->head, parser->head_size);
+
+    return parser->version || take_text(&head, NETTRACE_MAGIC) ? BLOCK_CUT : BLOCK_FOREIGN;
+}
+
+void blocks_free(struct block_parser *parser)
+{
+    free(parser->block.memory);
 }

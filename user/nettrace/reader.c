@@ -18,7 +18,9 @@
 #define MAX_BLOCK_EVENTS (4 * 1024 * 1024)
 
 struct reader {
-    struct block_stream stream;
+    struct block_parser parser;
+    enum block_status status; /* of the last block that was tried */
+    int failure;
     struct trace_header header;
     struct metadata metadata;
     struct tables tables;
@@ -35,7 +37,7 @@ static uint32_t advance(const struct reader *reader, struct file_thread *thread,
     if (thread->numbered && missing > INT32_MAX)
         return 0;
     /* Version 6 may describe a thread anew at any point of its numbering. */
-    if (!thread->numbered && (reader->stream.version >= 6 || missing > INT32_MAX))
+    if (!thread->numbered && (reader->parser.version >= 6 || missing > INT32_MAX))
         missing = 0;
     thread->numbered = true;
     thread->sequence = last;
@@ -74,7 +76,7 @@ static int resolve(struct reader *reader, const struct row *row, struct row_cont
 
 static int read_events(struct reader *reader, struct block *block)
 {
-    struct rows rows = rows_of(block->body, reader->stream.version);
+    struct rows rows = rows_of(block->body, reader->parser.version);
     struct row_context known = {0};
     struct held_event *events = NULL;
     size_t capacity = 0;
@@ -122,7 +124,7 @@ static int read_events(struct reader *reader, struct block *block)
 /* Reads how far a thread has numbered its events, and counts those that never came. */
 static int read_thread_progress(struct reader *reader, struct cursor *body, bool remove)
 {
-    bool old = reader->stream.version < 6;
+    bool old = reader->parser.version < 6;
     uint64_t index = old ? cursor_u64(body) : cursor_varint(body);
     uint32_t sequence = old ? cursor_u32(body) : (uint32_t)cursor_varint(body);
     struct file_thread *thread =
@@ -147,7 +149,7 @@ static int read_sequence_point(struct reader *reader, struct cursor body)
     uint32_t flags;
 
     cursor_u64(&body); /* timestamp */
-    flags = reader->stream.version < 6 ? 0 : cursor_u32(&body);
+    flags = reader->parser.version < 6 ? 0 : cursor_u32(&body);
     for (uint32_t count = cursor_u32(&body); count && !result; count--)
         result = read_thread_progress(reader, &body, false);
     if (result || body.failed)
@@ -170,14 +172,14 @@ static int read_block(struct reader *reader, struct block *block)
         return -EBADMSG; /* it comes first, and once */
     switch (block->kind) {
     case BLOCK_TRACE:
-        result = trace_header_read(&reader->header, body, reader->stream.version);
+        result = trace_header_read(&reader->header, body, reader->parser.version);
         reader->merge.pointer_size = result ? 0 : reader->header.pointer_size;
         reader->merge.start_ns = reader->header.start_ns;
         return result;
     case BLOCK_EVENTS:
         return read_events(reader, block);
     case BLOCK_METADATA:
-        return metadata_add_block(&reader->metadata, body, reader->stream.version);
+        return metadata_add_block(&reader->metadata, body, reader->parser.version);
     case BLOCK_SEQUENCE_POINT:
         return read_sequence_point(reader, body);
     case BLOCK_STACKS:
@@ -196,49 +198,55 @@ static int read_block(struct reader *reader, struct block *block)
     }
 }
 
-/* Reads up to the end or the first trouble. `offset` is left at the start of the last block that was tried.
- */
-static int read_blocks(struct reader *reader, enum block_status *status, uint64_t *offset)
+struct reader *reader_new(const struct event_sink *sink)
 {
-    for (;;) {
-        struct block block;
-        int result;
+    struct reader *reader = malloc(sizeof(*reader));
 
-        *offset = reader->stream.offset;
-        *status = blocks_next(&reader->stream, &block);
-        if (*status)
-            return 0;
-        result = read_block(reader, &block);
+    if (reader)
+        *reader = (struct reader){.status = BLOCK_CUT, .merge.sink = sink};
+    return reader;
+}
+
+bool reader_take(struct reader *reader, struct cursor bytes)
+{
+    struct block block;
+
+    while (!(reader->status = blocks_take(&reader->parser, &bytes, &block))) {
+        int result = read_block(reader, &block);
+
         free(block.memory);
         if (!result && tables_bytes(&reader->tables) + reader->metadata.arena.bytes > MAX_TABLE_BYTES)
             result = -E2BIG;
         if (result == -EBADMSG)
-            *status = BLOCK_DAMAGED;
+            reader->status = BLOCK_DAMAGED;
+        else
+            reader->failure = result;
         if (result || block.kind == BLOCK_END)
-            return *status ? 0 : result;
+            break;
     }
+    return reader->status == BLOCK_CUT;
 }
 
 static int refuse(const struct reader *reader, enum block_status status, const char *name,
                   struct error *error)
 {
     switch (status) {
-    case BLOCK_IO_ERROR:
-        return fail(error, errno, "cannot read %s: %m", name);
+    case BLOCK_NO_MEMORY:
+        return fail(error, ENOMEM, "cannot read %s: %s", name, strerror(ENOMEM));
     case BLOCK_FOREIGN:
         return fail(error, EINVAL, "%s is %s", name,
-                    identify_foreign(reader->stream.start, reader->stream.start_size));
+                    identify_foreign(reader->parser.head, reader->parser.head_size));
     case BLOCK_TOO_NEW:
         return fail(error, ENOTSUP,
                     "%s is of a nettrace version after 6, or its header is corrupt: get a newer gctrace",
                     name);
     case BLOCK_CUT:
-        if (!reader->stream.offset)
+        if (!reader->parser.offset)
             return fail(error, ENODATA, "%s is empty: the recording never began, or the copy failed", name);
         return fail(error, ENODATA,
                     "%s is incomplete: it stops within its header, at byte %" PRIu64
                     "; record or copy it again",
-                    name, reader->stream.offset);
+                    name, reader->parser.offset);
     default:
         return fail(error, EBADMSG,
                     "%s is corrupt: it starts as nettrace does, but its header is wrong; copy it again, in "
@@ -247,13 +255,13 @@ static int refuse(const struct reader *reader, enum block_status status, const c
     }
 }
 
-static int read_stream(struct reader *reader, int fd, const char *name, struct error *error)
+int reader_finish(struct reader *reader, const char *name, struct error *error)
 {
-    enum block_status status = blocks_open(&reader->stream, fd);
-    uint64_t offset = 0;
-    int result = status ? 0 : read_blocks(reader, &status, &offset);
+    enum block_status status =
+        reader->status == BLOCK_CUT ? blocks_status_at_end(&reader->parser) : reader->status;
+    int result = reader->failure;
 
-    if (!reader->merge.pointer_size || status == BLOCK_IO_ERROR)
+    if (!reader->merge.pointer_size || status == BLOCK_NO_MEMORY)
         return refuse(reader, status, name, error);
     if (!result)
         result = merge_release(&reader->merge, UINT64_MAX);
@@ -273,25 +281,23 @@ static int read_stream(struct reader *reader, int fd, const char *name, struct e
                      "%s is incomplete: it stops at byte %" PRIu64
                      ", as when the recorder is killed, the disk fills or a copy is cut "
                      "short; all its complete blocks were read",
-                     name, reader->stream.offset);
+                     name, reader->parser.offset);
     else if (status)
         error_format(error,
                      "%s is corrupt in the block at byte %" PRIu64
                      ": only the blocks before it were read, so the result is incomplete; "
                      "copy the file again, in binary mode",
-                     name, offset);
+                     name, reader->parser.block_offset);
     if (!status)
         return READ_WHOLE;
     return status == BLOCK_CUT ? READ_CUT : READ_DAMAGED;
 }
 
-int nettrace_read(int fd, const char *name, const struct event_sink *sink, struct error *error)
+void reader_free(struct reader *reader)
 {
-    struct reader reader = {.merge.sink = sink};
-    int result = read_stream(&reader, fd, name, error);
-
-    merge_free(&reader.merge);
-    tables_free(&reader.tables);
-    metadata_free(&reader.metadata);
-    return result;
+    blocks_free(&reader->parser);
+    merge_free(&reader->merge);
+    tables_free(&reader->tables);
+    metadata_free(&reader->metadata);
+    free(reader);
 }

@@ -1,11 +1,11 @@
-/* The source that turns a .nettrace file or pipe, of version 4, 5 or 6, into events. It reads once from start
- * to end, in memory that does not grow with the file. */
+/* Turns a nettrace stream, of version 4, 5 or 6, into events. It takes the bytes as they come, in memory that
+ * does not grow with the stream. */
 #pragma once
 
 #include "base/error.h"
 #include "clr/event.h"
 
-/* What a file's tables of types, stacks, threads and labels may take at one time. */
+/* What a stream's tables of types, stacks, threads and labels may take at one time. */
 #define MAX_TABLE_BYTES ((size_t)1024 * 1024 * 1024)
 
 enum read_outcome {
@@ -14,6 +14,17 @@ enum read_outcome {
     READ_DAMAGED, /* it has bytes that cannot be right */
 };
 
-/* Returns an outcome, or a negative errno with a message. Of a file that is not whole, every complete block
- * up to the trouble has been delivered, and the message says where that is. `name` is for messages. */
-int nettrace_read(int fd, const char *name, const struct event_sink *sink, struct error *error);
+struct reader;
+
+/* NULL without memory. */
+struct reader *reader_new(const struct event_sink *sink);
+
+/* Returns false when it wants no more: the stream has ended, or cannot be read further. */
+bool reader_take(struct reader *reader, struct cursor bytes);
+
+/* Ends each process's events. Returns an outcome, or a negative errno with a message. Of a stream that is not
+ * whole, every complete block up to the trouble has been delivered, and the message says where that is.
+ * `name` is for messages. */
+int reader_finish(struct reader *reader, const char *name, struct error *error);
+
+void reader_free(struct reader *reader);

@@ -3,7 +3,6 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "gctrace/control.h"
 #include "output/heap_report.h"
 #include "output/summary.h"
 #include "output/text_table.h"

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
-#include "gctrace/control.h"
 
 void summary_write_header(FILE *out, const struct process *process)
 {

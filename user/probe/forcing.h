@@ -1,6 +1,7 @@
 /* Forces a full GC for a loader, tells it which GC that is, and sends it that GC's walk of the heap. */
 #pragma once
 
+#include "clr/enums.h"
 #include "clr/payloads.h"
 #include "probe/gc/gc_activity.h"
 #include "probe/runtime/corprof.h"

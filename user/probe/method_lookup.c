@@ -1,7 +1,6 @@
 #include "probe/method_lookup.h"
 
 #include "base/util.h"
-#include "clr/method_answer.h"
 #include "probe/runtime/method_names.h"
 
 #define STACK_BYTES ((size_t)256 * 1024)

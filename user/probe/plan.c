@@ -5,7 +5,7 @@
 void plan_include(struct plan *plan, const struct provider_state providers[PROVIDER_COUNT])
 {
     plan->needs_ticks |= provider_passes(&providers[PROVIDER_RUNTIME], KEYWORD_GC, LEVEL_VERBOSE);
-    plan->base |= needs_base_session(providers);
+    plan->base |= gives_gc_events(providers);
     for (int provider = 0; provider < PROVIDER_COUNT; provider++) {
         struct provider_state share = extra_session_share(providers, provider);
 
@@ -52,7 +52,7 @@ enum random_sampling plan_random_sampling(const struct plan *plan)
 /* A session that the consumer does not use may fail without it. */
 hresult plan_result_for(const struct consumer *consumer, const hresult results[INSTANCE_COUNT])
 {
-    if (needs_base_session(consumer->providers) && results[INSTANCE_BASE] != S_OK)
+    if (gives_gc_events(consumer->providers) && results[INSTANCE_BASE] != S_OK)
         return results[INSTANCE_BASE];
     return needs_extra_session(consumer->providers) ? results[INSTANCE_EXTRA] : S_OK;
 }

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "clr/own_events.h"
-#include "gctrace/batch.h"
 #include "symbols/code_map.h"
 #include "symbols/identities.h"
 
@@ -140,11 +139,11 @@ static int judge(struct symbolizer *symbolizer, struct symbolized_process *proce
 static int send_with_stack(struct symbolizer *symbolizer, struct symbolized_process *process,
                            const struct event *event)
 {
-    uint64_t frames[RECORD_MAX_FRAMES];
+    uint64_t frames[MAX_FRAMES];
     struct event filtered = *event;
     size_t count = 0;
 
-    for (struct cursor stack = event->stack; stack.left && count < RECORD_MAX_FRAMES;) {
+    for (struct cursor stack = event->stack; stack.left && count < MAX_FRAMES;) {
         uint64_t address = frames[count] = cursor_u64(&stack);
         int managed = address && process->recently_managed[address % QUICK_VERDICTS] == address
                           ? 1

@@ -7,8 +7,6 @@
 #include "symbols/identities.h"
 #include "symbols/universal.h"
 
-/* Of a deeper stack, the outermost frames are left out. */
-#define MAX_FRAMES 256
 /* Past these, further stacks or types are counted together under one name. */
 #define MAX_STACKS 2000000
 #define MAX_TYPES 1000000

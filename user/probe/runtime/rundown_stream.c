@@ -1,11 +1,11 @@
 #include "probe/runtime/rundown_stream.h"
 
-#include <stdlib.h>
-
+#include "base/scope.h"
 #include "clr/payloads.h"
 #include "nettrace/blocks.h"
 
 #define MAX_EVENT_TYPES 64
+#define PIECE_BYTES ((size_t)64 * 1024)
 /* About what the runtime's buffer holds beside an event's payload. */
 #define EVENT_OVERHEAD_BYTES 128
 
@@ -67,24 +67,48 @@ static void read_rows(struct reading *reading, const struct block *block, uint32
     reading->has_hole |= rows.bytes.failed;
 }
 
+/* Returns BLOCK_OK at the stream's end. */
+static enum block_status read_blocks(struct reading *reading, struct block_parser *parser,
+                                     struct cursor bytes)
+{
+    enum block_status status;
+    struct block block;
+
+    do {
+        status = blocks_take(parser, &bytes, &block);
+        if (status)
+            return status;
+        if (block.kind == BLOCK_METADATA || block.kind == BLOCK_EVENTS)
+            read_rows(reading, &block, parser->version);
+        free(block.memory);
+    } while (block.kind != BLOCK_END);
+    return BLOCK_OK;
+}
+
+static enum block_status read_stream(struct reading *reading, int fd)
+{
+    SCOPED_MEMORY uint8_t *piece = malloc(PIECE_BYTES);
+    struct block_parser parser = {0};
+    enum block_status status = BLOCK_CUT;
+    ssize_t size;
+
+    while (piece && status == BLOCK_CUT && (size = TEMP_FAILURE_RETRY(read(fd, piece, PIECE_BYTES))) > 0)
+        status = read_blocks(reading, &parser, cursor_over(piece, (size_t)size));
+    blocks_free(&parser);
+    return status;
+}
+
 enum job_outcome rundown_stream_read(struct rundown_request wanted,
                                      void (*visit)(void *context, const struct rundown_event *event),
                                      void *context)
 {
     struct reading reading = {.visit = visit, .context = context};
     struct self_session session;
-    struct block_stream stream;
-    struct block block;
     enum block_status status;
 
     if (!self_session_open(&session, wanted))
         return JOB_REFUSED;
-    status = blocks_open(&stream, session.stream);
-    while (!status && !(status = blocks_next(&stream, &block)) && block.kind != BLOCK_END) {
-        if (block.kind == BLOCK_METADATA || block.kind == BLOCK_EVENTS)
-            read_rows(&reading, &block, stream.version);
-        free(block.memory);
-    }
+    status = read_stream(&reading, session.stream);
     self_session_close(&session);
     if (!status && !reading.has_hole && reading.saw_module && reading.saw_end)
         return JOB_COMPLETE;

@@ -1,7 +1,7 @@
 /* Has the runtime run itself down, and reads the events of that from the stream. */
 #pragma once
 
-#include "gctrace/control.h"
+#include "clr/enums.h"
 #include "nettrace/rows.h"
 #include "probe/runtime/self_session.h"
 

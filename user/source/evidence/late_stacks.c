@@ -1,12 +1,9 @@
 #include "source/evidence/late_stacks.h"
 
-#include <sys/socket.h>
 #include <utlist.h>
 
 #include "base/scope.h"
-#include "base/text.h"
 #include "base/util.h"
-#include "clr/method_answer.h"
 #include "symbols/identities.h"
 
 #define MAX_STACKS_HELD 256
@@ -16,12 +13,8 @@
 #define CODE_LIFE_NS (20 * NS_PER_S)
 
 struct known_method {
-    uint64_t address;
-    uint32_t size;
-    bool lasting;
+    struct found_method found;
     uint64_t serial; /* of the only pause for which it holds, unless it is lasting */
-    uint8_t prologue[PROLOGUE_BYTES];
-    char *name;
 };
 
 static void drop_oldest(struct late_stacks *stacks)
@@ -73,7 +66,7 @@ void code_readers_sweep(struct code_readers *readers)
 
 static void release_method(void *method)
 {
-    free(((struct known_method *)method)->name);
+    free(((struct known_method *)method)->found.name);
 }
 
 static void forget_names(struct late_stacks *stacks)
@@ -83,37 +76,39 @@ static void forget_names(struct late_stacks *stacks)
 }
 
 /* Takes over the name. */
-static const struct known_method *remember(struct late_stacks *stacks, struct known_method method)
+static const struct found_method *remember(struct late_stacks *stacks, struct known_method method)
 {
     struct known_method *kept = map_count(&stacks->methods) < 2 * (size_t)MAX_KNOWN_METHODS
-                                    ? map_get(&stacks->methods, method.address, sizeof(*kept))
+                                    ? map_get(&stacks->methods, method.found.address, sizeof(*kept))
                                     : NULL;
 
     release_method(kept ? kept : &method);
-    if (kept)
-        *kept = method;
-    return kept;
+    if (!kept)
+        return NULL;
+    *kept = method;
+    return &kept->found;
 }
 
-static const struct known_method *method_at(struct late_stacks *stacks, uint64_t serial, uint64_t address)
+static const struct found_method *method_at(struct late_stacks *stacks, uint64_t serial, uint64_t address)
 {
     const struct known_method *known;
-    struct image_method found;
-    struct known_method method = {.serial = serial};
+    struct image_method in_image;
+    /* The runtime uses no precompiled code that can be unloaded. */
+    struct found_method method = {.lasting = true};
 
     map_for_each (&stacks->methods, known)
-        if (address - known->address < known->size && (known->lasting || known->serial == serial))
-            return known;
-    if (!code_map_method(code_of(stacks), address, &found))
+        if (address - known->found.address < known->found.size &&
+            (known->found.lasting || known->serial == serial))
+            return &known->found;
+    if (!code_map_method(code_of(stacks), address, &in_image))
         return NULL;
-    method.address = found.address;
-    method.size = found.method.size;
-    method.lasting = true; /* the runtime uses no precompiled code that can be unloaded */
-    if (asprintf(&method.name, "%s.%s", found.method.owner, found.method.name) < 0)
+    method.address = in_image.address;
+    method.size = in_image.method.size;
+    if (asprintf(&method.name, "%s.%s", in_image.method.owner, in_image.method.name) < 0)
         method.name = NULL;
-    r2r_method_free(&found.method);
-    code_map_read(code_of(stacks), found.address, method.prologue, sizeof(method.prologue));
-    return remember(stacks, method);
+    r2r_method_free(&in_image.method);
+    code_map_read(code_of(stacks), method.address, method.prologue, sizeof(method.prologue));
+    return remember(stacks, (struct known_method){method, serial});
 }
 
 struct unwinding {
@@ -124,7 +119,7 @@ struct unwinding {
 static bool find_shape(void *context, uint64_t address, struct frame_shape *shape)
 {
     const struct unwinding *unwinding = context;
-    const struct known_method *method = method_at(unwinding->stacks, unwinding->stack->serial, address);
+    const struct found_method *method = method_at(unwinding->stacks, unwinding->stack->serial, address);
 
     /* A thread that was within the prologue has run only the part before the address. */
     if (method)
@@ -192,9 +187,9 @@ void late_stacks_drop(struct late_stacks *stacks, uint64_t serial)
 }
 
 bool late_stacks_ask(struct late_stacks *stacks, const struct late_stack *stack, uint64_t began_ns,
-                     int channel)
+                     const struct method_finder *finder)
 {
-    struct control_addresses question = {CONTROL_NAME, CONTROL_VERSION, {0}, began_ns};
+    uint64_t addresses[MAX_LATE_FRAMES];
     size_t count = 0;
 
     if (stacks->asked_ns)
@@ -208,41 +203,28 @@ bool late_stacks_ask(struct late_stacks *stacks, const struct late_stack *stack,
 
         if (asked_for && *asked_for != began_ns) {
             *asked_for = began_ns;
-            question.addresses[count++] = address;
+            addresses[count++] = address;
         }
     }
-    if (!count || send(channel, &question, sizeof(question), MSG_NOSIGNAL) < 0)
+    if (!count || !finder->ask(finder->context, addresses, count, began_ns))
         return false;
     stacks->asked_ns = monotonic_ns();
     stacks->asked_serial = stack->serial;
     return true;
 }
 
-void late_stacks_take_answer(struct late_stacks *stacks, const struct control_method *message)
+void late_stacks_take_method(struct late_stacks *stacks, struct found_method method)
 {
-    struct cursor bytes = cursor_over(message->payload, sizeof(message->payload));
-    struct known_method method = {.serial = stacks->asked_serial};
-    struct method_answer answer;
-    struct cursor name;
+    if (stacks->asked_ns)
+        remember(stacks, (struct known_method){method, stacks->asked_serial});
+    else
+        free(method.name);
+}
 
-    if (message->type == CONTROL_NAMED) {
-        stacks->asked_ns = 0;
-        stacks->answers++;
-    }
-    if (!stacks->asked_ns)
-        return;
-    cursor_copy(&bytes, &answer, sizeof(answer));
-    method.address = answer.address;
-    method.size = answer.size;
-    method.lasting = answer.lasting;
-    memcpy(method.prologue, answer.prologue, sizeof(method.prologue));
-    if (answer.utf16) {
-        method.name = text_from_utf16(cursor_utf16(&bytes));
-    } else {
-        name = cursor_string(&bytes);
-        method.name = text_from_bytes(name.at, name.left);
-    }
-    remember(stacks, method);
+void late_stacks_end_answers(struct late_stacks *stacks)
+{
+    stacks->asked_ns = 0;
+    stacks->answers++;
 }
 
 /* A line feed in a name would pass for the end of a frame. */
@@ -261,7 +243,7 @@ char *late_stacks_names(struct late_stacks *stacks, const struct late_stack *sta
     if (!out)
         return NULL;
     for (uint32_t i = 0; stack && i < stack->depth; i++) {
-        const struct known_method *method = method_at(stacks, stack->serial, stack->frames[i] - 1);
+        const struct found_method *method = method_at(stacks, stack->serial, stack->frames[i] - 1);
 
         write_name(out, method && method->name && *method->name ? method->name : UNKNOWN_FRAME);
         putc('\n', out);

@@ -1,15 +1,31 @@
 /* The stacks of one target's late threads, from the kernel's copies to names. Precompiled methods are named
- * from their images. For the others the probe library is asked, and its answers are kept. */
+ * from their images. The source is asked about the others, and its answers are kept. */
 #pragma once
 
-#include "gctrace/control.h"
 #include "symbols/unwind.h"
+
+#define MAX_LATE_FRAMES 64
+
+struct found_method {
+    uint64_t address;
+    uint32_t size;
+    bool lasting; /* its code is never unloaded */
+    uint8_t prologue[PROLOGUE_BYTES];
+    char *name;
+};
+
+/* Asks a process which JIT-compiled methods it has at some addresses, whose code ran after `alive_ns`.
+ * Returns whether answers will come. */
+struct method_finder {
+    bool (*ask)(void *context, const uint64_t *addresses, size_t count, uint64_t alive_ns);
+    void *context;
+};
 
 struct late_stack {
     uint64_t serial; /* of its pause */
     uint32_t tid;
     uint32_t depth;
-    uint64_t frames[MAX_NAMED_ADDRESSES];
+    uint64_t frames[MAX_LATE_FRAMES];
     struct stack_record *copy; /* NULL once its pause has been reported */
     uint64_t answers_seen;
     struct late_stack *prev, *next;
@@ -47,13 +63,14 @@ struct late_stack *late_stacks_find(struct late_stacks *stacks, uint64_t serial,
 /* Drops the stacks of all pauses before that one, and settles its own. */
 void late_stacks_drop(struct late_stacks *stacks, uint64_t serial);
 
-/* Asks on the control channel for the names that the stack lacks. `began_ns` is of its pause, on the
+/* Asks for the names that the stack lacks. `began_ns` is of its pause, on the
  * target's clock. Returns whether an answer is worth waiting for. */
 bool late_stacks_ask(struct late_stacks *stacks, const struct late_stack *stack, uint64_t began_ns,
-                     int channel);
+                     const struct method_finder *finder);
 
-/* Takes a CONTROL_METHOD or CONTROL_NAMED. */
-void late_stacks_take_answer(struct late_stacks *stacks, const struct control_method *message);
+/* Takes one answer, and takes over its name. */
+void late_stacks_take_method(struct late_stacks *stacks, struct found_method method);
+void late_stacks_end_answers(struct late_stacks *stacks);
 
 /* The names, each ended by a line feed, for the caller to free; or NULL without memory. */
 char *late_stacks_names(struct late_stacks *stacks, const struct late_stack *stack);

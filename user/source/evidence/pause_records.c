@@ -4,11 +4,10 @@
 
 #include "base/scope.h"
 #include "base/util.h"
-#include "clr/own_events.h"
 
-/* Past this the oldest goes on without waiting. It is more than the order has room for the events of. */
+/* Past this the oldest goes on without waiting. It is more than a source has room for the events of. */
 #define MAX_HELD 8192
-/* With this many, pauses come faster than the library names their stacks. */
+/* With this many, pauses come faster than a process names their stacks. */
 #define MAX_HELD_FOR_NAMES 64
 /* A thread that is still being waited for gets the runtime's signal much more often. */
 #define SIGNAL_INTERVAL_NS (100 * NS_PER_MS)
@@ -102,14 +101,15 @@ static void put_late_thread(struct buffer *payload, struct late_stacks *stacks,
     buffer_utf16(payload, names ? names : "");
 }
 
-static int send_held(struct pause_records *records, const struct order *order, const struct held_pause *held)
+static int send_held(struct pause_records *records, const struct host_stream *stream,
+                     const struct held_pause *held)
 {
     const struct pause_record *record = &held->record;
-    struct event_origin origin = {order->sink, order->pid, order->released_ns + order->clock_shift_ns,
-                                  record->tid};
+    struct event_origin origin = stream->position(stream->context);
     struct buffer payload = {0};
 
-    buffer_u64(&payload, record->began_ns + order->clock_shift_ns);
+    origin.tid = record->tid;
+    buffer_u64(&payload, record->began_ns + stream->clock_shift_ns);
     put_phases(&payload, record);
     put_contender(&payload, record);
     put_limits(&payload, &held->limits);
@@ -119,10 +119,10 @@ static int send_held(struct pause_records *records, const struct order *order, c
     return emit_event(origin, record->time_ns ? EVENT_PauseEvidence : EVENT_PauseOngoing, &payload);
 }
 
-static int send_oldest(struct pause_records *records, const struct order *order)
+static int send_oldest(struct pause_records *records, const struct host_stream *stream)
 {
     SCOPED_MEMORY struct held_pause *held = records->list;
-    int result = send_held(records, order, held);
+    int result = send_held(records, stream, held);
 
     DL_DELETE(records->list, held);
     records->count--;
@@ -130,17 +130,17 @@ static int send_oldest(struct pause_records *records, const struct order *order)
     return result;
 }
 
-static int send_ongoing(struct pause_records *records, const struct order *order)
+static int send_ongoing(struct pause_records *records, const struct host_stream *stream)
 {
     SCOPED_MEMORY struct held_pause *held = records->ongoing;
 
     records->ongoing = NULL;
-    return held ? send_held(records, order, held) : 0;
+    return held ? send_held(records, stream, held) : 0;
 }
 
-int pause_records_add(struct pause_records *records, struct order *order, struct cursor bytes)
+int pause_records_add(struct pause_records *records, const struct host_stream *stream, struct cursor bytes)
 {
-    int result = send_ongoing(records, order);
+    int result = send_ongoing(records, stream);
     struct held_pause *held = result ? NULL : calloc(1, sizeof(*held));
     struct pause_record *record;
 
@@ -151,44 +151,45 @@ int pause_records_add(struct pause_records *records, struct order *order, struct
     cursor_copy(&bytes, &held->limits, sizeof(held->limits));
     if (record->time_ns) {
         DL_APPEND(records->list, held);
-        return ++records->count > MAX_HELD ? send_oldest(records, order) : 0;
+        return ++records->count > MAX_HELD ? send_oldest(records, stream) : 0;
     }
     if (record->phase_ns[PHASE_SUSPENDING] > record->late.seen_ns + SIGNAL_INTERVAL_NS &&
         record->phase == PHASE_SUSPENDING)
         record->late = (struct late_thread){0};
     records->ongoing = held;
-    return record->late.tid ? 0 : send_ongoing(records, order);
+    return record->late.tid ? 0 : send_ongoing(records, stream);
 }
 
 /* The code of a thread that only lacked a CPU says nothing, so nothing waits for its names. */
-static bool awaits_names(struct pause_records *records, const struct pause_record *record, int channel)
+static bool awaits_names(struct pause_records *records, const struct pause_record *record,
+                         const struct method_finder *finder)
 {
     const struct late_stack *stack = late_stacks_find(&records->stacks, record->serial, record->late.tid);
 
-    return stack && channel >= 0 && late_stacks_ask(&records->stacks, stack, record->began_ns, channel) &&
+    return stack && finder->ask && late_stacks_ask(&records->stacks, stack, record->began_ns, finder) &&
            chief_state(&record->late) < FIRST_DELAY && records->count < MAX_HELD_FOR_NAMES;
 }
 
-int pause_records_release(struct pause_records *records, struct order *order, uint64_t watermark_ns,
-                          int channel)
+int pause_records_release(struct pause_records *records, const struct host_stream *stream,
+                          uint64_t watermark_ns)
 {
-    if (records->ongoing && !awaits_names(records, &records->ongoing->record, channel)) {
-        int result = send_ongoing(records, order);
+    if (records->ongoing && !awaits_names(records, &records->ongoing->record, &stream->finder)) {
+        int result = send_ongoing(records, stream);
 
         if (result)
             return result;
     }
     while (records->list && (records->list->record.time_ns < watermark_ns || watermark_ns == UINT64_MAX)) {
         const struct pause_record *record = &records->list->record;
-        int result = order_release(order, record->time_ns);
+        int result = stream->release(stream->context, record->time_ns);
 
-        records->awaiting_names = !result && awaits_names(records, record, channel);
+        records->awaiting_names = !result && awaits_names(records, record, &stream->finder);
         if (!result && !records->awaiting_names)
-            result = send_oldest(records, order);
+            result = send_oldest(records, stream);
         if (result || records->awaiting_names)
             return result;
     }
-    return order_release(order, watermark_ns);
+    return stream->release(stream->context, watermark_ns);
 }
 
 void pause_records_free(struct pause_records *records)

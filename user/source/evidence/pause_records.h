@@ -2,8 +2,20 @@
  * events, and may hold those up until its late thread's stack has names. */
 #pragma once
 
+#include "clr/own_events.h"
 #include "source/evidence/late_stacks.h"
-#include "source/usdt/order.h"
+
+/* What a source offers of its events of one process, so that the records can go among them. Times are on the
+ * target's clock. */
+struct host_stream {
+    /* Sends on the events that are older than that. */
+    int (*release)(void *context, uint64_t watermark_ns);
+    /* Where an event goes that is to follow those. */
+    struct event_origin (*position)(const void *context);
+    void *context;
+    uint64_t clock_shift_ns;     /* adding it, modulo 2^64, gives Unix time */
+    struct method_finder finder; /* without `ask` once the process cannot answer */
+};
 
 /* A zeroed struct is ready. */
 struct pause_records {
@@ -14,13 +26,13 @@ struct pause_records {
     bool awaiting_names;
 };
 
-/* Both return what the order's sink does. */
+/* Both return what the stream's sink does. */
 
 /* `bytes` follow a ring header of the kind RING_PAUSE. */
-int pause_records_add(struct pause_records *records, struct order *order, struct cursor bytes);
+int pause_records_add(struct pause_records *records, const struct host_stream *stream, struct cursor bytes);
 
-/* Releases the order's events and the records among them. `channel` is where to ask for names, or -1. */
-int pause_records_release(struct pause_records *records, struct order *order, uint64_t watermark_ns,
-                          int channel);
+/* Releases the stream's events and the records among them. */
+int pause_records_release(struct pause_records *records, const struct host_stream *stream,
+                          uint64_t watermark_ns);
 
 void pause_records_free(struct pause_records *records);

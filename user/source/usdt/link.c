@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "clr/own_events.h"
 #include "target/headroom.h"
@@ -155,6 +156,26 @@ static void take_verdict(struct link *link, uint32_t serial, uint32_t hresult, u
     link->applied_ns = time_ns;
 }
 
+static struct found_method read_method(const struct control_method *message)
+{
+    struct cursor bytes = cursor_over(message->payload, sizeof(message->payload));
+    struct method_answer answer;
+    struct found_method method;
+    struct cursor name;
+
+    _Static_assert(sizeof(answer.prologue) == sizeof(method.prologue), "an answer has a whole prologue");
+    cursor_copy(&bytes, &answer, sizeof(answer));
+    method = (struct found_method){.address = answer.address, .size = answer.size, .lasting = answer.lasting};
+    memcpy(method.prologue, answer.prologue, sizeof(method.prologue));
+    if (answer.utf16) {
+        method.name = text_from_utf16(cursor_utf16(&bytes));
+    } else {
+        name = cursor_string(&bytes);
+        method.name = text_from_bytes(name.at, name.left);
+    }
+    return method;
+}
+
 static int take_message(struct link *link, const union control_any *any, struct error *error)
 {
     const struct control_message *message = &any->message;
@@ -203,8 +224,10 @@ static int take_message(struct link *link, const union control_any *any, struct 
         link->awaits_forcing = false;
         break;
     case CONTROL_METHOD:
+        late_stacks_take_method(&link->pauses.stacks, read_method(&any->method));
+        break;
     case CONTROL_NAMED:
-        late_stacks_take_answer(&link->pauses.stacks, &any->method);
+        late_stacks_end_answers(&link->pauses.stacks);
         break;
     case CONTROL_FLUSHED:
         link->flushed = true;
@@ -309,18 +332,48 @@ static int report_forcing(struct link *link)
     return number ? emit_number(origin_now(link), EVENT_Forcing, number) : 0;
 }
 
+static bool ask_for_methods(void *link, const uint64_t *addresses, size_t count, uint64_t alive_ns)
+{
+    struct control_addresses question = {CONTROL_NAME, CONTROL_VERSION, {0}, alive_ns};
+
+    _Static_assert(MAX_LATE_FRAMES <= MAX_NAMED_ADDRESSES, "one question has room for a stack");
+    memcpy(question.addresses, addresses, count * sizeof(*addresses));
+    return send(((struct link *)link)->fd, &question, sizeof(question), MSG_NOSIGNAL) > 0;
+}
+
+static int release_events(void *link, uint64_t watermark_ns)
+{
+    return order_release(&((struct link *)link)->order, watermark_ns);
+}
+
+static struct event_origin position(const void *link)
+{
+    return origin_now(link);
+}
+
+static struct host_stream stream_of(struct link *link, bool can_answer)
+{
+    return (struct host_stream){release_events,
+                                position,
+                                link,
+                                link->order.clock_shift_ns,
+                                {can_answer ? ask_for_methods : NULL, link}};
+}
+
 static int release(struct link *link, uint64_t watermark_ns)
 {
+    struct host_stream stream = stream_of(link, link->fd >= 0);
     int result = report_forcing(link);
 
     if (result || link->awaits_forcing)
         return result;
-    return pause_records_release(&link->pauses, &link->order, watermark_ns, link->fd);
+    return pause_records_release(&link->pauses, &stream, watermark_ns);
 }
 
 int link_take_record(struct link *link, enum ring_id ring, const struct ring_header *header,
                      struct cursor bytes)
 {
+    struct host_stream stream = stream_of(link, false);
     int result = describe(link, true);
 
     link->received[ring]++;
@@ -331,7 +384,7 @@ int link_take_record(struct link *link, enum ring_id ring, const struct ring_hea
     if (header->kind == RING_STACK)
         late_stacks_add(&link->pauses.stacks, link->proc.pid, (const struct stack_record *)bytes.at);
     else if (header->kind == RING_PAUSE)
-        result = pause_records_add(&link->pauses, &link->order, bytes);
+        result = pause_records_add(&link->pauses, &stream, bytes);
     else
         result = order_add(&link->order, bytes);
     if (!result && link->received[!ring] >= header->other_batches)
@@ -408,6 +461,7 @@ int link_advance(struct link *link)
 
 int link_finish(struct link *link)
 {
+    struct host_stream stream = stream_of(link, false);
     struct event_origin last;
     enum tail tail = link->hung_up ? TAIL_KILLED : TAIL_UNANSWERED;
     int result = describe(link, true);
@@ -415,7 +469,7 @@ int link_finish(struct link *link)
     if (!result)
         result = note_changes(link) ?: report_forcing(link);
     if (!result)
-        result = pause_records_release(&link->pauses, &link->order, UINT64_MAX, -1);
+        result = pause_records_release(&link->pauses, &stream, UINT64_MAX);
     if (!result)
         result = report_loss(link);
     if (!result)

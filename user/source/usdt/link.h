@@ -7,6 +7,7 @@
 #include "source/bpf/kernel.h"
 #include "source/evidence/pause_records.h"
 #include "source/usdt/control_socket.h"
+#include "source/usdt/order.h"
 #include "target/container.h"
 
 /* Something that the library does for this trace, and that is of little use with a hole. */

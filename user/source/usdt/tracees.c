@@ -120,6 +120,17 @@ static void steer(struct tracees *tracees, struct tracee *tracee)
     link_steer(&tracee->link, providers);
 }
 
+static uint32_t state_flags(const struct tracees *tracees)
+{
+    uint32_t wants = tracees->options->wants;
+
+    return (wants & WANT_STACKS ? STATE_STACKS : 0) | (wants & WANT_FORCED_GC ? STATE_COLLECT : 0) |
+           (wants & WANT_HEAP_WALK ? STATE_WALK : 0) |
+           (wants & WANT_RANDOM_WITH_OTHERS ? STATE_FOLLOW_RANDOM : 0) |
+           (wants & WANT_RANDOM_ON_CYCLES ? STATE_BREAK_CYCLES : 0) |
+           (tracees->kernel->evidence_kinds ? STATE_BOUNDARIES : 0);
+}
+
 /* Returns 1 if the library is not in the process. */
 static int connect_tracee(struct tracees *tracees, struct tracee *tracee, struct error *error)
 {
@@ -128,7 +139,7 @@ static int connect_tracee(struct tracees *tracees, struct tracee *tracee, struct
         .sink = &tracees->options->sink,
         .readers = &tracees->readers,
         .slot = tracee->slot,
-        .flags = tracees->options->flags | (tracees->kernel->evidence_kinds ? STATE_BOUNDARIES : 0),
+        .flags = state_flags(tracees),
     };
     SCOPED_PROC struct proc proc;
     struct control_socket control_socket;
@@ -258,7 +269,7 @@ static void check_link(struct tracees *tracees, struct tracee *tracee, uint64_t 
     struct error error;
 
     steer(tracees, tracee);
-    kernel_check_pause(tracees->kernel, tracee->slot, needs_base_session(link->sent));
+    kernel_check_pause(tracees->kernel, tracee->slot, gives_gc_events(link->sent));
     if (link->refusal && now_ns > link->refused_ns + EXIT_WAIT_NS)
         error_format(&error,
                      "the runtime in process %d would not start an event session (error 0x%08X): it is "

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "source/bpf/state.h"
+#include "source/source.h"
 #include "source/usdt/link.h"
 #include "source/usdt/load.h"
 #include "source/usdt/refusals.h"
-#include "source/usdt/usdt_source.h"
 
 struct tracee {
     pid_t pid;
@@ -24,7 +24,7 @@ struct tracee {
 };
 
 struct tracees {
-    const struct session_options *options;
+    const struct source_options *options;
     struct kernel *kernel;
     int epoll; /* where their descriptors are watched, each with its struct tracee as data */
     struct state_snapshot state;

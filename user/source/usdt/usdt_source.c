@@ -19,14 +19,15 @@
 #define READY_PER_TURN 64
 
 struct ring_reader {
-    struct session *session;
+    struct usdt_source *usdt;
     enum ring_id ring;
     struct ring_buffer *buffer;
     size_t allowance; /* bytes left of this turn */
 };
 
-struct session {
-    struct session_options options;
+struct usdt_source {
+    struct source source;
+    struct source_options options;
     struct kernel kernel;
     struct tracees tracees;
     struct ring_reader readers[RING_COUNT];
@@ -39,10 +40,10 @@ struct session {
     int failure;
 };
 
-static void keep_failure(struct session *session, int result)
+static void keep_failure(struct usdt_source *usdt, int result)
 {
-    if (!session->failure)
-        session->failure = result;
+    if (!usdt->failure)
+        usdt->failure = result;
 }
 
 /* Tells a process that waits for its state that none will come from this trace. */
@@ -57,38 +58,38 @@ static void decline(pid_t pid)
 }
 
 /* Returns whether the process will hear from this trace, or has gone. */
-static bool take_if_selected(struct session *session, pid_t pid)
+static bool take_if_selected(struct usdt_source *usdt, pid_t pid)
 {
     SCOPED_PROC struct proc proc;
     struct error error;
     int result = proc_open(&proc, pid, &error);
 
     if (result == -ESRCH)
-        session->tracees.refusals.missed += !session->options.selection.selectors.count;
+        usdt->tracees.refusals.missed += !usdt->options.selection.selectors.count;
     else if (result)
-        tracees_refuse(&session->tracees, pid, result, &error);
+        tracees_refuse(&usdt->tracees, pid, result, &error);
     if (result)
         return true;
-    if (!selection_takes(&session->options.selection, &proc))
+    if (!selection_takes(&usdt->options.selection, &proc))
         return false;
-    if (selection_check_consent(&proc, &error) && !session_has(session, pid)) {
-        tracees_refuse(&session->tracees, pid, -ECANCELED, &error);
+    if (selection_check_consent(&proc, &error) && !tracees_find(&usdt->tracees, pid)) {
+        tracees_refuse(&usdt->tracees, pid, -ECANCELED, &error);
         return false;
     }
-    tracees_add(&session->tracees, pid, false);
+    tracees_add(&usdt->tracees, pid, false);
     return true;
 }
 
-static void take_notice(struct session *session, const struct ring_header *notice)
+static void take_notice(struct usdt_source *usdt, const struct ring_header *notice)
 {
     pid_t pid = (pid_t)notice->pid;
-    bool launched = notice->kind == RING_ANNOUNCED && notice->token == session_token(session);
+    bool launched = notice->kind == RING_ANNOUNCED && notice->token == usdt->source.token;
     bool taken = false;
 
-    if (!session->finishing && session->options.follow == FOLLOW_SELECTED) {
-        taken = take_if_selected(session, pid);
-    } else if (!session->finishing && (launched || proc_descends_from(pid, getpid()))) {
-        tracees_add(&session->tracees, pid, false);
+    if (!usdt->finishing && usdt->options.follow == FOLLOW_SELECTED) {
+        taken = take_if_selected(usdt, pid);
+    } else if (!usdt->finishing && (launched || proc_descends_from(pid, getpid()))) {
+        tracees_add(&usdt->tracees, pid, false);
         taken = true;
     }
     if (!taken && notice->kind == RING_ANNOUNCED)
@@ -98,132 +99,131 @@ static void take_notice(struct session *session, const struct ring_header *notic
 static int take_record(void *context, void *data, size_t size)
 {
     struct ring_reader *reader = context;
-    struct session *session = reader->session;
+    struct usdt_source *usdt = reader->usdt;
     const struct ring_header *header = data;
-    struct tracee *tracee = session->tracees.by_slot[header->slot % MAX_TARGETS];
+    struct tracee *tracee = usdt->tracees.by_slot[header->slot % MAX_TARGETS];
 
     if (header->kind == RING_ANNOUNCED || header->kind == RING_STARTED)
-        take_notice(session, header);
-    else if (tracee && tracee->pid == (pid_t)header->pid && tracee->stage >= TRACEE_LINKED &&
-             !session->failure)
-        session->failure = link_take_record(&tracee->link, reader->ring, header,
-                                            cursor_over(header + 1, size - sizeof(*header)));
+        take_notice(usdt, header);
+    else if (tracee && tracee->pid == (pid_t)header->pid && tracee->stage >= TRACEE_LINKED && !usdt->failure)
+        usdt->failure = link_take_record(&tracee->link, reader->ring, header,
+                                         cursor_over(header + 1, size - sizeof(*header)));
     reader->allowance = saturating_sub(reader->allowance, size);
     return reader->allowance ? 0 : -EAGAIN;
 }
 
 /* Returns whether more is waiting. */
-static bool drain(struct session *session)
+static bool drain_rings(struct usdt_source *usdt)
 {
     bool more = false;
 
     for (int ring = 0; ring < RING_COUNT; ring++) {
-        session->readers[ring].allowance = BYTES_PER_TURN;
-        more |= ring_buffer__consume(session->readers[ring].buffer) == -EAGAIN;
+        usdt->readers[ring].allowance = BYTES_PER_TURN;
+        more |= ring_buffer__consume(usdt->readers[ring].buffer) == -EAGAIN;
     }
     return more;
 }
 
 /* Ends a tracee that BPF has let go of, once all its batches are out of the rings. */
-static void end_if_drained(struct session *session, struct tracee *tracee)
+static void end_if_drained(struct usdt_source *usdt, struct tracee *tracee)
 {
     struct link *link = &tracee->link;
 
-    if (!link_has_all_batches(link) && !session->failure)
+    if (!link_has_all_batches(link) && !usdt->failure)
         return;
-    if (!session->failure && (link->confirmed || link->described))
-        keep_failure(session, link_finish(link));
-    tracees_remove(&session->tracees, tracee);
+    if (!usdt->failure && (link->confirmed || link->described))
+        keep_failure(usdt, link_finish(link));
+    tracees_remove(&usdt->tracees, tracee);
 }
 
-static void add_found(void *session, pid_t pid)
+static void add_found(void *usdt, pid_t pid)
 {
-    take_if_selected(session, pid);
+    take_if_selected(usdt, pid);
 }
 
-static void make_up_for_lost_notices(struct session *session)
+static void make_up_for_lost_notices(struct usdt_source *usdt)
 {
-    uint64_t lost = kernel_lost_notices(&session->kernel);
+    uint64_t lost = kernel_lost_notices(&usdt->kernel);
     struct error error;
 
-    if (lost == session->lost_notices || session->finishing)
+    if (lost == usdt->lost_notices || usdt->finishing)
         return;
     error_format(&error,
                  "the start of %llu processes went unnoticed because the ring was full: raise --ring-size",
-                 (unsigned long long)(lost - session->lost_notices));
-    session->options.complain(session->options.complain_context, 0, -ENOBUFS, &error);
-    session->lost_notices = lost;
-    session->searched = false;
+                 (unsigned long long)(lost - usdt->lost_notices));
+    usdt->options.complain(usdt->options.complain_context, 0, -ENOBUFS, &error);
+    usdt->lost_notices = lost;
+    usdt->searched = false;
 }
 
-static void set_timer(struct session *session, uint64_t first_ns)
+static void set_timer(struct usdt_source *usdt, uint64_t first_ns)
 {
     struct itimerspec timer = {.it_value.tv_nsec = (long)first_ns,
-                               .it_interval.tv_nsec = (long)session->options.tick_ns};
+                               .it_interval.tv_nsec = (long)usdt->options.tick_ns};
 
-    timerfd_settime(session->timer, 0, &timer, NULL);
+    timerfd_settime(usdt->timer, 0, &timer, NULL);
 }
 
-int session_process(struct session *session)
+/* Returns the first failure of the sink. */
+static int take_turn(struct usdt_source *usdt)
 {
     struct epoll_event ready[READY_PER_TURN];
-    int count = epoll_wait(session->tracees.epoll, ready, READY_PER_TURN, 0);
+    int count = epoll_wait(usdt->tracees.epoll, ready, READY_PER_TURN, 0);
     struct tracee *tracee;
     struct tracee *next;
     uint64_t ticks;
 
     for (int i = 0; i < count; i++)
         if (ready[i].data.ptr)
-            tracees_serve(&session->tracees, ready[i].data.ptr);
-    if (read(session->timer, &ticks, sizeof(ticks)) > 0) {
-        tracees_do_timed_work(&session->tracees);
-        make_up_for_lost_notices(session);
+            tracees_serve(&usdt->tracees, ready[i].data.ptr);
+    if (read(usdt->timer, &ticks, sizeof(ticks)) > 0) {
+        tracees_do_timed_work(&usdt->tracees);
+        make_up_for_lost_notices(usdt);
     }
-    if (session->pins_lock < 0 && *session->pins_error.text)
-        session->options.complain(session->options.complain_context, 0, session->pins_lock,
-                                  &session->pins_error);
-    *session->pins_error.text = '\0';
-    if (!session->searched && !session->finishing && session->options.follow == FOLLOW_SELECTED)
-        proc_each_runtime(add_found, session);
-    session->searched = true;
-    if (drain(session))
-        set_timer(session, 1);
-    DL_FOREACH_SAFE (session->tracees.list, tracee, next) {
-        if (tracee->stage == TRACEE_LINKED && !session->failure)
-            keep_failure(session, link_advance(&tracee->link));
+    if (usdt->pins_lock < 0 && *usdt->pins_error.text)
+        usdt->options.complain(usdt->options.complain_context, 0, usdt->pins_lock, &usdt->pins_error);
+    *usdt->pins_error.text = '\0';
+    if (!usdt->searched && !usdt->finishing && usdt->options.follow == FOLLOW_SELECTED)
+        proc_each_runtime(add_found, usdt);
+    usdt->searched = true;
+    if (drain_rings(usdt))
+        set_timer(usdt, 1);
+    DL_FOREACH_SAFE (usdt->tracees.list, tracee, next) {
+        if (tracee->stage == TRACEE_LINKED && !usdt->failure)
+            keep_failure(usdt, link_advance(&tracee->link));
         if (tracee->stage == TRACEE_LINKED && tracee->link.flushed && !tracee->link.pauses.awaiting_names)
-            tracees_dismiss(&session->tracees, tracee);
+            tracees_dismiss(&usdt->tracees, tracee);
         if (tracee->stage == TRACEE_LEAVING)
-            end_if_drained(session, tracee);
+            end_if_drained(usdt, tracee);
     }
-    return session->failure;
+    return usdt->failure;
 }
 
-static int open_descriptors(struct session *session, struct error *error)
+static int open_descriptors(struct usdt_source *usdt, struct error *error)
 {
     struct epoll_event readable = {.events = EPOLLIN};
-    int epoll = session->tracees.epoll = epoll_create1(EPOLL_CLOEXEC);
+    int epoll = usdt->tracees.epoll = epoll_create1(EPOLL_CLOEXEC);
 
-    session->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    if (epoll < 0 || session->timer < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, session->timer, &readable))
+    usdt->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (epoll < 0 || usdt->timer < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, usdt->timer, &readable))
         return fail(error, errno, "cannot set up the trace's timer: %m");
-    set_timer(session, 1);
+    set_timer(usdt, 1);
     for (int ring = 0; ring < RING_COUNT; ring++) {
-        struct ring_reader *reader = &session->readers[ring];
-        int fd = session->kernel.ring_fds[ring];
+        struct ring_reader *reader = &usdt->readers[ring];
+        int fd = usdt->kernel.ring_fds[ring];
         /* By edge: a ring that is never quite empty would otherwise keep the loader from sleeping. */
         struct epoll_event woken = {.events = EPOLLIN | EPOLLET};
 
-        *reader = (struct ring_reader){session, ring, ring_buffer__new(fd, take_record, reader, NULL), 0};
+        *reader = (struct ring_reader){usdt, ring, ring_buffer__new(fd, take_record, reader, NULL), 0};
         if (!reader->buffer || epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &woken))
             return fail(error, errno, "cannot map the ring buffers: %m; try a smaller --ring-size");
     }
     return 0;
 }
 
-static int open_kernel(struct session *session, struct error *error)
+static int open_kernel(struct usdt_source *usdt, struct error *error)
 {
-    const struct session_options *options = &session->options;
+    const struct source_options *options = &usdt->options;
     struct kernel_options kernel = {.ring_bytes = options->ring_bytes,
                                     .follow = options->follow != FOLLOW_NONE,
                                     .evidence = options->causes,
@@ -239,132 +239,143 @@ static int open_kernel(struct session *session, struct error *error)
         return fail(error, errno, "cannot open %s: %m", options->library);
     kernel.trusted_uids[0] = file.st_uid;
     kernel.trusted_uids[1] = options->trusted_uid;
-    result = kernel_open(&session->kernel, &kernel, error);
+    result = kernel_open(&usdt->kernel, &kernel, error);
     for (int provider = 0; provider < PROVIDER_COUNT && !result; provider++)
-        result = state_write(&session->kernel.maps, 0, provider, &options->providers[provider], error);
+        result = state_write(&usdt->kernel.maps, 0, provider, &options->providers[provider], error);
     if (!result && kernel.follow)
-        result = attachments_get(&session->kernel.attachments, library, &(struct attachment *){NULL}, error);
+        result = attachments_get(&usdt->kernel.attachments, library, &(struct attachment *){NULL}, error);
     return result;
 }
 
-int session_open(struct session **opened, const struct session_options *options, struct error *error)
-{
-    QUIET_LIBBPF;
-    struct session *session = calloc(1, sizeof(*session));
-    int result;
-
-    if (!session)
-        return fail(error, ENOMEM, "out of memory");
-    session->options = *options;
-    session->options.tick_ns = options->tick_ns ?: DEFAULT_TICK_NS;
-    session->timer = session->pins_lock = session->tracees.epoll = -1;
-    session->tracees.options = &session->options;
-    session->tracees.kernel = &session->kernel;
-    result = open_kernel(session, error);
-    if (!result)
-        result = open_descriptors(session, error);
-    if (result) {
-        session_close(session);
-        return result;
-    }
-    session->pins_lock = pins_create(&session->kernel.maps, &session->pins_error);
-    tracees_do_timed_work(&session->tracees);
-    *opened = session;
-    return 0;
-}
-
-static void dismiss_all(struct session *session)
+static void dismiss_all(struct usdt_source *usdt)
 {
     struct tracee *tracee;
     struct tracee *next;
 
-    DL_FOREACH_SAFE (session->tracees.list, tracee, next)
-        tracees_dismiss(&session->tracees, tracee);
+    DL_FOREACH_SAFE (usdt->tracees.list, tracee, next)
+        tracees_dismiss(&usdt->tracees, tracee);
 }
 
-void session_close(struct session *session)
+static void close_source(struct source *source)
 {
-    dismiss_all(session);
-    while (session->tracees.list)
-        tracees_remove(&session->tracees, session->tracees.list);
-    tracees_free(&session->tracees);
-    if (session->pins_lock >= 0)
-        pins_remove(session->kernel.maps.id, session->pins_lock);
+    struct usdt_source *usdt = (struct usdt_source *)source;
+
+    dismiss_all(usdt);
+    while (usdt->tracees.list)
+        tracees_remove(&usdt->tracees, usdt->tracees.list);
+    tracees_free(&usdt->tracees);
+    if (usdt->pins_lock >= 0)
+        pins_remove(usdt->kernel.maps.id, usdt->pins_lock);
     for (int ring = 0; ring < RING_COUNT; ring++)
-        ring_buffer__free(session->readers[ring].buffer);
-    close_fd(&session->timer);
-    close_fd(&session->tracees.epoll);
-    kernel_close(&session->kernel);
-    free(session);
+        ring_buffer__free(usdt->readers[ring].buffer);
+    close_fd(&usdt->timer);
+    close_fd(&usdt->tracees.epoll);
+    kernel_close(&usdt->kernel);
+    free(usdt);
 }
 
-uint64_t session_token(const struct session *session)
+static int open_source(struct source **opened, const struct source_options *options, struct error *error)
 {
-    return session->kernel.maps.owner.token;
+    QUIET_LIBBPF;
+    struct usdt_source *usdt = calloc(1, sizeof(*usdt));
+    int result;
+
+    if (!usdt)
+        return fail(error, ENOMEM, "out of memory");
+    usdt->options = *options;
+    usdt->options.tick_ns = options->tick_ns ?: DEFAULT_TICK_NS;
+    usdt->timer = usdt->pins_lock = usdt->tracees.epoll = -1;
+    usdt->tracees.options = &usdt->options;
+    usdt->tracees.kernel = &usdt->kernel;
+    result = open_kernel(usdt, error);
+    if (!result)
+        result = open_descriptors(usdt, error);
+    if (result) {
+        close_source(&usdt->source);
+        return result;
+    }
+    usdt->pins_lock = pins_create(&usdt->kernel.maps, &usdt->pins_error);
+    tracees_do_timed_work(&usdt->tracees);
+    usdt->source = (struct source){&usdt_source_type, usdt->kernel.maps.owner.token};
+    *opened = &usdt->source;
+    return 0;
 }
 
-int session_fd(const struct session *session)
+static int descriptor(const struct source *source)
 {
-    return session->tracees.epoll;
+    return ((const struct usdt_source *)source)->tracees.epoll;
 }
 
-void session_add(struct session *session, pid_t pid)
+static int drain(struct source *source, struct error *error)
 {
-    tracees_add(&session->tracees, pid, true);
+    return source_stopped(take_turn((struct usdt_source *)source), error);
 }
 
-int session_set_provider(struct session *session, pid_t pid, enum provider provider,
-                         const struct provider_state *state, struct error *error)
+static void add_process(struct source *source, pid_t pid)
 {
-    return state_write(&session->kernel.maps, (uint32_t)pid, provider, state, error);
+    tracees_add(&((struct usdt_source *)source)->tracees, pid, true);
 }
 
-size_t session_targets(const struct session *session)
+static int set_provider(struct source *source, pid_t pid, enum provider provider,
+                        const struct provider_state *state, struct error *error)
 {
-    return session->tracees.count;
+    struct usdt_source *usdt = (struct usdt_source *)source;
+
+    if (pid && !tracees_find(&usdt->tracees, pid))
+        return fail(error, ESRCH, "process %d is no target of this trace", pid);
+    return state_write(&usdt->kernel.maps, (uint32_t)pid, provider, state, error);
 }
 
-bool session_has(const struct session *session, pid_t pid)
+static struct source_counts count_processes(const struct source *source)
 {
-    return tracees_find(&session->tracees, pid) != NULL;
-}
-
-struct session_counts session_count(const struct session *session)
-{
-    const struct refusals *refusals = &session->tracees.refusals;
-    struct session_counts counts = {.opted_out = refusals_opted_out(refusals),
-                                    .missed = refusals->missed + session->lost_notices};
+    const struct usdt_source *usdt = (const struct usdt_source *)source;
+    const struct refusals *refusals = &usdt->tracees.refusals;
+    struct source_counts counts = {.targets = usdt->tracees.count,
+                                   .opted_out = refusals_opted_out(refusals),
+                                   .missed = refusals->missed + usdt->lost_notices};
     struct tracee *tracee;
 
     counts.refused = map_count(&refusals->by_pid) - counts.opted_out;
-    DL_FOREACH (session->tracees.list, tracee) {
+    DL_FOREACH (usdt->tracees.list, tracee) {
         counts.traced += tracee->link.confirmed;
         counts.starting += !tracee->link.confirmed && !map_find(&refusals->by_pid, tracee->pid);
     }
     return counts;
 }
 
-static void run_until_empty(struct session *session, uint64_t deadline_ns)
+static void run_until_empty(struct usdt_source *usdt, uint64_t deadline_ns)
 {
-    while (!session_process(session) && session->tracees.count && monotonic_ns() < deadline_ns)
-        poll(&(struct pollfd){.fd = session_fd(session), .events = POLLIN}, 1, ms_until(deadline_ns));
+    while (!take_turn(usdt) && usdt->tracees.count && monotonic_ns() < deadline_ns)
+        poll(&(struct pollfd){.fd = usdt->tracees.epoll, .events = POLLIN}, 1, ms_until(deadline_ns));
 }
 
-int session_finish(struct session *session)
+static int finish(struct source *source, struct error *error)
 {
+    struct usdt_source *usdt = (struct usdt_source *)source;
     struct tracee *tracee;
     struct tracee *next;
 
-    session->finishing = true;
-    refusals_free(&session->tracees.refusals);
-    DL_FOREACH_SAFE (session->tracees.list, tracee, next) {
+    usdt->finishing = true;
+    refusals_free(&usdt->tracees.refusals);
+    DL_FOREACH_SAFE (usdt->tracees.list, tracee, next) {
         if (tracee->stage == TRACEE_LINKED)
             link_request_flush(&tracee->link);
         else
-            tracees_dismiss(&session->tracees, tracee);
+            tracees_dismiss(&usdt->tracees, tracee);
     }
-    run_until_empty(session, monotonic_ns() + FINISH_WAIT_NS);
-    dismiss_all(session);
-    run_until_empty(session, UINT64_MAX);
-    return session->failure;
+    run_until_empty(usdt, monotonic_ns() + FINISH_WAIT_NS);
+    dismiss_all(usdt);
+    run_until_empty(usdt, UINT64_MAX);
+    return source_stopped(usdt->failure, error);
 }
+
+const struct source_type usdt_source_type = {
+    .open = open_source,
+    .descriptor = descriptor,
+    .drain = drain,
+    .close = close_source,
+    .set_provider = set_provider,
+    .add_process = add_process,
+    .count = count_processes,
+    .finish = finish,
+};

@@ -1,0 +1,183 @@
+#include "api/handle.h"
+
+#include "base/scope.h"
+#include "base/util.h"
+#include "clr/spec.h"
+#include "source/usdt/library.h"
+
+const char *gctrace_version(void)
+{
+    return GCTRACE_VERSION;
+}
+
+static void complain(void *context, pid_t pid, int result, const struct error *error)
+{
+    const struct gctrace_options *given = context;
+
+    if (given->on_problem)
+        given->on_problem(given->context, pid, result, error->text);
+}
+
+struct gctrace *gctrace_new(const struct gctrace_options *options)
+{
+    struct gctrace *handle = calloc(1, sizeof(*handle));
+    struct gctrace_options *given;
+
+    if (!handle)
+        return NULL;
+    given = &handle->given;
+    if (options)
+        memcpy(given, options, min_u64(max_u64(options->size, sizeof(options->size)), sizeof(*options)));
+    given->size = options ? options->size : sizeof(*options);
+    snprintf(handle->trace.library, sizeof(handle->trace.library), "%s", given->probe_library ?: "");
+    handle->trace.options = (struct source_options){.providers[PROVIDER_RUNTIME] = GC_STATE,
+                                                    .causes = !(given->flags & GCTRACE_NO_CAUSES),
+                                                    .ring_bytes = given->ring_bytes,
+                                                    .complain = complain,
+                                                    .complain_context = given};
+    handle->callbacks = callbacks_observer(handle);
+    analysis_observe(&handle->trace.analysis, &handle->callbacks);
+    return handle;
+}
+
+void gctrace_free(struct gctrace *handle)
+{
+    if (handle)
+        trace_free(&handle->trace);
+    free(handle);
+}
+
+const char *gctrace_error(const struct gctrace *handle)
+{
+    return handle ? handle->trace.error.text : "out of memory";
+}
+
+static int check_not_started(struct trace *trace, const char *call)
+{
+    return trace->source ? fail(&trace->error, EALREADY, "%s: the trace has started already", call) : 0;
+}
+
+int gctrace_add_pid(struct gctrace *handle, int pid)
+{
+    if (handle->finished)
+        return fail(&handle->trace.error, EALREADY, "the trace has finished: make another");
+    if (pid <= 0)
+        return fail(&handle->trace.error, EINVAL, "%d is not a process id: give a positive number", pid);
+    return trace_add_pid(&handle->trace, pid);
+}
+
+static int add_selector(struct trace *trace, const char *call, enum selector_kind kind, const char *text)
+{
+    return check_not_started(trace, call)
+               ?: selection_add(&trace->options.selection, kind, text ?: "", &trace->error);
+}
+
+int gctrace_add_container(struct gctrace *handle, const char *container)
+{
+    return add_selector(&handle->trace, __func__, SELECT_CONTAINER, container);
+}
+
+int gctrace_add_cgroup(struct gctrace *handle, const char *path)
+{
+    return add_selector(&handle->trace, __func__, SELECT_CGROUP, path);
+}
+
+int gctrace_add_all(struct gctrace *handle)
+{
+    handle->trace.takes_all |= !handle->trace.source;
+    return check_not_started(&handle->trace, __func__);
+}
+
+static int set_providers(struct trace *trace, int pid, const bool named[PROVIDER_COUNT],
+                         const struct provider_state states[PROVIDER_COUNT])
+{
+    int result = 0;
+
+    for (int provider = 0; provider < PROVIDER_COUNT && !result; provider++)
+        if (named[provider] || states[provider].enabled)
+            result = trace_set_provider(trace, pid, provider, &states[provider]);
+    if (result == -ESRCH)
+        return fail(&trace->error, ESRCH, "process %d is no target of this trace: wait for its on_start",
+                    pid);
+    return result;
+}
+
+int gctrace_enable(struct gctrace *handle, int pid, const char *spec)
+{
+    struct provider_state states[PROVIDER_COUNT] = {0};
+
+    return spec_parse(spec ?: "", states, &handle->trace.error)
+               ?: set_providers(&handle->trace, pid, (bool[PROVIDER_COUNT]){0}, states);
+}
+
+int gctrace_disable(struct gctrace *handle, int pid, const char *providers)
+{
+    bool named[PROVIDER_COUNT] = {0};
+
+    return spec_parse_names(providers ?: "", named, &handle->trace.error)
+               ?: set_providers(&handle->trace, pid, named, (struct provider_state[PROVIDER_COUNT]){0});
+}
+
+static int check_options(const struct gctrace_options *given, struct error *error)
+{
+    if (given->size < offsetof(struct gctrace_options, on_problem))
+        return fail(error, EINVAL, "set the options' size to sizeof(struct gctrace_options)");
+    if (given->flags & ~GCTRACE_NO_CAUSES)
+        return fail(error, EINVAL, "this libgctrace does not know the flags 0x%x: upgrade it",
+                    given->flags & ~GCTRACE_NO_CAUSES);
+    return 0;
+}
+
+/* A target resolves the path from another folder. */
+static int find_library(struct trace *trace)
+{
+    char given[PATH_MAX];
+
+    if (!*trace->library)
+        return library_locate_for_api(trace->library, &trace->error);
+    memcpy(given, trace->library, sizeof(given));
+    return realpath(given, trace->library) ? 0 : fail(&trace->error, errno, "cannot find %s: %m", given);
+}
+
+int gctrace_start(struct gctrace *handle)
+{
+    struct trace *trace = &handle->trace;
+
+    return check_not_started(trace, __func__) ?: check_options(&handle->given, &trace->error) ?: find_library(trace) ?: trace_start(trace);
+}
+
+int gctrace_fd(const struct gctrace *handle)
+{
+    return trace_fd(&handle->trace);
+}
+
+static int run_callbacks(struct gctrace *handle, const char *call, bool to_the_end)
+{
+    struct trace *trace = &handle->trace;
+    int result;
+
+    if (handle->busy)
+        return fail(&trace->error, EDEADLK, "%s: a callback cannot call this", call);
+    if (!trace->source)
+        return fail(&trace->error, EINVAL, "%s: call gctrace_start first", call);
+    handle->busy = true;
+    handle->finished |= to_the_end;
+    result = to_the_end ? trace_finish(trace) : trace_take_turn(trace);
+    handle->busy = false;
+    return result;
+}
+
+int gctrace_process(struct gctrace *handle)
+{
+    return run_callbacks(handle, __func__, false);
+}
+
+int gctrace_finish(struct gctrace *handle)
+{
+    return run_callbacks(handle, __func__, true);
+}
+
+size_t gctrace_target_count(const struct gctrace *handle)
+{
+    return trace_count(&handle->trace).targets;
+}
