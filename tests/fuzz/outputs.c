@@ -2,6 +2,7 @@
 #include "base/util.h"
 #include "fuzz.h"
 #include "heap/type_query.h"
+#include "heap/walk/walk.h"
 #include "output/alloc_report.h"
 #include "output/heap_report.h"
 #include "output/lines.h"
@@ -13,6 +14,7 @@
 struct scene {
     FILE *out;
     struct metrics metrics;
+    struct heap_walk walk;
     struct snapshot snapshot;
     bool done;
 };
@@ -22,7 +24,7 @@ static int take_event(void *context, const struct process *process, const struct
     struct scene *scene = context;
 
     (void)process;
-    return scene->done ? 0 : heap_walk_take(&scene->snapshot.walk, event);
+    return scene->done ? 0 : heap_walk_take(&scene->walk, event);
 }
 
 static void write_snapshot(struct scene *scene, const struct process *process)
@@ -32,7 +34,7 @@ static void write_snapshot(struct scene *scene, const struct process *process)
     struct root_paths paths = {0};
     struct growth growth = {0};
 
-    EXPECT(!snapshot_finish(snapshot, true));
+    EXPECT(!heap_walk_load(&scene->walk, true, 0, &snapshot->graph) && !snapshot_finish(snapshot));
     if (snapshot->complete) {
         type_query(snapshot, snapshot->types[0]->name, &(struct error){0});
         EXPECT(!root_paths_find(&paths, snapshot));
@@ -54,7 +56,7 @@ static int take_end(void *context, const struct process *process)
 {
     struct scene *scene = context;
 
-    if (!scene->done && scene->snapshot.walk.objects.count)
+    if (!scene->done && scene->walk.graph.objects.count)
         write_snapshot(scene, process);
     if (!scene->done)
         metrics_write(&scene->metrics, scene->out);
@@ -96,5 +98,6 @@ void through_every_output(bool live_allocations, void (*source)(const struct eve
     methods_free(&methods);
     report_free(&report);
     metrics_free(&scene.metrics);
+    heap_walk_free(&scene.walk);
     snapshot_free(&scene.snapshot);
 }

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "heap/addresses.h"
 #include "heap/dominators.h"
+#include "heap/walk/addresses.h"
 
 #define MAX_NODES 60
 #define MAX_DEGREE 4

@@ -8,6 +8,7 @@
 #include "cli/forced.h"
 #include "cli/walk_guard.h"
 #include "heap/type_query.h"
+#include "heap/walk/walk.h"
 #include "output/heap_report.h"
 #include "output/lines.h"
 
@@ -108,6 +109,7 @@ struct reading {
     struct comparison *comparison; /* NULL without --diff */
     FILE *out;                     /* NULL for the older side of that */
     uint32_t pid;                  /* of the process whose GC the walk follows */
+    struct heap_walk walk;
     struct snapshot snapshot;
     uint64_t progress_ns;
     bool found;
@@ -120,13 +122,13 @@ static int take_event(void *context, const struct process *process, const struct
     struct reading *reading = context;
 
     /* A file can have many processes. */
-    if (reading->snapshot.walk.stage == WALK_AWAITED && event->type->key == EVENT_GCStart) {
+    if (reading->walk.stage == WALK_AWAITED && event->type->key == EVENT_GCStart) {
         reading->pid = process->pid;
-        reading->snapshot.walk.wanted_number = process->forced_number;
+        reading->walk.wanted_number = process->forced_number;
     }
     return reading->found || process->pid != (reading->pid ?: process->pid)
                ? 0
-               : heap_walk_take(&reading->snapshot.walk, event);
+               : heap_walk_take(&reading->walk, event);
 }
 
 static int take_collection(void *context, const struct process *process, const struct collection *collection)
@@ -134,8 +136,8 @@ static int take_collection(void *context, const struct process *process, const s
     struct reading *reading = context;
     struct snapshot *snapshot = &reading->snapshot;
 
-    if (process->pid == reading->pid && snapshot->walk.stage == WALK_ENDED &&
-        collection->gc.number == snapshot->walk.number)
+    if (process->pid == reading->pid && reading->walk.stage == WALK_ENDED &&
+        collection->gc.number == reading->walk.number)
         snapshot->pause_ns = collection->gc.pause_ns;
     return 0;
 }
@@ -144,8 +146,8 @@ static int show_progress(void *context)
 {
     struct reading *reading = context;
 
-    if (monotonic_ns() >= reading->progress_ns + PROGRESS_NS && reading->snapshot.walk.stage == WALK_IN_GC) {
-        say("%zu objects so far", reading->snapshot.walk.objects.count);
+    if (monotonic_ns() >= reading->progress_ns + PROGRESS_NS && reading->walk.stage == WALK_IN_GC) {
+        say("%zu objects so far", reading->walk.graph.objects.count);
         reading->progress_ns = monotonic_ns();
     }
     return 0;
@@ -178,9 +180,9 @@ static int read_snapshot(struct arguments *arguments, const char *path, struct c
 static int compare(struct reading *reading)
 {
     struct comparison *comparison = reading->comparison;
-    bool differs = reading->out && reading->snapshot.lacks != comparison->lacks;
+    bool differs = reading->out && reading->snapshot.graph.lacks != comparison->lacks;
 
-    comparison->lacks = reading->snapshot.lacks;
+    comparison->lacks = reading->snapshot.graph.lacks;
     if (differs) {
         growth_free(&comparison->growth);
         reading->status = read_snapshot(reading->arguments, reading->arguments->old_path, comparison, NULL);
@@ -198,18 +200,20 @@ static int take_end(void *context, const struct process *process)
     bool is_live = reading->progress_ns != 0;
 
     if (reading->found || process->pid != reading->pid ||
-        !(snapshot->walk.objects.count || snapshot->walk.too_large || (is_live && process->forced_number)))
+        !(reading->walk.graph.objects.count || reading->walk.too_large ||
+          (is_live && process->forced_number)))
         return 0;
     reading->found = true;
     if (is_live)
         setpriority(PRIO_PROCESS, 0, reading->usual_nice);
-    if (is_live && heap_walk_is_whole(&snapshot->walk))
-        say("%zu objects came; working out what retains them", snapshot->walk.objects.count);
-    if (snapshot_finish(snapshot, !process->lost && !process->forcing_outcome) ||
-        (snapshot->complete && reading->comparison && compare(reading)))
+    if (is_live && heap_walk_is_whole(&reading->walk))
+        say("%zu objects came; working out what retains them", reading->walk.graph.objects.count);
+    if (heap_walk_load(&reading->walk, !process->lost && !process->forcing_outcome,
+                       reading->comparison ? reading->comparison->lacks : 0, &snapshot->graph) ||
+        snapshot_finish(snapshot) || (snapshot->complete && reading->comparison && compare(reading)))
         return -ENOMEM;
     if (!snapshot->complete) {
-        say("the %ssnapshot is incomplete: %s", reading->out ? "" : "older ", heap_flaw(&report));
+        say("the %ssnapshot is incomplete: %s", reading->out ? "" : "older ", heap_flaw_words(&report));
         reading->status = STATUS_FAILED;
     }
     return reading->out ? answer(reading, report) : 0;
@@ -245,10 +249,7 @@ static int take_live(struct reading *reading, struct live *live)
 static int read_snapshot(struct arguments *arguments, const char *path, struct comparison *comparison,
                          FILE *out)
 {
-    struct reading reading = {.arguments = arguments,
-                              .comparison = comparison,
-                              .out = out,
-                              .snapshot.lacks = comparison ? comparison->lacks : 0};
+    struct reading reading = {.arguments = arguments, .comparison = comparison, .out = out};
     struct lines lines = {.out = out, .min_pause_ns = UINT64_MAX};
     struct observer observers[] = {{.event = take_event,
                                     .collection = take_collection,
@@ -263,6 +264,7 @@ static int read_snapshot(struct arguments *arguments, const char *path, struct c
     for (int i = 0; i < 1 + (out && arguments->json); i++)
         analysis_observe(analysis, &observers[i]);
     status = path ? read_file(&reading, path, analysis) : take_live(&reading, &arguments->live);
+    heap_walk_free(&reading.walk);
     snapshot_free(&reading.snapshot);
     return status ? status : reading.status;
 }

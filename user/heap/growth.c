@@ -41,8 +41,8 @@ static bool add_objects(struct growth *growth, const struct snapshot *snapshot, 
     struct map changes = {0}; /* the numbers of a root and a type -> its entry in `by_both` */
     bool added = true;
 
-    for (uint32_t node = 0; added && node < snapshot->walk.objects.count; node++) {
-        struct heap_object object = snapshot->walk.objects.items[node];
+    for (uint32_t node = 0; added && node < snapshot->graph.objects.count; node++) {
+        struct heap_object object = snapshot->graph.objects.items[node];
         uint32_t group = snapshot->group_numbers[node];
         struct change **change;
 

@@ -80,11 +80,12 @@ static bool is_asked_about(const struct snapshot *snapshot, uint32_t node)
 static bool *nodes_on_the_way(const struct snapshot *snapshot)
 {
     const struct heap_graph *graph = &snapshot->graph;
-    bool *marks = array_new(graph->graph.count, sizeof(*marks));
+    bool *marks = array_new(graph->edges.count, sizeof(*marks));
 
-    for (uint32_t object = 0; marks && object < graph->object_count; object++)
+    for (uint32_t object = 0; marks && object < graph->objects.count; object++)
         if (is_asked_about(snapshot, object))
-            for (uint32_t node = object; !(node & HELD_BY_ROOT) && !marks[node]; node = graph->holders[node])
+            for (uint32_t node = object; !(node & HELD_BY_ROOT) && !marks[node];
+                 node = snapshot->holders.of[node])
                 marks[node] = true;
     return marks;
 }
@@ -115,13 +116,13 @@ int root_paths_find(struct root_paths *paths, const struct snapshot *snapshot)
 {
     const struct heap_graph *graph = &snapshot->graph;
     SCOPED_MEMORY bool *wanted = nodes_on_the_way(snapshot);
-    SCOPED_MEMORY const struct path_step **ways = array_new(graph->graph.count, sizeof(void *));
+    SCOPED_MEMORY const struct path_step **ways = array_new(graph->edges.count, sizeof(void *));
 
     if (!wanted || !ways)
         return -ENOMEM;
-    for (uint32_t i = 0; i + 1 < graph->graph.count; i++) {
-        uint32_t node = graph->order[i];
-        uint32_t holder = graph->holders[node];
+    for (uint32_t i = 0; i + 1 < graph->edges.count; i++) {
+        uint32_t node = snapshot->holders.order[i];
+        uint32_t holder = snapshot->holders.of[node];
         const struct heap_type *own_type = snapshot_type_of(snapshot, node);
         const char *name = own_type ? own_type->name : DEPENDENT_STEP;
 
@@ -134,7 +135,7 @@ int root_paths_find(struct root_paths *paths, const struct snapshot *snapshot)
             return -ENOMEM;
         if (is_asked_about(snapshot, node)) {
             ((struct path_step *)ways[node])->count++;
-            ((struct path_step *)ways[node])->bytes += snapshot->walk.objects.items[node].bytes;
+            ((struct path_step *)ways[node])->bytes += snapshot->graph.objects.items[node].bytes;
         }
     }
     return sort_ends(paths);

@@ -1,7 +1,5 @@
 #include "heap/snapshot.h"
 
-#include <inttypes.h>
-
 #include "base/scope.h"
 #include "base/util.h"
 
@@ -29,73 +27,41 @@ static char *short_name(const char *name)
 
 static bool name_types(struct snapshot *snapshot, struct tracing_types *tracing)
 {
-    struct heap_walk *walk = &snapshot->walk;
-    const uint32_t *number;
+    struct heap_graph *graph = &snapshot->graph;
 
-    snapshot->types_by_number = calloc(map_count(&walk->type_numbers) + 1, sizeof(void *));
-    snapshot->types = calloc(map_count(&walk->type_numbers) + 1, sizeof(void *));
+    snapshot->types_by_number = calloc(graph->types.count + 1, sizeof(void *));
+    snapshot->types = calloc(graph->types.count + 1, sizeof(void *));
     if (!snapshot->types_by_number || !snapshot->types)
         return false;
-    map_for_each (&walk->type_numbers, number) {
-        size_t size;
-        uint64_t id = *(const uint64_t *)map_key_of(number, &size);
-        const struct type *described = identities_type(&walk->identities, id);
-        char unknown[40];
-        bool is_unknown = !described || !*described->name;
-        char *name;
-        struct heap_type *type;
+    for (uint32_t number = 0; number < graph->types.count; number++) {
+        const struct graph_type *given = &graph->types.items[number];
+        SCOPED_MEMORY char *name = (snapshot_has_short_names(snapshot) ? short_name : strdup)(given->name);
+        struct heap_type *type =
+            name ? map_get_key(&snapshot->types_by_name, name, strlen(name) + 1, sizeof(struct named_type))
+                 : NULL;
 
-        snprintf(unknown, sizeof(unknown), "[unknown type %" PRIx64 "]", id);
-        name = (snapshot_has_short_names(snapshot) ? short_name : strdup)(is_unknown ? unknown
-                                                                                     : described->name);
-        type = name ? map_get_key(&snapshot->types_by_name, name, strlen(name) + 1, sizeof(struct named_type))
-                    : NULL;
-        free(name);
         if (!type)
             return false;
         if (!type->name)
             snapshot->types[snapshot->type_count++] = type;
-        type->name = map_key_of(type, &size);
+        type->name = map_key_of(type, &(size_t){0});
         type->id_count++;
-        snapshot->has_unknown_types |= type->is_unknown = is_unknown;
-        snapshot->types_by_number[*number - 1] = type;
-        if (!strcmp(type->name, EVENT_SOURCE_TYPE) && !(snapshot->lacks & LACKS_EVENT_SOURCE))
-            tracing->event_source = *number - 1;
+        snapshot->has_unknown_types |= type->is_unknown = given->is_unknown;
+        snapshot->types_by_number[number] = type;
+        if (!strcmp(type->name, EVENT_SOURCE_TYPE) && !(graph->lacks & LACKS_EVENT_SOURCE))
+            tracing->event_source = number;
         if (!strcmp(type->name, DYNAMIC_RESOLVER_TYPE))
-            tracing->dynamic_resolver = *number - 1;
+            tracing->dynamic_resolver = number;
     }
     if (snapshot->has_unknown_types && tracing->event_source == MAX_HEAP_TYPES)
-        snapshot->lacks |= LACKS_EVENT_SOURCE;
+        graph->lacks |= LACKS_EVENT_SOURCE;
     return true;
-}
-
-static int compare_ranges(const void *a, const void *b)
-{
-    const struct address_pair *first = a;
-    const struct address_pair *second = b;
-
-    return (first->from >= second->to) - (second->from >= first->to);
-}
-
-static void find_generations(struct snapshot *snapshot)
-{
-    struct heap_walk *walk = &snapshot->walk;
-    const struct address_pair *range = NULL;
-
-    growing_sort(walk->ranges, compare_ranges);
-    for (uint32_t node = 0; node < walk->objects.count; node++) {
-        struct address_pair place = {walk->addresses.items[node], walk->addresses.items[node] + 1, 0};
-
-        if (!range || compare_ranges(&place, range))
-            range = growing_find(walk->ranges, &place, compare_ranges);
-        walk->objects.items[node].generation = range ? range->generation : GEN_UNKNOWN;
-    }
 }
 
 static void count_objects(struct snapshot *snapshot)
 {
-    for (uint32_t node = 0; node < snapshot->walk.objects.count; node++) {
-        struct heap_object object = snapshot->walk.objects.items[node];
+    for (uint32_t node = 0; node < snapshot->graph.objects.count; node++) {
+        struct heap_object object = snapshot->graph.objects.items[node];
         struct heap_type *type = snapshot_type_of(snapshot, node);
         struct heap_amount *amount =
             snapshot_is_tracing(snapshot, node) ? &type->tracing : &type->generations[object.generation];
@@ -107,7 +73,7 @@ static void count_objects(struct snapshot *snapshot)
 
 static uint64_t bytes_of(const struct snapshot *snapshot, uint32_t node)
 {
-    return node < snapshot->walk.objects.count ? snapshot->walk.objects.items[node].bytes : 0;
+    return node < snapshot->graph.objects.count ? snapshot->graph.objects.items[node].bytes : 0;
 }
 
 /* An object's subtree is a range of places in the tree's preorder, so one pass in that order knows which
@@ -141,7 +107,7 @@ static bool credit_types(struct snapshot *snapshot, const struct dominator_tree 
         struct named_type *named = (struct named_type *)snapshot_type_of(snapshot, node);
 
         if (named && !snapshot_is_tracing(snapshot, node) && place >= named->covered_until) {
-            named->type.generations[snapshot->walk.objects.items[node].generation].retained_bytes +=
+            named->type.generations[snapshot->graph.objects.items[node].generation].retained_bytes +=
                 retained[number];
             named->covered_until = place + below[number] + 1;
         }
@@ -151,12 +117,10 @@ static bool credit_types(struct snapshot *snapshot, const struct dominator_tree 
 
 static bool measure_retention(struct snapshot *snapshot)
 {
-    const struct graph *graph = &snapshot->graph.graph;
-    struct dominator_tree tree;
-    bool measured = dominator_tree_build(&tree, graph, graph->count - 1) && credit_types(snapshot, &tree);
+    const struct graph *edges = &snapshot->graph.edges;
 
-    dominator_tree_free(&tree);
-    return measured;
+    return dominator_tree_build(&snapshot->dominators, edges, edges->count - 1) &&
+           credit_types(snapshot, &snapshot->dominators);
 }
 
 static bool credit_roots(struct snapshot *snapshot)
@@ -164,20 +128,20 @@ static bool credit_roots(struct snapshot *snapshot)
     const struct heap_graph *graph = &snapshot->graph;
     struct root_group *group;
 
-    snapshot->groups = calloc(map_count(&snapshot->walk.groups), sizeof(void *));
-    snapshot->group_numbers = node_array(graph->graph.count);
+    snapshot->groups = calloc(map_count(&snapshot->graph.groups), sizeof(void *));
+    snapshot->group_numbers = node_array(graph->edges.count);
     if (!snapshot->groups || !snapshot->group_numbers)
         return false;
-    map_for_each (&snapshot->walk.groups, group)
+    map_for_each (&snapshot->graph.groups, group)
         snapshot->groups[snapshot->group_count++] = group;
-    for (uint32_t i = 0; i + 1 < graph->graph.count; i++) {
-        uint32_t node = graph->order[i];
-        uint32_t holder = graph->holders[node];
+    for (uint32_t i = 0; i + 1 < graph->edges.count; i++) {
+        uint32_t node = snapshot->holders.order[i];
+        uint32_t holder = snapshot->holders.of[node];
 
         snapshot->group_numbers[node] =
             holder & HELD_BY_ROOT ? holder - HELD_BY_ROOT : snapshot->group_numbers[holder];
         group = snapshot->groups[snapshot->group_numbers[node]];
-        group->objects += node < graph->object_count;
+        group->objects += node < graph->objects.count;
         group->bytes += bytes_of(snapshot, node);
     }
     return true;
@@ -199,18 +163,14 @@ static int compare_types(const void *a, const void *b)
                ?: descending(first->all.bytes, second->all.bytes) ?: strcmp(first->name, second->name);
 }
 
-int snapshot_finish(struct snapshot *snapshot, bool trusted)
+int snapshot_finish(struct snapshot *snapshot)
 {
     struct tracing_types tracing = {MAX_HEAP_TYPES, MAX_HEAP_TYPES};
 
-    snapshot->complete = trusted && heap_walk_is_whole(&snapshot->walk);
-    if (snapshot->complete && !snapshot->walk.class_statics.count)
-        snapshot->lacks |= LACKS_FULL_NAMES;
-    if (!name_types(snapshot, &tracing) ||
-        heap_walk_settle_statics(&snapshot->walk, !snapshot_has_short_names(snapshot)))
+    snapshot->complete = !snapshot->graph.flaw;
+    if (!name_types(snapshot, &tracing))
         return -ENOMEM;
-    find_generations(snapshot);
-    if (snapshot->complete && !(heap_graph_build(&snapshot->graph, &snapshot->walk, tracing) &&
+    if (snapshot->complete && !(holders_find(&snapshot->holders, &snapshot->graph, tracing) &&
                                 credit_roots(snapshot) && measure_retention(snapshot)))
         return -ENOMEM;
     count_objects(snapshot);
@@ -230,7 +190,8 @@ int snapshot_finish(struct snapshot *snapshot, bool trusted)
 
 void snapshot_free(struct snapshot *snapshot)
 {
-    heap_walk_free(&snapshot->walk);
+    holders_free(&snapshot->holders);
+    dominator_tree_free(&snapshot->dominators);
     heap_graph_free(&snapshot->graph);
     free(snapshot->types);
     free(snapshot->types_by_number);

@@ -1,8 +1,8 @@
-/* What a walk of the heap comes to: its types with their sizes and retained sizes, and what each root holds.
+/* What a graph of the heap comes to: its types with their sizes and retained sizes, and what each root holds.
  */
 #pragma once
 
-#include "heap/graph.h"
+#include "heap/holders.h"
 
 struct heap_amount {
     uint64_t count;
@@ -23,26 +23,20 @@ struct heap_type {
     bool selected; /* by type_query */
 };
 
-/* What a snapshot does without, so as to be compared with one that lacks it. */
-enum {
-    LACKS_FULL_NAMES = 0x1,   /* statics' classes, and what types are nested in */
-    LACKS_EVENT_SOURCE = 0x2, /* that type's name, by which ROOT_TRACING is found */
-};
-
-/* A zeroed snapshot is ready for its walk. */
+/* A zeroed snapshot is ready for a loader to fill its graph. */
 struct snapshot {
-    struct heap_walk walk;
+    struct heap_graph graph;
     uint64_t pause_ns;
-    uint32_t lacks; /* snapshot_finish adds what its own walk does */
 
-    /* From snapshot_finish on. Without `complete` there is no graph, and so no retained size and no root's
+    /* From snapshot_finish on. Without `complete` there are no edges, and so no retained size and no root's
      * share. */
     bool complete;
-    struct heap_graph graph;
+    struct holders holders;
+    struct dominator_tree dominators;
     struct heap_type total;
     struct heap_type **types; /* most retained first, and then largest */
     size_t type_count;
-    struct heap_type **types_by_number; /* the numbers are those in the walk's objects */
+    struct heap_type **types_by_number; /* the numbers are those in the graph's objects */
     struct root_group **groups;         /* by number */
     size_t group_count;
     uint32_t *group_numbers; /* for each node of the graph: that of the root it is put down to */
@@ -50,13 +44,13 @@ struct snapshot {
     bool has_unknown_types;
 };
 
-/* `trusted`: the source has told of no loss. Returns 0 or -ENOMEM. */
-int snapshot_finish(struct snapshot *snapshot, bool trusted);
+/* Returns 0 or -ENOMEM. */
+int snapshot_finish(struct snapshot *snapshot);
 void snapshot_free(struct snapshot *snapshot);
 
 static inline bool snapshot_has_short_names(const struct snapshot *snapshot)
 {
-    return snapshot->lacks & LACKS_FULL_NAMES;
+    return snapshot->graph.lacks & LACKS_FULL_NAMES;
 }
 
 static inline bool snapshot_is_tracing(const struct snapshot *snapshot, uint32_t node)
@@ -67,7 +61,7 @@ static inline bool snapshot_is_tracing(const struct snapshot *snapshot, uint32_t
 /* NULL for a node that is no object. */
 static inline struct heap_type *snapshot_type_of(const struct snapshot *snapshot, uint32_t node)
 {
-    return node < snapshot->walk.objects.count
-               ? snapshot->types_by_number[snapshot->walk.objects.items[node].type]
+    return node < snapshot->graph.objects.count
+               ? snapshot->types_by_number[snapshot->graph.objects.items[node].type]
                : NULL;
 }

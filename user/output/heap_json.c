@@ -29,7 +29,7 @@ static void put_amounts(struct json_object *line, const struct heap_type *type, 
 static void put_tracing(struct json_object *line, const struct snapshot *snapshot,
                         const struct heap_type *type)
 {
-    bool is_known = snapshot->complete && !(snapshot->lacks & LACKS_EVENT_SOURCE);
+    bool is_known = snapshot->complete && !(snapshot->graph.lacks & LACKS_EVENT_SOURCE);
 
     json_put(line, "tracing_count", is_known ? json_object_new_uint64(type->tracing.count) : NULL);
     json_put(line, "tracing_bytes", is_known ? json_object_new_uint64(type->tracing.bytes) : NULL);
@@ -57,11 +57,11 @@ static void write_totals(FILE *out, const struct heap_report *report)
     const struct snapshot *snapshot = report->snapshot;
     struct json_object *line = json_process_line("heap", report->process->pid);
 
-    json_put_count(line, "number", snapshot->walk.number);
+    json_put_count(line, "number", snapshot->graph.gc_number);
     json_put(line, "pause_ns", snapshot->pause_ns ? json_object_new_uint64(snapshot->pause_ns) : NULL);
     json_put_flag(line, "complete", snapshot->complete);
-    json_put_text(line, "why_not", snapshot->complete ? NULL : heap_flaw(report));
-    json_put_count(line, "references", snapshot->walk.references.count);
+    json_put_text(line, "why_not", snapshot->complete ? NULL : heap_flaw_words(report));
+    json_put_count(line, "references", snapshot->graph.references);
     put_amounts(line, &snapshot->total, false);
     put_tracing(line, snapshot, &snapshot->total);
     json_write(out, line);

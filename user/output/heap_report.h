@@ -20,4 +20,4 @@ void heap_write_text(FILE *out, const struct heap_report *report);
 void heap_write_json(FILE *out, const struct heap_report *report);
 
 /* Why the snapshot is not complete. */
-const char *heap_flaw(const struct heap_report *report);
+const char *heap_flaw_words(const struct heap_report *report);

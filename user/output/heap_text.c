@@ -7,16 +7,16 @@
 #include "output/summary.h"
 #include "output/text_table.h"
 
-const char *heap_flaw(const struct heap_report *report)
+const char *heap_flaw_words(const struct heap_report *report)
 {
-    const struct heap_walk *walk = &report->snapshot->walk;
+    enum heap_flaw flaw = report->snapshot->graph.flaw;
 
-    if (walk->too_large)
+    if (flaw == FLAW_TOO_LARGE)
         return "the heap is past the limit of 1,000 million objects, 3,000 million references, 50 million "
                "roots or 2 million types";
-    if (report->process->lost || walk->has_hole)
+    if (report->process->lost || flaw == FLAW_HOLE)
         return "events of the walk were lost";
-    if (report->process->tail == TAIL_COMPLETE && walk->stage == WALK_ENDED)
+    if (report->process->tail == TAIL_COMPLETE && flaw == FLAW_GIVEN_UP)
         return "gctrace was stopped or too slow, so the process went on without it; try again, with -o on a "
                "faster disk";
     return report->process->tail == TAIL_KILLED ? "the process was killed or crashed during the walk"
@@ -47,10 +47,11 @@ static void write_totals(FILE *out, const struct heap_report *report)
 
     summary_write_header(out, report->process);
     if (!snapshot->complete)
-        fprintf(out, "  INCOMPLETE  %s. These are only the objects that came\n", heap_flaw(report));
+        fprintf(out, "  INCOMPLETE  %s. These are only the objects that came\n", heap_flaw_words(report));
     fprintf(out, "  Heap        %s in %" PRIu64 " objects", BYTES_TEXT(snapshot->total.all.bytes),
             snapshot->total.all.count);
-    for (uint32_t generation = 0; snapshot->walk.ranges.count && generation <= GEN_UNKNOWN; generation++) {
+    for (uint32_t generation = 0; snapshot->graph.has_generations && generation <= GEN_UNKNOWN;
+         generation++) {
         if (snapshot->total.generations[generation].count) {
             fprintf(out, "%s%s %s", lead, BYTES_TEXT(snapshot->total.generations[generation].bytes),
                     name_of(&heap_generation_names, generation));
@@ -61,7 +62,8 @@ static void write_totals(FILE *out, const struct heap_report *report)
         fprintf(out, "\n  Set apart   %s in %" PRIu64 " objects that the runtime made for tracing",
                 BYTES_TEXT(snapshot->total.tracing.bytes), snapshot->total.tracing.count);
     if (snapshot->pause_ns)
-        fprintf(out, "\n  Paused      %s, in GC %u", TIME_TEXT(snapshot->pause_ns), snapshot->walk.number);
+        fprintf(out, "\n  Paused      %s, in GC %u", TIME_TEXT(snapshot->pause_ns),
+                snapshot->graph.gc_number);
     putc('\n', out);
 }
 
@@ -87,7 +89,7 @@ static void write_types(const struct heap_report *report, const struct section_s
 {
     const struct snapshot *snapshot = report->snapshot;
     size_t count = min_u64(snapshot->type_count, report->top);
-    bool has_generations = snapshot->walk.ranges.count != 0;
+    bool has_generations = snapshot->graph.has_generations;
     SCOPED_MEMORY const struct heap_type **largest =
         sorted(snapshot->types, snapshot->type_count, compare_sizes);
 

@@ -1,4 +1,4 @@
-#include "heap/addresses.h"
+#include "heap/walk/addresses.h"
 
 #include <stdlib.h>
 

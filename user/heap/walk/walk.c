@@ -1,37 +1,12 @@
-#include "heap/walk.h"
+#include "heap/walk/walk.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
 
-ENUM_NAMES(root_kind_names, "static", "thread-static", "handle", "stack", "tracing", "finalizer",
-           "dependent-handle", "other");
-ENUM_NAMES(root_flag_names, "pinning", "weak", "interior", "ref-counted");
-ENUM_NAMES(heap_generation_names, "gen0", "gen1", "gen2", "loh", "poh", "other");
-
 /* The least that an item takes, which bounds how many an event can have. */
 #define NODE_BYTES 28
 #define EDGE_BYTES 8
-
-struct root_group *heap_walk_group(struct heap_walk *walk, enum root_kind kind, uint32_t flags,
-                                   const char *name)
-{
-    SCOPED_MEMORY char *key = NULL;
-    int length = asprintf(&key, "%c%c%s", 'a' + kind, 'a' + flags, name);
-    struct root_group *group =
-        length < 0 ? NULL : map_get_key(&walk->groups, key, (size_t)length + 1, sizeof(*group));
-    size_t size;
-
-    if (group && !group->name)
-        *group = (struct root_group){(uint32_t)map_count(&walk->groups) - 1,
-                                     kind,
-                                     flags,
-                                     (const char *)map_key_of(group, &size) + 2,
-                                     0,
-                                     0,
-                                     0};
-    return group;
-}
 
 static int add_root(struct heap_walk *walk, uint64_t address, struct root_group *group)
 {
@@ -55,7 +30,7 @@ static int take_roots(struct heap_walk *walk, struct payload values)
         uint32_t flags = root.GCRootFlag % (1U << ROOT_FLAG_COUNT);
 
         if (!group || group->kind != kind || group->flags != flags)
-            group = heap_walk_group(walk, kind, flags, "");
+            group = heap_graph_group(&walk->graph, kind, flags, "");
         result = add_root(walk, root.RootedNodeAddress, group);
     }
     walk->has_hole |= values.bytes.failed;
@@ -66,7 +41,7 @@ static int take_static(struct heap_walk *walk, bool has_class, enum root_kind ki
                        struct utf16 field)
 {
     SCOPED_MEMORY char *name = text_from_utf16(field);
-    struct walked_root root = {address, name ? heap_walk_group(walk, kind, 0, name) : NULL};
+    struct walked_root root = {address, name ? heap_graph_group(&walk->graph, kind, 0, name) : NULL};
 
     if (!root.group)
         return -ENOMEM;
@@ -145,11 +120,11 @@ static uint32_t number_type(struct heap_walk *walk, uint64_t id)
 static int take_nodes(struct heap_walk *walk, struct payload values)
 {
     size_t most = values.bytes.left / NODE_BYTES + 1;
-    size_t count = walk->objects.count;
+    size_t count = walk->graph.objects.count;
 
     if (!count)
         walk->ranges.count = 0; /* they were from before the GC */
-    if (!growing_reserve(walk->addresses, most) || !growing_reserve(walk->objects, most) ||
+    if (!growing_reserve(walk->addresses, most) || !growing_reserve(walk->graph.objects, most) ||
         !growing_reserve(walk->first_references, most))
         return -ENOMEM;
     for (; values.bytes.left; count++) {
@@ -163,11 +138,11 @@ static int take_nodes(struct heap_walk *walk, struct payload values)
         if (walk->too_large || values.bytes.failed)
             break;
         walk->addresses.items[count] = node.Address;
-        walk->objects.items[count] = (struct heap_object){node.Size, type - 1, GEN_UNKNOWN};
+        walk->graph.objects.items[count] = (struct heap_object){node.Size, type - 1, GEN_UNKNOWN};
         walk->first_references.items[count] = (uint32_t)walk->references_announced;
         walk->references_announced += node.EdgeCount;
     }
-    walk->addresses.count = walk->objects.count = walk->first_references.count = count;
+    walk->addresses.count = walk->graph.objects.count = walk->first_references.count = count;
     walk->has_hole |= values.bytes.failed;
     return 0;
 }
@@ -209,7 +184,7 @@ static int take_range(struct heap_walk *walk, struct clr_GCGenerationRange range
 
 static bool has_begun(const struct heap_walk *walk)
 {
-    return walk->objects.count || walk->roots.count || walk->statics.count || walk->references.count;
+    return walk->graph.objects.count || walk->roots.count || walk->statics.count || walk->references.count;
 }
 
 int heap_walk_take(struct heap_walk *walk, const struct event *event)
@@ -218,7 +193,7 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event)
     uint32_t key = event->type->key;
 
     walk->too_large |= walk->roots.count + walk->statics.count + walk->class_statics.count +
-                           walk->dependents.count + walk->ranges.count + map_count(&walk->groups) >
+                           walk->dependents.count + walk->ranges.count + map_count(&walk->graph.groups) >
                        MAX_ROOTS;
     if (walk->stage == WALK_ENDED || walk->too_large)
         return 0;
@@ -255,14 +230,13 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event)
 bool heap_walk_is_whole(const struct heap_walk *walk)
 {
     /* The runtime sends the last of its roots with the last of its objects. */
-    return walk->stage == WALK_ENDED && !walk->has_hole && !walk->too_large && walk->objects.count &&
+    return walk->stage == WALK_ENDED && !walk->has_hole && !walk->too_large && walk->graph.objects.count &&
            walk->next_index[0] && walk->references.count == walk->references_announced;
 }
 
 void heap_walk_free(struct heap_walk *walk)
 {
     free(walk->addresses.items);
-    free(walk->objects.items);
     free(walk->first_references.items);
     free(walk->references.items);
     free(walk->roots.items);
@@ -270,7 +244,7 @@ void heap_walk_free(struct heap_walk *walk)
     free(walk->class_statics.items);
     free(walk->dependents.items);
     free(walk->ranges.items);
-    map_clear(&walk->groups, NULL);
+    heap_graph_free(&walk->graph);
     map_clear(&walk->type_numbers, NULL);
     identities_free(&walk->identities);
 }

@@ -2,11 +2,7 @@
  * runs. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#define NO_OBJECT UINT32_MAX
+#include "heap/graph.h"
 
 struct address_index {
     const uint64_t *addresses;
