@@ -21,7 +21,7 @@ SYSROOT := $(shell $(CC) -print-sysroot 2>/dev/null)
 BPF_ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,x86)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla $(if $(WERROR),-Werror)
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(BUILD)/bpf -isystem $(BUILD)/proto \
-	$(WARNINGS)
+	-isystem $(BUILD)/lists $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	$(addprefix --sysroot=,$(SYSROOT)) -idirafter $(SYSROOT)/usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
 SANITIZE_LIBS := $(if $(SANITIZE),-fsanitize=$(SANITIZE))
@@ -45,7 +45,8 @@ PROBE_SOURCES := $(wildcard user/probe/*.c user/probe/*/*.c) user/clr/pairing.c 
 CLI_SOURCES := $(wildcard user/cli/*.c)
 CORE_SOURCES := $(filter-out user/probe/% user/cli/%,$(wildcard user/*/*.c user/*/*/*.c))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
-GENERATED := $(SKELETONS) $(BUILD)/proto/profile.pb-c.c
+FINDINGS := $(filter-out findings,$(basename $(notdir $(wildcard user/analysis/advice/*.c))))
+GENERATED := $(SKELETONS) $(BUILD)/lists/findings.def $(BUILD)/proto/profile.pb-c.c
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
 .PHONY: all clean demo
@@ -61,9 +62,13 @@ $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(Q)$(BPFTOOL) gen object $(<:.o=.linked.o) $<
 	$(Q)(echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf && echo '// NOLINTEND') > $@
 
-$(BUILD)/proto/%.pb-c.c: user/output/%.proto
+$(BUILD)/proto/%.pb-c.c: user/format/pprof/%.proto
 	$(call say,PROTO,$@)
 	$(Q)mkdir -p $(@D) && protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+# The folder's time changes when a file is added or removed.
+$(BUILD)/lists/findings.def: user/analysis/advice
+	$(Q)mkdir -p $(@D) && printf 'FINDING(%s)\n' $(FINDINGS) > $@
 
 $(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
 	$(call say,CC,$@)
@@ -74,11 +79,11 @@ $(BUILD)/probe/%.o: %.c Makefile
 	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PROBE_FLAGS) -MD -MP -c $< -o $@
 
 # The assembler includes these, unseen by the compiler's dependency list.
-$(call objects,obj,$(wildcard user/output/*.c)): $(wildcard user/output/web/*)
+$(call objects,obj,$(wildcard user/format/html/*.c)): $(wildcard user/format/html/web/*)
 
 $(BUILD)/libcore.a: $(call objects,obj,$(CORE_SOURCES) $(BUILD)/proto/profile.pb-c.c)
 	$(call say,AR,$@)
-	$(Q)rm -f $@ && $(AR) rcs $@ $^
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/gctrace: $(call objects,obj,$(CLI_SOURCES)) $(BUILD)/libcore.a
 	$(call say,LINK,$@)

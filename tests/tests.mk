@@ -160,9 +160,9 @@ $(NODE_TOOLS)/tsc:
 
 lint: $(TIDY_TARGETS) $(NODE_TOOLS)/tsc
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
-	$(Q)$(NODE_TOOLS)/eslint user/output/web
-	$(Q)for script in $(filter-out %/page.js,$(wildcard user/output/web/*.js)); do $(NODE_TOOLS)/tsc --noEmit --checkJs \
-		--strict --target es2021 user/output/web/page.js $$script || exit 1; done
+	$(Q)$(NODE_TOOLS)/eslint user/format/html/web
+	$(Q)for script in $(filter-out %/page.js,$(wildcard user/format/html/web/*.js)); do $(NODE_TOOLS)/tsc --noEmit --checkJs \
+		--strict --target es2021 user/format/html/web/page.js $$script || exit 1; done
 	$(Q)shellcheck .ci/run scripts/* deploy/completion.bash deploy/debian/p*
 	$(Q)$(PYTHON) -m black -q -l 120 --check --diff tests
 	$(Q)$(PYTHON) -m flake8 --max-line-length 120 --extend-ignore E203 tests

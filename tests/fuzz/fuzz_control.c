@@ -3,8 +3,8 @@
 
 #include "base/scope.h"
 #include "base/util.h"
+#include "format/text/text_lines.h"
 #include "fuzz.h"
-#include "output/lines.h"
 #include "probe/consumers.h"
 
 static void feed_loader(struct cursor input)

@@ -3,9 +3,9 @@
 #include "agent/history.h"
 #include "base/scope.h"
 #include "base/util.h"
+#include "format/prometheus/metrics.h"
 #include "fuzz.h"
 #include "nettrace/writer.h"
-#include "output/metrics.h"
 #include "source/file/file_source.h"
 
 struct scene {
@@ -13,7 +13,7 @@ struct scene {
     uint64_t events;
 };
 
-static int keep(void *context, const struct process *process, const struct event *event)
+static int keep(void *context, const struct process_result *process, const struct event *event)
 {
     struct scene *scene = context;
 

@@ -1,33 +1,44 @@
 #include "base/scope.h"
 #include "base/util.h"
+#include "format/html/flame_page.h"
+#include "format/html/report_page.h"
+#include "format/json/json_allocations.h"
+#include "format/json/json_heap.h"
+#include "format/json/json_lines.h"
+#include "format/json/json_methods.h"
+#include "format/json/timeline.h"
+#include "format/pprof/pprof.h"
+#include "format/prometheus/metrics.h"
+#include "format/text/folded.h"
+#include "format/text/text_allocations.h"
+#include "format/text/text_heap.h"
+#include "format/text/text_lines.h"
+#include "format/text/text_methods.h"
+#include "format/text/text_report.h"
 #include "fuzz.h"
 #include "heap/type_query.h"
 #include "heap/walk/walk.h"
-#include "output/alloc_report.h"
-#include "output/heap_report.h"
-#include "output/lines.h"
-#include "output/methods.h"
-#include "output/metrics.h"
-#include "output/report.h"
-#include "output/timeline.h"
 
 struct scene {
     FILE *out;
+    FILE *other; /* for what need not be text */
+    struct pprof pprof;
+    struct identities identities;
     struct metrics metrics;
     struct heap_walk walk;
     struct snapshot snapshot;
     bool done;
 };
 
-static int take_event(void *context, const struct process *process, const struct event *event)
+static int take_event(void *context, const struct process_result *process, const struct event *event)
 {
     struct scene *scene = context;
 
     (void)process;
-    return scene->done ? 0 : heap_walk_take(&scene->walk, event);
+    return scene->done ? 0 : identities_take(&scene->identities, event) ?: heap_walk_take(&scene->walk, event);
 }
 
-static void write_snapshot(struct scene *scene, const struct process *process)
+static void write_snapshot(struct scene *scene, const struct process_result *process)
 {
     struct snapshot *snapshot = &scene->snapshot;
     struct heap_report report = {.process = process, .snapshot = snapshot};
@@ -52,16 +63,35 @@ static void write_snapshot(struct scene *scene, const struct process *process)
     growth_free(&growth);
 }
 
-static int take_end(void *context, const struct process *process)
+static int take_end(void *context, const struct process_result *process)
 {
     struct scene *scene = context;
 
     if (!scene->done && scene->walk.graph.objects.count)
         write_snapshot(scene, process);
-    if (!scene->done)
+    if (!scene->done) {
         metrics_write(&scene->metrics, scene->out);
+        methods_write_json(scene->out, process->pid, &scene->identities);
+        methods_write_text(scene->out, process, &scene->identities);
+        methods_write_perf_map(scene->out, &scene->identities);
+    }
     scene->done = true;
     return 0;
+}
+
+static int take_result(void *context, struct process_result *process)
+{
+    struct scene *scene = context;
+    const struct profile *stacks = &process->allocations.stacks;
+    int result = report_write_text(scene->out, process) ?: report_page_add(scene->other, process);
+
+    allocations_write_text(scene->out, process, 10);
+    allocations_write_json(scene->out, process);
+    folded_write(scene->out, stacks);
+    flame_page_add(scene->other, process, stacks);
+    pprof_add(&scene->pprof, process, stacks);
+    process_result_free(process);
+    return result;
 }
 
 void through_every_output(bool live_allocations, void (*source)(const struct event_sink *sink, void *context),
@@ -69,34 +99,30 @@ void through_every_output(bool live_allocations, void (*source)(const struct eve
 {
     SCOPED_FILE FILE *out = checked_output();
     SCOPED_FILE FILE *other = fopen("/dev/null", "w");
-    struct scene scene = {.out = out};
+    struct scene scene = {.out = out, .other = other};
     struct lines lines = {.out = out, .events = true, .findings = true};
-    struct report report = {.text = out, .page = other};
-    struct alloc_report allocations = {out, out, out, other, other, .top = 10, .live = live_allocations};
-    struct methods methods = {.out = out, .json = live_allocations};
     struct timeline timeline;
     struct observer observers[] = {
         {.event = take_event, .ended = take_end, .context = &scene},
         metrics_observer(&scene.metrics),
         lines_as_text(&lines),
         lines_as_json(&lines),
-        report_observer(&report),
-        alloc_report_observer(&allocations),
-        methods_observer(&methods),
         timeline_begin(&timeline, out),
     };
-    struct analysis analysis = {.counts_objects = true};
+    struct analysis analysis = {.counts_objects = true,
+                                .profiles_allocations = true,
+                                .follows_survivors = live_allocations,
+                                .logs_gcs = true,
+                                .results = {take_result, &scene}};
     struct event_sink sink = analysis_sink(&analysis);
 
     for (size_t i = 0; i < ARRAY_SIZE(observers); i++)
         analysis_observe(&analysis, &observers[i]);
-    alloc_report_begin(&allocations);
+    pprof_begin(&scene.pprof, other, live_allocations);
     source(&sink, context);
-    EXPECT(!timeline_end(&timeline) && !alloc_report_end(&allocations));
+    EXPECT(!timeline_end(&timeline) && !pprof_end(&scene.pprof));
     analysis_free(&analysis);
-    alloc_report_free(&allocations);
-    methods_free(&methods);
-    report_free(&report);
+    identities_free(&scene.identities);
     metrics_free(&scene.metrics);
     heap_walk_free(&scene.walk);
     snapshot_free(&scene.snapshot);

@@ -57,7 +57,7 @@ def abridged(text, kind_of, kept):
 
 def readable(command, output):
     if "--pprof" in command:
-        decode = ["protoc-c", "-I", ROOT / "user/output", "--decode=pprof.Profile", "profile.proto"]
+        decode = ["protoc-c", "-I", ROOT / "user/format/pprof", "--decode=pprof.Profile", "profile.proto"]
         text = subprocess.run(decode, input=gzip.decompress(output), capture_output=True, check=True).stdout.decode()
         return re.sub(r"\n +|\n(?=})", " ", text)
     text = output.decode()

@@ -1,3 +1,4 @@
+#include "analysis/allocation_total.h"
 #include "trace_script.h"
 
 static struct script script;
@@ -82,7 +83,7 @@ TEST(a_moment_of_a_trace_gives_no_rate)
 TEST(time_with_the_events_off_is_in_no_divisor)
 {
     for (int tells_state = 0; tells_state < 2; tells_state++) {
-        const struct process *process;
+        const struct process_result *process;
 
         script_begin(&script, "9.0.0", true);
         young(990, 1, 99);
@@ -93,7 +94,7 @@ TEST(time_with_the_events_off_is_in_no_divisor)
         young(8000, 9, 100);
         young(8990, 10, 99);
         process = script_process(&script, 9000);
-        assert_int_equal(process_unseen_gcs(process), 7);
+        assert_int_equal(process->unseen_gcs, 7);
         assert_int_equal(process_watched_ns(process), MS(2000));
         assert_float_equal(process_paused_percent(process), 1.5, 0.001);
         assert_int_equal(total_at(9000).bytes_per_second, 100 * MB);

@@ -1,9 +1,12 @@
+#include <stdlib.h>
+
 #include "trace_script.h"
 
-#include "analysis/findings.h"
+#include "view/finding_text.h"
 
 static struct script script;
-static struct finding findings[MAX_FINDINGS];
+static struct finding findings[FINDING_KINDS];
+static char evidence[FINDING_KINDS][512];
 
 /* The names of all findings, each followed by a space. */
 static void assert_findings(uint64_t at_ms, const char *expected)
@@ -12,8 +15,14 @@ static void assert_findings(uint64_t at_ms, const char *expected)
     char names[256] = "";
     char *end = names;
 
-    for (size_t i = 0; i < count; i++)
-        end = stpcpy(stpcpy(end, findings[i].name), " ");
+    for (size_t i = 0; i < count; i++) {
+        char *text = finding_text(&findings[i]);
+
+        end = stpcpy(stpcpy(end, findings[i].kind->name), " ");
+        snprintf(evidence[i], sizeof(evidence[i]), "%s", text);
+        assert_null(strchr(text, '{'));
+        free(text);
+    }
     analysis_free(&script.analysis);
     assert_string_equal(names, expected);
 }
@@ -36,18 +45,18 @@ TEST(a_trace_without_gcs_says_why)
 {
     script_begin(&script, "9.0.0", false);
     assert_findings(2000, "no-gcs ");
-    assert_non_null(strstr(findings[0].evidence, "either they were off, or no GC ran in its 2.00 s"));
-    assert_non_null(strstr(findings[0].advice, "gctrace run -p PID -o FILE"));
+    assert_non_null(strstr(evidence[0], "either they were off, or no GC ran in its 2.00 s"));
+    assert_non_null(strstr(findings[0].kind->advice, "gctrace run -p PID -o FILE"));
 
     script_begin(&script, "9.0.0", false);
     script_state(&script, 0, 0);
     assert_findings(2000, "no-gcs ");
-    assert_non_null(strstr(findings[0].evidence, "GC events were off"));
+    assert_non_null(strstr(evidence[0], "GC events were off"));
 
     script_begin(&script, "9.0.0", false);
     script_state(&script, 0, LEVEL_INFORMATIONAL);
     assert_findings(2000, "no-gcs ");
-    assert_non_null(strstr(findings[0].evidence, "No GC ran"));
+    assert_non_null(strstr(evidence[0], "No GC ran"));
 }
 
 TEST(induced_gcs_are_the_programs_own)
@@ -70,8 +79,7 @@ TEST(much_pause_is_a_tenth_of_the_time_that_was_watched)
     run_gcs(10, 10, (struct scripted_gc){.gen0.before = 99}, 0);
     script_state(&script, 1000, 0);
     assert_findings(9000, "much-paused ");
-    assert_string_equal(findings[0].evidence,
-                        "It was paused for 10.0% of the time, and allocated 1.00 GB/s.");
+    assert_string_equal(evidence[0], "It was paused for 10.0% of the time, and allocated 1.00 GB/s.");
 }
 
 TEST(growth_needs_five_full_gcs_and_ten_megabytes)
@@ -94,7 +102,7 @@ TEST(large_objects_must_trigger_three_gcs)
     assert_findings(300, "");
     run_gcs(3, 1, gc, 0);
     assert_findings(300, "large-object-churn ");
-    assert_non_null(strstr(findings[0].evidence, "12.0 MB"));
+    assert_non_null(strstr(evidence[0], "12.0 MB"));
 }
 
 TEST(memory_load_and_suspension_name_the_worst_gc)
@@ -110,8 +118,8 @@ TEST(memory_load_and_suspension_name_the_worst_gc)
     script_end_gc(&script, gc);
     script_restart(&script, 306);
     assert_findings(400, "high-memory-load long-suspension ");
-    assert_non_null(strstr(findings[0].evidence, "3 of 3 GCs, and reached 91% at GC 3"));
-    assert_non_null(strstr(findings[1].evidence, "1 of 3 GCs, and 5.00 ms at GC 3"));
+    assert_non_null(strstr(evidence[0], "3 of 3 GCs, and reached 91% at GC 3"));
+    assert_non_null(strstr(evidence[1], "1 of 3 GCs, and 5.00 ms at GC 3"));
 }
 
 RUN_TESTS(CASE(a_quiet_program_has_none), CASE(a_trace_without_gcs_says_why),

@@ -142,7 +142,7 @@ TEST(a_stream_may_come_in_pieces_of_any_size)
     }
 }
 
-static int decode_event(void *context, const struct process *process, const struct event *event)
+static int decode_event(void *context, const struct process_result *process, const struct event *event)
 {
     (void)context;
     (void)process;

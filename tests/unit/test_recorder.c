@@ -20,8 +20,8 @@ struct rig {
     char folder[256];
     struct recorder recorder;
     struct observer observer;
-    struct process processes[2];
-    struct process *speaker;
+    struct process_result processes[2];
+    struct process_result *speaker;
     struct event_sink sink;
     int last_result;
 };
@@ -67,19 +67,20 @@ static struct event_origin at(struct rig *rig, int index, uint64_t time_ms)
 
 static void begin(struct rig *rig)
 {
-    *rig = (struct rig){.recorder = {.over_ns = NS_PER_S,
-                                     .window_ns = 3600 * NS_PER_S,
-                                     .interval_ns = 3600 * NS_PER_S,
-                                     .max_bytes = 32 * MIB,
-                                     .tell = tell,
-                                     .context = rig,
-                                     .archive = {.max_bytes = 32 * MIB,
-                                                 .open_folder = open_folder,
-                                                 .folder = rig->folder,
-                                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                                 .changed = PTHREAD_COND_INITIALIZER}},
-                        .processes = {{.pid = 11, .name = "../first"}, {.pid = 22, .name = "second"}},
-                        .sink = {pass_on, rig}};
+    *rig = (struct rig){
+        .recorder = {.over_ns = NS_PER_S,
+                     .window_ns = 3600 * NS_PER_S,
+                     .interval_ns = 3600 * NS_PER_S,
+                     .max_bytes = 32 * MIB,
+                     .tell = tell,
+                     .context = rig,
+                     .archive = {.max_bytes = 32 * MIB,
+                                 .open_folder = open_folder,
+                                 .folder = rig->folder,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .changed = PTHREAD_COND_INITIALIZER}},
+        .processes = {{.pid = 11, .description.name = "../first"}, {.pid = 22, .description.name = "second"}},
+        .sink = {pass_on, rig}};
     snprintf(rig->folder, sizeof(rig->folder), "%s/gctrace-recorder-XXXXXX", getenv("TMPDIR") ?: "/tmp");
     assert_non_null(mkdtemp(rig->folder));
     rig->observer = recorder_observer(&rig->recorder);

@@ -52,7 +52,7 @@ static inline void script_send(struct script *script, enum event_key key, const 
 #define SEND(script, name, ...) \
     script_send(script, EVENT_##name, (uint32_t[32]){__VA_ARGS__}, 32 * sizeof(uint32_t))
 
-static inline int script_keep(void *context, const struct process *process,
+static inline int script_keep(void *context, const struct process_result *process,
                               const struct collection *collection)
 {
     struct script *script = context;
@@ -138,17 +138,18 @@ static inline void script_tick(struct script *script, uint64_t at_ms, enum heap 
     SEND(script, GCAllocationTick, megabytes * MB, heap);
 }
 
-static inline int script_note_process(void *context, const struct process *process, const struct event *event)
+static inline int script_note_process(void *context, const struct process_result *process,
+                                      const struct event *event)
 {
     (void)event;
-    *(const struct process **)context = process;
+    *(const struct process_result **)context = process;
     return 0;
 }
 
 /* The process as of then. It lives until analysis_free. */
-static inline const struct process *script_process(struct script *script, uint64_t at_ms)
+static inline const struct process_result *script_process(struct script *script, uint64_t at_ms)
 {
-    const struct process *process = NULL;
+    const struct process_result *process = NULL;
     struct observer observer = {.event = script_note_process, .context = &process};
 
     script->observer.next = &observer;

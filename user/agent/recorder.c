@@ -23,7 +23,7 @@ ENUM_NAMES(trigger_names, "signal", "pause", "oom");
 ENUM_NAMES(capture_outcome_names, "written", "skipped", "failed");
 
 struct recorded_process {
-    const struct process *process;
+    const struct process_result *process;
     struct history history;
     enum trigger trigger;
     uint64_t due_ns;      /* 0 unless a capture is to be made */
@@ -31,7 +31,7 @@ struct recorded_process {
     uint64_t captured_pause_ns;
 };
 
-static struct recorded_process *recording_of(struct recorder *recorder, const struct process *process)
+static struct recorded_process *recording_of(struct recorder *recorder, const struct process_result *process)
 {
     return map_find(&recorder->recordings, process->pid);
 }
@@ -160,7 +160,7 @@ static int keep_within_budget(struct recorder *recorder, struct recorded_process
     return result < 0 ? result : 0;
 }
 
-static int take_start(void *context, const struct process *process)
+static int take_start(void *context, const struct process_result *process)
 {
     struct recorded_process *recording =
         map_get(&((struct recorder *)context)->recordings, process->pid, sizeof(*recording));
@@ -170,7 +170,7 @@ static int take_start(void *context, const struct process *process)
     return recording ? 0 : -ENOMEM;
 }
 
-static int take_event(void *context, const struct process *process, const struct event *event)
+static int take_event(void *context, const struct process_result *process, const struct event *event)
 {
     struct recorder *recorder = context;
     struct recorded_process *recording = recording_of(recorder, process);
@@ -182,7 +182,8 @@ static int take_event(void *context, const struct process *process, const struct
 }
 
 /* The window counts back from a GC's start, so that neither a long pause nor a quiet hour empties it. */
-static int take_collection(void *context, const struct process *process, const struct collection *collection)
+static int take_collection(void *context, const struct process_result *process,
+                           const struct collection *collection)
 {
     struct recorder *recorder = context;
     struct recorded_process *recording = recording_of(recorder, process);
@@ -197,7 +198,7 @@ static int take_collection(void *context, const struct process *process, const s
     return result;
 }
 
-static int take_pause(void *context, const struct process *process, const struct paired_pause *pause,
+static int take_pause(void *context, const struct process_result *process, const struct paired_pause *pause,
                       const struct explanation *explanation)
 {
     (void)explanation;
@@ -207,7 +208,8 @@ static int take_pause(void *context, const struct process *process, const struct
     return 0;
 }
 
-static int take_ongoing(void *context, const struct process *process, const struct ongoing_pause *pause)
+static int take_ongoing(void *context, const struct process_result *process,
+                        const struct ongoing_pause *pause)
 {
     note_pause(context, recording_of(context, process), pause->elapsed_ns, true);
     return 0;
@@ -218,7 +220,7 @@ static void release(void *recording)
     history_free(&((struct recorded_process *)recording)->history);
 }
 
-static int take_end(void *context, const struct process *process)
+static int take_end(void *context, const struct process_result *process)
 {
     struct recorder *recorder = context;
     struct recorded_process *recording = recording_of(recorder, process);

@@ -5,7 +5,7 @@
 
 #include "base/scope.h"
 #include "base/util.h"
-#include "output/exposition.h"
+#include "format/prometheus/exposition.h"
 
 static void write_one(FILE *out, const char *name, const char *type, const char *help, uint64_t value)
 {
@@ -58,7 +58,7 @@ static void write_recorder(FILE *out, struct recorder *recorder)
               "Recent events that left the recorder early, for want of room.", recorder->crowded_out_bytes);
 }
 
-void self_metrics_write(FILE *out, struct source_counts counts, const struct metrics *metrics,
+void self_metrics_write(FILE *out, struct source_counts counts, const struct analysis *analysis,
                         struct recorder *recorder, size_t switched_off, uint64_t log_lines_dropped)
 {
     struct family family = family_begin(out, "gctrace_agent_info", "gauge", "The agent's version.");
@@ -74,9 +74,9 @@ void self_metrics_write(FILE *out, struct source_counts counts, const struct met
     write_one(out, "gctrace_agent_missed_processes_total", "counter",
               "Processes that ended before they could be traced.", counts.missed);
     write_one(out, "gctrace_agent_events_lost_total", "counter",
-              "Events that were lost, of all processes so far.", metrics->events_lost);
+              "Events that were lost, of all processes so far.", analysis->events_lost);
     write_one(out, "gctrace_agent_oom_kills_total", "counter",
-              "Traced processes that the kernel killed for want of memory.", metrics->oom_kills);
+              "Traced processes that the kernel killed for want of memory.", analysis->oom_kills);
     write_recorder(out, recorder);
     write_one(out, "gctrace_agent_log_lines_dropped_total", "counter",
               "Lines left out of the log, whose reader had stalled.", log_lines_dropped);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "agent/recorder.h"
-#include "output/metrics.h"
 #include "source/source.h"
 
-void self_metrics_write(FILE *out, struct source_counts counts, const struct metrics *metrics,
+void self_metrics_write(FILE *out, struct source_counts counts, const struct analysis *analysis,
                         struct recorder *recorder, size_t switched_off, uint64_t log_lines_dropped);

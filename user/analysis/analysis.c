@@ -4,22 +4,30 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "analysis/allocation_total.h"
+#include "analysis/process_events.h"
 #include "base/util.h"
+
+/* Runtimes in one process, as a Windows trace can have. The collections of any more are left out. */
+#define MAX_INSTANCES 8
 
 struct tracked_process {
     struct analysis *analysis;
     bool started;
-    struct process process;
+    struct process_result *process;
+    struct process_events events;
+    struct collections *instances[MAX_INSTANCES];
+    struct allocations allocations;
 };
 
-#define NOTIFY(tracked, callback, ...)                                                                  \
-    ({                                                                                                  \
-        int notify_result = 0;                                                                          \
-        for (const struct observer *each = (tracked)->analysis->observers; each && !notify_result;      \
-             each = each->next)                                                                         \
-            notify_result =                                                                             \
-                each->callback ? each->callback(each->context, &(tracked)->process, ##__VA_ARGS__) : 0; \
-        notify_result;                                                                                  \
+#define NOTIFY(tracked, callback, ...)                                                                 \
+    ({                                                                                                 \
+        int notify_result = 0;                                                                         \
+        for (const struct observer *each = (tracked)->analysis->observers; each && !notify_result;     \
+             each = each->next)                                                                        \
+            notify_result =                                                                            \
+                each->callback ? each->callback(each->context, (tracked)->process, ##__VA_ARGS__) : 0; \
+        notify_result;                                                                                 \
     })
 
 void analysis_observe(struct analysis *analysis, struct observer *observer)
@@ -27,41 +35,60 @@ void analysis_observe(struct analysis *analysis, struct observer *observer)
     LL_APPEND(analysis->observers, observer);
 }
 
-static void release(void *tracked)
+static void release(void *value)
 {
-    process_free(&((struct tracked_process *)tracked)->process);
+    struct tracked_process *tracked = value;
+
+    for (int i = 0; i < MAX_INSTANCES && tracked->instances[i]; i++) {
+        attribution_free(&tracked->instances[i]->attribution);
+        free(tracked->instances[i]);
+    }
+    allocations_free(&tracked->allocations);
+    process_events_free(&tracked->events);
+    if (tracked->process)
+        process_result_free(tracked->process);
 }
 
 static struct tracked_process *track(struct analysis *analysis, uint32_t pid)
 {
     struct tracked_process *tracked = map_get(&analysis->processes, pid, sizeof(*tracked));
-    if (tracked && !tracked->analysis) {
-        tracked->analysis = analysis;
-        tracked->process.pid = pid;
-        analysis->processes_seen++;
-    }
+
+    if (!tracked || tracked->process)
+        return tracked;
+    tracked->process = calloc(1, sizeof(*tracked->process));
+    if (!tracked->process)
+        return NULL;
+    tracked->analysis = analysis;
+    tracked->process->pid = pid;
+    tracked->process->allocations.live = analysis->follows_survivors;
+    tracked->allocations.result = &tracked->process->allocations;
+    analysis->processes_seen++;
     return tracked;
 }
 
 static int take_collection(void *context, const struct collection *collection)
 {
     struct tracked_process *tracked = context;
-    int result = process_count(&tracked->process, collection);
+    struct analysis *analysis = tracked->analysis;
+    int result = 0;
 
-    return result ? result : NOTIFY(tracked, collection, collection);
+    gc_totals_add(&tracked->process->totals, collection);
+    if (analysis->logs_gcs && collection->gc.pause_ns >= analysis->least_logged_pause_ns)
+        result = gc_log_add(&tracked->process->gcs, collection);
+    analysis->log_failed |= result != 0;
+    return result ?: worst_pauses_rank(&tracked->process->worst_pauses, collection) ?: NOTIFY(tracked, collection, collection);
 }
 
 static int take_pause(void *context, const struct paired_pause *pause, const struct explanation *explanation)
 {
     struct tracked_process *tracked = context;
-    struct gc_totals *totals = &tracked->process.totals;
 
-    if (pause->end_ns >= tracked->process.open_pause.begin_ns)
-        tracked->process.open_pause.begin_ns = 0;
-    coverage_note_pause(&tracked->process.coverage, pause);
+    if (pause->end_ns >= tracked->process->open_pause.begin_ns)
+        tracked->process->open_pause.begin_ns = 0;
+    coverage_note_pause(&tracked->process->coverage, pause);
     if (!pause->number) {
-        totals->other_pauses++;
-        totals->other_pause_ns += saturating_sub(pause->end_ns, pause->begin_ns);
+        tracked->process->other_pauses++;
+        tracked->process->other_pause_ns += saturating_sub(pause->end_ns, pause->begin_ns);
     }
     return NOTIFY(tracked, pause, pause, explanation);
 }
@@ -70,21 +97,21 @@ static int take_ongoing(struct tracked_process *tracked, const struct event *eve
 {
     struct payload payload = event->payload;
     struct clr_PauseEvidence record = clr_read_PauseEvidence(&payload);
-    struct open_pause *open = &tracked->process.open_pause;
+    struct open_pause *open = &tracked->process->open_pause;
     struct ongoing_pause pause = {
         record.BeganUnixNs, record.SuspendNs + record.CollectNs + record.RestartNs, record.Phase, {0}};
     __attribute__((cleanup(evidence_clear))) struct evidence evidence = {0};
     int result = evidence_add(&evidence, event->pid, &record, &(struct evidence_times){0}, PHASE_RESTARTING);
 
     pause.explanation = explain((struct pause_lengths){pause.elapsed_ns, record.SuspendNs, record.RestartNs},
-                                &evidence, tracked->process.missing_evidence);
+                                &evidence, tracked->process->description.missing_evidence);
     free(open->words);
     *open = (struct open_pause){pause.begin_ns, pause.elapsed_ns, pause.explanation.cause,
                                 explanation_words(&pause.explanation, UINT64_MAX)};
     return result || !open->words ? -ENOMEM : NOTIFY(tracked, ongoing, &pause);
 }
 
-static struct collections *add_instance(const struct process *process, uint16_t instance)
+static struct collections *add_instance(const struct process_result *process, uint16_t instance)
 {
     struct collections *collections = calloc(1, sizeof(*collections));
 
@@ -97,10 +124,17 @@ static struct collections *add_instance(const struct process *process, uint16_t 
     return collections;
 }
 
+static void copy_sample_check(struct tracked_process *tracked)
+{
+    tracked->process->has_sample_check = tracked->instances[0] && !tracked->instances[1];
+    if (tracked->process->has_sample_check)
+        tracked->process->sample_check = tracked->instances[0]->meter.check;
+}
+
 static int collect(struct tracked_process *tracked, uint16_t instance, const struct event *event)
 {
-    struct process *process = &tracked->process;
-    struct collections **instances = process->instances;
+    struct process_result *process = tracked->process;
+    struct collections **instances = tracked->instances;
     struct collections *runtime;
     uint64_t skipped;
     int index = 0;
@@ -111,49 +145,58 @@ static int collect(struct tracked_process *tracked, uint16_t instance, const str
         index++;
     if (index == MAX_INSTANCES) {
         process->lost++;
+        tracked->analysis->events_lost++;
         return 0;
     }
     runtime = instances[index] = instances[index] ?: add_instance(process, instance);
     if (!runtime)
         return -ENOMEM;
     runtime->attribution.wanted = process_wants_evidence(process);
-    runtime->attribution.missing = process->missing_evidence;
+    runtime->attribution.missing = process->description.missing_evidence;
     runtime->samples = process->coverage.samples;
     runtime->counted = process->coverage.counted;
-    runtime->forced_number = process->any_forced_number;
+    runtime->forced_number = tracked->events.forced_number;
     skipped = runtime->skipped;
     result =
         collections_take(runtime, event, &(struct collection_sink){take_collection, take_pause, tracked});
+    process->unseen_gcs += runtime->skipped - skipped;
+    copy_sample_check(tracked);
     if (runtime->skipped != skipped)
         coverage_note_unseen_gcs(&process->coverage, runtime->blocking.start.time_ns);
     return result;
 }
 
-static bool is_blind(const struct process *process)
+static bool is_blind(const struct process_result *process)
 {
     return process->coverage.gc_events.since_ns != 0;
 }
 
 static int interrupt(struct tracked_process *tracked)
 {
-    struct collections **instances = tracked->process.instances;
+    struct collections **instances = tracked->instances;
     int result = 0;
 
     for (int i = 0; i < MAX_INSTANCES && instances[i] && !result; i++)
         result = collections_interrupt(instances[i],
                                        &(struct collection_sink){take_collection, take_pause, tracked});
+    copy_sample_check(tracked);
     return result;
 }
 
 static int end_process(struct tracked_process *tracked)
 {
     struct analysis *analysis = tracked->analysis;
-    int result = interrupt(tracked);
+    struct process_result *process = tracked->process;
+    int result = interrupt(tracked) ?: object_counts_finish(&process->object_counts);
 
-    if (!result)
-        result = object_counts_finish(&tracked->process.object_counts);
-    if (!result)
-        result = NOTIFY(tracked, ended);
+    analysis->oom_kills += process->oom_killed;
+    if (!result && analysis->profiles_allocations)
+        result = allocations_finish(&tracked->allocations, process_sample_scale(process));
+    result = result ?: NOTIFY(tracked, ended);
+    if (!result && analysis->results.take) {
+        tracked->process = NULL;
+        result = analysis->results.take(analysis->results.context, process);
+    }
     release(tracked);
     map_remove(&analysis->processes, tracked);
     return result;
@@ -162,17 +205,22 @@ static int end_process(struct tracked_process *tracked)
 static int take_event(void *context, const struct event *event)
 {
     struct tracked_process *tracked = track(context, event->pid);
+    struct payload payload = event->payload;
     struct collections *runtime;
     uint16_t instance;
     int result = 0;
 
     if (!tracked)
         return -ENOMEM;
-    process_note(&tracked->process, event);
+    process_events_take(&tracked->events, tracked->process, event);
+    if (event->type->key == EVENT_Lost)
+        tracked->analysis->events_lost += clr_read_Lost(&payload).Count;
     if (event->type->key == EVENT_ClockStep)
-        result = wall_clock_take(&tracked->process.wall_clock, event);
+        result = wall_clock_take(&tracked->process->wall_clock, event);
     if (!result && tracked->analysis->counts_objects)
-        result = object_counts_take(&tracked->process.object_counts, event);
+        result = object_counts_take(&tracked->process->object_counts, event);
+    if (!result && tracked->analysis->profiles_allocations)
+        result = allocations_take(&tracked->allocations, event);
     if (!result && !tracked->started)
         result = NOTIFY(tracked, started);
     tracked->started = true;
@@ -182,14 +230,14 @@ static int take_event(void *context, const struct event *event)
         return result;
     if (event->type->key == EVENT_End)
         return end_process(tracked);
-    if (event->type->key == EVENT_RuntimeState && is_blind(&tracked->process)) {
-        tracked->process.open_pause.begin_ns = 0;
+    if (event->type->key == EVENT_RuntimeState && is_blind(tracked->process)) {
+        tracked->process->open_pause.begin_ns = 0;
         return interrupt(tracked);
     }
     if (event->type->key == EVENT_PauseOngoing)
-        return is_blind(&tracked->process) ? 0 : take_ongoing(tracked, event);
+        return is_blind(tracked->process) ? 0 : take_ongoing(tracked, event);
     /* A process that gctrace traces has one runtime. */
-    if (event->type->key == EVENT_PauseEvidence && (runtime = tracked->process.instances[0]))
+    if (event->type->key == EVENT_PauseEvidence && (runtime = tracked->instances[0]))
         return attribution_take(&runtime->attribution, &runtime->pairing, event);
     return collections_want(event, &instance) ? collect(tracked, instance, event) : 0;
 }

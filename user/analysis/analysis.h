@@ -1,8 +1,9 @@
-/* The sink for any source's events. It keeps each process's analysis, and tells observers what comes of it.
+/* The sink for any source's events. It makes a result of each process's events, and tells observers as it
+ * goes.
  */
 #pragma once
 
-#include "analysis/process.h"
+#include "analysis/result.h"
 #include "base/map.h"
 
 /* A pause that has lasted long, and has not ended. */
@@ -16,23 +17,41 @@ struct ongoing_pause {
 /* Each callback may be NULL, and returns 0 or a negative errno that stops the source. A process's `started`
  * comes first and its `ended` last. */
 struct observer {
-    int (*started)(void *context, const struct process *process);
-    int (*event)(void *context, const struct process *process, const struct event *event);
-    int (*collection)(void *context, const struct process *process, const struct collection *collection);
-    int (*pause)(void *context, const struct process *process, const struct paired_pause *pause,
+    int (*started)(void *context, const struct process_result *process);
+    int (*event)(void *context, const struct process_result *process, const struct event *event);
+    int (*collection)(void *context, const struct process_result *process,
+                      const struct collection *collection);
+    int (*pause)(void *context, const struct process_result *process, const struct paired_pause *pause,
                  const struct explanation *explanation);
-    int (*ongoing)(void *context, const struct process *process, const struct ongoing_pause *pause);
-    int (*ended)(void *context, const struct process *process);
+    int (*ongoing)(void *context, const struct process_result *process, const struct ongoing_pause *pause);
+    int (*ended)(void *context, const struct process_result *process);
     int (*tick)(void *context); /* at least twice a second, from a live source only */
     void *context;
     struct observer *next;
 };
 
+/* Takes over the result of each process that has ended, and returns 0 or a negative errno. */
+struct result_sink {
+    int (*take)(void *context, struct process_result *process);
+    void *context;
+};
+
 struct analysis {
+    /* What the results are to have besides their totals. */
     bool counts_objects;
+    bool profiles_allocations;
+    bool follows_survivors; /* in that profile */
+    bool logs_gcs;
+    uint64_t least_logged_pause_ns;
+    struct result_sink results; /* without one, a result is freed after the observers have seen it */
+
     struct observer *observers;
     struct map processes;
+    bool log_failed;
+    /* Over all processes, also those that have ended. */
     uint64_t processes_seen;
+    uint64_t events_lost;
+    uint64_t oom_kills;
 };
 
 /* A zeroed analysis is ready. Observers are told in the order in which they were added. */

@@ -3,16 +3,16 @@
 #include "base/scope.h"
 #include "view/payload.h"
 
-static struct gctrace_target target_of(const struct process *process, bool ended)
+static struct gctrace_target target_of(const struct process_result *process, bool ended)
 {
     return (struct gctrace_target){
         .pid = (int)process->pid,
-        .command = process->command,
-        .runtime = process->runtime_version,
-        .container = process->container,
-        .container_name = process->container_name,
-        .pod = process->pod,
-        .pod_namespace = process->namespace,
+        .command = process->description.command,
+        .runtime = process->description.runtime_version,
+        .container = process->description.container,
+        .container_name = process->description.container_name,
+        .pod = process->description.pod,
+        .pod_namespace = process->description.namespace,
         .gcs = process->totals.count,
         .events = process->events,
         .lost_events = process->lost,
@@ -21,7 +21,7 @@ static struct gctrace_target target_of(const struct process *process, bool ended
     };
 }
 
-static int tell_start(void *context, const struct process *process)
+static int tell_start(void *context, const struct process_result *process)
 {
     const struct gctrace_options *given = &((struct gctrace *)context)->given;
     struct gctrace_target target = target_of(process, false);
@@ -31,7 +31,7 @@ static int tell_start(void *context, const struct process *process)
     return 0;
 }
 
-static int tell_end(void *context, const struct process *process)
+static int tell_end(void *context, const struct process_result *process)
 {
     const struct gctrace_options *given = &((struct gctrace *)context)->given;
     struct gctrace_target target = target_of(process, true);
@@ -41,7 +41,7 @@ static int tell_end(void *context, const struct process *process)
     return 0;
 }
 
-static int tell_gc(void *context, const struct process *process, const struct collection *collection)
+static int tell_gc(void *context, const struct process_result *process, const struct collection *collection)
 {
     const struct gctrace_options *given = &((struct gctrace *)context)->given;
     const struct paired_gc *gc = &collection->gc;
@@ -71,7 +71,7 @@ static int tell_gc(void *context, const struct process *process, const struct co
     return 0;
 }
 
-static int tell_event(void *context, const struct process *process, const struct event *event)
+static int tell_event(void *context, const struct process_result *process, const struct event *event)
 {
     struct gctrace *handle = context;
     const struct gctrace_options *given = &handle->given;

@@ -13,12 +13,12 @@
 #define MAX_DURATION_NS (3650.0 * SECONDS_PER_DAY * NS_PER_S)
 #define MAX_SIZE_BYTES 0x1p60
 
-struct unit {
+struct suffix {
     const char *spellings; /* each between spaces */
     double factor;
 };
 
-static const struct unit time_units[] = {
+static const struct suffix time_units[] = {
     {" ns nsec ", 1},
     {" us usec \xc2\xb5s \xce\xbcs microsecond microseconds ", 1e3},
     {" ms msec millisecond milliseconds ", 1e6},
@@ -29,7 +29,7 @@ static const struct unit time_units[] = {
     {0},
 };
 
-static const struct unit size_units[] = {
+static const struct suffix size_units[] = {
     {" b byte bytes ", 1},
     {" k kb ki kib ", 0x1p10},
     {" m mb mi mib ", 0x1p20},
@@ -57,7 +57,7 @@ static bool read_number(const char **at, double *number)
     return true;
 }
 
-static bool read_unit(const char **at, const struct unit *units, double *factor)
+static bool read_unit(const char **at, const struct suffix *units, double *factor)
 {
     size_t length = strcspn(*at, "0123456789. \t\r\n");
     char word[24];
@@ -76,7 +76,7 @@ static bool read_unit(const char **at, const struct unit *units, double *factor)
 }
 
 /* One bare number, or a run of numbers that each have a unit. */
-static bool read_quantity(const char *text, const struct unit *units, double bare_factor, double *total)
+static bool read_quantity(const char *text, const struct suffix *units, double bare_factor, double *total)
 {
     const char *at = skip_space(text);
     bool first = true;
@@ -204,4 +204,30 @@ struct shown show_time_of_day(uint64_t unix_ns)
 
     snprintf(shown.text + length, sizeof(shown.text) - length, ".%03llu", unix_ns % NS_PER_S / NS_PER_MS);
     return shown;
+}
+
+struct shown show_value(enum unit unit, struct value value)
+{
+    struct shown shown;
+
+    switch (unit) {
+    case UNIT_NS:
+        return show_duration(value.number);
+    case UNIT_BYTES:
+        return show_bytes(value.number);
+    case UNIT_PERCENT:
+        return show_percent(value.number);
+    case UNIT_TIME:
+        return show_time_of_day(value.number);
+    case UNIT_FLAG:
+        return value.number ? (struct shown){"yes"} : (struct shown){"no"};
+    case UNIT_BYTES_PER_SECOND:
+        snprintf(shown.text, sizeof(shown.text), "%.40s/s", BYTES_TEXT(value.number));
+        return shown;
+    case UNIT_REAL_PERCENT:
+        snprintf(shown.text, sizeof(shown.text), "%.1f%%", value.real);
+        return shown;
+    default:
+        return show_count(value.number);
+    }
 }

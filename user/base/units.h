@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/value.h"
 
 /* 500ms, 30s, 1.5 min, 1h30m, a bare number of seconds, hh:mm:ss or dd:hh:mm:ss. */
 int parse_duration(const char *text, uint64_t *duration_ns, struct error *error);
@@ -24,6 +25,8 @@ struct shown show_bytes(uint64_t bytes);
 struct shown show_timestamp(uint64_t unix_ns);
 /* The local time of day, with milliseconds. */
 struct shown show_time_of_day(uint64_t unix_ns);
+/* A known value, in any unit but a word or a text. */
+struct shown show_value(enum unit unit, struct value value);
 
 #define COUNT_TEXT(value) show_count(value).text
 #define TIME_TEXT(value) show_duration(value).text

@@ -26,6 +26,11 @@ static inline uint64_t saturating_sub(uint64_t a, uint64_t b)
     return a > b ? a - b : 0;
 }
 
+static inline uint64_t divide_rounding(uint64_t value, uint64_t divisor)
+{
+    return (value + divisor / 2) / divisor;
+}
+
 /* For qsort. */
 static inline int descending(uint64_t a, uint64_t b)
 {

@@ -10,14 +10,14 @@ enum {
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
-    struct line_options *options = state->input;
+    struct lines *lines = state->input;
 
     if (key == OPTION_MIN_PAUSE)
-        options->lines.min_pause_ns = duration_argument(state, "--min-pause", argument);
+        lines->min_pause_ns = duration_argument(state, "--min-pause", argument);
     else if (key == OPTION_EVENTS)
-        options->lines.events = true;
+        lines->events = true;
     else if (key == OPTION_JSON)
-        options->json = true;
+        lines->json = true;
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -34,9 +34,3 @@ const struct argp line_options_parser = {
         },
     .parser = parse,
 };
-
-struct observer line_options_observer(struct line_options *options, FILE *out)
-{
-    options->lines.out = out;
-    return options->json ? lines_as_json(&options->lines) : lines_as_text(&options->lines);
-}

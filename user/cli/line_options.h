@@ -3,14 +3,7 @@
 
 #include <argp.h>
 
-#include "output/lines.h"
+#include "view/lines.h"
 
-struct line_options {
-    struct lines lines;
-    bool json;
-};
-
-/* A child parser for --min-pause, --events and --json, whose input is a struct line_options. */
+/* A child parser for --min-pause, --events and --json, whose input is a struct lines. */
 extern const struct argp line_options_parser;
-
-struct observer line_options_observer(struct line_options *options, FILE *out);

@@ -1,13 +1,16 @@
-/* The options that the commands with a live trace share. */
-#include <string.h>
+#include "cli/live_options.h"
 
 #include "cli/cli.h"
-#include "cli/live.h"
+#include "cli/target_options.h"
 #include "source/bpf/kernel.h"
+
+#include <string.h>
 
 enum {
     OPTION_RING_SIZE = 0x100,
     OPTION_LOG,
+    OPTION_FORCE,
+    OPTION_NO_STACKS,
 };
 
 static uint32_t ring_size_argument(const struct argp_state *state, const char *text)
@@ -60,26 +63,36 @@ static error_t parse_outputs(int key, char *argument, struct argp_state *state)
 {
     struct live *live = state->input;
 
-    if (key == ARGP_KEY_INIT) {
+    if (key == ARGP_KEY_INIT)
         state->child_inputs[0] = live;
-        state->child_inputs[1] = &live->capture;
-    } else if (key == OPTION_LOG) {
+    else if (key == OPTION_LOG)
         live->log_path = argument;
-    } else {
+    else if (key == 'o' && !strcmp(argument, "-"))
+        wrong_call(state, "-o takes a file's name; for a pipe, write -o /dev/stdout --log FILE");
+    else if (key == 'o')
+        live->capture.path = argument;
+    else if (key == OPTION_FORCE)
+        live->capture.force = true;
+    else if (key == OPTION_NO_STACKS)
+        live->capture.no_stacks = true;
+    else
         return ARGP_ERR_UNKNOWN;
-    }
     return 0;
 }
 
 static const struct argp_option output_options[] = {
     {"log", OPTION_LOG, "FILE", 0, "Write the results to FILE, apart from a launched command's output", 0},
+    {"output", 'o', "FILE", 0,
+     "Also record to a .nettrace file; further processes get FILE with their pid in it", 0},
+    {"force", OPTION_FORCE, NULL, 0, "Let -o replace a file that exists", 0},
+    {"no-stacks", OPTION_NO_STACKS, NULL, 0,
+     "With run: take no stacks and no method names, which is cheapest", 0},
     {0},
 };
 
-const struct argp live_parser = {
-    .options = output_options,
-    .parser = parse_outputs,
-    .children = (const struct argp_child[]){{.argp = &live_core_parser}, {.argp = &capture_parser}, {0}}};
+const struct argp live_parser = {.options = output_options,
+                                 .parser = parse_outputs,
+                                 .children = (const struct argp_child[]){{.argp = &live_core_parser}, {0}}};
 
 bool live_takes_for_file(const struct argp_state *state, const char *argument)
 {
@@ -94,4 +107,13 @@ void live_refuse_options(const struct argp_state *state, const struct live *live
                    "'%s' is taken for a file to read, which goes with no option of a live trace; put -- "
                    "before a command",
                    path);
+}
+
+void live_require_running(const struct argp_state *state, const struct live *live, bool only_one)
+{
+    if (!live->targets.pid_count || live->targets.command)
+        wrong_call(state, "it needs a running process: give -p PID");
+    if (only_one && live->targets.pid_count > 1)
+        wrong_call(state, "it takes one process at a time: run it for each, with -p %d, -p %d and so on",
+                   live->targets.pids[0], live->targets.pids[1]);
 }

@@ -1,14 +1,9 @@
-/* gctrace run: a line for each GC, live. */
+/* The arguments of `gctrace run`. */
+#include "run/commands/run.h"
 #include "cli/cli.h"
 #include "cli/line_options.h"
-#include "cli/live.h"
+#include "cli/live_options.h"
 #include "clr/spec.h"
-
-struct arguments {
-    struct live live;
-    struct line_options lines;
-    bool has_providers;
-};
 
 enum {
     OPTION_PROVIDERS = 0x200,
@@ -25,7 +20,7 @@ static const struct argp_option options[] = {
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct run_options *arguments = state->input;
     struct error error;
 
     switch (key) {
@@ -64,21 +59,8 @@ static const struct argp parser = {
 
 int command_run(int argc, char **argv)
 {
-    struct arguments arguments = {.live = {.trace.options.causes = true, .streams = true}};
-    struct live *live = &arguments.live;
-    struct observer lines;
-    struct error error;
+    struct run_options arguments = {.live.trace.options.causes = true};
 
     parse_arguments(&parser, argc, argv, &arguments);
-    if (!arguments.has_providers)
-        live->trace.options.providers[PROVIDER_RUNTIME] = GC_STATE;
-    if (!gives_gc_events(live->trace.options.providers) && !arguments.lines.lines.events &&
-        !live->capture.path)
-        say("these providers give no GC lines: add runtime:gc to them, or show their events with --events");
-    if (live_open_output(live, &error))
-        return failed(&error);
-    lines = line_options_observer(&arguments.lines, live->output_queue.stream);
-    live->trace.analysis.counts_objects = arguments.lines.json;
-    analysis_observe(&live->trace.analysis, &lines);
-    return live_run(live);
+    return run_main(&arguments);
 }

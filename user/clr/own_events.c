@@ -33,6 +33,9 @@ int emit_process(struct event_origin origin, const struct description *descripti
     buffer_utf16(&payload, description->container_name ?: "");
     buffer_utf16(&payload, description->pod ?: "");
     buffer_utf16(&payload, description->namespace ?: "");
+    buffer_u32(&payload, description->cpus);
+    buffer_u32(&payload, description->cpu_limit_millicores);
+    buffer_u64(&payload, description->memory_limit_bytes);
     return emit_event(origin, EVENT_Process, &payload);
 }
 

@@ -26,6 +26,10 @@ struct description {
     const char *container_name;
     const char *pod;
     const char *namespace;
+    /* At the trace's start. Each is 0 if it is unknown, or if there is no such limit. */
+    uint32_t cpus;                 /* that it may run on */
+    uint32_t cpu_limit_millicores; /* the tightest of its cgroups', like the next */
+    uint64_t memory_limit_bytes;
 };
 
 /* Sends the payload, and frees it. */
@@ -40,3 +44,19 @@ int emit_clock_step(struct event_origin origin, uint64_t lead_ns);
 int emit_number(struct event_origin origin, enum event_key key, uint32_t number);
 int emit_type_arguments(struct event_origin origin, uint64_t address, const char *names);
 int emit_end(struct event_origin origin, uint64_t filtered, enum tail tail, bool oom_killed);
+
+/* What an EVENT_RuntimeState says. */
+static inline struct provider_state runtime_state_of(const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_RuntimeState state = clr_read_RuntimeState(&payload);
+
+    return (struct provider_state){state.Keywords, state.Level, state.Level != 0};
+}
+
+static inline bool turns_gc_events_on(const struct event *event)
+{
+    struct provider_state state = runtime_state_of(event);
+
+    return (state.keywords & KEYWORD_GC) && state.level >= LEVEL_INFORMATIONAL;
+}

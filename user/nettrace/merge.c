@@ -50,7 +50,8 @@ static int meet_process(struct merge *merge, uint32_t pid, bool describes_itself
     *process = (struct file_process){.pid = pid, .last_ns = merge->start_ns};
     if (describes_itself)
         return 0;
-    return emit_process(at_start, &(struct description){.command = "", .runtime_version = ""})
+    return emit_process(at_start,
+                        &(struct description){.command = "", .runtime_version = "", .cpus = merge->cpus})
                ?: (merge->lost_by_any ? emit_lost(at_start, merge->lost_by_any) : 0);
 }
 

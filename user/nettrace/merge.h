@@ -26,6 +26,7 @@ struct held_event {
 struct merge {
     const struct event_sink *sink;
     uint32_t pointer_size;
+    uint32_t cpus;
     uint64_t start_ns;
     struct time_heap runs;
     size_t held_bytes;

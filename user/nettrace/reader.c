@@ -174,6 +174,7 @@ static int read_block(struct reader *reader, struct block *block)
     case BLOCK_TRACE:
         result = trace_header_read(&reader->header, body, reader->parser.version);
         reader->merge.pointer_size = result ? 0 : reader->header.pointer_size;
+        reader->merge.cpus = reader->header.cpus;
         reader->merge.start_ns = reader->header.start_ns;
         return result;
     case BLOCK_EVENTS:

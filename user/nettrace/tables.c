@@ -44,30 +44,35 @@ static uint64_t read_start_time(struct cursor *body)
     return (uint64_t)(time.tm_year < 70 ? 0 : timegm(&time)) * NS_PER_S + cursor_u16(body) * NS_PER_MS;
 }
 
-static uint32_t find_pid(struct cursor *body)
+/* Among the pairs of a version 6 header. */
+static uint32_t find_number(struct cursor *body, const char *name)
 {
-    uint32_t pid = 0;
+    uint32_t number = 0;
 
     for (uint32_t count = cursor_u32(body); count && !body->failed; count--) {
         struct cursor key = counted_string(body);
         struct cursor value = counted_string(body);
         char digits[16] = "";
 
-        if (key.left == strlen("ProcessId") && !memcmp(key.at, "ProcessId", key.left)) {
+        if (key.left == strlen(name) && !memcmp(key.at, name, key.left)) {
             cursor_copy(&value, digits, min_u64(value.left, sizeof(digits) - 1));
-            pid = (uint32_t)strtoul(digits, NULL, 10);
+            number = (uint32_t)strtoul(digits, NULL, 10);
         }
     }
-    return pid;
+    return number;
 }
 
 int trace_header_read(struct trace_header *header, struct cursor body, uint32_t version)
 {
+    struct cursor pairs;
+
     header->start_ns = read_start_time(&body);
     header->start_ticks = cursor_u64(&body);
     header->ticks_per_second = cursor_u64(&body);
     header->pointer_size = cursor_u32(&body);
-    header->pid = version < 6 ? cursor_u32(&body) : find_pid(&body);
+    pairs = body;
+    header->pid = version < 6 ? cursor_u32(&body) : find_number(&body, "ProcessId");
+    header->cpus = version < 6 ? cursor_u32(&body) : find_number(&pairs, "HardwareThreadCount");
     if (body.failed || !header->ticks_per_second || (header->pointer_size != 4 && header->pointer_size != 8))
         return -EBADMSG;
     return 0;

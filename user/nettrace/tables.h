@@ -11,7 +11,8 @@ struct trace_header {
     uint64_t start_ticks;
     uint64_t ticks_per_second;
     uint32_t pointer_size;
-    uint32_t pid; /* 0 if each thread has its own */
+    uint32_t pid;  /* 0 if each thread has its own */
+    uint32_t cpus; /* 0 if unknown */
 };
 
 int trace_header_read(struct trace_header *header, struct cursor body, uint32_t version);

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 
 #include "base/scope.h"
-#include "cli/cli.h"
 #include "run/group_signals.h"
 #include "run/io/invoker.h"
+#include "run/io/message.h"
 #include "source/usdt/library.h"
 
 #define STATUS_CANNOT_RUN 126

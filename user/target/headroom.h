@@ -9,6 +9,7 @@ struct headroom {
     uint64_t bytes;
     /* False if one cannot, as when a cgroup namespace hides it. There may then be any less room. */
     bool known;
+    uint64_t limit_bytes; /* the least of the cgroups that can be read; 0 if they have none */
 };
 
 struct headroom headroom_of(const struct proc *proc);

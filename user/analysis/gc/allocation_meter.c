@@ -17,15 +17,15 @@ void allocation_meter_start(struct allocation_meter *meter, uint64_t time_ns)
     meter->small_at = meter->large_at = (struct moment){.time_ns = time_ns, .ran_ns = time_ns};
 }
 
-int allocation_meter_judge_samples(const struct allocation_meter *meter)
+int sample_check_judge(const struct sample_check *check)
 {
-    uint64_t slack_bytes = SAMPLES_SLACK_BYTES + meter->checked_size_bytes / SAMPLES_SLACK_DIVISOR;
+    uint64_t slack_bytes = SAMPLES_SLACK_BYTES + check->size_bytes / SAMPLES_SLACK_DIVISOR;
 
-    if (meter->checked_at_random)
+    if (check->at_random)
         slack_bytes += (uint64_t)(RANDOM_SLACK_DEVIATIONS *
-                                  sqrt((double)meter->checked_size_bytes * RANDOM_SAMPLING_MEAN_BYTES));
-    return (saturating_sub(meter->checked_sample_bytes, meter->checked_size_bytes) > slack_bytes) -
-           (saturating_sub(meter->checked_size_bytes, meter->checked_sample_bytes) > slack_bytes);
+                                  sqrt((double)check->size_bytes * RANDOM_SAMPLING_MEAN_BYTES));
+    return (saturating_sub(check->sample_bytes, check->size_bytes) > slack_bytes) -
+           (saturating_sub(check->size_bytes, check->sample_bytes) > slack_bytes);
 }
 
 static bool was_sampled(const struct moment *from, const struct moment *to)
@@ -37,7 +37,7 @@ static bool trusts_samples(const struct allocation_meter *meter, const struct mo
                            const struct moment *to)
 {
     return was_sampled(from, to) && (to->samples.small_bytes || to->samples.large_bytes) &&
-           !allocation_meter_judge_samples(meter);
+           !sample_check_judge(&meter->check);
 }
 
 /* What is allocated in `duration_ns` at the rate of `bytes` in `span_ns`. */
@@ -94,9 +94,9 @@ static void count_small(struct allocation_meter *meter, struct allocated *alloca
     /* A background GC takes its last sizes a while before it ends, so the stretch after it is not exact
      * either. */
     if (!sweep && !meter->small_after_background) {
-        meter->checked_size_bytes += was_sampled(from, at) ? bytes : 0;
-        meter->checked_sample_bytes += was_sampled(from, at) ? sampled_bytes : 0;
-        meter->checked_at_random = at->samples.at_random;
+        meter->check.size_bytes += was_sampled(from, at) ? bytes : 0;
+        meter->check.sample_bytes += was_sampled(from, at) ? sampled_bytes : 0;
+        meter->check.at_random = at->samples.at_random;
     } else if (trusts_samples(meter, from, at) && 2 * sampled_bytes >= bytes - estimated_bytes) {
         bytes = sampled_bytes;
         estimated_bytes = 0;
@@ -220,7 +220,7 @@ struct allocated allocation_meter_take(struct allocation_meter *meter, const str
     /* Its sizes are a new start, but what they have grown by means nothing. */
     meter->recent_small_bytes = meter->recent_small_ns = meter->recent_large_bytes = meter->recent_large_ns =
         0;
-    meter->checked_size_bytes = before.checked_size_bytes;
-    meter->checked_sample_bytes = before.checked_sample_bytes;
+    meter->check.size_bytes = before.check.size_bytes;
+    meter->check.sample_bytes = before.check.sample_bytes;
     return (struct allocated){0};
 }

@@ -48,6 +48,13 @@ struct allocated {
     uint64_t running_ns; /* of that, outside pauses; 0 if the small and large bytes have different spans */
 };
 
+/* Over the stretches whose sizes are exact, and which were sampled too. */
+struct sample_check {
+    uint64_t size_bytes;
+    uint64_t sample_bytes;
+    bool at_random;
+};
+
 /* A zeroed struct is ready, and knows nothing up to the first GC. */
 struct allocation_meter {
     unsigned runtime_major; /* 0 while it is unknown */
@@ -70,10 +77,7 @@ struct allocation_meter {
     uint64_t recent_large_bytes;
     uint64_t recent_large_ns;
 
-    /* Over the stretches whose sizes are exact, and which were sampled too. */
-    uint64_t checked_size_bytes;
-    uint64_t checked_sample_bytes;
-    bool checked_at_random;
+    struct sample_check check;
 };
 
 /* For a trace that has seen the runtime start, with an empty heap. */
@@ -85,4 +89,4 @@ struct allocated allocation_meter_take(struct allocation_meter *meter, const str
                                        const struct collection *around);
 
 /* Negative if the samples fall short of the exact sizes, positive if they exceed them, and else 0. */
-int allocation_meter_judge_samples(const struct allocation_meter *meter);
+int sample_check_judge(const struct sample_check *check);

@@ -28,9 +28,11 @@ static int emit(struct collections *collections, struct collection *collection,
                      : (uint32_t)min_u64(gc->reason, REASON_COUNT);
     collection->allocated =
         allocation_meter_take(&collections->meter, collection, background_around(collections, collection));
-    collection->allocated_bytes = collection->allocated.bytes;
     collection->instance = collections->instance;
     collection->explanation = attribution_of_gc(&collections->attribution, gc);
+    collection->lacks_evidence = collection->explanation.given &&
+                                 !(collection->explanation.missing & EVIDENCE_BIT(BOUNDARIES)) &&
+                                 collection->explanation.evidence->records < gc->pauses;
     collection->peak_bytes = max_u64(collection->peak_bytes, collection->before_bytes);
     collections->background.peak_bytes =
         max_u64(collections->background.peak_bytes, collection->before_bytes);

@@ -43,8 +43,8 @@ struct collection {
     struct moment start;
     struct counted counted;     /* the last to come before its end */
     struct allocated allocated; /* since the collection that ended before it */
-    uint64_t allocated_bytes;   /* allocated.bytes */
     struct explanation explanation;
+    bool lacks_evidence; /* on one of its pauses, in a trace that should have it */
 
     /* Only for a background GC. */
     bool had_nested;         /* others ran during it */

@@ -26,31 +26,33 @@ static FILE *open_temporary(void)
     return file;
 }
 
-int gc_log_add(struct gc_log *gc_log, const struct collection *collection)
+int gc_log_add(struct gc_log *log, const struct collection *collection)
 {
-    if (!gc_log->file && (gc_log->file = open_temporary()) && (gc_log->buffer = malloc(BUFFER_BYTES)))
-        setvbuf(gc_log->file, gc_log->buffer, _IOFBF, BUFFER_BYTES);
-    return gc_log->file && fwrite(collection, sizeof(*collection), 1, gc_log->file) ? 0 : -errno;
+    if (!log->file && (log->file = open_temporary()) && (log->buffer = malloc(BUFFER_BYTES)))
+        setvbuf(log->file, log->buffer, _IOFBF, BUFFER_BYTES);
+    return log->file && fwrite(collection, sizeof(*collection), 1, log->file) ? 0 : -errno;
 }
 
-int gc_log_each(struct gc_log *gc_log, int (*visit)(void *context, const struct collection *collection),
+int gc_log_each(const struct gc_log *log, int (*visit)(void *context, const struct collection *collection),
                 void *context)
 {
     struct collection collection;
     int result = 0;
 
-    if (!gc_log->file)
+    if (!log->file)
         return 0;
-    if (fseek(gc_log->file, 0, SEEK_SET))
+    if (fseek(log->file, 0, SEEK_SET))
         return -errno;
-    while (!result && fread(&collection, sizeof(collection), 1, gc_log->file))
+    while (!result && fread(&collection, sizeof(collection), 1, log->file)) {
+        collection.explanation.evidence = NULL;
         result = visit(context, &collection);
-    return ferror(gc_log->file) ? -errno : result;
+    }
+    return ferror(log->file) ? -errno : result;
 }
 
-void gc_log_free(struct gc_log *gc_log)
+void gc_log_free(struct gc_log *log)
 {
-    close_scoped_file(&gc_log->file);
-    free(gc_log->buffer);
-    *gc_log = (struct gc_log){0};
+    close_scoped_file(&log->file);
+    free(log->buffer);
+    *log = (struct gc_log){0};
 }

@@ -12,9 +12,9 @@ struct gc_log {
     char *buffer;
 };
 
-/* Both return 0 or -errno. */
-int gc_log_add(struct gc_log *gc_log, const struct collection *collection);
-int gc_log_each(struct gc_log *gc_log, int (*visit)(void *context, const struct collection *collection),
+/* Both return 0 or -errno. A collection comes back with its cause and breakdown, but without the evidence. */
+int gc_log_add(struct gc_log *log, const struct collection *collection);
+int gc_log_each(const struct gc_log *log, int (*visit)(void *context, const struct collection *collection),
                 void *context);
 
-void gc_log_free(struct gc_log *gc_log);
+void gc_log_free(struct gc_log *log);

@@ -7,7 +7,7 @@
 
 /* Past these, further types are counted without a name, and the destruction of further handles without a
  * kind. */
-#define MAX_TYPES 1000000
+#define MAX_COUNTED_TYPES 1000000
 #define MAX_HANDLES 10000000
 #define HANDLE_PINNED 3
 #define UNKNOWN_TYPE "[unknown]"
@@ -18,7 +18,7 @@ static struct type_count *count_of(struct type_counts *counts, const char *name)
 
     if (count)
         return count;
-    if (!*name || map_count(&counts->by_name) >= MAX_TYPES)
+    if (!*name || map_count(&counts->by_name) >= MAX_COUNTED_TYPES)
         name = UNKNOWN_TYPE;
     count = map_get_key(&counts->by_name, name, strlen(name) + 1, sizeof(*count));
     if (count)
@@ -26,48 +26,47 @@ static struct type_count *count_of(struct type_counts *counts, const char *name)
     return count;
 }
 
-static int keep_handle(struct object_counts *object_counts, uint64_t id, uint32_t kind)
+static int keep_handle(struct object_counts *objects, uint64_t id, uint32_t kind)
 {
     uint32_t *known;
 
-    if (map_count(&object_counts->handles) >= MAX_HANDLES)
+    if (map_count(&objects->handles) >= MAX_HANDLES)
         return 0;
-    known = map_get(&object_counts->handles, id, sizeof(*known));
+    known = map_get(&objects->handles, id, sizeof(*known));
     return known ? (*known = kind + 1, 0) : -ENOMEM;
 }
 
-static int take_pinned(struct object_counts *object_counts, struct clr_PinObjectAtGCTime pinned)
+static int take_pinned(struct object_counts *objects, struct clr_PinObjectAtGCTime pinned)
 {
     SCOPED_MEMORY char *name = text_from_utf16(pinned.TypeName);
-    struct type_count *count = name ? count_of(&object_counts->pinned, name) : NULL;
+    struct type_count *count = name ? count_of(&objects->pinned, name) : NULL;
 
     if (!count)
         return -ENOMEM;
-    count->in_this_gc = count->gc == object_counts->gcs ? count->in_this_gc + 1 : 1;
-    count->gc = object_counts->gcs;
+    count->in_this_gc = count->gc == objects->gcs ? count->in_this_gc + 1 : 1;
+    count->gc = objects->gcs;
     count->most_in_a_gc = max_u64(count->most_in_a_gc, count->in_this_gc);
     count->count++;
     count->bytes += pinned.ObjectSize;
     /* This tells the kind of a handle that is older than the trace. */
-    return map_find(&object_counts->handles, pinned.HandleID)
+    return map_find(&objects->handles, pinned.HandleID)
                ? 0
-               : keep_handle(object_counts, pinned.HandleID, HANDLE_PINNED);
+               : keep_handle(objects, pinned.HandleID, HANDLE_PINNED);
 }
 
-static int take_finalized(struct object_counts *object_counts, uint64_t type_id)
+static int take_finalized(struct object_counts *objects, uint64_t type_id)
 {
-    bool has_room = map_count(&object_counts->finalized_by_id) < MAX_TYPES ||
-                    map_find(&object_counts->finalized_by_id, type_id);
-    uint64_t *count = map_get(&object_counts->finalized_by_id, has_room ? type_id : 0, sizeof(*count));
+    bool has_room = map_count(&objects->finalized_by_id) < MAX_COUNTED_TYPES ||
+                    map_find(&objects->finalized_by_id, type_id);
+    uint64_t *count = map_get(&objects->finalized_by_id, has_room ? type_id : 0, sizeof(*count));
 
     return count ? (++*count, 0) : -ENOMEM;
 }
 
-static int name_finalized(struct object_counts *object_counts, uint64_t type_id, uint64_t *finalized)
+static int name_finalized(struct object_counts *objects, uint64_t type_id, uint64_t *finalized)
 {
-    char **name = map_find(&object_counts->type_names, type_id);
-    struct type_count *count =
-        *finalized ? count_of(&object_counts->finalized, name && *name ? *name : "") : NULL;
+    char **name = map_find(&objects->type_names, type_id);
+    struct type_count *count = *finalized ? count_of(&objects->finalized, name && *name ? *name : "") : NULL;
 
     if (!count)
         return *finalized ? -ENOMEM : 0;
@@ -76,15 +75,15 @@ static int name_finalized(struct object_counts *object_counts, uint64_t type_id,
     return 0;
 }
 
-static int take_types(struct object_counts *object_counts, struct payload values)
+static int take_types(struct object_counts *objects, struct payload values)
 {
-    while (values.bytes.left && map_count(&object_counts->type_names) < MAX_TYPES) {
+    while (values.bytes.left && map_count(&objects->type_names) < MAX_COUNTED_TYPES) {
         struct clr_Type type = clr_read_Type(&values);
-        char **name = map_get(&object_counts->type_names, type.TypeID, sizeof(*name));
-        uint64_t *finalized = map_find(&object_counts->finalized_by_id, type.TypeID);
+        char **name = map_get(&objects->type_names, type.TypeID, sizeof(*name));
+        uint64_t *finalized = map_find(&objects->finalized_by_id, type.TypeID);
 
         /* The runtime reuses an id after an unload. */
-        if (!name || (*name && finalized && name_finalized(object_counts, type.TypeID, finalized)))
+        if (!name || (*name && finalized && name_finalized(objects, type.TypeID, finalized)))
             return -ENOMEM;
         free(*name);
         *name = text_from_utf16(type.Name);
@@ -93,43 +92,43 @@ static int take_types(struct object_counts *object_counts, struct payload values
 }
 
 /* The runtime sends the same event when a handle gets another object. */
-static int take_set_handle(struct object_counts *object_counts, struct clr_SetGCHandle set)
+static int take_set_handle(struct object_counts *objects, struct clr_SetGCHandle set)
 {
     uint32_t kind = (uint32_t)min_u64(set.Kind, HANDLE_KIND_COUNT - 1);
 
-    if (map_find(&object_counts->handles, set.HandleID))
+    if (map_find(&objects->handles, set.HandleID))
         return 0;
-    object_counts->handles_created[kind]++;
-    return keep_handle(object_counts, set.HandleID, kind);
+    objects->handles_created[kind]++;
+    return keep_handle(objects, set.HandleID, kind);
 }
 
-static void take_destroyed_handle(struct object_counts *object_counts, uint64_t id)
+static void take_destroyed_handle(struct object_counts *objects, uint64_t id)
 {
-    uint32_t *known = map_find(&object_counts->handles, id);
+    uint32_t *known = map_find(&objects->handles, id);
 
-    object_counts->handles_destroyed[(known ? *known : HANDLE_KIND_COUNT) - 1]++;
+    objects->handles_destroyed[(known ? *known : HANDLE_KIND_COUNT) - 1]++;
     if (known)
-        map_remove(&object_counts->handles, known);
+        map_remove(&objects->handles, known);
 }
 
-int object_counts_take(struct object_counts *object_counts, const struct event *event)
+int object_counts_take(struct object_counts *objects, const struct event *event)
 {
     struct payload payload = event->payload;
 
     switch (event->type->key) {
     case EVENT_GCStart:
-        object_counts->gcs++;
+        objects->gcs++;
         return 0;
     case EVENT_PinObjectAtGCTime:
-        return take_pinned(object_counts, clr_read_PinObjectAtGCTime(&payload));
+        return take_pinned(objects, clr_read_PinObjectAtGCTime(&payload));
     case EVENT_FinalizeObject:
-        return take_finalized(object_counts, clr_read_FinalizeObject(&payload).TypeID);
+        return take_finalized(objects, clr_read_FinalizeObject(&payload).TypeID);
     case EVENT_BulkType:
-        return take_types(object_counts, clr_read_BulkType(&payload).Values);
+        return take_types(objects, clr_read_BulkType(&payload).Values);
     case EVENT_SetGCHandle:
-        return take_set_handle(object_counts, clr_read_SetGCHandle(&payload));
+        return take_set_handle(objects, clr_read_SetGCHandle(&payload));
     case EVENT_DestroyGCHandle:
-        take_destroyed_handle(object_counts, clr_read_DestroyGCHandle(&payload).HandleID);
+        take_destroyed_handle(objects, clr_read_DestroyGCHandle(&payload).HandleID);
         return 0;
     default:
         return 0;
@@ -157,23 +156,23 @@ static bool sort_counts(struct type_counts *counts)
     return true;
 }
 
-int object_counts_finish(struct object_counts *object_counts)
+int object_counts_finish(struct object_counts *objects)
 {
     uint64_t *finalized;
 
-    map_for_each (&object_counts->finalized_by_id, finalized)
-        if (name_finalized(object_counts, *(const uint64_t *)map_key_of(finalized, &(size_t){0}), finalized))
+    map_for_each (&objects->finalized_by_id, finalized)
+        if (name_finalized(objects, *(const uint64_t *)map_key_of(finalized, &(size_t){0}), finalized))
             return -ENOMEM;
-    return sort_counts(&object_counts->pinned) && sort_counts(&object_counts->finalized) ? 0 : -ENOMEM;
+    return sort_counts(&objects->pinned) && sort_counts(&objects->finalized) ? 0 : -ENOMEM;
 }
 
-void object_counts_free(struct object_counts *object_counts)
+void object_counts_free(struct object_counts *objects)
 {
-    map_clear(&object_counts->pinned.by_name, NULL);
-    map_clear(&object_counts->finalized.by_name, NULL);
-    free(object_counts->pinned.sorted);
-    free(object_counts->finalized.sorted);
-    map_clear(&object_counts->finalized_by_id, NULL);
-    map_clear(&object_counts->type_names, free_scoped);
-    map_clear(&object_counts->handles, NULL);
+    map_clear(&objects->pinned.by_name, NULL);
+    map_clear(&objects->finalized.by_name, NULL);
+    free(objects->pinned.sorted);
+    free(objects->finalized.sorted);
+    map_clear(&objects->finalized_by_id, NULL);
+    map_clear(&objects->type_names, free_scoped);
+    map_clear(&objects->handles, NULL);
 }

@@ -37,9 +37,9 @@ struct object_counts {
 };
 
 /* Both return 0 or -ENOMEM. */
-int object_counts_take(struct object_counts *object_counts, const struct event *event);
-int object_counts_finish(struct object_counts *object_counts);
-void object_counts_free(struct object_counts *object_counts);
+int object_counts_take(struct object_counts *objects, const struct event *event);
+int object_counts_finish(struct object_counts *objects);
+void object_counts_free(struct object_counts *objects);
 
 /* By how many the handles of a kind have grown. Those that were older than the trace and were destroyed in it
  * may have been of any kind, which makes it a range. */
@@ -48,11 +48,11 @@ struct handle_growth {
     int64_t most;
 };
 
-static inline struct handle_growth object_counts_handle_growth(const struct object_counts *object_counts,
+static inline struct handle_growth object_counts_handle_growth(const struct object_counts *objects,
                                                                uint32_t kind)
 {
-    uint64_t most = object_counts->handles_created[kind] - object_counts->handles_destroyed[kind];
+    uint64_t most = objects->handles_created[kind] - objects->handles_destroyed[kind];
 
-    return (struct handle_growth){(int64_t)(most - object_counts->handles_destroyed[HANDLE_KIND_COUNT - 1]),
+    return (struct handle_growth){(int64_t)(most - objects->handles_destroyed[HANDLE_KIND_COUNT - 1]),
                                   (int64_t)most};
 }

@@ -10,9 +10,9 @@
 
 #include "base/scope.h"
 #include "base/util.h"
-#include "cli/cli.h"
 #include "nettrace/format.h"
 #include "run/io/invoker.h"
+#include "run/io/message.h"
 
 /* For the handlers of exit and signals, which a forked child inherits. */
 static struct output_file *open_files;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "clr/own_events.h"
+#include "target/cpu_limits.h"
 #include "target/headroom.h"
 
 /* A runtime that is caught at start-up shows its GC's mode only a little later. This is the longest wait. */
@@ -278,6 +279,9 @@ static int describe(struct link *link, bool at_once)
     if (threads.finalizer)
         description.mode = threads.server_gc ? GC_MODE_SERVER : GC_MODE_WORKSTATION;
     description.server_heaps = threads.server_gc;
+    description.cpus = cpus_allowed(&link->proc);
+    description.cpu_limit_millicores = cpu_limit_millicores(&link->proc);
+    description.memory_limit_bytes = headroom_of(&link->proc).limit_bytes;
     snprintf(version, sizeof(version), "%u.%u.%u", link->runtime_version[0], link->runtime_version[1],
              link->runtime_version[2]);
     if (link->kernel->options.evidence) {

@@ -1,0 +1,16 @@
+/* Other tasks had the CPUs that the GC's threads wanted. */
+#include "analysis/advice/findings.h"
+
+static bool find(const struct process_result *process, struct finding *finding)
+{
+    return find_delay(process, finding, SHARE_CPU_WAIT);
+}
+
+const struct finding_kind finding_cpu_contention = {
+    .name = "cpu-contention",
+    .rank = 40,
+    .title = "The GC waited for a CPU",
+    .advice = "Give the process more CPU weight or cores of its own; the worst pauses name who had them.",
+    .condition = DELAY_CONDITION,
+    .find = find,
+};

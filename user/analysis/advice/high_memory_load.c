@@ -1,0 +1,24 @@
+/* The GC found the machine or the container nearly full. */
+#include "analysis/advice/findings.h"
+
+static bool find(const struct process_result *process, struct finding *finding)
+{
+    const struct statistic *high = &process->totals.high_memory_load;
+
+    *finding = (struct finding){
+        .sentence =
+            "Memory load was {threshold} or more at {high} of {gcs} GCs, and reached {most} at GC {number}.",
+        .figures = {FIGURE("threshold", PERCENT, HIGH_MEMORY_LOAD_PERCENT),
+                    FIGURE("high", COUNT, high->count), FIGURE("gcs", COUNT, process->totals.count),
+                    FIGURE("most", PERCENT, high->max), FIGURE("number", COUNT, high->max_number)}};
+    return high->count != 0;
+}
+
+const struct finding_kind finding_high_memory_load = {
+    .name = "high-memory-load",
+    .rank = 60,
+    .title = "Memory is nearly full",
+    .advice = "The GC answers with blocking, compacting full GCs. Raise the memory limit, or hold less.",
+    .condition = "memory load was 85% or more at some GC",
+    .find = find,
+};

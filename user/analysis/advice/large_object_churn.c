@@ -1,0 +1,26 @@
+/* Many of the full GCs were triggered by large allocations. */
+#include "analysis/advice/findings.h"
+
+#define MIN_GCS 3
+
+static bool find(const struct process_result *process, struct finding *finding)
+{
+    const struct gc_totals *totals = &process->totals;
+    uint64_t triggered = gc_totals_of_reasons(totals, reason_is_large_allocation).count;
+
+    *finding = (struct finding){
+        .sentence = "Large allocations triggered {triggered} GCs, with {full} gen2 GCs in all. "
+                    "At least {large} went to the large and pinned object heaps.",
+        .figures = {FIGURE("triggered", COUNT, triggered), FIGURE("full", COUNT, totals->by_generation[GEN2]),
+                    FIGURE("large", BYTES, totals->allocated.large_bytes)}};
+    return triggered >= MIN_GCS && 4 * triggered >= totals->by_generation[GEN2];
+}
+
+const struct finding_kind finding_large_object_churn = {
+    .name = "large-object-churn",
+    .rank = 90,
+    .title = "Large objects force full GCs",
+    .advice = "Reuse arrays of 85,000 bytes and more, as with ArrayPool, or make them smaller.",
+    .condition = "large allocations triggered three GCs or more, and at least a quarter of the gen2 GCs",
+    .find = find,
+};

@@ -1,0 +1,16 @@
+/* The GC's threads were in reclaim or in major faults. */
+#include "analysis/advice/findings.h"
+
+static bool find(const struct process_result *process, struct finding *finding)
+{
+    return find_delay(process, finding, SHARE_MEMORY);
+}
+
+const struct finding_kind finding_memory_pressure = {
+    .name = "memory-pressure",
+    .rank = 50,
+    .title = "The GC waited for memory",
+    .advice = "The kernel was reclaiming pages or reading them back. Raise the memory limit, or hold less.",
+    .condition = DELAY_CONDITION,
+    .find = find,
+};

@@ -1,0 +1,156 @@
+#include "analysis/gc/gc_totals.h"
+
+#include "base/util.h"
+
+const uint64_t pause_bucket_limits_ns[PAUSE_BUCKETS] = {
+    500 * NS_PER_US, NS_PER_MS,        2500 * NS_PER_US, 5 * NS_PER_MS,   10 * NS_PER_MS,
+    25 * NS_PER_MS,  50 * NS_PER_MS,   100 * NS_PER_MS,  250 * NS_PER_MS, 500 * NS_PER_MS,
+    NS_PER_S,        2500 * NS_PER_MS, 10 * NS_PER_S,    UINT64_MAX};
+
+void statistic_add(struct statistic *statistic, uint64_t value, uint32_t number)
+{
+    statistic->sum += value;
+    if (!statistic->count++ || value > statistic->max) {
+        statistic->max = value;
+        statistic->max_number = number;
+    }
+}
+
+static void count_generation(struct generation_rollup *rollup, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+
+    statistic_add(&rollup->pause_ns, gc->pause_ns, gc->number);
+    rollup->induced += reason_is_induced(gc->reason);
+    rollup->knows_allocated |= collection->allocated.known;
+    rollup->allocated_bytes += collection->allocated.bytes;
+    rollup->promoted_bytes += sum_generations(gc->promoted_bytes);
+    rollup->max_peak_bytes = max_u64(rollup->max_peak_bytes, collection->peak_bytes);
+    rollup->max_suspend_ns = max_u64(rollup->max_suspend_ns, gc->suspend_ns);
+}
+
+static void count_phases(struct gc_totals *totals, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+
+    statistic_add(&totals->first_pause_ns, saturating_sub(collection->marking_ns, gc->time_ns), gc->number);
+    statistic_add(&totals->marking_ns, saturating_sub(collection->final_pause_ns, collection->marking_ns),
+                  gc->number);
+    statistic_add(&totals->final_pause_ns,
+                  saturating_sub(collection->sweep.time_ns, collection->final_pause_ns), gc->number);
+    statistic_add(&totals->sweeping_ns, saturating_sub(gc->end_ns, collection->sweep.time_ns), gc->number);
+}
+
+/* By the bytes that survived, which unlike the generation's size hold neither free space nor new objects. */
+static void count_growth(struct old_growth *growth, const struct paired_gc *gc)
+{
+    uint64_t bytes = sum_generations(gc->promoted_bytes);
+
+    if (!growth->samples++) {
+        growth->first_bytes = bytes;
+        growth->first_ns = gc->time_ns;
+    } else {
+        growth->rises += bytes > growth->last_bytes;
+    }
+    growth->last_bytes = bytes;
+    growth->last_ns = gc->time_ns;
+}
+
+static void count_history(struct gc_totals *totals, const struct collection *collection)
+{
+    uint32_t number = collection->gc.number;
+
+    statistic_add(&totals->memory_load, collection->memory_load_percent, number);
+    if (collection->memory_load_percent >= HIGH_MEMORY_LOAD_PERCENT)
+        statistic_add(&totals->high_memory_load, collection->memory_load_percent, number);
+    totals->compacting += (collection->mechanisms & MECHANISM_COMPACTION) != 0;
+    totals->heap_changes += totals->last_heaps && totals->last_heaps != collection->heaps;
+    totals->fewest_heaps = (uint32_t)min_u64(totals->fewest_heaps ?: UINT32_MAX, collection->heaps);
+    totals->most_heaps = (uint32_t)max_u64(totals->most_heaps, collection->heaps);
+    totals->last_heaps = collection->heaps;
+    totals->last_pause_mode = collection->pause_mode;
+    for (int generation = 0; generation < GENERATION_COUNT && collection_has_history(collection);
+         generation++)
+        totals->last_free_bytes[generation] = collection->generations[generation].free_after_bytes;
+}
+
+static void count_pause(struct gc_totals *totals, const struct paired_gc *gc)
+{
+    int bucket = 0;
+
+    while (gc->pause_ns > pause_bucket_limits_ns[bucket])
+        bucket++;
+    totals->pause_buckets[gc->generation][bucket]++;
+    totals->pause_ns += gc->pause_ns;
+    totals->restart_ns += gc->restart_ns;
+    totals->setup_ns += gc->setup_ns;
+    histogram_add(&totals->pauses, gc->pause_ns);
+}
+
+static void count_allocated(struct allocated *sum, const struct allocated *allocated)
+{
+    sum->known |= allocated->known;
+    sum->bytes += allocated->bytes;
+    sum->large_bytes += allocated->large_bytes;
+    sum->estimated_bytes += allocated->estimated_bytes;
+    sum->before_net9_bytes += allocated->before_net9_bytes;
+    sum->span_ns += allocated->span_ns;
+}
+
+static void count_cause(struct cause_totals *totals, const struct collection *collection)
+{
+    const struct explanation *explanation = &collection->explanation;
+
+    totals->explained++;
+    totals->gcs[explanation->cause]++;
+    totals->pause_ns[explanation->cause] += collection->gc.pause_ns;
+    for (int share = 0; share < SHARE_COUNT; share++)
+        totals->share_ns[share] += explanation->share_ns[share];
+    totals->without_evidence += collection->lacks_evidence;
+}
+
+void gc_totals_add(struct gc_totals *totals, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+
+    totals->count++;
+    totals->by_generation[gc->generation]++;
+    totals->background += gc->kind == GC_BACKGROUND;
+    memcpy(totals->last_after_bytes, gc->after_bytes, sizeof(totals->last_after_bytes));
+    count_pause(totals, gc);
+    count_allocated(&totals->allocated, &collection->allocated);
+    if (collection->explanation.given)
+        count_cause(&totals->causes, collection);
+    count_generation(&totals->generations[gc->generation], collection);
+    statistic_add(&totals->pause_ns_by_reason[gc->reason], gc->pause_ns, gc->number);
+    statistic_add(&totals->pause_ns_by_condemned[condemned_cause_of(collection)], gc->pause_ns, gc->number);
+    for (int root = 0; root < MARK_ROOT_COUNT; root++) {
+        if (collection->roots[root].duration_ns)
+            statistic_add(&totals->mark_ns[root], collection->roots[root].duration_ns, gc->number);
+        totals->mark_promoted_bytes[root] += collection->roots[root].promoted_bytes;
+    }
+    if (gc->kind == GC_BACKGROUND && collection->sweep.time_ns)
+        count_phases(totals, collection);
+    if (gc->suspend_ns >= LONG_SUSPENSION_NS)
+        statistic_add(&totals->long_suspend_ns, gc->suspend_ns, gc->number);
+    if (collection->committed_bytes)
+        statistic_add(&totals->committed_bytes, totals->last_committed_bytes = collection->committed_bytes,
+                      gc->number);
+    if (gc->generation == GEN2)
+        count_growth(&totals->growth, gc);
+    if (collection->heaps)
+        count_history(totals, collection);
+}
+
+struct statistic gc_totals_of_reasons(const struct gc_totals *totals, bool (*belongs)(uint32_t reason))
+{
+    struct statistic total = {0};
+
+    for (uint32_t reason = 0; reason < REASON_COUNT; reason++) {
+        if (belongs(reason)) {
+            total.count += totals->pause_ns_by_reason[reason].count;
+            total.sum += totals->pause_ns_by_reason[reason].sum;
+        }
+    }
+    return total;
+}

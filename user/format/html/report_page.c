@@ -1,0 +1,146 @@
+#include "format/html/report_page.h"
+
+#include "base/scope.h"
+#include "base/stream.h"
+#include "format/html/html.h"
+#include "view/columns.h"
+#include "view/finding_text.h"
+#include "view/sections.h"
+
+EMBED(report_script, "report.js");
+
+void report_page_begin(FILE *out)
+{
+    html_begin(out, "GC report");
+}
+
+void report_page_end(FILE *out)
+{
+    html_end(out, report_script);
+}
+
+struct section_builder {
+    struct json_object *sections;
+    struct json_object *section;
+    size_t column_count;
+};
+
+static struct json_object *json_cells(const char *const *cells, size_t count)
+{
+    struct json_object *array = json_object_new_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_append(array, json_object_new_string(cells[i]));
+    return array;
+}
+
+static void begin_section(void *context, const char *title, size_t column_count, const char *const *headings)
+{
+    struct section_builder *builder = context;
+
+    builder->section = json_object_new_object();
+    builder->column_count = column_count;
+    json_put_text(builder->section, "title", title);
+    json_put(builder->section, "headings", json_cells(headings, column_count));
+    json_put(builder->section, "rows", json_object_new_array());
+}
+
+static void add_section_row(void *context, const char *const *cells)
+{
+    struct section_builder *builder = context;
+
+    json_append(json_object_object_get(builder->section, "rows"), json_cells(cells, builder->column_count));
+}
+
+static void end_section(void *context, const char *note)
+{
+    struct section_builder *builder = context;
+
+    json_put_text(builder->section, "note", note);
+    json_append(builder->sections, builder->section);
+}
+
+static struct json_object *json_column(const struct column *column)
+{
+    const struct words *words = column->field->words;
+    struct json_object *object = json_object_new_object();
+    struct json_object *list = words ? json_object_new_array() : NULL;
+
+    for (uint32_t number = 0; list && number < words->count; number++)
+        json_append(list, json_object_new_string(words->of(number)));
+    json_put_text(object, "title", column->title);
+    json_put_text(object, "unit", column->scale->unit);
+    json_put_count(object, "decimals", (uint64_t)column->scale->decimals);
+    json_put(object, "words", list);
+    return object;
+}
+
+static struct json_object *json_findings(const struct process_result *process)
+{
+    struct json_object *array = json_object_new_array();
+    struct finding findings[FINDING_KINDS];
+
+    for (size_t i = 0, count = findings_of(process, findings); i < count; i++) {
+        SCOPED_MEMORY char *evidence = finding_text(&findings[i]);
+
+        json_append(array, json_cells((const char *[]){findings[i].kind->title, evidence ?: "",
+                                                       findings[i].kind->advice},
+                                      3));
+    }
+    return array;
+}
+
+static struct json_object *json_head(const struct process_result *process, const struct columns *columns)
+{
+    struct json_object *head = json_object_new_object();
+    struct json_object *described = json_object_new_array();
+    struct section_builder builder = {.sections = json_object_new_array()};
+
+    for (size_t i = 0; i < columns->count; i++)
+        json_append(described, json_column(&columns->items[i]));
+    sections_write(process, &(struct section_sink){begin_section, add_section_row, end_section, &builder});
+    html_put_summary(head, process);
+    json_put(head, "findings", json_findings(process));
+    json_put(head, "sections", builder.sections);
+    json_put(head, "columns", described);
+    return head;
+}
+
+struct row_writer {
+    FILE *out;
+    const struct process_result *process;
+    char separator;
+    struct columns columns;
+};
+
+/* Only numbers, and so many that they are not built as JSON objects first. */
+static int write_row(void *context, const struct collection *collection)
+{
+    struct row_writer *writer = context;
+
+    for (size_t i = 0; i < writer->columns.count; i++) {
+        uint64_t value = column_value(&writer->columns.items[i], writer->process, collection);
+        char digits[24] = "";
+
+        putc(writer->separator, writer->out);
+        fputs(value == NO_VALUE ? "-1" : column_format(0, value, &digits[sizeof(digits) - 1]), writer->out);
+        writer->separator = ',';
+    }
+    return stream_result(writer->out);
+}
+
+int report_page_add(FILE *out, const struct process_result *process)
+{
+    struct row_writer writer = {.out = out, .process = process, .separator = ' '};
+    int result;
+
+    columns_of(process, &writer.columns);
+    html_begin_data(out);
+    fputs("{\"head\":", out);
+    html_write_json(out, json_head(process, &writer.columns));
+    fputs(",\"values\":[", out);
+    result = gc_log_each(&process->gcs, write_row, &writer);
+    fputs("]}", out);
+    html_end_data(out);
+    return result ?: stream_result(out);
+}

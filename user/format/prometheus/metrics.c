@@ -1,0 +1,165 @@
+#include "format/prometheus/metrics.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "base/util.h"
+#include "format/prometheus/exposition.h"
+#include "view/fields.h"
+
+/* Of one process. All its figures are in its result. */
+struct series {
+    const struct process_result *process;
+    char *labels;
+    char *description;       /* more labels */
+    uint64_t pause_began_ns; /* on the monotonic clock, which unlike the time of day never jumps */
+};
+
+static char *labels_of(const struct process_result *process, bool all)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return NULL;
+    label_write(out, "pid", COUNT_TEXT(process->pid));
+    label_write(out, "process", process_label(process).text);
+    label_write(out, "container", process_container_label(process).text);
+    label_write(out, "pod", process->description.pod);
+    label_write(out, "namespace", process->description.namespace);
+    if (all) {
+        label_write(out, "container_id", process->description.container);
+        label_write(out, "runtime", process->description.runtime_version);
+        label_write(out, "gc_mode", name_of(&gc_mode_names, process->description.mode));
+    }
+    fclose(out);
+    return text;
+}
+
+static int take_start(void *context, const struct process_result *process)
+{
+    struct series *series = map_get(&((struct metrics *)context)->series, process->pid, sizeof(*series));
+
+    if (!series)
+        return -ENOMEM;
+    series->process = process;
+    series->labels = labels_of(process, false);
+    series->description = labels_of(process, true);
+    return series->labels && series->description ? 0 : -ENOMEM;
+}
+
+static int take_ongoing(void *context, const struct process_result *process,
+                        const struct ongoing_pause *pause)
+{
+    struct series *series = map_find(&((struct metrics *)context)->series, process->pid);
+
+    series->pause_began_ns = saturating_sub(monotonic_ns(), pause->elapsed_ns);
+    return 0;
+}
+
+static void release(void *series)
+{
+    free(((struct series *)series)->labels);
+    free(((struct series *)series)->description);
+}
+
+static int take_end(void *context, const struct process_result *process)
+{
+    struct metrics *metrics = context;
+    struct series *series = map_find(&metrics->series, process->pid);
+
+    release(series);
+    map_remove(&metrics->series, series);
+    return 0;
+}
+
+struct observer metrics_observer(struct metrics *metrics)
+{
+    return (struct observer){
+        .started = take_start, .ongoing = take_ongoing, .ended = take_end, .context = metrics};
+}
+
+static void write_samples(const struct family *family, const struct field *field, const struct series *series)
+{
+    const struct subject subject = {.process = series->process};
+
+    for (uint32_t index = 0; index < field_members(field); index++) {
+        struct value value = field->get(&subject, index);
+
+        if (value.known && field_has(field, &subject, index))
+            family_sample(family, "", series->labels, value.number, field->by ? field->by->label : NULL,
+                          field->by ? field->by->members.of(index) : NULL, NULL);
+    }
+}
+
+static void write_fields(const struct metrics *metrics, FILE *out, const struct fields *fields,
+                         bool need_evidence)
+{
+    const struct series *series;
+    struct family family;
+
+    for_each_field (field, fields) {
+        if (!field->metric)
+            continue;
+        family =
+            family_begin(out, field->metric,
+                         strcmp(strrchr(field->metric, '_'), "_total") ? "gauge" : "counter", field->help);
+        map_for_each (&metrics->series, series)
+            if (!need_evidence || process_wants_evidence(series->process))
+                write_samples(&family, field, series);
+    }
+}
+
+static void write_histogram(const struct family *family, const struct series *series, enum generation index,
+                            const struct shown limits[PAUSE_BUCKETS])
+{
+    const struct gc_totals *totals = &series->process->totals;
+    const char *generation = name_of(&generation_names, index);
+    uint64_t count = 0;
+
+    for (int i = 0; i < PAUSE_BUCKETS; i++)
+        family_sample(family, "_bucket", series->labels, count += totals->pause_buckets[index][i],
+                      "generation", generation, "le", limits[i].text, NULL);
+    family_sample(family, "_sum", series->labels, totals->generations[index].pause_ns.sum, "generation",
+                  generation, NULL);
+    family_sample(family, "_count", series->labels, count, "generation", generation, NULL);
+}
+
+static void write_histograms(const struct metrics *metrics, FILE *out)
+{
+    struct family family = family_begin(out, "gctrace_gc_pause_seconds", "histogram",
+                                        "How long each GC paused the process, with the restart.");
+    struct shown limits[PAUSE_BUCKETS] = {[PAUSE_BUCKETS - 1] = {"+Inf"}};
+    const struct series *series;
+
+    for (int i = 0; i < PAUSE_BUCKETS - 1; i++)
+        snprintf(limits[i].text, sizeof(limits[i].text), "%g", (double)pause_bucket_limits_ns[i] / NS_PER_S);
+    map_for_each (&metrics->series, series)
+        for (enum generation generation = GEN0; generation <= GEN2; generation++)
+            write_histogram(&family, series, generation, limits);
+}
+
+void metrics_write(const struct metrics *metrics, FILE *out)
+{
+    struct family family = family_begin(out, "gctrace_process_info", "gauge", "A process that is traced.");
+    const struct series *series;
+
+    map_for_each (&metrics->series, series)
+        family_sample(&family, "", series->description, 1, NULL);
+    write_fields(metrics, out, &process_fields, false);
+    write_fields(metrics, out, &cause_total_fields, true);
+    write_histograms(metrics, out);
+    family = family_begin(out, "gctrace_gc_current_pause_seconds", "gauge",
+                          "How long the present pause has lasted, if that is over a second.");
+    map_for_each (&metrics->series, series)
+        family_sample(&family, "", series->labels,
+                      series->process->open_pause.begin_ns ? monotonic_ns() - series->pause_began_ns : 0,
+                      NULL);
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    map_clear(&metrics->series, release);
+}

@@ -1,0 +1,23 @@
+#include "run/commands/run.h"
+
+#include "run/commands/lines_observer.h"
+#include "run/io/message.h"
+
+int run_main(struct run_options *options)
+{
+    struct live *live = &options->live;
+    struct observer lines = lines_observer(&options->lines);
+    struct error error;
+
+    if (!options->has_providers)
+        live->trace.options.providers[PROVIDER_RUNTIME] = GC_STATE;
+    if (!gives_gc_events(live->trace.options.providers) && !options->lines.events && !live->capture.path)
+        say("these providers give no GC lines: add runtime:gc to them, or show their events with --events");
+    if (live_open_output(live, &error))
+        return failed(&error);
+    options->lines.out = live->output_queue.stream;
+    live->streams = true;
+    live->trace.analysis.counts_objects = options->lines.json;
+    analysis_observe(&live->trace.analysis, &lines);
+    return live_run(live);
+}

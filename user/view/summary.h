@@ -1,0 +1,24 @@
+/* A process in words: the line that introduces it, and the summary of its trace. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/result.h"
+
+#define RECORD_A_RUNDOWN                                                                               \
+    "`sudo gctrace run -p PID -o FILE` records one, as does dotnet-trace if it is stopped before the " \
+    "process is."
+
+void summary_write_header(FILE *out, const struct process_result *process);
+void summary_write_totals(FILE *out, const struct process_result *process);
+
+/* Pause time by cause and the worst pauses in a few lines, for where no tables show them. */
+void summary_write_causes(FILE *out, const struct process_result *process);
+
+/* What was delivered, filtered and lost, and anything else that makes the trace less than whole. */
+void summary_write_losses(FILE *out, const struct process_result *process);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
