@@ -143,11 +143,15 @@ static struct registers step_native(const struct threads *threads, struct regist
 static bool skip_to_pinvoke(const struct threads *threads, struct registers *at, struct address_range stack)
 {
     const struct pinvoke_caller *caller = pinvoke_frames_find(&threads->pinvokes, stack, at->sp);
-    struct registers linked = step_by_link(*at, stack.end);
 
-    if (!caller || (at->fp == caller->fp && at->ip - caller->ip < PINVOKE_SETUP_BYTES) ||
-        (!HAS_UNLINKED_FRAMES && linked.ip && linked.sp <= caller->sp))
+    if (!caller || (at->fp == caller->fp && at->ip - caller->ip < PINVOKE_SETUP_BYTES))
         return false;
+    if (!HAS_UNLINKED_FRAMES) {
+        struct registers linked = step_by_link(*at, stack.end);
+
+        if (linked.ip && linked.sp <= caller->sp)
+            return false;
+    }
     *at = (struct registers){caller->ip, caller->sp, caller->fp, FROM_CALL};
     return true;
 }
