@@ -1,4 +1,4 @@
-"""What the evidence on pauses costs: other programs, whose context switches and page cache it hooks, and the pause itself."""
+"""What the evidence on pauses costs: other programs, through its hooks in the kernel, and the pause itself."""
 
 import ctypes
 import os

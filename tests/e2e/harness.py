@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 import time
+import urllib.request
 from pathlib import Path
 from typing import IO, Any, Callable, Sequence, TypeVar
 
@@ -26,6 +27,7 @@ SANITIZE = os.environ.get("SANITIZE", "")  # what gctrace was built with
 ROOMY = ["--ring-size", "1G"] * bool(SANITIZE)  # for a loader that is several times slower
 BY_TICKS = ["--sampling", "tick"]  # for figures that owe nothing to chance
 FIRST_ON_THE_CPU = ["chrt", "--fifo", "1"]  # for a pause that is to wait for no other test
+UNTIERED = {"DOTNET_TieredCompilation": "0"}  # no thread comes and goes, and no method is compiled, in the background
 RUNTIMES = (8, 9, 10)
 PATIENCE = int(os.environ.get("GCTRACE_PATIENCE", 60))  # seconds; only a failing test waits this long
 
@@ -255,6 +257,22 @@ def start_trace(target: Child, *options: object) -> Child:
 def start_web(runtime: int = 10, env: Env | None = None, prefix: Words = ()) -> tuple[Child, str]:
     service = Child([*prefix, dotnet(runtime), DOTNET / "Web/Web.dll"], env)
     return service, eventually(lambda: [line for line in service.output if line.startswith("http://")])[0].strip()
+
+
+def load_until(address: str, condition: Callable[[], object]) -> None:
+    """Sends requests for as long as this machine needs."""
+
+    def load() -> object:
+        printed = run(["wrk", "-t1", "-c16", "-d1s", address]).stdout
+        assert "Requests/sec" in printed and "errors" not in printed and "Non-2xx" not in printed
+        return condition()
+
+    eventually(load)
+
+
+def web_counters(address: str) -> Line:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return only(parse(opener.open(address + "/counters").read().decode()), "counters")
 
 
 def status_of(trace: Child) -> list[Line]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from cgroups import UNIFIED, Cgroup
-from harness import DOTNET, GC_MODES, PATIENCE, WORKLOAD, Child, Line, Words, of_type, start_trace
+from harness import DOTNET, GC_MODES, PATIENCE, UNTIERED, WORKLOAD, Child, Line, Words, of_type, start_trace
 
 MIB = 1 << 20
 # Long enough that another task's time slice does not treble it.
@@ -50,7 +50,7 @@ class Subject:
         if weighted is not self.outer:
             prefix += weighted.prefix()
         # Limits come only once the runtime has started, since it would choose its GC by them.
-        env = {**GC_MODES[mode], "DOTNET_TieredCompilation": "0"}  # the JIT's own thread would be a rival
+        env = {**GC_MODES[mode], **UNTIERED}  # the JIT's own thread would compete for the CPU
         self.target = Child([*prefix, host, WORKLOAD, "stdin"], env)
         assert self.target.do("collect 2 5")["server"] == (mode != "workstation")
         self.trace = start_trace(self.target, *options)

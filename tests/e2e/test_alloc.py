@@ -12,15 +12,17 @@ from harness import (
     BUILD,
     BY_TICKS,
     DOTNET,
-    GC_MODES,
     GCTRACE,
+    GC_MODES,
     RUNTIMES,
+    UNTIERED,
     WORKLOAD,
     Child,
     compiler,
     dotnet_trace,
     eventually,
     gctrace,
+    load_until,
     of_type,
     only,
     parse,
@@ -28,6 +30,7 @@ from harness import (
     start_target,
     start_web,
     succeed,
+    web_counters,
     workload,
 )
 from oracle import ask, record_with_dotnet_trace
@@ -147,7 +150,8 @@ def test_kestrels_frames_have_names_after_a_late_attach_and_kill_9(runtime, tmp_
     service, address = start_web(runtime)
     run(["wrk", "-t1", "-c8", "-d1s", address + "/orders"])
     trace = start_alloc(service.pid, "-o", tmp_path / "k.nettrace")
-    run(["wrk", "-t1", "-c8", "-d2s", address + "/orders"])
+    before = web_counters(address)["allocated"]
+    load_until(address + "/orders", lambda: web_counters(address)["allocated"] > before + 100e6)
     service.signal(signal.SIGKILL)
     trace.wait()
     theirs = [name for event in ask("stacks", tmp_path / "k.nettrace") for name in event["stack"]]
@@ -189,7 +193,7 @@ def test_deep_recursion_and_a_broken_frame_chain(runtime):
 
 def test_an_image_that_is_replaced_on_disk_still_names_its_code(tmp_path):
     shutil.copytree(DOTNET / "10", tmp_path / "dotnet", ignore=shutil.ignore_patterns("Microsoft.AspNetCore.App"))
-    target = Child([tmp_path / "dotnet/dotnet", WORKLOAD, "stdin"], {"DOTNET_TieredCompilation": "0"})
+    target = Child([tmp_path / "dotnet/dotnet", WORKLOAD, "stdin"], UNTIERED)
     target.do("nothing")
     corelib = next(tmp_path.glob("dotnet/shared/*/*/System.Private.CoreLib.dll"))
     corelib.unlink()

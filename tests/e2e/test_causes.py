@@ -132,12 +132,12 @@ def test_a_pause_in_which_the_process_is_stopped(mode, way):
     trace.wait_for("ongoing_pause")
     try:
         target.signal(signal.SIGSTOP) if way == "signal" else (freezer.folder / file).write_text(states[0])
-        ongoing = trace.wait_for("ongoing_pause", 2)
+        ongoing = trace.wait_for("ongoing_pause", 1, cause="stopped")
     finally:
         target.signal(signal.SIGCONT) if way == "signal" else (freezer.folder / file).write_text(states[1])
     gc = trace.wait_for("gc")
 
-    assert ongoing["cause"] == gc["cause"] == "stopped" and "was stopped for" in gc["evidence"]["text"]
+    assert gc["cause"] == "stopped" and "was stopped for" in gc["evidence"]["text"]
     assert ongoing["breakdown"]["stopped_ns"] <= gc["breakdown"]["stopped_ns"] <= gc["pause_ns"] - 1e9
 
 

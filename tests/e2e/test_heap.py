@@ -10,9 +10,10 @@ import pytest
 
 from cgroups import Cgroup
 from harness import (
-    GC_MODES,
     GCTRACE,
+    GC_MODES,
     SANITIZE,
+    UNTIERED,
     Child,
     dotnet_gcdump,
     dotnet_trace,
@@ -38,7 +39,7 @@ def snapshot(*arguments):
 
 def known_heap(runtime=10, mode="workstation"):
     """Returns the process, and the size of each type of its objects."""
-    target = start_target(runtime, GC_MODES[mode])
+    target = start_target(runtime, GC_MODES[mode] | UNTIERED)
     for command in ("shapes", "collect 2 2", "sleep 100"):
         target.do(command)
     return target, only(target.lines, "sizes")

@@ -4,7 +4,20 @@ from collections import Counter
 
 import pytest
 
-from harness import GC_MODES, Child, dotnet_trace, eventually, gctrace, of_type, only, parse, run, start_target, succeed
+from harness import (
+    GC_MODES,
+    UNTIERED,
+    Child,
+    dotnet_trace,
+    eventually,
+    gctrace,
+    of_type,
+    only,
+    parse,
+    run,
+    start_target,
+    succeed,
+)
 
 OWNER = "Workloads.Namesakes"
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
@@ -104,7 +117,7 @@ def test_why_takes_c_sharp_and_tells_only_of_that_type(tmp_path):
 @pytest.mark.parametrize("runtime", [8, 10])
 def test_what_tracing_made_is_set_apart(runtime):
     """The runtime's own measure of the heap, before any event was on, is the reference."""
-    target = start_target(runtime)
+    target = start_target(runtime, UNTIERED)
     target.do("Namesakes.Measure")
     target.do("Namesakes.Measure")
     untraced = of_type(target.lines, "measured")[-1]["bytes"]

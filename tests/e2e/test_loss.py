@@ -9,6 +9,7 @@ import pytest
 from harness import (
     GCTRACE,
     RUNTIMES,
+    UNTIERED,
     Child,
     collection_counts,
     counted_between,
@@ -17,17 +18,17 @@ from harness import (
     only,
     parse,
     run,
-    workload,
     start_target,
     start_trace,
     status_of,
     succeed,
+    workload,
 )
 
 
 def test_a_stopped_loader_costs_events_that_are_all_counted():
     """Each round of `pressure` fires exactly two events of level 5, and each of `handles` two of another keyword."""
-    target = start_target(env={"DOTNET_TieredCompilation": "0"})
+    target = start_target(env=UNTIERED)
     for warm_up in ("pressure 1", "handles 1", "sleep 1"):
         target.do(warm_up)
     handles = start_trace(target, "--providers", "runtime:gchandle+gc:5", "--ring-size", "128K")
@@ -125,7 +126,7 @@ def test_traces_leave_no_thread_or_descriptor_behind():
     def held():
         return len(os.listdir(f"/proc/{target.pid}/fd")), len(os.listdir(f"/proc/{target.pid}/task"))
 
-    target = start_target(env={"DOTNET_TieredCompilation": "0"})
+    target = start_target(env=UNTIERED)
     start_trace(target).interrupt()
     eventually(lambda: not target.do("nothing")["events_on"])
     after_one = held()

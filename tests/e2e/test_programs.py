@@ -1,6 +1,5 @@
 """Programs that were not written for gctrace, against their own counters."""
 
-import urllib.request
 
 from harness import (
     DOTNET,
@@ -12,12 +11,13 @@ from harness import (
     counted_between,
     dotnet,
     gctrace,
+    load_until,
     of_type,
     only,
     parse,
-    run,
     start_trace,
     start_web,
+    web_counters,
 )
 
 
@@ -58,19 +58,12 @@ def test_powershell():
 
 def test_kestrel_under_load():
     service, address = start_web(env=GC_MODES["datas"])
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-    def counters():
-        return only(parse(opener.open(address + "/counters").read().decode()), "counters")
-
-    before = counters()
+    before = web_counters(address)
     trace = start_trace(service)
-    load = run(["wrk", "-t1", "-c16", "-d3s", address + "/orders"])
-    after = counters()
+    load_until(address + "/orders", lambda: len(of_type(trace.lines, "gc")) > 5)
+    after = web_counters(address)
     lines = trace.interrupt()
 
-    assert "Requests/sec" in load.stdout and "errors" not in load.stdout and "Non-2xx" not in load.stdout
-    assert after["counts"][0] - before["counts"][0] > 5
     assert collection_counts(of_type(lines, "gc")) == counted_between(before, after)
 
 

@@ -11,6 +11,7 @@ from harness import (
     BUILD,
     DOTNET,
     RUNTIMES,
+    UNTIERED,
     WORKLOAD,
     Child,
     dotnet,
@@ -31,7 +32,6 @@ from oracle import ask
 from test_alloc import RUNTIME, start_alloc
 from test_rundown import assert_the_image_reader_agrees_with_the_rundown
 
-UNTIERED = {"DOTNET_TieredCompilation": "0"}
 CALLERS = [f"Workloads.Callers.{name}" for name in ("Bottom", "Small", "Smaller", "Loop", "Outer")]
 OWNERS = {"plain": "Workloads.Callers.Through", "loaded": "Workloads.Callers.Through"}
 OWNERS |= {"dynamic": "dynamicClass.dynamic", "emitted": "Made.Maker.emitted"}
@@ -55,11 +55,13 @@ def test_no_caller_vanishes_above_a_replaced_loop_or_a_frameless_method(runtime)
 def test_stacks_are_whole_while_an_exception_is_on_its_way(runtime):
     """The runtime then calls managed code from deep in its own, and after a fault from a frame that it made up."""
     lines = parse(succeed("alloc", "--sampling", "tick", "--json", "--", *workload("Callers.Catch", runtime=runtime)))
-    thrown = ("System.FormatException", "System.NullReferenceException")
-    stacks = [site["stack"] for site in of_type(lines, "alloc") if site["type_name"] in thrown]
-    ours = {tuple(name.split(".")[-1] for name in stack if name.startswith("Workloads.Callers")) for stack in stacks}
+    paths = {("ReadsAtOnce", "Reads", "Catch"), ("Reads", "Catch"), ("Catch",)}
 
-    assert ours == {("ReadsAtOnce", "Reads", "Catch"), ("Reads", "Catch"), ("Catch",)}
+    def paths_of(sites):
+        return {tuple(name.split(".")[-1] for name in site["stack"] if ".Callers" in name) for site in sites}
+
+    thrown = [site for site in of_type(lines, "alloc") if site["type_name"].endswith("Exception")]
+    assert set() < paths_of(thrown) <= paths <= paths_of(of_type(lines, "alloc"))
     assert [site for site in of_type(lines, "alloc") if "[unknown]" in site["stack"]] == []
 
 

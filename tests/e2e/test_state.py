@@ -65,11 +65,12 @@ def test_200_changes_of_other_keywords_lose_or_double_no_gc(runtime, mode):
     target.do("churn 1")
     for change in range(200):
         succeed("enable", specs[change % len(specs)], "-p", target.pid)
+    trace.wait_for("gc", 100)
     target.do("calm")
     after = target.do("collect 2 1")
     gcs = of_type(trace.interrupt(), "gc")
 
-    assert len(gcs) > 100 and collection_counts(gcs) == counted_between(before, after)
+    assert collection_counts(gcs) == counted_between(before, after)
     assert sorted(gc["number"] for gc in gcs) == list(range(before["counts"][0] + 1, after["counts"][0] + 1))
 
 

@@ -8,6 +8,7 @@ from harness import (
     BY_TICKS,
     GC_MODES,
     ROOMY,
+    UNTIERED,
     eventually,
     of_type,
     only,
@@ -125,7 +126,7 @@ def test_movement_is_on_only_when_asked_for():
 @pytest.mark.parametrize("runtime", [8, 10])
 def test_the_report_counts_pinned_and_finalized_objects_handles_and_sync_blocks(runtime, tmp_path):
     file = tmp_path / "trace.nettrace"
-    target = start_target(runtime)
+    target = start_target(runtime, UNTIERED)  # a thread that ends takes two handles with it
     trace = start_trace(target, "-o", file, "--providers", "runtime:gc+gchandle+type+gcheapandtypenames:verbose")
     for command in ("pin 70 3", "finalize 230", "keephandles 0", "syncblocks 1", "collect 2 2"):
         before = target.do(command)["counts"][0]
