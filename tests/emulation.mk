@@ -1,8 +1,8 @@
 # Tests on other kernels and on arm64, under QEMU. Included by the Makefile.
 
 KERNELS ?= 6.1 6.12
-KERNEL_TESTS ?= $(addprefix tests/e2e/test_,injected.py limits.py::test_a_cgroup_over_16_levels_deep \
-	recorder.py::test_an_oom_kill_is_seen_from_either_pid_namespace)
+KERNEL_TESTS ?= $(addprefix tests/e2e/,causes/test_injected.py deployment/test_limits.py::test_a_cgroup_over_16_levels_deep \
+	deployment/test_recorder.py::test_an_oom_kill_is_seen_from_either_pid_namespace)
 
 .PHONY: test-kernels test-arm64
 build/kernels/%/initramfs: scripts/fetch-kernel scripts/guest-init
@@ -18,7 +18,7 @@ test-kernels:
 ARM64 := build/arm64
 ARM64_ROOT := $(abspath build/kernels/arm64/root)
 ARM64_UNIT_TESTS := $(UNIT_TESTS:$(BUILD)/%=$(ARM64)/%)
-ARM64_TESTS ?= $(addprefix tests/e2e/test_,$(shell cat tests/e2e/arm64.txt))
+ARM64_TESTS ?= $(addprefix tests/e2e/,$(shell cat tests/e2e/arm64.txt))
 
 build/kernels/arm64/initramfs: $(ARM64_ROOT)/unpacked
 $(ARM64_ROOT)/unpacked: scripts/fetch-arm64-root

@@ -98,7 +98,7 @@ def test_targets_that_never_answer(machine, tmp_path, margins):
 
 def on_a_file_system_that_can_die(machine, path):
     """For the processes that open it from now on. A line of input stops the server."""
-    server = machine.start([sys.executable, Path(__file__).with_name("fuse_file.py"), path])
+    server = machine.start([sys.executable, Path(__file__).parents[1] / "fuse_file.py", path])
     server.wait_for("mounted")
     machine.must("sha1sum", path)  # so that the target finds all its pages in the cache
     return server

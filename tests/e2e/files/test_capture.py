@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from cgroups import UNIFIED, Cgroup
 from harness import (
     GC_MODES,
     GCTRACE,
@@ -169,3 +170,21 @@ def test_ctrl_c_ends_the_wait_for_a_pipe(has_reader, tmp_path):
 
     assert trace.wait() == 1 and "cannot write" in "".join(trace.errors)
     os.close(reader)
+
+
+def test_a_capture_has_the_cpus_and_the_tightest_limits_of_its_process(tmp_path):
+    outer = Cgroup("cpu")
+    cpu = Cgroup("cpu", outer)
+    memory = cpu if UNIFIED else Cgroup("memory")
+    outer.set_quota(75_000, 50_000)
+    if UNIFIED:
+        for parent in (outer.folder.parent, outer.folder):
+            (parent / "cgroup.subtree_control").write_text("+memory")
+    memory.set_memory_limit(300 << 20)
+    one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    target = start_target(prefix=[*cpu.prefix(), *memory.prefix(), *one_core])
+    start_trace(target, "-o", tmp_path / "trace.nettrace").interrupt()
+    fields = only(ask("events", tmp_path / "trace.nettrace"), "event", provider="GCTrace", id=1)["fields"]
+
+    numbers = [int(fields[name].replace(",", "")) for name in ("Cpus", "CpuLimitMillicores", "MemoryLimitBytes")]
+    assert numbers == [1, 1500, 300 << 20]

@@ -32,16 +32,16 @@ def test_a_stopped_loader_costs_events_that_are_all_counted():
     for warm_up in ("pressure 1", "handles 1", "sleep 1"):
         target.do(warm_up)
     handles = start_trace(target, "--providers", "runtime:gchandle+gc:5", "--ring-size", "128K")
-    witness = start_trace(target, "--providers", "runtime:gchandle", "--ring-size", "128K")
+    second = start_trace(target, "--providers", "runtime:gchandle", "--ring-size", "128K")
     target.do("sleep 300")
-    for trace in (handles, witness):
+    for trace in (handles, second):
         trace.signal(signal.SIGSTOP)
     before = target.do("handles 100000")  # that it answers at all shows that it does not wait
     after = target.do("pressure 50000")
-    for trace in (handles, witness):
+    for trace in (handles, second):
         trace.signal(signal.SIGCONT)
-    assert target.wait() == 0 and handles.wait() == 0 and witness.wait() == 0
-    everything, some = only(handles.lines, "summary"), only(witness.lines, "summary")
+    assert target.wait() == 0 and handles.wait() == 0 and second.wait() == 0
+    everything, some = only(handles.lines, "summary"), only(second.lines, "summary")
 
     assert before["counts"] == after["counts"]
     for summary in (everything, some):
