@@ -1,9 +1,36 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Follows a pause's threads on and off the CPUs, and through reclaim and reading ahead.
  *
- * Every context switch on the machine pays for the tracepoint, and a second one for wake-ups would nearly
- * double that. So a thread's wait after a wake-up is worked out when it gets its CPU, from the scheduler's
- * own stamps. */
+ * The question is what each thread was doing at each instant of a pause: running, asleep, waiting for a CPU,
+ * throttled by a quota, in reclaim or in a major fault. phase_times.bpf.h sums those states over the threads.
+ * A thread that sleeps and is woken goes through this:
+ *
+ *     switch out        wake-up                          switch in
+ *         |---- asleep ----|--- throttled ---|--- waiting ---|---- running
+ *
+ * Only the two ends are seen. Every context switch on the machine pays for the sched_switch tracepoint, and a
+ * second one for wake-ups would nearly double that. So the middle is worked out at the switch in, backwards,
+ * from stamps that the scheduler keeps anyway.
+ *
+ * When did it want a CPU? The kernel stamps sched_info.last_queued when a task enters a run queue, and adds
+ * the wait to run_delay when the task gets the CPU or leaves for another queue (sched_info_enqueue,
+ * sched_info_arrive and sched_info_dequeue in kernel/sched/stats.h). The tracepoint fires before
+ * context_switch, in which the arrival is counted (__schedule in kernel/sched/core.c). So the stamp is still
+ * there to read, and whatever run_delay has gained since the switch out was spent in other CPUs' queues.
+ *
+ * Was it throttled? Older kernels take a cgroup's whole queue off the CPU, so a thread can wake into a
+ * throttle that no switch of its own shows. Newer ones throttle task by task, and mark each in
+ * task_struct.throttled. Both stamp a throttle's start in throttled_clock_pelt, and add its length to
+ * throttled_clock_pelt_time at its end (tg_throttle_down and tg_unthrottle_up in kernel/sched/fair.c). A rise
+ * in that sum reveals a throttle, and the quota's period timer says when it ended. cgroup.bpf.h has the
+ * accessors.
+ *
+ * The rest of the wait was for the CPU itself, and cpu_contenders.bpf.h says who had that. A thread that is
+ * switched out while it can still run is simpler: its wait begins at that switch.
+ *
+ * Which threads count? The one that stops the others is known from the probe library's traps, and late
+ * threads from the signals that they get (late.bpf.h). The GC's own are known by the names that the runtime
+ * gives them (gc_heap::create_gc_thread in src/coreclr/gc/gc.cpp). */
 #pragma once
 
 #include "cpu_contenders.bpf.h"

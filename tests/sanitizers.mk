@@ -39,5 +39,5 @@ test-sanitizers:
 	$(Q)! grep -r . build/asan/reports
 
 test-threads:
-	$(Q)$(MAKE) BUILD=build/tsan SANITIZE=thread build/tsan/tests/test_staging
-	$(Q)setarch -R build/tsan/tests/test_staging
+	$(Q)$(MAKE) BUILD=build/tsan SANITIZE=thread build/tsan/tests/unit/test_staging
+	$(Q)setarch -R build/tsan/tests/unit/test_staging

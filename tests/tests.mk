@@ -10,8 +10,8 @@ DOTNET_FLAGS := --disable-build-servers --nologo -v quiet
 WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
 DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot \
 	$(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-IMAGE_TESTS := run/$(BUILD)/tests/test_r2r
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/unit/*/test_*.c))
+IMAGE_TESTS := run/$(BUILD)/tests/unit/test_r2r
 E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUILD)/tests/libbroken-chain.so \
 	$(BUILD)/tests/name-addresses $(BUILD)/tests/libmischief.so $(BUILD)/tests/embedder $(BUILD)/tests/other-version.so \
 	$(BUILD)/tests/libset_clock.so
@@ -29,7 +29,7 @@ test:
 	$(Q)$(MAKE) test-unit test-replay test-e2e
 
 # All that the tests run, for building it in parallel.
-test-programs: $(UNIT_TESTS) $(E2E_NEEDS)
+test-programs: $(UNIT_TESTS) $(BUILD)/tests/manual-tables $(E2E_NEEDS)
 
 # What needs neither root nor .NET.
 test-quick:
@@ -45,7 +45,7 @@ run/%: %
 $(IMAGE_TESTS): | $(DOTNET_DIR)/unpacked
 
 # UPDATE=1 writes the expected output anew, to be reviewed in the diff.
-test-replay: $(BUILD)/gctrace
+test-replay: $(BUILD)/gctrace $(BUILD)/tests/manual-tables
 	$(Q)env PYTHONDONTWRITEBYTECODE=1 GCTRACE_BUILD=$(abspath $(BUILD)) UPDATE=$(UPDATE) $(PYTEST) tests/replay $(TESTS)
 
 # TESTS chooses some, as in TESTS='-k bpftrace'.
@@ -88,13 +88,13 @@ bench:
 	$(Q)$(MAKE) $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) $(PYTHON) tests/bench/main.py $(BENCH)
 
-$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/libcore.a
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libcore.a
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka -pthread -o $@
 
-$(BUILD)/tests/test_staging: $(call objects,obj,user/probe/staging.c)
-$(BUILD)/tests/test_machine_code: $(call objects,obj,user/probe/stacks/machine_code.c)
-$(BUILD)/tests/test_steering: $(call objects,obj,user/probe/plan.c user/probe/consumers.c user/probe/sessions.c \
+$(BUILD)/tests/unit/test_staging: $(call objects,obj,user/probe/staging.c)
+$(BUILD)/tests/unit/test_machine_code: $(call objects,obj,user/probe/stacks/machine_code.c)
+$(BUILD)/tests/unit/test_steering: $(call objects,obj,user/probe/plan.c user/probe/consumers.c user/probe/sessions.c \
 	user/probe/gc/tick_cycle.c)
 
 $(BUILD)/tests/main-profiler.so: tests/e2e/main_profiler.c user/probe/runtime/corprof.h
@@ -109,9 +109,11 @@ $(BUILD)/tests/libbroken-chain.so: tests/e2e/broken_chain.c
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && $(CC) -shared -Wl,-z,noexecstack $< -o $@
 
-$(BUILD)/tests/name-addresses: $(BUILD)/obj/tests/e2e/name_addresses.o $(BUILD)/libcore.a
+$(BUILD)/tests/name-addresses: $(BUILD)/obj/tests/e2e/name_addresses.o
+$(BUILD)/tests/manual-tables: $(BUILD)/obj/tests/replay/manual_tables.o
+$(BUILD)/tests/name-addresses $(BUILD)/tests/manual-tables: $(BUILD)/libcore.a
 	$(call say,LINK,$@)
-	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -o $@
 
 $(BUILD)/tests/lib%.so: tests/e2e/%.c
 	$(call say,CC,$@)
@@ -150,7 +152,8 @@ $(DOTNET_DIR)/unpacked: tests/workloads/Packages/Packages.csproj scripts/unpack-
 	$(Q)$(DOTNET) restore $< --packages $(DOTNET_DIR)/packages $(DOTNET_FLAGS)
 	$(Q)scripts/unpack-dotnet $(DOTNET_DIR)/packages $(DOTNET_DIR) && touch $@
 
-C_FILES := $(wildcard bpf/*.[ch] examples/*.c vmlinux/*.h include/*.h include/*/*.h user/*/*.[ch] user/*/*/*.[ch] tests/*/*.[ch])
+C_FILES := $(wildcard bpf/*.[ch] examples/*.c vmlinux/*.h include/*.h include/*/*.h user/*/*.[ch] user/*/*/*.[ch] tests/*/*.[ch] \
+	tests/unit/*/*.[ch])
 TIDY_TARGETS := $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
 NODE_TOOLS := build/node/node_modules/.bin
@@ -159,6 +162,7 @@ $(NODE_TOOLS)/tsc:
 	$(Q)npm install --silent --no-audit --no-fund --prefix build/node eslint@8 typescript@5
 
 lint: $(TIDY_TARGETS) $(NODE_TOOLS)/tsc
+	$(Q)scripts/check-folders
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)$(NODE_TOOLS)/eslint user/format/html/web
 	$(Q)for script in $(filter-out %/page.js,$(wildcard user/format/html/web/*.js)); do $(NODE_TOOLS)/tsc --noEmit --checkJs \

@@ -6,7 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CAPTURES = ROOT / "tests/captures"
-GCTRACE = Path(os.environ.get("GCTRACE_BUILD", ROOT / "build")) / "gctrace"
+BUILD = Path(os.environ.get("GCTRACE_BUILD", ROOT / "build"))
+GCTRACE = BUILD / "gctrace"
 READERS = {
     "run": ["report"],
     "agent": ["report"],

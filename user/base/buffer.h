@@ -1,6 +1,7 @@
 /* Growing arrays: a byte buffer to write little-endian data into, and room in an array of any type. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

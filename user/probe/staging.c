@@ -1,3 +1,37 @@
+/* How records get from many threads to the kernel without a lock.
+ *
+ * The runtime calls the library on the thread that fires an event, and waits for it to return
+ * (ep_session_write_event in src/native/eventpipe/ep-session.c). That thread may hold any lock of the
+ * runtime's, or be the one that has stopped all the others for a GC. Another may have been preempted, or
+ * throttled, in the middle of a record. So no thread here waits for another. Firing a USDT probe is a trap
+ * into the kernel, which costs far more than copying a record, so records are gathered in buffers and one
+ * probe carries a whole buffer, as a batch. All the records of a buffer have the same provider, keywords and
+ * level, which lets BPF filter it by its header alone.
+ *
+ * A buffer's whole state is one word:
+ *
+ *     63          43   42     41    40     29 28     17 16     0
+ *     | generation | OPEN | TAKEN | writers | records | bytes |
+ *
+ * 1. A thread that finds no open buffer for its key sets TAKEN in a free one, stores the key, and sets OPEN.
+ * 2. A writer adds its size, one record and one writer in a single compare-and-swap. The old count of bytes
+ *    is where it may write. It copies its record there, and then takes itself off the writers.
+ * 3. A flush, or a writer that finds no room, seals the buffer by clearing OPEN. No writer can join it now.
+ * 4. Exactly one thread sees the buffer sealed and without writers: the one that sealed it, or else the last
+ *    writer to leave. That one sends it. BPF copies the batch before the probe returns, so the buffer is then
+ *    freed, with the next generation.
+ *
+ * The key lies outside the word. Between a writer's look at the key and its compare-and-swap, the buffer
+ * could be sent and opened again for another key, with the same counts. The generation makes that swap fail.
+ *
+ * Batches reach the loader out of order, so a flush ends with a mark. Its watermark is a time before which no
+ * record is still to come: the time at which the flush began, or if a buffer could not be sent because a
+ * writer is still in it, the time at which that was opened. This holds because a writer reads the clock after
+ * it has reserved its room, and because CLOCK_MONOTONIC never goes back (clock_gettime(2)).
+ * source/usdt/order.c sorts and releases records by these watermarks.
+ *
+ * If all the buffers are taken, a record is dropped and counted. Each mark carries the counts of records that
+ * were sent and dropped, from which the loader knows what it has missed. */
 #include "probe/staging.h"
 
 #include <string.h>
@@ -5,9 +39,6 @@
 
 #include "base/util.h"
 
-/* A buffer's whole state is one word, so that one compare-and-swap reserves room in it. Its life: free, TAKEN
- * while its key is set, TAKEN and OPEN while it accepts records, TAKEN again until it has been sent. The
- * generation makes a reservation fail if the buffer has had another life since its key was read. */
 #define BYTES_MASK 0x1ffffULL
 #define RECORDS_SHIFT 17
 #define WRITERS_SHIFT 29

@@ -1,3 +1,33 @@
+/* How to get from an address in precompiled code to the name of its method.
+ *
+ * A ReadyToRun image is an ordinary assembly, with its metadata and IL, plus native code and a directory of
+ * numbered sections. The format is in dotnet/runtime: docs/design/coreclr/botr/readytorun-format.md has the
+ * sections, under the names that are used below, and src/coreclr/vm/nativeformatreader.h reads their
+ * integers, arrays and hash tables.
+ *
+ * The runtime goes from a method to its code, so the image has no table for the way back:
+ *
+ *     MethodDefEntryPoints        a method's row in the metadata   --+
+ *                                                                    +--> an index in RuntimeFunctions
+ *     InstanceMethodEntryPoints   a generic method's signature     --+
+ *
+ * RuntimeFunctions has an entry for each block of code, sorted by address. r2r_open reads the two other
+ * sections once from end to end, and notes in `owners` which method leads to each index. A lookup is then:
+ *
+ * 1. A binary search of RuntimeFunctions for the block that holds the address.
+ * 2. A step back to the nearest block that has an owner. A block without one is a funclet, which is the code
+ *    of a catch or finally clause, and follows its method.
+ * 3. The name. A row is looked up in the metadata (ecma.c). A signature spells out the owning type and the
+ *    type arguments (signature.c), and refers to other assemblies by an index, which module_at resolves as
+ *    the format says under ManifestMetadata.
+ *
+ * Two variants change this. A composite image holds the code of several assemblies: each has its own
+ * MethodDefEntryPoints, found through ComponentAssemblies, and keeps its metadata in its own file. An image
+ * with a HotColdMap has the rarely run parts of methods at the end of RuntimeFunctions, where they are left
+ * out of the search.
+ *
+ * The file is the target's, and may hold anything. So every read goes through a cursor, and no loop runs for
+ * longer than the file's size allows. */
 #include "symbols/r2r.h"
 
 #include <stdlib.h>
@@ -7,6 +37,7 @@
 
 #define R2R_MAGIC 0x00525452
 #define R2R_INSTANCE 0x80000000U
+/* An image for Linux has its machine's number XORed with IMAGE_FILE_MACHINE_NATIVE_OS_OVERRIDE. */
 #define MACHINE_AMD64_LINUX (0x8664 ^ 0x7b79)
 #define ARRAY_BLOCK 16
 #define MAX_FUNCLETS 4096

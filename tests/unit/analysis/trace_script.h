@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "unit.h"
+#include "../unit.h"
 
 #include "analysis/analysis.h"
 #include "clr/own_events.h"
