@@ -16,7 +16,7 @@ static void fill(struct heap_graph *graph)
     static const char *const names[] = {"Cache", "Entry", "System.Byte[]"};
     static const struct heap_object objects[OBJECTS] = {
         {40, 0, GEN2}, {24, 1, GEN2}, {24, 1, GEN1}, {1000, 2, GEN1}};
-    static const uint32_t first_edges[] = {0, 2, 3, 4, 4};
+    static const uint32_t first_edges[] = {0, 2, 3, 4, 4, 4};
     static const uint32_t targets[] = {LEFT, RIGHT, SHARED, SHARED};
     struct heap_root root = {CACHE, heap_graph_group(graph, ROOT_STATIC, 0, "Program.s_cache")};
 

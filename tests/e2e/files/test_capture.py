@@ -186,5 +186,5 @@ def test_a_capture_has_the_cpus_and_the_tightest_limits_of_its_process(tmp_path)
     start_trace(target, "-o", tmp_path / "trace.nettrace").interrupt()
     fields = only(ask("events", tmp_path / "trace.nettrace"), "event", provider="GCTrace", id=1)["fields"]
 
-    numbers = [int(fields[name].replace(",", "")) for name in ("Cpus", "CpuLimitMillicores", "MemoryLimitBytes")]
+    numbers = [int(fields[name].replace(",", ""), 0) for name in ("Cpus", "CpuLimitMillicores", "MemoryLimitBytes")]
     assert numbers == [1, 1500, 300 << 20]

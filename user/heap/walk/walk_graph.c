@@ -26,6 +26,7 @@ static bool name_types(struct heap_graph *graph, struct heap_walk *walk)
             return false;
         graph->types.items[graph->types.count++] = type;
     }
+    map_clear(&walk->type_numbers, NULL);
     return true;
 }
 
