@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Follows a pause's threads on and off the CPUs, and through reclaim and reading ahead.
+/* Follows a pause's threads on and off the CPUs, and through reclaim and the page cache's readahead.
  *
  * The question is what each thread was doing at each instant of a pause: running, asleep, waiting for a CPU,
  * throttled by a quota, in reclaim or in a major fault. phase_times.bpf.h sums those states over the threads.
@@ -28,9 +28,10 @@
  * The rest of the wait was for the CPU itself, and cpu_contenders.bpf.h says who had that. A thread that is
  * switched out while it can still run is simpler: its wait begins at that switch.
  *
- * Which threads count? The one that stops the others is known from the probe library's traps, and late
- * threads from the signals that they get (late.bpf.h). The GC's own are known by the names that the runtime
- * gives them (gc_heap::create_gc_thread in src/coreclr/gc/gc.cpp). */
+ * Which threads count? The one that stops the others fires a USDT probe at each phase of the pause. Those
+ * that are late to stop are known by the signals that the runtime keeps sending them (late.bpf.h). The GC's
+ * own are known by the names that the runtime gives them (gc_heap::create_gc_thread in
+ * src/coreclr/gc/gc.cpp). */
 #pragma once
 
 #include "cpu_contenders.bpf.h"

@@ -73,8 +73,8 @@ static int tell_gc(void *context, const struct process_result *process, const st
 
 static int tell_event(void *context, const struct process_result *process, const struct event *event)
 {
-    struct gctrace *handle = context;
-    const struct gctrace_options *given = &handle->given;
+    struct gctrace *trace = context;
+    const struct gctrace_options *given = &trace->given;
     const struct event_type *type = event->type;
     struct gctrace_target target = target_of(process, false);
     struct payload payload = event->payload;
@@ -83,30 +83,30 @@ static int tell_event(void *context, const struct process_result *process, const
         given->on_loss(given->context, &target, clr_read_Lost(&payload).Count);
     if (!given->on_event || event_provider(type) == PROVIDER_GCTRACE)
         return 0;
-    handle->event = event;
+    trace->event = event;
     given->on_event(given->context, &target,
                     &(struct gctrace_event){wall_clock_at(&process->wall_clock, event->time_ns), event->tid,
                                             type->provider_name, type->name, type->id, type->version,
                                             type->level, type->keywords, payload.bytes.at,
                                             payload.bytes.left});
-    json_object_put(handle->fields);
-    handle->fields = NULL;
-    handle->event = NULL;
+    json_object_put(trace->fields);
+    trace->fields = NULL;
+    trace->event = NULL;
     return 0;
 }
 
-const char *gctrace_event_fields(struct gctrace *handle)
+const char *gctrace_event_fields(struct gctrace *trace)
 {
-    if (handle->event && !handle->fields)
-        handle->fields = payload_decode(handle->event, FIELDS_AS_NUMBERS);
-    return handle->fields ? json_text(handle->fields) : NULL;
+    if (trace->event && !trace->fields)
+        trace->fields = payload_decode(trace->event, FIELDS_AS_NUMBERS);
+    return trace->fields ? json_text(trace->fields) : NULL;
 }
 
-struct observer callbacks_observer(struct gctrace *handle)
+struct observer callbacks_observer(struct gctrace *trace)
 {
     return (struct observer){.started = tell_start,
                              .event = tell_event,
                              .collection = tell_gc,
                              .ended = tell_end,
-                             .context = handle};
+                             .context = trace};
 }

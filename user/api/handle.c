@@ -20,36 +20,36 @@ static void complain(void *context, pid_t pid, int result, const struct error *e
 
 struct gctrace *gctrace_new(const struct gctrace_options *options)
 {
-    struct gctrace *handle = calloc(1, sizeof(*handle));
+    struct gctrace *trace = calloc(1, sizeof(*trace));
     struct gctrace_options *given;
 
-    if (!handle)
+    if (!trace)
         return NULL;
-    given = &handle->given;
+    given = &trace->given;
     if (options)
         memcpy(given, options, min_u64(max_u64(options->size, sizeof(options->size)), sizeof(*options)));
     given->size = options ? options->size : sizeof(*options);
-    snprintf(handle->trace.library, sizeof(handle->trace.library), "%s", given->probe_library ?: "");
-    handle->trace.options = (struct source_options){.providers[PROVIDER_RUNTIME] = GC_STATE,
-                                                    .causes = !(given->flags & GCTRACE_NO_CAUSES),
-                                                    .ring_bytes = given->ring_bytes,
-                                                    .complain = complain,
-                                                    .complain_context = given};
-    handle->callbacks = callbacks_observer(handle);
-    analysis_observe(&handle->trace.analysis, &handle->callbacks);
-    return handle;
+    snprintf(trace->core.library, sizeof(trace->core.library), "%s", given->probe_library ?: "");
+    trace->core.options = (struct source_options){.providers[PROVIDER_RUNTIME] = GC_STATE,
+                                                  .causes = !(given->flags & GCTRACE_NO_CAUSES),
+                                                  .ring_bytes = given->ring_bytes,
+                                                  .complain = complain,
+                                                  .complain_context = given};
+    trace->callbacks = callbacks_observer(trace);
+    analysis_observe(&trace->core.analysis, &trace->callbacks);
+    return trace;
 }
 
-void gctrace_free(struct gctrace *handle)
+void gctrace_free(struct gctrace *trace)
 {
-    if (handle)
-        trace_free(&handle->trace);
-    free(handle);
+    if (trace)
+        trace_free(&trace->core);
+    free(trace);
 }
 
-const char *gctrace_error(const struct gctrace *handle)
+const char *gctrace_error(const struct gctrace *trace)
 {
-    return handle ? handle->trace.error.text : "out of memory";
+    return trace ? trace->core.error.text : "out of memory";
 }
 
 static int check_not_started(struct trace *trace, const char *call)
@@ -57,13 +57,13 @@ static int check_not_started(struct trace *trace, const char *call)
     return trace->source ? fail(&trace->error, EALREADY, "%s: the trace has started already", call) : 0;
 }
 
-int gctrace_add_pid(struct gctrace *handle, int pid)
+int gctrace_add_pid(struct gctrace *trace, int pid)
 {
-    if (handle->finished)
-        return fail(&handle->trace.error, EALREADY, "the trace has finished: make another");
+    if (trace->finished)
+        return fail(&trace->core.error, EALREADY, "the trace has finished: make another");
     if (pid <= 0)
-        return fail(&handle->trace.error, EINVAL, "%d is not a process id: give a positive number", pid);
-    return trace_add_pid(&handle->trace, pid);
+        return fail(&trace->core.error, EINVAL, "%d is not a process id: give a positive number", pid);
+    return trace_add_pid(&trace->core, pid);
 }
 
 static int add_selector(struct trace *trace, const char *call, enum selector_kind kind, const char *text)
@@ -72,20 +72,20 @@ static int add_selector(struct trace *trace, const char *call, enum selector_kin
                ?: selection_add(&trace->options.selection, kind, text ?: "", &trace->error);
 }
 
-int gctrace_add_container(struct gctrace *handle, const char *container)
+int gctrace_add_container(struct gctrace *trace, const char *container)
 {
-    return add_selector(&handle->trace, __func__, SELECT_CONTAINER, container);
+    return add_selector(&trace->core, __func__, SELECT_CONTAINER, container);
 }
 
-int gctrace_add_cgroup(struct gctrace *handle, const char *path)
+int gctrace_add_cgroup(struct gctrace *trace, const char *path)
 {
-    return add_selector(&handle->trace, __func__, SELECT_CGROUP, path);
+    return add_selector(&trace->core, __func__, SELECT_CGROUP, path);
 }
 
-int gctrace_add_all(struct gctrace *handle)
+int gctrace_add_all(struct gctrace *trace)
 {
-    handle->trace.takes_all |= !handle->trace.source;
-    return check_not_started(&handle->trace, __func__);
+    trace->core.takes_all |= !trace->core.source;
+    return check_not_started(&trace->core, __func__);
 }
 
 static int set_providers(struct trace *trace, int pid, const bool named[PROVIDER_COUNT],
@@ -102,20 +102,20 @@ static int set_providers(struct trace *trace, int pid, const bool named[PROVIDER
     return result;
 }
 
-int gctrace_enable(struct gctrace *handle, int pid, const char *spec)
+int gctrace_enable(struct gctrace *trace, int pid, const char *spec)
 {
     struct provider_state states[PROVIDER_COUNT] = {0};
 
-    return spec_parse(spec ?: "", states, &handle->trace.error)
-               ?: set_providers(&handle->trace, pid, (bool[PROVIDER_COUNT]){0}, states);
+    return spec_parse(spec ?: "", states, &trace->core.error)
+               ?: set_providers(&trace->core, pid, (bool[PROVIDER_COUNT]){0}, states);
 }
 
-int gctrace_disable(struct gctrace *handle, int pid, const char *providers)
+int gctrace_disable(struct gctrace *trace, int pid, const char *providers)
 {
     bool named[PROVIDER_COUNT] = {0};
 
-    return spec_parse_names(providers ?: "", named, &handle->trace.error)
-               ?: set_providers(&handle->trace, pid, named, (struct provider_state[PROVIDER_COUNT]){0});
+    return spec_parse_names(providers ?: "", named, &trace->core.error)
+               ?: set_providers(&trace->core, pid, named, (struct provider_state[PROVIDER_COUNT]){0});
 }
 
 static int check_options(const struct gctrace_options *given, struct error *error)
@@ -139,45 +139,45 @@ static int find_library(struct trace *trace)
     return realpath(given, trace->library) ? 0 : fail(&trace->error, errno, "cannot find %s: %m", given);
 }
 
-int gctrace_start(struct gctrace *handle)
+int gctrace_start(struct gctrace *trace)
 {
-    struct trace *trace = &handle->trace;
+    struct trace *trace = &trace->core;
 
-    return check_not_started(trace, __func__) ?: check_options(&handle->given, &trace->error) ?: find_library(trace) ?: trace_start(trace);
+    return check_not_started(trace, __func__) ?: check_options(&trace->given, &trace->error) ?: find_library(trace) ?: trace_start(trace);
 }
 
-int gctrace_fd(const struct gctrace *handle)
+int gctrace_fd(const struct gctrace *trace)
 {
-    return trace_fd(&handle->trace);
+    return trace_fd(&trace->core);
 }
 
-static int run_callbacks(struct gctrace *handle, const char *call, bool to_the_end)
+static int run_callbacks(struct gctrace *trace, const char *call, bool to_the_end)
 {
-    struct trace *trace = &handle->trace;
+    struct trace *trace = &trace->core;
     int result;
 
-    if (handle->busy)
+    if (trace->busy)
         return fail(&trace->error, EDEADLK, "%s: a callback cannot call this", call);
     if (!trace->source)
         return fail(&trace->error, EINVAL, "%s: call gctrace_start first", call);
-    handle->busy = true;
-    handle->finished |= to_the_end;
+    trace->busy = true;
+    trace->finished |= to_the_end;
     result = to_the_end ? trace_finish(trace) : trace_take_turn(trace);
-    handle->busy = false;
+    trace->busy = false;
     return result;
 }
 
-int gctrace_process(struct gctrace *handle)
+int gctrace_process(struct gctrace *trace)
 {
-    return run_callbacks(handle, __func__, false);
+    return run_callbacks(trace, __func__, false);
 }
 
-int gctrace_finish(struct gctrace *handle)
+int gctrace_finish(struct gctrace *trace)
 {
-    return run_callbacks(handle, __func__, true);
+    return run_callbacks(trace, __func__, true);
 }
 
-size_t gctrace_target_count(const struct gctrace *handle)
+size_t gctrace_target_count(const struct gctrace *trace)
 {
-    return trace_count(&handle->trace).targets;
+    return trace_count(&trace->core).targets;
 }

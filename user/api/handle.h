@@ -5,7 +5,7 @@
 #include "run/trace.h"
 
 struct gctrace {
-    struct trace trace;
+    struct trace core;
     struct gctrace_options given;
     struct observer callbacks;
     const struct event *event; /* the one that on_event has been given, and its fields once decoded */
@@ -15,4 +15,4 @@ struct gctrace {
 };
 
 /* The observer that calls the public callbacks. */
-struct observer callbacks_observer(struct gctrace *handle);
+struct observer callbacks_observer(struct gctrace *trace);

@@ -83,7 +83,7 @@ struct heap_graph {
     struct map groups;
     /* Only without a flaw. The nodes are the objects; then one for each dependent handle, between its key and
      * its value, with those last that have no key; and then one for the roots, which the loader leaves
-     * without edges. */
+     * without edges, so that the last two of `first_edges` are both the number of edges. */
     struct graph edges;
     uint32_t keyless_handles;
 

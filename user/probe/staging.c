@@ -5,13 +5,13 @@
  * runtime's, or be the one that has stopped all the others for a GC. Another may have been preempted, or
  * throttled, in the middle of a record. So no thread here waits for another. Firing a USDT probe is a trap
  * into the kernel, which costs far more than copying a record, so records are gathered in buffers and one
- * probe carries a whole buffer, as a batch. All the records of a buffer have the same provider, keywords and
- * level, which lets BPF filter it by its header alone.
+ * probe carries a whole buffer, as a batch. All the records of a buffer have the same key: their provider,
+ * keywords and level, and the consumer that they are for. That lets BPF filter it by its header alone.
  *
  * A buffer's whole state is one word:
  *
  *     63          43   42     41    40     29 28     17 16     0
- *     | generation | OPEN | TAKEN | writers | records | bytes |
+ *     |    uses    | OPEN | TAKEN | writers | records | bytes |
  *
  * 1. A thread that finds no open buffer for its key sets TAKEN in a free one, stores the key, and sets OPEN.
  * 2. A writer adds its size, one record and one writer in a single compare-and-swap. The old count of bytes
@@ -19,15 +19,17 @@
  * 3. A flush, or a writer that finds no room, seals the buffer by clearing OPEN. No writer can join it now.
  * 4. Exactly one thread sees the buffer sealed and without writers: the one that sealed it, or else the last
  *    writer to leave. That one sends it. BPF copies the batch before the probe returns, so the buffer is then
- *    freed, with the next generation.
+ *    freed, and its count of uses goes up.
  *
  * The key lies outside the word. Between a writer's look at the key and its compare-and-swap, the buffer
- * could be sent and opened again for another key, with the same counts. The generation makes that swap fail.
+ * could be sent and opened again for another key, with the same counts. The count of uses makes that swap
+ * fail.
  *
  * Batches reach the loader out of order, so a flush ends with a mark. Its watermark is a time before which no
  * record is still to come: the time at which the flush began, or if a buffer could not be sent because a
  * writer is still in it, the time at which that was opened. This holds because a writer reads the clock after
  * it has reserved its room, and because CLOCK_MONOTONIC never goes back (clock_gettime(2)).
+ * `held_ns` can keep the watermark back further, and a flush that has no news sends no mark.
  * source/usdt/order.c sorts and releases records by these watermarks.
  *
  * If all the buffers are taken, a record is dropped and counted. Each mark carries the counts of records that
@@ -47,7 +49,7 @@
 #define ONE_WRITER (1ULL << WRITERS_SHIFT)
 #define TAKEN (1ULL << 41)
 #define OPEN (1ULL << 42)
-#define ONE_GENERATION (1ULL << 43)
+#define ONE_USE (1ULL << 43)
 
 _Static_assert(BATCH_MAX_BYTES <= BYTES_MASK && BATCH_MAX_BYTES / sizeof(struct record) <= COUNTER_MASK,
                "the state word has room for a full buffer");
@@ -81,7 +83,7 @@ bool staging_init(struct staging *staging, void (*send)(const void *batch))
 
 static void release(struct staging_buffer *buffer, uint64_t state)
 {
-    atomic_store(&buffer->state, (state & ~(ONE_GENERATION - 1)) + ONE_GENERATION);
+    atomic_store(&buffer->state, (state & ~(ONE_USE - 1)) + ONE_USE);
 }
 
 static void send_buffer(struct staging *staging, struct staging_buffer *buffer, uint64_t state)

@@ -11,6 +11,6 @@ const struct finding_kind finding_cpu_contention = {
     .rank = 40,
     .title = "The GC waited for a CPU",
     .advice = "Give the process more CPU weight or cores of its own; the worst pauses name who had them.",
-    .condition = DELAY_CONDITION,
+    .condition = "waiting for a CPU" DELAY_CONDITION,
     .find = find,
 };

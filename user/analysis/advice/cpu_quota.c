@@ -11,6 +11,6 @@ const struct finding_kind finding_cpu_quota = {
     .rank = 30,
     .title = "The CPU quota ran out during pauses",
     .advice = "Raise the CPU limit. Under Server GC, fewer heaps also use it up more slowly.",
-    .condition = DELAY_CONDITION,
+    .condition = "throttling by a CPU quota" DELAY_CONDITION,
     .find = find,
 };

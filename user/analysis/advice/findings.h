@@ -49,5 +49,5 @@ void finding_kinds(const struct finding_kind *kinds[FINDING_KINDS]);
 size_t findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS]);
 
 /* For the kinds that are about one share of the pause time. */
-#define DELAY_CONDITION "that delay took a fifth of the pause time, and 10 ms or more"
+#define DELAY_CONDITION " took a fifth of the pause time, and 10 ms or more"
 bool find_delay(const struct process_result *process, struct finding *finding, enum share share);

@@ -11,6 +11,6 @@ const struct finding_kind finding_memory_pressure = {
     .rank = 50,
     .title = "The GC waited for memory",
     .advice = "The kernel was reclaiming pages or reading them back. Raise the memory limit, or hold less.",
-    .condition = DELAY_CONDITION,
+    .condition = "reclaim and major faults" DELAY_CONDITION,
     .find = find,
 };
