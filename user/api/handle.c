@@ -141,9 +141,9 @@ static int find_library(struct trace *trace)
 
 int gctrace_start(struct gctrace *trace)
 {
-    struct trace *trace = &trace->core;
+    struct trace *core = &trace->core;
 
-    return check_not_started(trace, __func__) ?: check_options(&trace->given, &trace->error) ?: find_library(trace) ?: trace_start(trace);
+    return check_not_started(core, __func__) ?: check_options(&trace->given, &core->error) ?: find_library(core) ?: trace_start(core);
 }
 
 int gctrace_fd(const struct gctrace *trace)
@@ -153,16 +153,16 @@ int gctrace_fd(const struct gctrace *trace)
 
 static int run_callbacks(struct gctrace *trace, const char *call, bool to_the_end)
 {
-    struct trace *trace = &trace->core;
+    struct trace *core = &trace->core;
     int result;
 
     if (trace->busy)
-        return fail(&trace->error, EDEADLK, "%s: a callback cannot call this", call);
-    if (!trace->source)
-        return fail(&trace->error, EINVAL, "%s: call gctrace_start first", call);
+        return fail(&core->error, EDEADLK, "%s: a callback cannot call this", call);
+    if (!core->source)
+        return fail(&core->error, EINVAL, "%s: call gctrace_start first", call);
     trace->busy = true;
     trace->finished |= to_the_end;
-    result = to_the_end ? trace_finish(trace) : trace_take_turn(trace);
+    result = to_the_end ? trace_finish(core) : trace_take_turn(core);
     trace->busy = false;
     return result;
 }

@@ -17,10 +17,10 @@
  * 1. A binary search of RuntimeFunctions for the block that holds the address.
  * 2. A step back to the nearest block that has an owner. A block without one is a funclet, which is the code
  *    of a catch or finally clause, and follows its method.
- * 3. The name. An ordinary method is named by its MethodDef row in the metadata (ecma.c). A generic one
- *    is named by its signature, which spells out the owning type and the
- *    type arguments (signature.c), and refers to other assemblies by an index, which module_at resolves as
- *    the format says under ManifestMetadata.
+ * 3. The name. An ordinary method is named by its MethodDef row in the metadata (ecma.c). A generic one is
+ *    named by its signature, which spells out the owning type and the type arguments (signature.c). That
+ *    refers to other assemblies by an index, which module_at resolves as the format says under
+ *    ManifestMetadata.
  *
  * Two variants change this. A composite image holds the code of several assemblies: each has its own
  * MethodDefEntryPoints, found through ComponentAssemblies, and keeps its metadata in its own file. An image
