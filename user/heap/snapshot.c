@@ -31,15 +31,17 @@ static bool name_types(struct snapshot *snapshot, struct tracing_types *tracing)
 
     snapshot->types_by_number = calloc(graph->types.count + 1, sizeof(void *));
     snapshot->types = calloc(graph->types.count + 1, sizeof(void *));
+    snapshot->type_count = 0;
     if (!snapshot->types_by_number || !snapshot->types)
         return false;
     for (uint32_t number = 0; number < graph->types.count; number++) {
         const struct graph_type *given = &graph->types.items[number];
-        SCOPED_MEMORY char *name = (snapshot_has_short_names(snapshot) ? short_name : strdup)(given->name);
+        char *name = (snapshot_has_short_names(snapshot) ? short_name : strdup)(given->name);
         struct heap_type *type =
             name ? map_get_key(&snapshot->types_by_name, name, strlen(name) + 1, sizeof(struct named_type))
                  : NULL;
 
+        free(name);
         if (!type)
             return false;
         if (!type->name)

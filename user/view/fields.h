@@ -51,9 +51,9 @@ enum gc_table {
 
 struct field {
     const char *name;
-    enum unit unit;
     const char *help;
     struct value (*get)(const struct subject *subject, uint32_t index);
+    enum unit unit;
 
     bool not_in_json;
     const struct words *words; /* for UNIT_WORD */
