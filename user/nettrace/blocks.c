@@ -148,7 +148,9 @@ static enum block_status take_body(struct block_parser *parser, struct cursor *b
             return BLOCK_NO_MEMORY;
         block->memory = memory;
     }
-    if (added)
+    if (bytes->at == (uint8_t *)block->memory + block->body.left)
+        cursor_take(bytes, added);
+    else if (added)
         cursor_copy(bytes, (uint8_t *)block->memory + block->body.left, added);
     block->body = cursor_over(block->memory, size);
     parser->offset += added;
@@ -180,6 +182,15 @@ enum block_status blocks_take(struct block_parser *parser, struct cursor *bytes,
     parser->block.memory = NULL;
     parser->in_body = false;
     return BLOCK_OK;
+}
+
+struct iovec blocks_room(const struct block_parser *parser)
+{
+    const struct block *block = &parser->block;
+
+    if (!block->memory)
+        return (struct iovec){0};
+    return (struct iovec){(uint8_t *)block->memory + block->body.left, parser->capacity - block->body.left};
 }
 
 enum block_status blocks_status_at_end(const struct block_parser *parser)

@@ -2,6 +2,8 @@
  * gives them. The probe library reads rundown through this too, so it needs nothing but malloc. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "base/cursor.h"
 #include "nettrace/format.h"
 
@@ -40,6 +42,10 @@ struct block_parser {
 /* Takes bytes up to the end of the next block, and gives that block. The last is of kind BLOCK_END. With
  * BLOCK_CUT it has taken all the bytes and wants more; any other status is final. */
 enum block_status blocks_take(struct block_parser *parser, struct cursor *bytes, struct block *block);
+
+/* Where the stream's next bytes belong, if they are within a block; its length may be 0. Bytes that are read
+ * into it, and then given to blocks_take, are not copied again. */
+struct iovec blocks_room(const struct block_parser *parser);
 
 /* For when no more bytes will come after BLOCK_CUT: the final status. */
 enum block_status blocks_status_at_end(const struct block_parser *parser);

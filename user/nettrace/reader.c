@@ -208,6 +208,11 @@ struct reader *reader_new(const struct event_sink *sink)
     return reader;
 }
 
+struct iovec reader_room(const struct reader *reader)
+{
+    return blocks_room(&reader->parser);
+}
+
 bool reader_take(struct reader *reader, struct cursor bytes)
 {
     struct block block;

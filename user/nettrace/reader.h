@@ -2,6 +2,8 @@
  * does not grow with the stream. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "base/error.h"
 #include "clr/event.h"
 
@@ -21,6 +23,9 @@ struct reader *reader_new(const struct event_sink *sink);
 
 /* Returns false when it wants no more: the stream has ended, or cannot be read further. */
 bool reader_take(struct reader *reader, struct cursor bytes);
+
+/* Reading the next bytes into this, where it has a length, saves a copy. They still go to reader_take. */
+struct iovec reader_room(const struct reader *reader);
 
 /* Ends each process's events. Returns an outcome, or a negative errno with a message. Of a stream that is not
  * whole, every complete block up to the trouble has been delivered, and the message says where that is.

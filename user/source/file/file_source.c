@@ -1,10 +1,11 @@
 #include "source/file/file_source.h"
 
 #include "base/scope.h"
+#include "base/util.h"
 #include "nettrace/reader.h"
 
-/* Small enough to stay in the CPU's cache until it has been copied into its blocks. */
-#define PIECE_BYTES (128 * 1024)
+/* For what lies between blocks. Most of a large block is read straight into its place. */
+#define PIECE_BYTES (8 * 1024)
 
 struct file_source {
     struct source source;
@@ -39,12 +40,15 @@ static int drain(struct source *source, struct error *error)
     static const enum source_progress endings[] = {
         [READ_WHOLE] = SOURCE_ENDED, [READ_CUT] = SOURCE_CUT, [READ_DAMAGED] = SOURCE_DAMAGED};
     struct file_source *file = (struct file_source *)source;
-    ssize_t size = TEMP_FAILURE_RETRY(read(descriptor(source), file->piece, sizeof(file->piece)));
+    struct iovec places[] = {reader_room(file->reader), {file->piece, sizeof(file->piece)}};
+    ssize_t size = TEMP_FAILURE_RETRY(readv(descriptor(source), places, ARRAY_SIZE(places)));
+    size_t placed = min_u64((size_t)size, places[0].iov_len);
     int outcome;
 
     if (size < 0)
         return fail(error, errno, "cannot read %s: %m", file->options.name);
-    if (size && reader_take(file->reader, cursor_over(file->piece, (size_t)size)))
+    if (size && (!placed || reader_take(file->reader, cursor_over(places[0].iov_base, placed))) &&
+        reader_take(file->reader, cursor_over(file->piece, (size_t)size - placed)))
         return SOURCE_GOES_ON;
     outcome = reader_finish(file->reader, file->options.name, error);
     return outcome < 0 ? outcome : (int)endings[outcome];
