@@ -17,7 +17,7 @@
 #define DEFAULT_MEMORY_WITH_STACKS_BYTES (128 * MIB)
 /* Nobody watches the lines, and each wake-up costs more than the events that it finds. */
 #define TICK_NS (100 * NS_PER_MS)
-/* Naming a stack costs the target a rundown, so it is only for a thread that could cause a capture. */
+/* Taking and naming a stack costs the target time, so it is only for a thread that could cause a capture. */
 #define LATE_STACK_DIVISOR 4
 #define TRIM_INTERVAL_NS (5 * NS_PER_S)
 

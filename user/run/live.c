@@ -187,10 +187,10 @@ static int run_loop(struct run *run)
     struct live *live = run->live;
     uint64_t deadline_ns = UINT64_MAX;
     uint64_t service_ns = UINT64_MAX;
-    bool has_output_queue = true;
+    bool has_output = true;
     int result = take_turn(run);
 
-    while (!result && (has_output_queue || records(live)) && goes_on(run) && monotonic_ns() < deadline_ns) {
+    while (!result && (has_output || records(live)) && goes_on(run) && monotonic_ns() < deadline_ns) {
         /* The time counts from when tracing is under way, so that a short duration is not spent on attaching.
          */
         if (live->duration_ns && deadline_ns == UINT64_MAX && is_under_way(&live->trace))
@@ -199,9 +199,9 @@ static int run_loop(struct run *run)
         result = take_turn(run);
         if (!result && live->service.serve)
             service_ns = live->service.serve(live->service.context);
-        if (has_output_queue && live->output_queue.failure && records(live) && !live->last_event)
+        if (has_output && live->output_queue.failure && records(live) && !live->last_event)
             say("%s takes no more results; the recording goes on", live->output_queue.file->path);
-        has_output_queue = !live->output_queue.failure;
+        has_output = !live->output_queue.failure;
     }
     return result ?: trace_finish(&live->trace);
 }

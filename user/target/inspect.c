@@ -11,7 +11,7 @@
 #define YOUNG_PROCESS_NS (500 * NS_PER_MS)
 #define YOUNG_HOST_NS (10 * NS_PER_S)
 
-struct evidence {
+struct runtime_signs {
     bool coreclr;
     bool host;
     bool mono;
@@ -20,12 +20,12 @@ struct evidence {
 
 static bool note_mapping(void *context, const struct mapping *mapping)
 {
-    struct evidence *evidence = context;
+    struct runtime_signs *signs = context;
 
-    evidence->coreclr |= strstr(mapping->path, "/libcoreclr.so") != NULL;
-    evidence->host |= strstr(mapping->path, "/libhostfxr.so") != NULL;
-    evidence->mono |= strstr(mapping->path, "/mono-sgen") || strstr(mapping->path, "/libmonosgen");
-    return evidence->coreclr;
+    signs->coreclr |= strstr(mapping->path, "/libcoreclr.so") != NULL;
+    signs->host |= strstr(mapping->path, "/libhostfxr.so") != NULL;
+    signs->mono |= strstr(mapping->path, "/mono-sgen") || strstr(mapping->path, "/libmonosgen");
+    return signs->coreclr;
 }
 
 static bool has_symbol(Elf *elf, Elf_Scn *table, const GElf_Shdr *header, const char *wanted)
@@ -43,7 +43,7 @@ static bool has_symbol(Elf *elf, Elf_Scn *table, const GElf_Shdr *header, const 
 }
 
 /* A single-file application has CoreCLR linked in; a NativeAOT one has its managed code in a section. */
-static void note_executable(const struct proc *proc, struct evidence *evidence)
+static void note_executable(const struct proc *proc, struct runtime_signs *signs)
 {
     SCOPED_FD int fd = openat(proc->dir, "exe", O_RDONLY | O_CLOEXEC);
     Elf *elf = fd >= 0 && elf_version(EV_CURRENT) != EV_NONE ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
@@ -56,8 +56,8 @@ static void note_executable(const struct proc *proc, struct evidence *evidence)
         GElf_Shdr header;
         const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
 
-        evidence->native_aot |= name && !strcmp(name, "__managedcode");
-        evidence->coreclr |=
+        signs->native_aot |= name && !strcmp(name, "__managedcode");
+        signs->coreclr |=
             name && header.sh_type == SHT_DYNSYM && has_symbol(elf, section, &header, "DotNetRuntimeInfo");
     }
     elf_end(elf);
@@ -84,25 +84,25 @@ static int check_switches(const struct proc *proc, struct error *error)
 
 int inspect_runtime(const struct proc *proc, struct error *error)
 {
-    struct evidence evidence = {0};
-    int result = proc_each_mapping(proc, note_mapping, &evidence);
-    bool young = proc_age_ns(proc) < (evidence.host ? YOUNG_HOST_NS : YOUNG_PROCESS_NS);
+    struct runtime_signs signs = {0};
+    int result = proc_each_mapping(proc, note_mapping, &signs);
+    bool young = proc_age_ns(proc) < (signs.host ? YOUNG_HOST_NS : YOUNG_PROCESS_NS);
 
     if (result)
         return fail(error, -result, "cannot read the memory map of process %d: %s; run gctrace with sudo",
                     proc->pid, strerror(-result));
-    if (!evidence.coreclr)
-        note_executable(proc, &evidence);
-    if (evidence.native_aot)
+    if (!signs.coreclr)
+        note_executable(proc, &signs);
+    if (signs.native_aot)
         return fail(
             error, ENOTSUP,
             "process %d is a NativeAOT program, whose runtime has no profiler interface: publish it without "
             "PublishAot, or with EventSourceSupport and use dotnet-trace",
             proc->pid);
-    if (evidence.mono)
+    if (signs.mono)
         return fail(error, ENOTSUP, "process %d runs on Mono: gctrace needs .NET 8 or later on CoreCLR",
                     proc->pid);
-    if (!evidence.coreclr)
+    if (!signs.coreclr)
         return fail(
             error, young ? EAGAIN : ENOTSUP,
             "process %d is not a .NET process: if it is a script or launcher, give its child's id, or run "
