@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -19,6 +20,10 @@ def pytest_configure(config):
 def pytest_sessionstart(session):
     if os.geteuid() != 0 or not os.path.exists("/sys/kernel/btf/vmlinux"):
         pytest.exit("THE END-TO-END TESTS CANNOT RUN: they need root, and a kernel with BTF", returncode=1)
+    # Under nohup or a shell's `&` these are ignored, and children would inherit that. They do not inherit a handler.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     if WORKER:
         shutil.rmtree(GCTRACE.parent, ignore_errors=True)
         GCTRACE.parent.mkdir(parents=True)

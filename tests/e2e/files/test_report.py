@@ -14,11 +14,11 @@ from oracle import report
 HOSTILE = "</script><script>document.title='broken'</script><img src=x>"
 
 
-def record(folder, *commands, providers="runtime:gc", env=None):
+def record(folder, *commands, providers="runtime:gc", env=None, options=ROOMY):
     path = folder / "trace.nettrace"
     succeed(
         "run",
-        *ROOMY,
+        *options,
         "-o",
         path,
         "--log",
@@ -144,7 +144,8 @@ def table_rows(browser):
 
 
 def test_the_page_sorts_scrolls_and_zooms_at_100000_gcs(browser, tmp_path):
-    path = record(tmp_path, "collect 0 100000")
+    """The ring holds the whole recording, so that the count does not depend on when the loader gets a CPU."""
+    path = record(tmp_path, "collect 0 100000", options=["--ring-size", "512M"])
     longest = max(of_type(report(path), "gc"), key=lambda gc: gc["pause_ns"])
     open_page(browser, path)
 

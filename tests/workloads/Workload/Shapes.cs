@@ -46,7 +46,11 @@ internal sealed record Twin;
 
 internal sealed class Doomed
 {
-    ~Doomed() => Known.Gate.Wait();
+    ~Doomed()
+    {
+        Known.Gate.Wait();
+        GC.KeepAlive(this);
+    }
 }
 
 /// <summary>Heaps of known shape.</summary>
