@@ -173,11 +173,15 @@ lint: $(TIDY_TARGETS) $(NODE_TOOLS)/tsc
 	$(Q)MYPYPATH=tests/e2e $(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy tests/bench
 	$(Q)$(DOTNET) format whitespace --folder tests/workloads --verify-no-changes
 
+# How far clang's analyzer follows the paths of one function. This is its default, and most of the linters' time.
+ANALYZER_NODES ?= 225000
+TIDY_FLAGS := -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
+
 tidy/bpf/%: bpf/%
-	$(Q)clang-tidy --quiet $< -- $(BPF_FLAGS) -fno-caret-diagnostics
+	$(Q)clang-tidy --quiet $< -- $(BPF_FLAGS) $(TIDY_FLAGS)
 
 tidy/%: % | $(GENERATED)
-	$(Q)clang-tidy --quiet $< -- $(C_FLAGS) -fno-caret-diagnostics
+	$(Q)clang-tidy --quiet $< -- $(C_FLAGS) $(TIDY_FLAGS)
 
 format:
 	$(Q)clang-format -i $(C_FILES)
