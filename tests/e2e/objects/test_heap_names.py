@@ -56,6 +56,7 @@ def test_statics_have_their_classes_and_types_their_whole_names(runtime, mode, t
         f"{OWNER}.t_scratch": ("thread-static", 2, 2 * 700),
         f"{OWNER}+Pool`1[System.String].Spare": ("thread-static", 2, 2 * 800),
         f"{OWNER}+Plugin.Cache": ("static", 1, 900),
+        f"{OWNER}+Unfinished.Cache": ("static", 1, 1000),
     }
     assert {name: only(lines, "heap_type", type_name=name)["count"] for name in names} == names
     # The runtime's own list of statics has none that the library missed.

@@ -9,6 +9,7 @@ namespace Workloads;
 public static class Namesakes
 {
     private static readonly List<object> s_kept = new();
+    private static readonly ManualResetEventSlim s_filled = new();
 
     [ThreadStatic]
     private static byte[]? t_scratch;
@@ -23,15 +24,13 @@ public static class Namesakes
         Pool<int>.Items = new byte[500_000];
         Pool<string>.Items = new byte[600_000];
         FillThreadStatics();
-        var filled = new ManualResetEventSlim();
         new Thread(() =>
         {
             FillThreadStatics();
-            filled.Set();
-            Thread.Sleep(Timeout.Infinite);
+            GC.KeepAlive(Unfinished.Cache);
         })
         { IsBackground = true }.Start();
-        filled.Wait();
+        s_filled.Wait();
 
         s_kept.AddRange(Enumerable.Range(0, 300).Select(_ => new Order.Line()));
         s_kept.AddRange(Enumerable.Range(0, 200).Select(_ => new Quote.Line()));
@@ -88,6 +87,21 @@ public static class Namesakes
         internal static byte[]? Spare;
 
         internal sealed class Slot<TItem>;
+    }
+
+    /// <summary>Its constructor never ends.</summary>
+    internal static class Unfinished
+    {
+        internal static byte[]? Cache;
+
+        static Unfinished()
+        {
+            Fill();
+            s_filled.Set();
+            Thread.Sleep(Timeout.Infinite);
+        }
+
+        private static void Fill() => Cache = new byte[1_000_000];
     }
 
     internal sealed class Plugin

@@ -99,14 +99,26 @@ static uint64_t reference_at(struct finder *finder, uint64_t base, uint64_t bits
     return word(finder, base, (int64_t)(FIELD_OFFSET(bits) / sizeof(base)));
 }
 
-/* On .NET 8, for a class that is not generic. The answer also shows where a module has its DomainLocalModule.
- */
+/* On .NET 8: whether a class's statics are apart from the others of its module. */
+static bool is_kept_apart(struct finder *finder, const struct owner *owner)
+{
+    return finder->collectible || (word(finder, owner->type, 0) & STATICS_KIND_MASK) == STATICS_DYNAMIC;
+}
+
+/* On .NET 8, for a class that is not generic. The answer also shows where a module has its DomainLocalModule,
+ * which serves for the rest: the runtime gives none until a class's constructor has ended. */
 static uint64_t ask_for_object(struct finder *finder, const struct owner *owner, uint32_t token,
                                uint64_t bits)
 {
     uint64_t address =
         get_static_address(finder->search->names->info, owner->type, token, finder->search->domain);
 
+    if (!address && finder->domain_local && !is_kept_apart(finder, owner)) {
+        uint64_t locals = word(finder, finder->module, finder->domain_local);
+        uint64_t base = passing(finder, locals, DOMAIN_LOCAL_REFERENCES);
+
+        return base ? reference_at(finder, base, bits) : 0;
+    }
     if (FIELD_IS_BOXED(bits))
         return saturating_sub(address, sizeof(address));
     for (int member = 1; address && !finder->domain_local && member < MAX_MEMBER; member++)
@@ -169,9 +181,7 @@ static uint64_t thread_base_by_module(struct finder *finder, const struct owner 
     uint64_t handle = owner->generic
                           ? generic_references(finder, locals, THREAD_LOCAL_GENERICS, owner->generic_index)
                           : passing(finder, locals, THREAD_LOCAL_REFERENCES);
-    bool is_kept_elsewhere =
-        finder->collectible || (word(finder, owner->type, 0) & STATICS_KIND_MASK) == STATICS_DYNAMIC;
-    uint64_t array = finder->domain_local && !is_kept_elsewhere ? passing(finder, handle, 0) : 0;
+    uint64_t array = finder->domain_local && !is_kept_apart(finder, owner) ? passing(finder, handle, 0) : 0;
 
     return word(finder, array, 0) == finder->search->object_array ? array + ARRAY_DATA * sizeof(array) : 0;
 }
