@@ -34,6 +34,7 @@ $(ARM64)/dotnet/10/dotnet: $(wildcard tests/workloads/Bundled/* tests/workloads/
 test-arm64:
 	$(Q)scripts/setup arm64
 	$(Q)$(MAKE) build/kernels/arm64/initramfs $(ARM64)/dotnet/10/dotnet $(DOTNET_DIR)/unpacked
-	$(Q)$(MAKE) BUILD=$(ARM64) CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' WERROR=1 all $(ARM64_UNIT_TESTS)
+	$(Q)$(MAKE) BUILD=$(ARM64) CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' WERROR=1 all $(ARM64_UNIT_TESTS) \
+		$(ARM64)/tests/libbroken-chain.so
 	$(Q)scripts/in-kernel build/kernels/arm64 sh -ec 'for test in $(ARM64_UNIT_TESTS); do $$test; done; exec "$$@"' - \
 		$(TEST_ENV) GCTRACE_BUILD=$(abspath $(ARM64)) GCTRACE_DOTNET=$(abspath $(ARM64)/dotnet) $(PYTEST) $(ARM64_TESTS) $(TESTS)
