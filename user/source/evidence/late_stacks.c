@@ -254,7 +254,8 @@ char *late_stacks_names(struct late_stacks *stacks, const struct late_stack *sta
 
 void late_stacks_free(struct late_stacks *stacks)
 {
-    late_stacks_drop(stacks, UINT64_MAX);
+    while (stacks->list)
+        drop_oldest(stacks);
     forget_names(stacks);
     close_code(stacks);
 }
