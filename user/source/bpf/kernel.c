@@ -15,8 +15,8 @@
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define SLOTS_BYTES (MAX_TARGETS * sizeof(struct target_slot))
-/* GC records are few beside the others. */
-#define GC_RING_DIVISOR 4
+/* GC records are fewer than the others. With less, GCs that run back to back overflow their ring. */
+#define GC_RING_DIVISOR 2
 
 int kernel_check_rights(struct error *error)
 {
