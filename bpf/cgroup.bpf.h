@@ -120,17 +120,44 @@ static __always_inline __u64 memory_limit_pages(struct mem_cgroup *group)
     return high < max ? high : max;
 }
 
-/* Of the limits over the task, the one that leaves the least room. */
-static __always_inline void read_memory_limit(struct task_struct *task, struct pause_limits *limits)
+static __always_inline struct cgroup_subsys_state *memory_cgroup_of(struct task_struct *task)
 {
     struct css_set *set = BPF_CORE_READ(task, cgroups);
     struct cgroup_subsys_state **all = (void *)((char *)set + bpf_core_field_offset(set->subsys));
-    struct cgroup_subsys_state *tightest = NULL;
     struct cgroup_subsys_state *group;
-    __s64 room = NO_PAGE_LIMIT;
 
     bpf_probe_read_kernel(&group, sizeof(void *),
                           all + bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+    return group;
+}
+
+/* Of the limits over the task, the one that is nearest to being met, if it is all but met; else 0. */
+static __always_inline __u64 full_memory_limit_pages(struct task_struct *task)
+{
+    struct cgroup_subsys_state *group = memory_cgroup_of(task);
+    __s64 least_room = NO_PAGE_LIMIT;
+    __u64 limit = 0;
+
+    for (int depth = 0; depth < MAX_CGROUP_DEPTH && group; depth++) {
+        __u64 max = BPF_CORE_READ((struct mem_cgroup *)group, memory.max);
+        __s64 room = (__s64)max - BPF_CORE_READ((struct mem_cgroup *)group, memory.usage.counter);
+
+        if (room < least_room) {
+            least_room = room;
+            limit = max;
+        }
+        group = BPF_CORE_READ(group, parent);
+    }
+    return least_room <= (__s64)(limit / 16) ? limit : 0;
+}
+
+/* Of the limits over the task, the one that leaves the least room. */
+static __always_inline void read_memory_limit(struct task_struct *task, struct pause_limits *limits)
+{
+    struct cgroup_subsys_state *group = memory_cgroup_of(task);
+    struct cgroup_subsys_state *tightest = NULL;
+    __s64 room = NO_PAGE_LIMIT;
+
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && group; depth++) {
         __u64 limit = memory_limit_pages((struct mem_cgroup *)group);
         __u64 usage = BPF_CORE_READ((struct mem_cgroup *)group, memory.usage.counter);

@@ -66,7 +66,11 @@ int BPF_PROG(on_oom_kill, __u64 victim)
                              : bpf_map_lookup_elem(&pausers, &pid);
     struct target_slot *slot = index ? bpf_map_lookup_elem(&slots, index) : NULL;
 
-    if (slot)
-        slot->mark_flags |= SLOT_OOM_KILLED;
+    if (!slot || (slot->mark_flags & SLOT_OOM_KILLED))
+        return 0;
+    /* The task that needed the memory is under the cgroup that was full, like the victim. */
+    slot->kill_limit_pages =
+        full_memory_limit_pages(victim >> 32 ? (struct task_struct *)victim : (void *)bpf_get_current_task());
+    slot->mark_flags |= SLOT_OOM_KILLED;
     return 0;
 }

@@ -33,13 +33,47 @@ groups:
         annotations:
           summary: "The pauses of {{ $labels.process }} are long because of {{ $labels.cause }}"
           description: "Raise its limit, or move it. Tuning the GC will not help."
+      - alert: DotnetNearMemoryLimit
+        expr: sum without (use) (gctrace_container_memory_bytes{use!="page_cache"}) / gctrace_memory_limit_bytes > 0.9
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The container of {{ $labels.process }} holds {{ $value | humanizePercentage }} of its memory limit"
+          description: "`gctrace memory -p {{ $labels.pid }}` on {{ $labels.instance }} shows where it is."
+      - alert: DotnetMemoryPartGrows
+        expr: |
+          deriv(gctrace_memory_resident_bytes{part!~"gc_free|images"}[1h]) * 4 * 3600
+            > ignoring (part) group_left
+          gctrace_memory_limit_bytes - sum without (use) (gctrace_container_memory_bytes{use!="page_cache"})
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.part }} of {{ $labels.process }} grows, and will fill its container within four hours"
+          description: "`gctrace memory -p {{ $labels.pid }} --duration 1m` on {{ $labels.instance }} says what to look for."
+      - alert: DotnetNearMappingLimit
+        expr: gctrace_memory_mappings / gctrace_memory_max_mappings > 0.8
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.process }} has {{ $value | humanizePercentage }} of the mappings that the kernel allows"
+          description: "Raise vm.max_map_count on {{ $labels.instance }}."
+      - alert: DotnetOutOfMemoryException
+        expr: increase(gctrace_gc_out_of_memory_exceptions_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "The heap of {{ $labels.process }} met the GC's hard limit"
+          description: "`gctrace memory` on the agent's newest capture with -oom- in its name shows what had grown."
       - alert: DotnetOutOfMemoryKill
         expr: increase(gctrace_agent_oom_kills_total[10m]) > 0
         labels:
           severity: warning
         annotations:
           summary: "The kernel killed a .NET process on {{ $labels.instance }} for want of memory"
-          description: "The agent's newest capture with -oom- in its name has the GCs before it."
+          description: "`gctrace memory` on the agent's newest capture with -oom- in its name shows which part had grown."
       - alert: GctraceLosesEvents
         expr: increase(gctrace_agent_events_lost_total[10m]) > 0
         for: 15m

@@ -74,6 +74,25 @@ struct gctrace_event {
     size_t payload_size;
 };
 
+struct gctrace_part {
+    const char *name; /* such as "gc_objects" or "malloc_used" */
+    uint64_t resident_bytes;
+    uint64_t swapped_bytes;
+};
+
+/* Where a process's memory is. A limit is 0 if there is none, or if it is unknown. */
+struct gctrace_memory {
+    uint64_t time_ns; /* since the Unix epoch */
+    uint64_t resident_bytes;
+    uint64_t swapped_bytes;
+    uint64_t limit_bytes;       /* of the cgroup that leaves it the least room */
+    uint64_t working_set_bytes; /* of that cgroup, as the kubelet counts it */
+    uint64_t gc_limit_bytes;    /* the GC's hard limit, or else all memory */
+    /* They add up to the whole. A part that cannot be told from another is left out. */
+    const struct gctrace_part *parts;
+    size_t part_count;
+};
+
 #define GCTRACE_NO_CAUSES 0x1U /* attach to no tracepoint of the scheduler */
 
 /* Zero is the default of every member but the first. */
@@ -92,6 +111,10 @@ struct gctrace_options {
     /* A process cannot be traced; or with pid 0, a trouble that the trace survives. `code` is a negative
      * errno: -ESRCH if the process has gone, and -ECANCELED if it has opted out. */
     void (*on_problem)(void *context, int pid, int code, const char *message);
+    /* Every five seconds or so, and sooner when it grows. Only with this callback is memory sampled, each
+     * time on a thread that the library starts for a moment. */
+    void (*on_memory)(void *context, const struct gctrace_target *target,
+                      const struct gctrace_memory *memory);
 };
 
 const char *gctrace_version(void);

@@ -2,7 +2,9 @@
 
 KERNELS ?= 6.1 6.12
 KERNEL_TESTS ?= $(addprefix tests/e2e/,causes/test_injected.py deployment/test_limits.py::test_a_cgroup_over_16_levels_deep \
-	deployment/test_recorder.py::test_an_oom_kill_is_seen_from_either_pid_namespace)
+	deployment/test_recorder.py::test_an_oom_kill_is_seen_from_either_pid_namespace \
+	memory/test_running_out.py::test_a_kill_names_its_limit_and_the_part_that_grew \
+	memory/test_container_account.py::test_the_containers_account_is_the_kernels)
 
 .PHONY: test-kernels test-arm64
 build/kernels/%/initramfs: scripts/fetch-kernel scripts/guest-init

@@ -9,7 +9,7 @@ DOTNET_FLAGS := --disable-build-servers --nologo -v quiet
 
 WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
 DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot \
-	$(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled
+	$(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled $(DOTNET_DIR)/musl/Bundled
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/unit/*/test_*.c))
 IMAGE_TESTS := run/$(BUILD)/tests/unit/test_r2r
 E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUILD)/tests/libbroken-chain.so \
@@ -145,6 +145,13 @@ $(DOTNET_DIR)/%/Bundled: $(wildcard tests/workloads/Bundled/* tests/workloads/Wo
 	$(call say,DOTNET,$@)
 	$(Q)$(DOTNET) publish tests/workloads/Bundled --use-current-runtime -o $(@D) $(DOTNET_FLAGS) \
 		-p:PublishSingleFile=$(if $(filter single-file,$*),true,false) --artifacts-path $(DOTNET_DIR)/artifacts/$* && touch $@
+
+$(DOTNET_DIR)/musl/Bundled: $(wildcard tests/workloads/Bundled/* tests/workloads/Workload/*) tests/e2e/glibc_extras.c
+	$(call say,DOTNET,$@)
+	$(Q)$(DOTNET) publish tests/workloads/Bundled -r linux-musl-x64 -o $(@D) $(DOTNET_FLAGS) \
+		--artifacts-path $(DOTNET_DIR)/artifacts/musl
+	$(Q)for name in libstdc++.so.6 libgcc_s.so.1; do cp -L "$$($(CC) -print-file-name=$$name)" $(@D); done
+	$(Q)musl-gcc -D_GNU_SOURCE $(WARNINGS) -fPIC -shared tests/e2e/glibc_extras.c -o $(@D)/ld-linux-x86-64.so.2 && touch $@
 
 $(DOTNET_DIR)/unpacked: tests/workloads/Packages/Packages.csproj scripts/unpack-dotnet
 	$(call say,DOTNET,$@)

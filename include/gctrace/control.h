@@ -5,10 +5,11 @@
 #pragma once
 
 #include "gctrace/batch.h"
+#include "gctrace/gc_figures.h"
 #include "gctrace/providers.h"
 
 /* Raise it in each release that changes this file or batch.h. */
-#define CONTROL_VERSION 2
+#define CONTROL_VERSION 3
 
 /* The library is loaded as two profilers, whose class ids differ in the last byte: the instance's number. */
 enum instance {
@@ -42,6 +43,7 @@ enum control_type {
     CONTROL_CREDIT = 4, /* the answer to CONTROL_WAITING, once the rings hold nothing of this process */
     CONTROL_NAME = 5,   /* addresses follow, whose methods the library is to find */
     CONTROL_MARK = 6,   /* the loader holds an event of its own until the next mark */
+    CONTROL_ASK_GC = 7, /* for its figures; not before the finalizer thread shows that the GC has started */
     /* From the library. */
     CONTROL_HELLO = 64,
     CONTROL_FULL = 65,    /* there are MAX_CONSUMERS already */
@@ -56,6 +58,7 @@ enum control_type {
         73, /* the GC with this number is the one that was asked for; none of its events has been sent */
     CONTROL_FORCING_ENDED = 74,
     CONTROL_DEFERRED = 75, /* the state waits for the end of a no-GC region; said again at each try */
+    CONTROL_GC_FIGURES = 76,
 };
 
 #define STATE_STACKS 0x1     /* walk the stack for the events that have a caller worth knowing */
@@ -105,6 +108,7 @@ struct control_message {
         struct {
             __u32 number;
         } forcing;
+        struct gc_figures figures;
     };
 };
 

@@ -34,7 +34,8 @@ struct target_slot {
     __u64 produced_bytes[RING_COUNT];
     __u64 watermark_ns;
     struct staging_counts staging;
-    __u64 mark_flags; /* the library's, and SLOT_OOM_KILLED */
+    __u64 mark_flags;       /* the library's, and SLOT_OOM_KILLED */
+    __u64 kill_limit_pages; /* of the cgroup that was full then, or 0 if none was */
     /* Written by the loader. */
     __u64 consumed_bytes[RING_COUNT];
     __u64 lost_elsewhere;                          /* events lost before or after the kernel */

@@ -4,6 +4,7 @@ import os
 import platform
 import sys
 
+import accounting
 import control
 import evidence
 import fleet
@@ -20,6 +21,7 @@ BENCHMARKS = {
     "pause": overhead.measure_pause,
     "compiler": overhead.measure_compiler,
     "service": overhead.measure_service,
+    "memory": accounting.measure,
     "heap": snapshots.measure,
     "switches": evidence.measure_switches,
     "page-cache": evidence.measure_page_cache,

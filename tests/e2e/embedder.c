@@ -33,6 +33,16 @@ static void on_event(void *context, const struct gctrace_target *target, const s
            event->payload_size, gctrace_event_fields(trace));
 }
 
+static void on_memory(void *context, const struct gctrace_target *target, const struct gctrace_memory *memory)
+{
+    (void)context;
+    printf("{\"type\":\"memory\",\"pid\":%d,\"resident_bytes\":%" PRIu64 ",\"parts\":{", target->pid,
+           memory->resident_bytes);
+    for (size_t i = 0; i < memory->part_count; i++)
+        printf("%s\"%s\":%" PRIu64, i ? "," : "", memory->parts[i].name, memory->parts[i].resident_bytes);
+    puts("}}");
+}
+
 static void on_end(void *context, const struct gctrace_target *target)
 {
     (void)context;
@@ -68,7 +78,8 @@ int main(void)
                                       .on_gc = on_gc,
                                       .on_event = on_event,
                                       .on_end = on_end,
-                                      .on_problem = on_problem};
+                                      .on_problem = on_problem,
+                                      .on_memory = on_memory};
     char line[256];
 
     setvbuf(stdin, NULL, _IONBF, 0);

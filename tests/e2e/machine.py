@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, Sequence
 
-from harness import DOTNET, GCTRACE, LIBRARY, ROOT, Child, Env, Line, Words, eventually, parse, run, workload
+from harness import DOTNET, GCTRACE, LIBRARY, ROOT, WORKER, Child, Env, Line, Words, eventually, parse, run, workload
 
 CGROUP_PREFIX = f"gctrace-test-{os.getpid()}-machine"
 APP = ["/opt/dotnet/dotnet", "/opt/Workload/Workload.dll", "stdin"]
@@ -91,6 +91,8 @@ class Machine:
         """It starts with an empty /run and /var/log."""
         self.folder = folder
         setup = 'for f in /run /var/log; do mount -t tmpfs -o mode=755 none $f; done; echo \'{"type":"up"}\'; read'
+        # A diagnostics socket in /tmp is named for its process's id and start time, which two machines could share.
+        setup = f"echo {int((WORKER or 'gw0')[2:]) * 5000} > /proc/sys/kernel/ns_last_pid; " * bool(WORKER) + setup
         init = Child(["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "bash", "-ec", setup])
         init.wait_for("up")
         self.init = only_child(init.pid)

@@ -83,7 +83,8 @@ static int take_result(void *context, struct process_result *process)
 {
     struct scene *scene = context;
     const struct profile *stacks = &process->allocations.stacks;
-    int result = report_write_text(scene->out, process) ?: report_page_add(scene->other, process);
+    int result =
+        report_write_text(scene->out, process) ?: report_page_add(scene->other, process, PAGE_OF_ALL);
 
     allocations_write_text(scene->out, process, 10);
     allocations_write_json(scene->out, process);

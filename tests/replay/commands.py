@@ -11,6 +11,7 @@ GCTRACE = BUILD / "gctrace"
 READERS = {
     "run": ["report"],
     "agent": ["report"],
+    "memory": ["memory"],
     "alloc": ["alloc", "--live"],
     "heap": ["heap"],
     "heap-later": ["heap"],

@@ -59,6 +59,7 @@ int main(int argc, char **argv)
         {"user/view/gc_fields.def", &gc_fields},
         {"user/view/cause_fields.def", &cause_fields},
         {"user/view/cause_total_fields.def", &cause_total_fields},
+        {"user/view/memory_fields.def", &memory_fields},
         {"user/view/process_fields.def", &process_fields},
     };
 

@@ -56,6 +56,16 @@ def record_all(folder: Path) -> None:
         target.do(step)
         machine.must(GCTRACE, "heap", "-p", target.inner_pid, "-o", folder / name)
 
+    cgroup = Cgroup("memory", name="orders")
+    cgroup.set_memory_limit(200 << 20)
+    target = start_target(machine, prefix=cgroup.prefix())
+    trace = machine.start([GCTRACE, "memory", "--json", "-d", "1m", "-p", target.inner_pid, "-o", folder / "memory"])
+    trace.wait_for("memory")
+    for step in ("Parts.Objects 30", "Parts.Freed 20 6000 200 2"):
+        target.do(step)
+    target.send("Parts.Grow malloc 100")
+    trace.wait()
+
     machine = new_machine(folder)
     target = start_target(machine)
     agent = Agent(machine, "--record-over", "100ms")

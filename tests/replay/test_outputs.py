@@ -41,6 +41,11 @@ COMMANDS = {
     "alloc-live-with-state.txt": "alloc 20261229-alloc --live --top 4",
     "heap-full-names.txt": "heap 20261229-heap --top 8",
     "heap-diff-across-releases.txt": "heap 20261229-heap-later --diff 5cd056b-heap --top 4",
+    "memory.txt": "memory 20261230-memory",
+    "memory.jsonl": "memory 20261230-memory --json",
+    "memory-page.txt": "memory 20261230-memory --html -",
+    "memory-without-an-account.txt": "memory 5cd056b-agent",
+    "report-with-memory.txt": "report 20261230-agent",
     "heap-without-a-snapshot.txt": "heap 5cd056b-agent",
 }
 LIKE_LINES = 12

@@ -19,6 +19,8 @@
 #define TICK_NS (100 * NS_PER_MS)
 /* Taking and naming a stack costs the target time, so it is only for a thread that could cause a capture. */
 #define LATE_STACK_DIVISOR 4
+#define MEMORY_INTERVAL_NS (10 * NS_PER_S)
+#define MEMORY_CPU_DIVISOR 500
 #define TRIM_INTERVAL_NS (5 * NS_PER_S)
 
 static void write_metrics(void *context, FILE *out)
@@ -130,6 +132,9 @@ static int run_agent(struct agent *agent)
 
     trace->providers[PROVIDER_RUNTIME] = GC_STATE;
     trace->tick_ns = TICK_NS;
+    trace->memory =
+        (struct memory_sampling){.interval_ns = MEMORY_INTERVAL_NS, .cpu_divisor = MEMORY_CPU_DIVISOR};
+    agent->live.trace.analysis.keeps_little = true;
     trace->late_stack_ns = agent->no_recorder ? UINT64_MAX : agent->recorder.over_ns / LATE_STACK_DIVISOR;
     if (agent->stacks) {
         trace->providers[PROVIDER_RUNTIME].level = LEVEL_VERBOSE;

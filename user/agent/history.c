@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "base/thinning.h"
 #include "base/util.h"
 #include "clr/own_events.h"
 
 #define CHUNK_BYTES ((size_t)16 * 1024)
+#define MAX_SAMPLES 32
 
 /* The stack and the payload follow. */
 struct kept_event {
@@ -31,6 +33,11 @@ struct chunk {
     uint8_t bytes[];
 };
 
+static bool is_of_a_sample(const struct event_type *type)
+{
+    return type->key == EVENT_Memory || type->key == EVENT_MemoryMapping;
+}
+
 static int append(void *context, const struct event *event)
 {
     const struct event_type *type = event->type;
@@ -45,7 +52,9 @@ static int append(void *context, const struct event *event)
 
     if (!chunks->list || chunk->size + size > chunk->capacity) {
         /* The description has a chunk to itself, which is never dropped. */
-        size_t capacity = type->key == EVENT_Process && !chunk ? size : max_u64(size, CHUNK_BYTES);
+        size_t capacity = (type->key == EVENT_Process && !chunk) || is_of_a_sample(type)
+                              ? size
+                              : max_u64(size, CHUNK_BYTES);
 
         chunk = malloc(sizeof(*chunk) + capacity);
         if (!chunk)
@@ -145,8 +154,38 @@ static int drop_oldest(struct history *history)
     return result;
 }
 
+static void drop_all_but(struct chunks *chunks, const struct chunk *kept)
+{
+    while (chunks->list && chunks->list != kept)
+        drop(chunks, chunks->list);
+}
+
+static int add_sample(struct history *history, const struct event *event)
+{
+    struct kept_sample *samples = history->samples.items;
+    size_t count = history->samples.count;
+    int result = append(&history->coming, event);
+
+    if (result || event->type->key != EVENT_Memory)
+        return result;
+    if (count)
+        drop_all_but(&samples[count - 1].events, samples[count - 1].events.list->prev);
+    if (count == MAX_SAMPLES) {
+        size_t index = least_missed_sample(samples, count, sizeof(*samples));
+
+        drop_all_but(&samples[index].events, NULL);
+        memmove(&samples[index], &samples[index + 1], (--history->samples.count - index) * sizeof(*samples));
+    }
+    result = growing_add(history->samples, ((struct kept_sample){event->time_ns, history->coming}));
+    if (!result)
+        history->coming = (struct chunks){0};
+    return result;
+}
+
 int history_add(struct history *history, const struct event *event)
 {
+    if (is_of_a_sample(event->type))
+        return add_sample(history, event);
     return append(event->type->key == EVENT_Process ? &history->lasting : &history->recent, event);
 }
 
@@ -181,8 +220,37 @@ uint64_t history_start_ns(const struct history *history)
     return first ? first->first_ns : 0;
 }
 
+/* Puts the samples among the recent events, by their times. */
+struct merging {
+    const struct history *history;
+    const struct event_sink *sink;
+    uint32_t pid;
+    size_t next;
+};
+
+static int replay_samples(struct merging *merging, uint64_t until_ns)
+{
+    const struct kept_sample *samples = merging->history->samples.items;
+    const struct chunk *chunk;
+    int result = 0;
+
+    for (; merging->next < merging->history->samples.count && samples[merging->next].time_ns <= until_ns;
+         merging->next++)
+        DL_FOREACH (samples[merging->next].events.list, chunk)
+            result = result ?: replay_chunk(chunk, merging->pid, merging->sink);
+    return result;
+}
+
+static int merge(void *context, const struct event *event)
+{
+    struct merging *merging = context;
+
+    return replay_samples(merging, event->time_ns) ?: merging->sink->take(merging->sink->context, event);
+}
+
 int history_replay(const struct history *history, uint32_t pid, const struct event_sink *sink)
 {
+    struct merging merging = {history, sink, pid, 0};
     const struct chunk *chunk;
     int result = 0;
 
@@ -194,14 +262,16 @@ int history_replay(const struct history *history, uint32_t pid, const struct eve
         result =
             emit_lost((struct event_origin){sink, pid, history_start_ns(history), 0}, history->names_dropped);
     DL_FOREACH (history->recent.list, chunk)
-        result = result ?: replay_chunk(chunk, pid, sink);
-    return result;
+        result = result ?: replay_chunk(chunk, pid, &(struct event_sink){merge, &merging});
+    return result ?: replay_samples(&merging, UINT64_MAX);
 }
 
 void history_free(struct history *history)
 {
-    while (history->recent.list)
-        drop(&history->recent, history->recent.list);
-    while (history->lasting.list)
-        drop(&history->lasting, history->lasting.list);
+    drop_all_but(&history->recent, NULL);
+    drop_all_but(&history->lasting, NULL);
+    drop_all_but(&history->coming, NULL);
+    for (size_t i = 0; i < history->samples.count; i++)
+        drop_all_but(&history->samples.items[i].events, NULL);
+    free(history->samples.items);
 }

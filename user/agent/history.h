@@ -1,7 +1,9 @@
 /* One process's recent events, in memory. The oldest are dropped a chunk at a time, but for those that later
- * events need: the description of the process, what gives names to frames, and the state in force. */
+ * events need: the description of the process, what gives names to frames, and the state in force. Samples of
+ * memory are kept apart and thinned, so that a capture shows a growth of days. */
 #pragma once
 
+#include "base/buffer.h"
 #include "clr/event.h"
 
 struct chunks {
@@ -16,6 +18,11 @@ struct last_event {
     size_t size; /* 0 if there was none */
 };
 
+struct kept_sample {
+    uint64_t time_ns;
+    struct chunks events; /* its Memory, and if it is the last the mappings before that */
+};
+
 /* A zeroed history is empty. */
 struct history {
     struct chunks recent;
@@ -24,6 +31,8 @@ struct history {
     uint64_t dropped_until_ns;
     struct last_event runtime_state;
     struct last_event clock_step;
+    GROWING(struct kept_sample, samples);
+    struct chunks coming; /* the mappings of the next sample */
 };
 
 /* Returns 0 or -ENOMEM. */

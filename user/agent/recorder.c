@@ -29,6 +29,7 @@ struct recorded_process {
     uint64_t due_ns;      /* 0 unless a capture is to be made */
     uint64_t captured_ns; /* for a pause; and the longest pause in that capture */
     uint64_t captured_pause_ns;
+    uint64_t captured_exception_ns;
 };
 
 static struct recorded_process *recording_of(struct recorder *recorder, const struct process_result *process)
@@ -134,6 +135,22 @@ static void note_pause(struct recorder *recorder, struct recorded_process *recor
     schedule(recording, TRIGGER_PAUSE, now_ns + (ongoing ? HANG_NS : 0));
 }
 
+/* A process that catches it may throw it many times a second. */
+static void note_exception(struct recorder *recorder, struct recorded_process *recording)
+{
+    uint64_t now_ns = monotonic_ns();
+
+    if (recording->captured_exception_ns &&
+        now_ns < recording->captured_exception_ns + recorder->interval_ns) {
+        recorder->captures[TRIGGER_OOM][CAPTURE_SKIPPED] += !recording->due_ns;
+    } else if (recording->due_ns || rate_allows(recorder)) {
+        recording->captured_exception_ns = now_ns;
+        schedule(recording, TRIGGER_OOM, now_ns);
+    } else {
+        recorder->captures[TRIGGER_OOM][CAPTURE_SKIPPED]++;
+    }
+}
+
 /* The room comes from whichever process has most, so that one that floods crowds out only its own events. */
 static int keep_within_budget(struct recorder *recorder, struct recorded_process *recording)
 {
@@ -178,6 +195,8 @@ static int take_event(void *context, const struct process_result *process, const
     int result = history_add(&recording->history, event);
 
     recorder->bytes += history_bytes(&recording->history) - before;
+    if (event->type->key == EVENT_OutOfMemory)
+        note_exception(recorder, recording);
     return result ?: keep_within_budget(recorder, recording);
 }
 

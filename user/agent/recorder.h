@@ -1,5 +1,5 @@
 /* The flight recorder: keeps each process's recent events within one budget of memory, and sends them to the
- * archive when the process has a long pause or is killed for want of memory, or on request. */
+ * archive when the process has a long pause or runs out of memory, or on request. */
 #pragma once
 
 #include <stdatomic.h>

@@ -217,6 +217,9 @@ static int take_event(void *context, const struct event *event)
         tracked->analysis->events_lost += clr_read_Lost(&payload).Count;
     if (event->type->key == EVENT_ClockStep)
         result = wall_clock_take(&tracked->process->wall_clock, event);
+    if (!result && event_provider(event->type) == PROVIDER_GCTRACE)
+        result = memory_log_take(&tracked->process->memory, event,
+                                 tracked->analysis->keeps_little ? FEW_MEMORY_POINTS : MEMORY_POINTS);
     if (!result && tracked->analysis->counts_objects)
         result = object_counts_take(&tracked->process->object_counts, event);
     if (!result && tracked->analysis->profiles_allocations)

@@ -43,6 +43,7 @@ struct analysis {
     bool follows_survivors; /* in that profile */
     bool logs_gcs;
     uint64_t least_logged_pause_ns;
+    bool keeps_little;          /* of the course of memory, as for many processes over a long time */
     struct result_sink results; /* without one, a result is freed after the observers have seen it */
 
     struct observer *observers;

@@ -16,6 +16,7 @@ void process_result_free(struct process_result *process)
     wall_clock_free(&process->wall_clock);
     worst_pauses_free(&process->worst_pauses);
     gc_log_free(&process->gcs);
+    memory_log_free(&process->memory);
     object_counts_free(&process->object_counts);
     profile_free(&process->allocations.stacks);
     free(process);

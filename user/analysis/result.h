@@ -7,6 +7,7 @@
 #include "analysis/gc/gc_totals.h"
 #include "analysis/gc/object_counts.h"
 #include "analysis/gc/worst_pauses.h"
+#include "analysis/memory/memory_log.h"
 #include "analysis/stacks/allocations.h"
 #include "analysis/wall_clock.h"
 #include "clr/own_events.h"
@@ -58,6 +59,8 @@ struct process_result {
     struct statistic allocation_wait_ns; /* of threads, for a background GC */
     bool has_sample_check;               /* samples do not say which of several runtimes they are from */
     struct sample_check sample_check;
+
+    struct memory_log memory;
 
     /* Only if the analysis was asked for them. The last two are whole once the process has ended. */
     struct gc_log gcs;

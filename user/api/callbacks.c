@@ -71,6 +71,28 @@ static int tell_gc(void *context, const struct process_result *process, const st
     return 0;
 }
 
+static void tell_memory(const struct gctrace_options *given, const struct process_result *process)
+{
+    const struct memory_sample *sample = &process->memory.sample;
+    const struct account *account = &process->memory.account;
+    struct gctrace_target target = target_of(process, false);
+    struct gctrace_part parts[PART_COUNT];
+    struct gctrace_memory told = {.time_ns = wall_clock_at(&process->wall_clock, sample->taken_ns),
+                                  .resident_bytes = account->total.resident_bytes,
+                                  .swapped_bytes = account->total.swapped_bytes,
+                                  .limit_bytes = sample->container.limit_bytes,
+                                  .working_set_bytes = sample->container.working_set_bytes,
+                                  .gc_limit_bytes = sample->gc.limit_bytes,
+                                  .parts = parts};
+
+    for (enum part part = 0; part < PART_COUNT; part++)
+        if (account_knows(account, part))
+            parts[told.part_count++] =
+                (struct gctrace_part){name_of(&part_names, part), account->parts[part].resident_bytes,
+                                      account->parts[part].swapped_bytes};
+    given->on_memory(given->context, &target, &told);
+}
+
 static int tell_event(void *context, const struct process_result *process, const struct event *event)
 {
     struct gctrace *trace = context;
@@ -81,6 +103,8 @@ static int tell_event(void *context, const struct process_result *process, const
 
     if (type->key == EVENT_Lost && given->on_loss)
         given->on_loss(given->context, &target, clr_read_Lost(&payload).Count);
+    if (type->key == EVENT_Memory && given->on_memory)
+        tell_memory(given, process);
     if (!given->on_event || event_provider(type) == PROVIDER_GCTRACE)
         return 0;
     trace->event = event;

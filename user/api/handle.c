@@ -35,6 +35,9 @@ struct gctrace *gctrace_new(const struct gctrace_options *options)
                                                   .ring_bytes = given->ring_bytes,
                                                   .complain = complain,
                                                   .complain_context = given};
+    if (given->on_memory)
+        trace->core.options.memory = USUAL_MEMORY_SAMPLING;
+    trace->core.analysis.keeps_little = true;
     trace->callbacks = callbacks_observer(trace);
     analysis_observe(&trace->core.analysis, &trace->callbacks);
     return trace;

@@ -179,6 +179,20 @@ struct shown show_duration(uint64_t duration_ns)
     return show_scaled(duration_ns, (const char *const[]){"ns", "us", "ms", "s", NULL});
 }
 
+struct shown show_long_duration(uint64_t duration_ns)
+{
+    static const struct {
+        const char *name;
+        uint64_t seconds;
+    } units[] = {{"days", 86400}, {"hours", 3600}, {"min", 60}};
+    struct shown shown = show_duration(duration_ns);
+
+    for (size_t i = ARRAY_SIZE(units); i-- && duration_ns / NS_PER_S >= 2 * units[i].seconds;)
+        snprintf(shown.text, sizeof(shown.text), "%.1f %s",
+                 (double)duration_ns / NS_PER_S / (double)units[i].seconds, units[i].name);
+    return shown;
+}
+
 struct shown show_bytes(uint64_t bytes)
 {
     return show_scaled(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", NULL});
@@ -212,7 +226,7 @@ struct shown show_value(enum unit unit, struct value value)
 
     switch (unit) {
     case UNIT_NS:
-        return show_duration(value.number);
+        return show_long_duration(value.number);
     case UNIT_BYTES:
         return show_bytes(value.number);
     case UNIT_PERCENT:

@@ -19,6 +19,8 @@ struct shown {
 struct shown show_count(uint64_t count);
 struct shown show_percent(uint64_t percent);
 struct shown show_duration(uint64_t duration_ns);
+/* From two minutes on, in minutes, hours or days. */
+struct shown show_long_duration(uint64_t duration_ns);
 /* In powers of 1000, as PerfView counts. */
 struct shown show_bytes(uint64_t bytes);
 /* RFC 3339 in UTC, with nanoseconds. */

@@ -14,6 +14,7 @@ static const struct command {
     const char *purpose;
 } commands[] = {
     {"run", command_run, "trace .NET processes, with a line for each GC"},
+    {"memory", command_memory, "show where a process's memory is, live or from a file"},
     {"ps", command_ps, "list the .NET processes, with their containers"},
     {"agent", command_agent, "serve Prometheus metrics, and keep a flight recorder"},
     {"report", command_report, "report on the GCs in a .nettrace file"},

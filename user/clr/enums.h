@@ -16,6 +16,7 @@ enum gc_reason {
     REASON_INDUCED = 1,
     REASON_LOW_MEMORY = 2,
     REASON_ALLOC_LARGE = 4,
+    REASON_OUT_OF_SPACE_SOH = 5,
     REASON_OUT_OF_SPACE_LOH = 6,
     REASON_INDUCED_NOT_FORCED = 7,
     REASON_INDUCED_LOW_MEMORY = 9,
@@ -89,6 +90,11 @@ static inline bool reason_is_induced(uint32_t reason)
 static inline bool reason_is_large_allocation(uint32_t reason)
 {
     return reason == REASON_ALLOC_LARGE || reason == REASON_OUT_OF_SPACE_LOH;
+}
+
+static inline bool reason_is_out_of_space(uint32_t reason)
+{
+    return reason == REASON_OUT_OF_SPACE_SOH || reason == REASON_OUT_OF_SPACE_LOH;
 }
 
 static inline bool reason_is_low_memory(uint32_t reason)

@@ -140,6 +140,8 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
     gc_activity_note(&probe->forcing.activity, event_key, payload);
     if (counted_bytes_note(&probe->counted_bytes, event_key, payload, &counted) && staged)
         stage_for_every_trace(probe, EVENT_CountedBytes, record.tid, &counted, sizeof(counted));
+    if (staged)
+        out_of_memory_note(&probe->out_of_memory, probe->sessions.info[INSTANCE_BASE], event_key, payload);
     if (forcing_is_on(&probe->forcing))
         verdict = forcing_judge(&probe->forcing, event_key, key.keywords, record.tid, payload);
     if (verdict == STAGE_AS_USUAL && forcing_holds_back(&probe->consumers, event_key, key.keywords))
@@ -169,4 +171,18 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
                             staged ? record.time_ns : monotonic_ns(), payload);
     if (staged)
         flush_at_boundary(probe, event_key);
+}
+
+/* At once, since the process ends in a moment if nothing catches it. */
+void deliver_exception(struct probe *probe, const uintptr_t *exception)
+{
+    struct com_object *info = probe->sessions.info[INSTANCE_BASE];
+    struct gc_figures figures;
+
+    if (!flag(&probe->has_loaders) || !out_of_memory_is(&probe->out_of_memory, info, exception))
+        return;
+    figures = gc_heap_figures(&probe->gc_heap, info, probe->consumers.runtime_version[0]);
+    stage_for_every_trace(probe, EVENT_OutOfMemory, threads_current_id(&probe->threads), &figures,
+                          sizeof(figures));
+    staging_flush(&probe->staging, 0);
 }

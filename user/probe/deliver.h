@@ -12,3 +12,6 @@ struct runtime_event {
 };
 
 void deliver(struct probe *probe, enum instance instance, const struct runtime_event *event);
+
+/* Likewise for an exception that is thrown, while the library has asked to be told. */
+void deliver_exception(struct probe *probe, const uintptr_t *exception);

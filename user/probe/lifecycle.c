@@ -99,7 +99,7 @@ hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct
     /* The runtime loads one profiler at a time, but does not notice that it has loaded this one before. */
     if (infos[instance] || profilers_forbidden())
         return (hresult)HRESULT_ALREADY_LOADED;
-    result = monitor_event_pipe(info);
+    result = monitor_event_pipe(info, 0);
     if (result != S_OK)
         return result;
     infos[instance] = info;

@@ -5,6 +5,8 @@
 #include "probe/consumers.h"
 #include "probe/forcing.h"
 #include "probe/gc/counted_bytes.h"
+#include "probe/gc/gc_heap.h"
+#include "probe/gc/out_of_memory.h"
 #include "probe/gc/tick_cycle.h"
 #include "probe/sessions.h"
 #include "probe/stacks/threads.h"
@@ -20,6 +22,8 @@ struct probe {
     struct boundaries boundaries;
     struct counted_bytes counted_bytes;
     struct forcing forcing;
+    struct gc_heap gc_heap;
+    struct out_of_memory out_of_memory;
     struct usdt_probes usdt_probes;
     struct threads threads;
     struct tick_cycle tick_cycle;

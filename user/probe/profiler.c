@@ -132,6 +132,16 @@ static hresult assembly_unloading(void)
     return S_OK;
 }
 
+static hresult exception_thrown(struct instance_object *self, const uintptr_t *exception)
+{
+    int callers_errno = errno;
+
+    (void)self;
+    deliver_exception(&probe, exception);
+    errno = callers_errno;
+    return S_OK;
+}
+
 static hresult dynamic_method_unloading(struct instance_object *self, uintptr_t function)
 {
     unloads_note(&probe.unloads, probe.sessions.info[self->instance], function);
@@ -152,7 +162,9 @@ static const void *const profiler_methods[] = {
     [4] = shut_down,
     [5 ... 10] = ignore,
     [11] = assembly_unloading,
-    [12 ... 79] = ignore,
+    [12 ... 53] = ignore,
+    [54] = exception_thrown,
+    [55 ... 79] = ignore,
     [80] = initialize_for_attach,
     [81 ... 93] = ignore,
     [94] = dynamic_method_unloading,

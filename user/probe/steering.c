@@ -105,7 +105,10 @@ static bool defer(struct probe *probe)
         return false;
     pthread_mutex_lock(&probe->consumers.lock);
     for (int i = 0; i < MAX_CONSUMERS; i++) {
-        if (probe->consumers.list[i].serial) {
+        const struct provider_state *providers = probe->consumers.list[i].providers;
+
+        if (gives_gc_events(providers) || needs_extra_session(providers) ||
+            providers[PROVIDER_RUNDOWN].enabled) {
             consumer_send(&probe->consumers.list[i].channel,
                           (struct control_message){.type = CONTROL_DEFERRED});
             wanted = true;

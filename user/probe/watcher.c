@@ -7,6 +7,15 @@
 
 #define TICK_NS (100 * NS_PER_MS)
 
+static void tell_gc_figures(struct probe *probe, const struct consumer *consumer)
+{
+    struct gc_figures figures = gc_heap_figures(&probe->gc_heap, probe->sessions.info[INSTANCE_BASE],
+                                                probe->consumers.runtime_version[0]);
+
+    consumer_send(&consumer->channel,
+                  (struct control_message){.type = CONTROL_GC_FIGURES, .figures = figures});
+}
+
 static void serve(struct probe *probe, struct consumer *consumer)
 {
     switch (consumers_receive(&probe->consumers, consumer)) {
@@ -20,6 +29,9 @@ static void serve(struct probe *probe, struct consumer *consumer)
         break;
     case CONTROL_MARK:
         staging_flush(&probe->staging, MARK_ASKED);
+        break;
+    case CONTROL_ASK_GC:
+        tell_gc_figures(probe, consumer);
         break;
     default:
         break;
@@ -60,6 +72,8 @@ void *watcher_thread(void *context)
                 steering_request(probe);
             if (atomic_load(&probe->has_loaders))
                 staging_flush(&probe->staging, 0);
+            out_of_memory_tick(&probe->out_of_memory, probe->sessions.info[INSTANCE_BASE],
+                               atomic_load(&probe->has_loaders) && atomic_load(&probe->paused));
         }
     }
     return NULL;

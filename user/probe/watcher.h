@@ -1,4 +1,4 @@
-/* The thread that never calls the runtime, and so answers even when the runtime is stuck in a pause. It reads
+/* The thread that never waits for the runtime, and so answers even when that is stuck in a pause. It reads
  * the sockets, watches the semaphores, and flushes records that have been staged for long. */
 #pragma once
 

@@ -58,7 +58,7 @@ static int note_event(void *context, const struct process_result *process, const
 
     if (event->type->key != run->live->last_event)
         return 0;
-    run->job_failed |= clr_read_Outcome(&payload).Outcome != JOB_COMPLETE;
+    run->job_failed |= event->type->key != EVENT_Memory && clr_read_Outcome(&payload).Outcome != JOB_COMPLETE;
     return map_get(&run->done, process->pid, 1) ? 0 : -ENOMEM;
 }
 

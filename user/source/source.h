@@ -5,10 +5,13 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/util.h"
 #include "clr/event.h"
 #include "target/selection.h"
 
 #define DEFAULT_RING_BYTES (8U * 1024 * 1024)
+/* For a trace that turns on no events. A large ring takes time to make. */
+#define SMALL_RING_BYTES (128U * 1024)
 /* With KEYWORD_MOVEMENT, one GC of a fragmented heap tells of millions of ranges at once. */
 #define MOVEMENT_RING_BYTES (64U * 1024 * 1024)
 
@@ -21,6 +24,7 @@ enum {
      */
     WANT_RANDOM_WITH_OTHERS = 0x8, /* sample at random while another tool does */
     WANT_RANDOM_ON_CYCLES = 0x10,  /* and once ticks repeat, while nobody else may want them */
+    WANT_NO_EVENTS = 0x20, /* none will be turned on, so no probe is attached, which takes long to undo */
 };
 
 enum follow {
@@ -28,6 +32,19 @@ enum follow {
     FOLLOW_CHILDREN, /* also this process's descendants, and whatever starts with the source's token */
     FOLLOW_SELECTED, /* also every .NET process that the selection takes, present and future */
 };
+
+/* How each process's memory is sampled. Growth brings samples in between. */
+struct memory_sampling {
+    uint64_t interval_ns; /* 0 for no samples */
+    /* The interval grows so that the samples of all processes take no more than one part in this many of a
+     * core. */
+    uint32_t cpu_divisor;
+    bool at_end;     /* take one more when the trace ends */
+    bool is_the_aim; /* so a process that cannot take the probe library is sampled without it */
+};
+
+#define USUAL_MEMORY_SAMPLING \
+    ((struct memory_sampling){.interval_ns = 5 * NS_PER_S, .cpu_divisor = 100, .at_end = true})
 
 struct source_options {
     struct event_sink sink;
@@ -44,6 +61,7 @@ struct source_options {
     uint32_t wants;
     bool causes;            /* gather the kernel's evidence on each pause */
     uint64_t late_stack_ns; /* and the stack of a thread that is this late to stop, if it is late at all */
+    struct memory_sampling memory;
     uint32_t ring_bytes;
     uint64_t tick_ns; /* how often the rings and the state map are looked at; 0 for the default */
     enum follow follow;

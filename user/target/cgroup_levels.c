@@ -26,15 +26,18 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
-static bool climb(const struct search *search, int cgroup, unsigned depth, bool is_version_2)
+static bool climb(const struct search *search, int cgroup, const char *path, unsigned depth,
+                  bool is_version_2)
 {
     SCOPED_FD int dir = cgroup;
 
-    for (; dir >= 0 && search->visit(search->context, &(struct cgroup_level){dir, is_version_2, !depth});
-         depth--) {
+    for (unsigned height = 0; dir >= 0; height++) {
         int parent;
 
-        if (!depth)
+        if (!search->visit(search->context,
+                           &(struct cgroup_level){dir, height, path, is_version_2, height == depth}))
+            return false;
+        if (height == depth)
             return true;
         parent = openat(dir, "..", O_PATH | O_DIRECTORY | O_CLOEXEC);
         close_fd(&dir);
@@ -60,7 +63,7 @@ static bool try_hierarchy(void *context, const char *controllers, const char *pa
                          ? -1
                          : cgroup_mounts_open(&viewer, search->proc, controllers, path, &depth);
 
-        search->reached_top = climb(search, cgroup, depth, !*controllers);
+        search->reached_top = climb(search, cgroup, path, depth, !*controllers);
     }
     return true;
 }

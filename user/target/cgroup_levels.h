@@ -5,6 +5,8 @@
 
 struct cgroup_level {
     int dir;
+    unsigned height;  /* above the process's own */
+    const char *path; /* of the process's own */
     bool is_version_2;
     bool is_top; /* of the mount through which it is seen */
 };

@@ -16,6 +16,7 @@
 #define MAX_ENVIRONMENT_BYTES ((size_t)6 * 1024 * 1024)
 #define MAX_ANCESTORS 256
 #define STAT_START_TIME_FIELD 22
+#define STAT_START_BRK_FIELD 47
 
 FILE *proc_open_in(int dir, const char *name)
 {
@@ -27,8 +28,31 @@ FILE *proc_open_in(int dir, const char *name)
     return file;
 }
 
-/* Reads the start of a small file as a string, and returns its length. */
-static size_t read_in(int dir, const char *name, char *text, size_t capacity)
+void proc_numbers_in(int dir, const char *name, const char *const labels[], uint64_t numbers[], size_t count)
+{
+    SCOPED_FILE FILE *file = proc_open_in(dir, name);
+    char line[256];
+
+    for (size_t found = 0; found < count && file && fgets(line, sizeof(line), file);) {
+        for (size_t i = 0; i < count; i++) {
+            const char *digits = text_after(line, labels[i]);
+            char *end = NULL;
+            uint64_t number = digits ? strtoull(digits, &end, 10) : 0;
+
+            found += digits != NULL;
+            if (end != digits)
+                numbers[i] = number;
+        }
+    }
+}
+
+uint64_t proc_number_in(int dir, const char *name, const char *label, uint64_t absent)
+{
+    proc_numbers_in(dir, name, &label, &absent, 1);
+    return absent;
+}
+
+size_t proc_read_in(int dir, const char *name, char *text, size_t capacity)
 {
     SCOPED_FD int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
     ssize_t size = fd < 0 ? 0 : read(fd, text, capacity - 1);
@@ -68,14 +92,14 @@ static pid_t read_status(struct proc *proc)
     return group;
 }
 
-static uint64_t read_start_ticks(int dir)
+static uint64_t read_stat_field(int dir, int wanted)
 {
-    char text[1024];
+    char text[2048];
     const char *at;
 
-    read_in(dir, "stat", text, sizeof(text));
+    proc_read_in(dir, "stat", text, sizeof(text));
     at = strrchr(text, ')'); /* the end of the second field, which may itself hold anything */
-    for (int field = 2; at && field < STAT_START_TIME_FIELD; field++)
+    for (int field = 2; at && field < wanted; field++)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;
 }
@@ -106,7 +130,7 @@ int proc_open(struct proc *proc, pid_t pid, struct error *error)
     if (proc->state == 'Z')
         return fail(error, ESRCH,
                     "process %d has exited: start it again, under `gctrace run --` if it is short", pid);
-    proc->start_ticks = read_start_ticks(proc->dir);
+    proc->start_ticks = read_stat_field(proc->dir, STAT_START_TIME_FIELD);
     return 0;
 }
 
@@ -124,7 +148,12 @@ bool proc_has_memory(const struct proc *proc)
 {
     char text[8];
 
-    return read_in(proc->dir, "statm", text, sizeof(text)) && text[0] != '0';
+    return proc_read_in(proc->dir, "statm", text, sizeof(text)) && text[0] != '0';
+}
+
+uint64_t proc_heap_start(const struct proc *proc)
+{
+    return read_stat_field(proc->dir, STAT_START_BRK_FIELD);
 }
 
 uint64_t proc_age_ns(const struct proc *proc)
@@ -208,7 +237,7 @@ static int64_t monotonic_offset_ns(int dir, const char *name)
     char *rest;
     int64_t seconds;
 
-    read_in(dir, name, text, sizeof(text));
+    proc_read_in(dir, name, text, sizeof(text));
     if (!text_after(text, "monotonic"))
         return 0;
     seconds = strtoll(text_after(text, "monotonic"), &rest, 10);
@@ -236,7 +265,7 @@ static struct runtime_threads runtime_threads_in(int dir, const char *tasks_path
         if (task->d_name[0] == '.')
             continue;
         snprintf(path, sizeof(path), "%s/comm", task->d_name);
-        read_in(fd, path, name, sizeof(name));
+        proc_read_in(fd, path, name, sizeof(name));
         threads.finalizer |= !strcmp(name, ".NET Finalizer\n");
         threads.server_gc += !strcmp(name, ".NET Server GC\n");
     }
@@ -275,6 +304,8 @@ int proc_each_mapping(const struct proc *proc, bool (*visit)(void *context, cons
         line[strcspn(line, "\n")] = '\0';
         mapping.start = strtoull(line, &rest, 16);
         mapping.end = strtoull(rest + 1, &rest, 16);
+        mapping.readable = rest[1] == 'r';
+        mapping.writable = rest[2] == 'w';
         mapping.executable = rest[3] == 'x';
         mapping.offset = strtoull(rest + strlen(" rwxp"), &rest, 16);
         mapping.file_id.device = strtoull(rest, &rest, 16) << 32;

@@ -25,10 +25,19 @@ void proc_close(struct proc *proc);
 /* Opens a file of a folder such as `dir` above for reading, or returns NULL. */
 FILE *proc_open_in(int dir, const char *name);
 
+/* In a small file of such a folder, the number after the label that starts a line; or `absent`. */
+uint64_t proc_number_in(int dir, const char *name, const char *label, uint64_t absent);
+/* The same for several labels in one reading. A number whose label is missing stays as it is. */
+void proc_numbers_in(int dir, const char *name, const char *const labels[], uint64_t numbers[], size_t count);
+
+/* Reads the start of a small file as a string, and returns its length. */
+size_t proc_read_in(int dir, const char *name, char *text, size_t capacity);
+
 #define SCOPED_PROC __attribute__((cleanup(proc_close)))
 
 bool proc_is_stopped(const struct proc *proc);
-bool proc_has_memory(const struct proc *proc); /* false from the moment that it exits */
+bool proc_has_memory(const struct proc *proc);     /* false from the moment that it exits */
+uint64_t proc_heap_start(const struct proc *proc); /* where its program break was at first */
 uint64_t proc_age_ns(const struct proc *proc);
 bool proc_descends_from(pid_t pid, pid_t ancestor);
 
@@ -64,6 +73,8 @@ struct mapping {
     uint64_t end;
     uint64_t offset;
     struct file_id file_id;
+    bool readable;
+    bool writable;
     bool executable;
     const char *path; /* empty for anonymous memory */
 };

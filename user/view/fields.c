@@ -14,6 +14,8 @@ NAMED_BY(cause_word, cause_names)
 NAMED_BY(generation_word, generation_names)
 NAMED_BY(root_word, mark_root_names)
 NAMED_BY(share_word, share_keys)
+NAMED_BY(part_word, part_names)
+NAMED_BY(charge_word, charge_names)
 
 static const char *condemned_word(uint32_t number)
 {
@@ -30,6 +32,11 @@ static bool has_reason(const struct subject *subject, uint32_t reason)
 {
     return subject->process->totals.pause_ns_by_reason[reason].count || reason == REASON_ALLOC_SMALL ||
            reason == REASON_ALLOC_LARGE || reason == REASON_INDUCED;
+}
+
+static bool knows_part(const struct subject *subject, uint32_t part)
+{
+    return account_knows(&subject->process->memory.account, part);
 }
 
 static const struct words kinds = {kind_word, GC_FOREGROUND + 1};
@@ -50,6 +57,10 @@ static const struct dimension by_root = {{root_word, MARK_ROOT_COUNT}, .group = 
 static const struct dimension by_reason = {{reason_name, REASON_KINDS}, .label = "reason", .has = has_reason};
 static const struct dimension by_cause = {{cause_word, CAUSE_COUNT}, .label = "cause", .group = "causes"};
 static const struct dimension by_share = {{share_word, SHARE_COUNT}, .titles = share_titles};
+
+static const struct dimension by_part = {{part_word, PART_COUNT}, .label = "part", .has = knows_part};
+static const struct dimension by_committed_part = {{part_word, PART_CODE}, .has = knows_part};
+static const struct dimension by_charge = {{charge_word, CHARGE_COUNT}, .label = "use"};
 
 static const struct scale in_seconds = {"s", NS_PER_MS, 3};
 static const struct scale in_objects = {"objects", 1, 0};
@@ -79,6 +90,14 @@ static struct value survival(const struct collection *collection, enum generatio
 static const char *const allocation_sources[] = {
     [ALLOCATION_BY_GCS] = "gcs", [ALLOCATION_BY_SAMPLES] = "samples"};
 
+/* At the kill, or else at the last exception. NULL if memory did not run out. */
+static const struct culprit *culprit_of(const struct memory_log *log)
+{
+    const struct culprit *culprit = log->kill.is_known ? &log->kill.culprit : &log->exceptions.culprit;
+
+    return (log->kill.is_known || log->exceptions.count) && culprit->grower != NO_GROWER ? culprit : NULL;
+}
+
 #define MAY_BE_UNUSED __attribute__((unused))
 
 #define TABLE gc_fields
@@ -104,4 +123,15 @@ static const char *const allocation_sources[] = {
 #define TABLE cause_total_fields
 #define TABLE_FILE "view/cause_total_fields.def"
 #define TABLE_VARIABLES const struct cause_totals *totals = &subject->process->totals.causes
+#include "view/define_fields.h"
+
+#define TABLE memory_fields
+#define TABLE_FILE "view/memory_fields.def"
+#define TABLE_VARIABLES                                                          \
+    MAY_BE_UNUSED const struct process_result *process = subject->process;       \
+    const struct memory_log *log = &process->memory;                             \
+    const struct memory_sample *sample = &log->sample;                           \
+    MAY_BE_UNUSED const struct account *account = &log->account;                 \
+    MAY_BE_UNUSED const struct container_memory *container = &sample->container; \
+    MAY_BE_UNUSED const struct gc_figures *gc = &sample->gc
 #include "view/define_fields.h"

@@ -84,6 +84,7 @@ extern const struct fields gc_fields;          /* of the process and the collect
 extern const struct fields cause_fields;       /* of the explanation */
 extern const struct fields process_fields;     /* of the process, like the next */
 extern const struct fields cause_total_fields; /* for a process whose trace has evidence */
+extern const struct fields memory_fields;      /* for one whose memory has been sampled: of the last sample */
 
 #define for_each_field(field, fields) \
     for (const struct field *field = (fields)->items; field < (fields)->items + (fields)->count; field++)

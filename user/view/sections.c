@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "base/util.h"
+#include "view/memory_sections.h"
 #include "view/summary.h"
 
 #define TOP_TYPES 10
@@ -253,5 +254,6 @@ void sections_write(const struct process_result *process, const struct section_s
     write_object_counts(&process->object_counts, sink);
     write_handles(&process->object_counts, sink);
     write_settings(process, sink);
+    memory_sections_write(process, sink);
     sections_write_allocations(&process->allocations, TOP_TYPES, sink);
 }

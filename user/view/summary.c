@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "analysis/allocation_total.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
+#include "view/finding_text.h"
 
 void summary_write_header(FILE *out, const struct process_result *process)
 {
@@ -62,6 +64,43 @@ static void write_allocation(FILE *out, struct allocation_total total)
     putc('\n', out);
 }
 
+/* The parts from the largest down, while they have a fiftieth of the whole. */
+static void write_memory(FILE *out, const struct memory_log *log)
+{
+    const struct account *account = &log->account;
+    const struct container_memory *container = &log->sample.container;
+    uint32_t left = account->known;
+
+    fprintf(out, "  Memory      %s resident", BYTES_TEXT(account->total.resident_bytes));
+    for (const char *lead = ": "; left; lead = ", ") {
+        enum part largest = (enum part)__builtin_ctz(left);
+
+        for (enum part part = largest; part < PART_COUNT; part++)
+            if ((left >> part & 1) &&
+                account->parts[part].resident_bytes > account->parts[largest].resident_bytes)
+                largest = part;
+        if (account->parts[largest].resident_bytes < account->total.resident_bytes / 50)
+            break;
+        fprintf(out, "%s%s %s", lead, name_of(&part_names, largest),
+                BYTES_TEXT(account->parts[largest].resident_bytes));
+        left &= ~(1U << largest);
+    }
+    putc('\n', out);
+    if (container->limit_bytes)
+        fprintf(out, "  Container   %s of its limit of %s, without the page cache\n",
+                BYTES_TEXT(container_held_bytes(container)), BYTES_TEXT(container->limit_bytes));
+}
+
+/* Ends a line with what a finding says. */
+static void write_evidence(FILE *out, const struct process_result *process, const struct finding_kind *kind)
+{
+    struct finding finding;
+    SCOPED_MEMORY char *text = kind->find(process, &finding) ? finding_text(&finding) : NULL;
+
+    text_show(out, text ?: "");
+    putc('\n', out);
+}
+
 void summary_write_totals(FILE *out, const struct process_result *process)
 {
     const struct gc_totals *totals = &process->totals;
@@ -103,6 +142,12 @@ void summary_write_totals(FILE *out, const struct process_result *process)
         fprintf(out, "  Heaps       %u to %u, as DATAS adapted their number\n", totals->fewest_heaps,
                 totals->most_heaps);
     write_allocation(out, process_allocation(process));
+    if (process->memory.samples)
+        write_memory(out, &process->memory);
+    if (process->memory.exceptions.count) {
+        fputs("  Heap full   ", out);
+        write_evidence(out, process, &finding_heap_limit);
+    }
 }
 
 void summary_write_causes(FILE *out, const struct process_result *process)
@@ -163,8 +208,10 @@ void summary_write_losses(FILE *out, const struct process_result *process)
         fprintf(out, "  Incomplete  the rundown is %s, so code that is older than the trace may lack names\n",
                 process->rundown_outcome == JOB_REFUSED ? "missing, as the process has no diagnostics socket"
                                                         : "not whole");
-    if (process->oom_killed)
-        fputs("  Killed      by the kernel, for want of memory\n", out);
+    if (process->oom_killed) {
+        fputs("  Killed      by the kernel, for want of memory. ", out);
+        write_evidence(out, process, &finding_oom_killed);
+    }
     if (process->tail != TAIL_COMPLETE)
         fprintf(out, "  Incomplete  %s\n",
                 process->tail < ARRAY_SIZE(tails) ? tails[process->tail] : "its end is unknown");

@@ -77,7 +77,9 @@ def test_prometheus_scrapes_it_and_answers_each_query_of_the_dashboard(machine, 
     (tmp_path / "prometheus.yml").write_text(json.dumps(settings))
     options = [f"--config.file={tmp_path}/prometheus.yml", f"--storage.tsdb.path={tmp_path}/data"]
     prometheus = Child([PROMETHEUS / "prometheus", *options, f"--web.listen-address={address}"])
-    target = machine.pod_container(image, "shop", "orders-1", "app")
+    target = machine.pod_container(
+        image, "shop", "orders-1", "app", linux={"resources": {"memory": {"limit": 1 << 30}}}
+    )
     odd = '/my app/a "b\\c\n{é}\x1b'
     machine.start(["bash", "-c", 'exec -a "$0" "$@"', odd, DOTNET / "single-file/Bundled", "collecting 50", "stdin"])
     target.do("churn 1")
@@ -96,7 +98,7 @@ def test_prometheus_scrapes_it_and_answers_each_query_of_the_dashboard(machine, 
     expressions += re.findall(
         r"label_values\((.*?), \w+\)", " ".join(v["query"] for v in dashboard["templating"]["list"])
     )
-    assert len(expressions) == 18
+    assert len(expressions) == 22
     for expression in expressions:
         eventually(lambda: query(re.sub(r"\$\w+", ".*", expression.replace("$__rate_interval", "1m"))))
     assert {labels["process"] for labels, _ in query("gctrace_process_info")} == {"Workload", 'a "b\\c\\x0a{é}\\x1b'}
@@ -104,6 +106,37 @@ def test_prometheus_scrapes_it_and_answers_each_query_of_the_dashboard(machine, 
     own = target.do("hold 1800")
     eventually(lambda: query('sum(gctrace_gc_collections_total{pod="orders-1"})') == [({}, own["counts"][0])])
     assert eventually(lambda: query('ALERTS{alertname="DotnetLongPause"}'))[0][0]["pod"] == "orders-1"
+
+
+def test_the_alerts_on_memory_fire_for_the_part_that_grows(tmp_path):
+    def series(name, label, values):
+        return {"series": f'gctrace_{name}{{pid="7"{label}}}', "values": values}
+
+    def firing(minutes, alert, *parts):
+        samples = [{"labels": f'{{part="{part}"}}' if part else "{}", "value": 1} for part in parts]
+        expression = f'count by (part) (ALERTS{{alertname="{alert}", alertstate="firing"}})'
+        return {"expr": expression, "eval_time": f"{minutes}m", "exp_samples": samples}
+
+    case = {
+        "interval": "1m",
+        "input_series": [
+            series("memory_limit_bytes", "", "1000+0x500"),
+            series("memory_resident_bytes", ', part="malloc_used"', "0+2x500"),
+            series("memory_resident_bytes", ', part="gc_objects"', "50+0x500"),
+            series("container_memory_bytes", ', use="process"', "50+2x500"),
+            series("container_memory_bytes", ', use="page_cache"', "950-2x500"),
+        ],
+        "promql_expr_test": [
+            firing(200, "DotnetMemoryPartGrows"),
+            firing(320, "DotnetMemoryPartGrows", "malloc_used"),
+            firing(400, "DotnetNearMemoryLimit"),
+            firing(440, "DotnetNearMemoryLimit", ""),
+        ],
+    }
+    (tmp_path / "test.yaml").write_text(json.dumps({"rule_files": [str(ROOT / "deploy/alerts.yaml")], "tests": [case]}))
+    result = run([PROMETHEUS / "promtool", "test", "rules", tmp_path / "test.yaml"])
+
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_each_alert_is_about_a_metric_that_exists():

@@ -21,6 +21,9 @@ def traces(tmp_path_factory):
     folder = tmp_path_factory.mktemp("traces")
     succeed("alloc", "-o", folder / "good", "--", *workload("allocate 50", "collect 0 300"))
     succeed("run", "--no-stacks", "-o", folder / "empty", "--", *workload("nothing"))
+    # As a capture without an account of memory, the event that has one gets an id that means nothing.
+    provider = "GCTrace\0".encode("utf-16-le")
+    (folder / "empty").write_bytes((folder / "empty").read_bytes().replace(provider + b"\x0d\0", provider + b"\x63\0"))
     head, _, tail = (folder / "good").read_bytes().rpartition(b"EventBlock")
     (folder / "corrupt").write_bytes(head + b"EventBlokk" + tail)
     (folder / "text").write_text("hello\n")

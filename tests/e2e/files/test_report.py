@@ -173,7 +173,7 @@ def test_the_page_sorts_scrolls_and_zooms_at_100000_gcs(browser, tmp_path):
         canvas.getContext('2d').getImageData(60, 0, canvas.width - 60, canvas.height - 25)
             .data.some((v, i, all) => i % 4 == 2 && Math.abs(v - all[i - 2]) > 20))"""
         )
-        == [True] * 5
+        == [True] * 6
     )
 
 

@@ -37,6 +37,7 @@ app.MapGet("/counters", () =>
     GC.Collect(); // waits for a background GC, and leaves room for what follows without another
     return Workloads.Counters.AsJson();
 });
+app.MapGet("/malloc", Workloads.MallocInfo.AsJson);
 await app.StartAsync();
 Console.WriteLine(app.Urls.First());
 await app.WaitForShutdownAsync();

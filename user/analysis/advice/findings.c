@@ -6,10 +6,7 @@
 
 #define MIN_DELAY_NS (10 * NS_PER_MS)
 #define DELAY_DIVISOR 5
-
-#define FINDING(name) extern const struct finding_kind finding_##name;
-#include "findings.def"
-#undef FINDING
+#define MUCH_BYTES 50000000
 
 static int compare_ranks(const void *a, const void *b)
 {
@@ -26,16 +23,78 @@ void finding_kinds(const struct finding_kind *kinds[FINDING_KINDS])
     qsort(kinds, FINDING_KINDS, sizeof(void *), compare_ranks);
 }
 
-size_t findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS])
+static size_t find_all(const struct process_result *process, struct finding findings[FINDING_KINDS],
+                       bool only_memory)
 {
     const struct finding_kind *kinds[FINDING_KINDS];
     size_t count = 0;
 
     finding_kinds(kinds);
-    for (size_t i = 0; i < FINDING_KINDS; i++)
-        if (kinds[i]->find(process, &findings[count]))
-            findings[count++].kind = kinds[i];
+    for (size_t i = 0; i < FINDING_KINDS; i++) {
+        if ((only_memory && !kinds[i]->is_of_memory) || !kinds[i]->find(process, &findings[count]))
+            continue;
+        findings[count].advice = findings[count].advice ?: kinds[i]->advice;
+        findings[count++].kind = kinds[i];
+    }
     return count;
+}
+
+size_t findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS])
+{
+    return find_all(process, findings, false);
+}
+
+size_t memory_findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS])
+{
+    return find_all(process, findings, true);
+}
+
+const char *advice_on(uint32_t grower)
+{
+    static const char *const advice[GROWER_COUNT] = {
+        [PART_GC_OBJECTS] =
+            "`sudo gctrace heap -p PID` shows which objects they are, and what keeps them alive.",
+        [PART_GC_FREE] =
+            "The GC keeps this for new objects, and nothing leaks. A lower DOTNET_GCHeapHardLimit or "
+            "DOTNET_GCgen0size makes it keep less.",
+        [PART_GC_HEAP] =
+            "Restart the process with diagnostics on, and `sudo gctrace heap` shows what is in it.",
+        [PART_GC_BOOKKEEPING] =
+            "It grows with the heap and with GC handles. Look for a GCHandle that is never freed.",
+        [PART_MALLOC_USED] =
+            "Native code holds this. Look for Marshal.AllocHGlobal or NativeMemory without a free, "
+            "and for objects that wrap native memory and are not disposed.",
+        [PART_MALLOC_FREE] = "malloc keeps what was freed. Set MALLOC_ARENA_MAX=2, or preload jemalloc.",
+        [PART_CODE] =
+            "Look for code that is made at run time, again and again: compiled expressions, regular "
+            "expressions, serializers, or assemblies that are loaded and never unloaded.",
+        [PART_STACKS] =
+            "Run fewer threads, or recurse less deeply: a stack keeps the most that it has ever used.",
+        [PART_IMAGES] =
+            "These are the program's own files. Processes share them, and the kernel can drop most of them.",
+        [PART_FILES] =
+            "The kernel can drop the pages of a file on disk, but not shared memory. Unmap and remove what "
+            "is no longer needed.",
+        [PART_ANONYMOUS] =
+            "A native library maps this by itself, or through an allocator of its own. Look for objects "
+            "that wrap one and are not disposed.",
+        [GROWER_OF(CHARGE_OTHERS)] =
+            "Other processes share the limit. Give them one of their own, or raise it.",
+        [GROWER_OF(CHARGE_TMPFS)] =
+            "Files in tmpfs count against the limit. Look in /tmp, /dev/shm and any emptyDir "
+            "whose medium is Memory, and remove them or put them on a disk.",
+        [GROWER_OF(CHARGE_KERNEL)] =
+            "The kernel holds this for the container. Look for very many threads, mappings, "
+            "pipes or open files.",
+        [GROWER_OF(CHARGE_SOCKETS)] = "Data waits in sockets. Look for connections that nobody reads.",
+    };
+
+    return grower < GROWER_COUNT ? advice[grower] : NULL;
+}
+
+bool is_much_memory(const struct process_result *process, uint64_t bytes)
+{
+    return bytes >= max_u64(MUCH_BYTES, process->memory.account.total.resident_bytes / 4);
 }
 
 bool find_delay(const struct process_result *process, struct finding *finding, enum share share)

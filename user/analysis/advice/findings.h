@@ -5,7 +5,7 @@
 #include "analysis/result.h"
 #include "base/value.h"
 
-#define MAX_FIGURES 6
+#define MAX_FIGURES 8
 
 struct figure {
     const char *name;
@@ -18,16 +18,23 @@ struct figure {
         name, UNIT_##unit, number_of(number) \
     }
 
+#define TEXT_FIGURE(name, text)        \
+    {                                  \
+        name, UNIT_TEXT, text_of(text) \
+    }
+
 /* It borrows any text from the result. */
 struct finding {
     const char *sentence; /* in which {name} stands for that figure */
     struct figure figures[MAX_FIGURES];
+    const char *advice; /* if it depends on the case; else findings_of takes its kind's */
     const struct finding_kind *kind;
 };
 
 struct finding_kind {
-    const char *name; /* stable, for programs */
-    int rank;         /* the lowest comes first */
+    const char *name;  /* stable, for programs */
+    int rank;          /* the lowest comes first */
+    bool is_of_memory; /* so `gctrace memory` shows it */
     const char *title;
     const char *advice;
     const char *condition; /* for the manual: when it is reported */
@@ -42,11 +49,31 @@ enum {
     FINDING_KINDS
 };
 
+#define FINDING(name) extern const struct finding_kind finding_##name;
+#include "findings.def"
+#undef FINDING
+
 /* In order of rank. */
 void finding_kinds(const struct finding_kind *kinds[FINDING_KINDS]);
 
 /* Returns how many it stored. */
 size_t findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS]);
+
+/* Likewise, but only those about memory. */
+size_t memory_findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS]);
+
+/* What to do about a part of the memory, or a charge of the container's, that is too large. */
+const char *advice_on(uint32_t grower);
+
+/* The last sample's resident bytes of a part. */
+static inline uint64_t part_bytes(const struct process_result *process, enum part part)
+{
+    return process->memory.account.parts[part].resident_bytes;
+}
+
+/* Whether that is worth a finding: it is 50 MB, and a quarter of what is resident. */
+#define MUCH_CONDITION " 50 MB and a quarter of the resident memory"
+bool is_much_memory(const struct process_result *process, uint64_t bytes);
 
 /* For the kinds that are about one share of the pause time. */
 #define DELAY_CONDITION " took a fifth of the pause time, and 10 ms or more"

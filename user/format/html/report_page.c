@@ -1,17 +1,19 @@
 #include "format/html/report_page.h"
 
+#include "analysis/memory/growth.h"
 #include "base/scope.h"
 #include "base/stream.h"
 #include "format/html/html.h"
 #include "view/columns.h"
 #include "view/finding_text.h"
+#include "view/memory_sections.h"
 #include "view/sections.h"
 
 EMBED(report_script, "report.js");
 
-void report_page_begin(FILE *out)
+void report_page_begin(FILE *out, enum page_scope scope)
 {
-    html_begin(out, "GC report");
+    html_begin(out, scope == PAGE_OF_MEMORY ? "Memory" : "GC report");
 }
 
 void report_page_end(FILE *out)
@@ -75,22 +77,57 @@ static struct json_object *json_column(const struct column *column)
     return object;
 }
 
-static struct json_object *json_findings(const struct process_result *process)
+static struct json_object *json_findings(const struct process_result *process, enum page_scope scope)
 {
     struct json_object *array = json_object_new_array();
     struct finding findings[FINDING_KINDS];
+    size_t count = (scope == PAGE_OF_MEMORY ? memory_findings_of : findings_of)(process, findings);
 
-    for (size_t i = 0, count = findings_of(process, findings); i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         SCOPED_MEMORY char *evidence = finding_text(&findings[i]);
 
-        json_append(array, json_cells((const char *[]){findings[i].kind->title, evidence ?: "",
-                                                       findings[i].kind->advice},
-                                      3));
+        json_append(
+            array,
+            json_cells((const char *[]){findings[i].kind->title, evidence ?: "", findings[i].advice}, 3));
     }
     return array;
 }
 
-static struct json_object *json_head(const struct process_result *process, const struct columns *columns)
+/* The names of what is stacked, and for each sample its time in milliseconds, the limit and those bytes. The
+ * images are on top, since they are page cache and do not have to fit under the limit. */
+static struct json_object *json_memory(const struct process_result *process)
+{
+    const struct memory_log *log = &process->memory;
+    struct json_object *memory = json_object_new_object();
+    struct json_object *names = json_object_new_array();
+    struct json_object *rows = json_object_new_array();
+    uint32_t stacked[GROWER_COUNT];
+    size_t count = 0;
+
+    for (uint32_t grower = 0; grower < GROWER_OF(CHARGE_PAGE_CACHE); grower++)
+        if (grower_is_known(log, grower) && grower != PART_IMAGES)
+            stacked[count++] = grower;
+    stacked[count++] = PART_IMAGES;
+    for (size_t i = 0; i < count; i++)
+        json_append(names, json_object_new_string(grower_name(stacked[i])));
+    for (size_t i = 0; i < log->points.count; i++) {
+        const struct memory_point *point = &log->points.items[i];
+        struct json_object *row = json_object_new_array();
+
+        json_append(
+            row, json_object_new_int64((int64_t)(point->time_ns - process->first_ns) / (int64_t)NS_PER_MS));
+        json_append(row, json_object_new_uint64(point->limit_bytes));
+        for (size_t place = 0; place < count; place++)
+            json_append(row, json_object_new_uint64(point->bytes[stacked[place]]));
+        json_append(rows, row);
+    }
+    json_put(memory, "names", names);
+    json_put(memory, "rows", rows);
+    return memory;
+}
+
+static struct json_object *json_head(const struct process_result *process, const struct columns *columns,
+                                     enum page_scope scope)
 {
     struct json_object *head = json_object_new_object();
     struct json_object *described = json_object_new_array();
@@ -98,9 +135,12 @@ static struct json_object *json_head(const struct process_result *process, const
 
     for (size_t i = 0; i < columns->count; i++)
         json_append(described, json_column(&columns->items[i]));
-    sections_write(process, &(struct section_sink){begin_section, add_section_row, end_section, &builder});
+    (scope == PAGE_OF_MEMORY ? memory_sections_write : sections_write)(
+        process, &(struct section_sink){begin_section, add_section_row, end_section, &builder});
     html_put_summary(head, process);
-    json_put(head, "findings", json_findings(process));
+    json_put(head, "findings", json_findings(process, scope));
+    json_put_flag(head, "only_memory", scope == PAGE_OF_MEMORY);
+    json_put(head, "memory", json_memory(process));
     json_put(head, "sections", builder.sections);
     json_put(head, "columns", described);
     return head;
@@ -129,7 +169,7 @@ static int write_row(void *context, const struct collection *collection)
     return stream_result(writer->out);
 }
 
-int report_page_add(FILE *out, const struct process_result *process)
+int report_page_add(FILE *out, const struct process_result *process, enum page_scope scope)
 {
     struct row_writer writer = {.out = out, .process = process, .separator = ' '};
     int result;
@@ -137,7 +177,7 @@ int report_page_add(FILE *out, const struct process_result *process)
     columns_of(process, &writer.columns);
     html_begin_data(out);
     fputs("{\"head\":", out);
-    html_write_json(out, json_head(process, &writer.columns));
+    html_write_json(out, json_head(process, &writer.columns, scope));
     fputs(",\"values\":[", out);
     result = gc_log_each(&process->gcs, write_row, &writer);
     fputs("]}", out);

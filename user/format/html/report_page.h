@@ -5,7 +5,12 @@
 
 #include "analysis/result.h"
 
-void report_page_begin(FILE *out);
+enum page_scope {
+    PAGE_OF_ALL,
+    PAGE_OF_MEMORY,
+};
+
+void report_page_begin(FILE *out, enum page_scope scope);
 /* Returns 0 or -errno. */
-int report_page_add(FILE *out, const struct process_result *process);
+int report_page_add(FILE *out, const struct process_result *process, enum page_scope scope);
 void report_page_end(FILE *out);

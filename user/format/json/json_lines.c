@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "format/json/json_causes.h"
 #include "format/json/json_fields.h"
+#include "format/json/json_memory.h"
 #include "view/finding_text.h"
 #include "view/payload.h"
 
@@ -59,7 +60,9 @@ static int write_event(void *context, const struct process_result *process, cons
 
     if (type->key == EVENT_Lost)
         return write_loss(lines, process, event);
-    if (!lines->events || event_provider(type) == PROVIDER_GCTRACE)
+    if (event_provider(type) == PROVIDER_GCTRACE)
+        return json_write_memory_event(lines->out, process, event);
+    if (!lines->events)
         return 0;
     line = json_process_line("event", process->pid);
     json_put_count(line, "tid", event->tid);
@@ -104,15 +107,16 @@ static int write_ongoing(void *context, const struct process_result *process,
 static void write_findings(const struct lines *lines, const struct process_result *process)
 {
     struct finding findings[FINDING_KINDS];
+    size_t count = (lines->only_memory ? memory_findings_of : findings_of)(process, findings);
 
-    for (size_t i = 0, count = findings_of(process, findings); i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         struct json_object *line = json_process_line("finding", process->pid);
         SCOPED_MEMORY char *evidence = finding_text(&findings[i]);
 
         json_put_text(line, "name", findings[i].kind->name);
         json_put_text(line, "title", findings[i].kind->title);
         json_put_text(line, "evidence", evidence);
-        json_put_text(line, "advice", findings[i].kind->advice);
+        json_put_text(line, "advice", findings[i].advice);
         json_write(lines->out, line);
     }
 }
@@ -162,6 +166,7 @@ static int write_summary(void *context, const struct process_result *process)
     if (!process->described)
         write_process(context, process);
     write_object_counts(lines, process);
+    json_write_memory_details(lines->out, process);
     if (lines->findings)
         write_findings(lines, process);
     json_put_fields(line, &process_fields, &(struct subject){.process = process});

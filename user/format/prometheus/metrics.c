@@ -95,7 +95,7 @@ static void write_samples(const struct family *family, const struct field *field
 }
 
 static void write_fields(const struct metrics *metrics, FILE *out, const struct fields *fields,
-                         bool need_evidence)
+                         bool (*applies)(const struct process_result *process))
 {
     const struct series *series;
     struct family family;
@@ -107,7 +107,7 @@ static void write_fields(const struct metrics *metrics, FILE *out, const struct 
             family_begin(out, field->metric,
                          strcmp(strrchr(field->metric, '_'), "_total") ? "gauge" : "counter", field->help);
         map_for_each (&metrics->series, series)
-            if (!need_evidence || process_wants_evidence(series->process))
+            if (!applies || applies(series->process))
                 write_samples(&family, field, series);
     }
 }
@@ -141,6 +141,11 @@ static void write_histograms(const struct metrics *metrics, FILE *out)
             write_histogram(&family, series, generation, limits);
 }
 
+static bool has_memory_sample(const struct process_result *process)
+{
+    return process->memory.samples != 0;
+}
+
 void metrics_write(const struct metrics *metrics, FILE *out)
 {
     struct family family = family_begin(out, "gctrace_process_info", "gauge", "A process that is traced.");
@@ -148,8 +153,9 @@ void metrics_write(const struct metrics *metrics, FILE *out)
 
     map_for_each (&metrics->series, series)
         family_sample(&family, "", series->description, 1, NULL);
-    write_fields(metrics, out, &process_fields, false);
-    write_fields(metrics, out, &cause_total_fields, true);
+    write_fields(metrics, out, &process_fields, NULL);
+    write_fields(metrics, out, &cause_total_fields, process_wants_evidence);
+    write_fields(metrics, out, &memory_fields, has_memory_sample);
     write_histograms(metrics, out);
     family = family_begin(out, "gctrace_gc_current_pause_seconds", "gauge",
                           "How long the present pause has lasted, if that is over a second.");

@@ -54,6 +54,11 @@ static int write_event(void *context, const struct process_result *process, cons
         fprintf(lines->out, "%s %7u lost %" PRIu64 " events\n",
                 show_time_of_day(wall_clock_at(&process->wall_clock, event->time_ns)).text, process->pid,
                 clr_read_Lost(&payload).Count);
+    if (event->type->key == EVENT_OutOfMemory)
+        fprintf(lines->out, "%s %7u OutOfMemoryException, with %s of objects under the GC's limit of %s\n",
+                show_time_of_day(wall_clock_at(&process->wall_clock, event->time_ns)).text, process->pid,
+                BYTES_TEXT(gc_objects_bytes(&process->memory.exceptions.gc, GEN0, GEN_PINNED)),
+                BYTES_TEXT(process->memory.exceptions.gc.limit_bytes));
     if (!lines->events || event_provider(event->type) == PROVIDER_GCTRACE)
         return stream_result(lines->out);
     fields = payload_decode(event, FIELDS_AS_WORDS);

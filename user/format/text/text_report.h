@@ -7,3 +7,6 @@
 
 /* Returns 0 or -errno. */
 int report_write_text(FILE *out, const struct process_result *process);
+
+/* Only what it has on memory. */
+int memory_write_text(FILE *out, const struct process_result *process);

@@ -52,10 +52,13 @@ static inline hresult get_runtime_version(struct com_object *info, uint16_t vers
                       void *)(info, NULL, NULL, &version[0], &version[1], &version[2], NULL, 0, NULL, NULL);
 }
 
-/* Also asks for AssemblyUnloadStarted (0x8) and DynamicMethodUnloaded (0x4, high). */
-static inline hresult monitor_event_pipe(struct com_object *info)
+#define MONITOR_EXCEPTIONS 0x40
+
+/* Also asks for AssemblyUnloadStarted (0x8) and DynamicMethodUnloaded (0x4, high), and for the callbacks of
+ * `more`. It takes no lock, and any thread may call it. */
+static inline hresult monitor_event_pipe(struct com_object *info, uint32_t more)
 {
-    return COM_METHOD(info, 82, uint32_t, uint32_t)(info, 0x8, 0x80 | 0x4);
+    return COM_METHOD(info, 82, uint32_t, uint32_t)(info, 0x8 | more, 0x80 | 0x4);
 }
 
 static inline hresult start_session(struct com_object *info, uint32_t count,

@@ -66,6 +66,17 @@ static void *find(struct com_object *info, const char *name)
     return search.found;
 }
 
+static int has_code_at(struct dl_phdr_info *image, size_t size, void *address)
+{
+    (void)size;
+    return is_mapped(image, (uintptr_t)address, 1, PF_X);
+}
+
+bool is_native_code(uintptr_t address)
+{
+    return dl_iterate_phdr(has_code_at, (void *)address);
+}
+
 bool no_gc_region_is_on(struct com_object *info)
 {
     int (*latency_mode)(void) = find(info, "GetGCLatencyMode");

@@ -7,6 +7,9 @@
 
 #include "probe/runtime/corprof.h"
 
+/* Whether a loaded library, or the program, has code there. */
+bool is_native_code(uintptr_t address);
+
 /* Whether the program is in a no-GC region, which any GC would end. */
 bool no_gc_region_is_on(struct com_object *info);
 

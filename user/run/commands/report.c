@@ -20,7 +20,8 @@ enum result_file {
 
 /* What the file has for a report. */
 struct contents {
-    bool has_gcs; /* or a pause that did not end, or an OOM kill */
+    bool shows_memory; /* a timeline does not */
+    bool has_result;   /* a GC, a pause that did not end, an OOM kill, or a sample of memory */
     bool had_gc_events_on;
 };
 
@@ -32,10 +33,12 @@ static int note_state(void *context, const struct process_result *process, const
     return 0;
 }
 
-static int note_gcs(void *context, const struct process_result *process)
+static int note_result(void *context, const struct process_result *process)
 {
-    ((struct contents *)context)->has_gcs |=
-        process->totals.count || process->open_pause.begin_ns || process->oom_killed;
+    struct contents *contents = context;
+
+    contents->has_result |= process->totals.count || process->open_pause.begin_ns || process->oom_killed ||
+                            (process->memory.samples && contents->shows_memory);
     return 0;
 }
 
@@ -63,8 +66,8 @@ static int write_report(void *context, struct process_result *process)
 {
     struct report *report = context;
     /* A whole machine's trace has many processes that are not .NET's. */
-    bool shown =
-        process->runtime_events || process->described || process->oom_killed || process->open_pause.begin_ns;
+    bool shown = process->runtime_events || process->described || process->oom_killed ||
+                 process->open_pause.begin_ns || process->memory.samples;
     int result = 0;
 
     if (shown && report->written++ && report->text)
@@ -72,7 +75,7 @@ static int write_report(void *context, struct process_result *process)
     if (shown && report->text)
         result = report_write_text(report->text, process);
     if (shown && report->page && !result)
-        result = report_page_add(report->page, process);
+        result = report_page_add(report->page, process, PAGE_OF_ALL);
     process_result_free(process);
     return result;
 }
@@ -97,7 +100,7 @@ static int write_reports(struct report_options *options, int fd, struct output_f
                                 .results = {write_report, &report}};
     struct timeline timeline;
     struct observer observers[] = {
-        {.event = note_state, .ended = note_gcs, .context = contents},
+        {.event = note_state, .ended = note_result, .context = contents},
         shows_lines(options) ? lines_observer(&options->lines) : (struct observer){0},
         timeline_file ? timeline_begin(&timeline, timeline_file) : (struct observer){0},
     };
@@ -109,14 +112,14 @@ static int write_reports(struct report_options *options, int fd, struct output_f
         if (observers[i].context)
             analysis_observe(&analysis, &observers[i]);
     if (page)
-        report_page_begin(page);
+        report_page_begin(page, PAGE_OF_ALL);
     status = replay(fd, options->path, &analysis);
     if (analysis.log_failed)
         say("the table of GCs is kept in a temporary file: set TMPDIR to a folder with room, or use --json");
-    else if (!contents->has_gcs && !status)
+    else if (!contents->has_result && !status)
         explain_no_gcs(options->path, contents);
     /* Any event is an answer to --events. */
-    if (!contents->has_gcs && (!options->lines.events || page || timeline_file))
+    if (!contents->has_result && (!options->lines.events || page || timeline_file))
         status = STATUS_FAILED;
     if (page)
         report_page_end(page);
@@ -131,7 +134,7 @@ int report_main(struct report_options *options)
     const char *paths[FILE_COUNT] = {
         [FILE_PAGE] = options->page_path, [FILE_TIMELINE] = options->timeline_path};
     struct output_file *files[FILE_COUNT] = {0};
-    struct contents contents = {0};
+    struct contents contents = {.shows_memory = !options->timeline_path};
     struct error error;
     SCOPED_FD int fd = -1;
     int status;
@@ -146,8 +149,8 @@ int report_main(struct report_options *options)
         outlive_reader_of_stdout();
     status = write_reports(options, fd, files, &contents);
     status |= close_results(files, FILE_COUNT,
-                            !contents.has_gcs ? OUTPUT_USELESS
-                            : status          ? OUTPUT_PARTIAL
-                                              : OUTPUT_GOOD);
+                            !contents.has_result ? OUTPUT_USELESS
+                            : status             ? OUTPUT_PARTIAL
+                                                 : OUTPUT_GOOD);
     return status | finish_output(stdout);
 }

@@ -17,6 +17,7 @@ int run_main(struct run_options *options)
         return failed(&error);
     options->lines.out = live->output_queue.stream;
     live->streams = true;
+    live->trace.options.memory = USUAL_MEMORY_SAMPLING;
     live->trace.analysis.counts_objects = options->lines.json;
     analysis_observe(&live->trace.analysis, &lines);
     return live_run(live);

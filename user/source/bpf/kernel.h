@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "gctrace/maps.h"
@@ -47,6 +47,16 @@ void kernel_remove_target(struct kernel *kernel, uint32_t pid, uint32_t slot);
 /* Has the target's pause reported in its ring, if it has gone on for long. Without GC events its end will
  * never be told, so it is forgotten. */
 void kernel_check_pause(const struct kernel *kernel, uint32_t slot, bool has_gc_events);
+
+static inline bool slot_was_oom_killed(const struct target_slot *slot)
+{
+    return __atomic_load_n(&slot->mark_flags, __ATOMIC_ACQUIRE) & SLOT_OOM_KILLED;
+}
+
+static inline uint64_t slot_kill_limit_bytes(const struct target_slot *slot)
+{
+    return slot->kill_limit_pages * (uint64_t)getpagesize();
+}
 
 /* How many notices of starting processes found their ring full. */
 uint64_t kernel_lost_notices(const struct kernel *kernel);

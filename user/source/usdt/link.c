@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "clr/own_events.h"
-#include "target/cpu_limits.h"
+#include "source/usdt/describe.h"
 #include "target/headroom.h"
 
 /* A runtime that is caught at start-up shows its GC's mode only a little later. This is the longest wait. */
@@ -65,16 +65,19 @@ int link_open(struct link *link, struct proc *proc, const struct control_socket 
         .command = proc_command(proc),
         .name = proc_name(proc),
         .flags = options->flags,
+        .is_silent = options->is_silent,
         .opened_ns = now_ns,
         .awaits_forcing = options->flags & STATE_COLLECT,
     };
     proc->dir = -1;
     *link->slot = (struct target_slot){0};
     container_of(&link->proc, &link->container);
+    sampler_open(&link->sampler, options->samplers, &link->proc, true);
     if (!link->command)
         return fail(error, ENOMEM, "out of memory");
-    result = control_socket_check_version(control_socket, &link->proc, error)
-                 ?: attach_to_its_library(link, control_socket, error);
+    result = control_socket_check_version(control_socket, &link->proc, error);
+    if (!result && !link->is_silent)
+        result = attach_to_its_library(link, control_socket, error);
     if (!result)
         result = kernel_add_target(link->kernel, link->order.pid, options->slot, error);
     if (!result)
@@ -87,6 +90,7 @@ void link_free(struct link *link)
 {
     close_fd(&link->fd);
     attachment_put(link->attachment);
+    sampler_close(&link->sampler);
     proc_close(&link->proc);
     order_free(&link->order);
     pause_records_free(&link->pauses);
@@ -126,6 +130,7 @@ void link_steer(struct link *link, const struct provider_state providers[PROVIDE
 void link_request_flush(struct link *link)
 {
     link->flushed = false;
+    sampler_request_last(&link->sampler);
     send_message(link, &(struct control_message){.type = CONTROL_FLUSH});
 }
 
@@ -230,6 +235,9 @@ static int take_message(struct link *link, const union control_any *any, struct 
     case CONTROL_NAMED:
         late_stacks_end_answers(&link->pauses.stacks);
         break;
+    case CONTROL_GC_FIGURES:
+        sampler_take_figures(&link->sampler, &message->figures);
+        break;
     case CONTROL_FLUSHED:
         link->flushed = true;
         break;
@@ -262,13 +270,7 @@ int link_receive(struct link *link, struct error *error)
 static int describe(struct link *link, bool at_once)
 {
     char version[24];
-    struct description description = {.command = link->command,
-                                      .name = link->name,
-                                      .runtime_version = version,
-                                      .container = link->container.id,
-                                      .container_name = link->container.name,
-                                      .pod = link->container.pod,
-                                      .namespace = link->container.namespace};
+    struct description description;
     struct runtime_threads threads;
 
     if (link->described || !(link->confirmed || at_once))
@@ -276,12 +278,10 @@ static int describe(struct link *link, bool at_once)
     threads = proc_runtime_threads(&link->proc);
     if (!threads.finalizer && !at_once && monotonic_ns() < link->opened_ns + DESCRIBE_WAIT_NS)
         return 0;
-    if (threads.finalizer)
-        description.mode = threads.server_gc ? GC_MODE_SERVER : GC_MODE_WORKSTATION;
-    description.server_heaps = threads.server_gc;
-    description.cpus = cpus_allowed(&link->proc);
-    description.cpu_limit_millicores = cpu_limit_millicores(&link->proc);
-    description.memory_limit_bytes = headroom_of(&link->proc).limit_bytes;
+    description = describe_process(&link->proc, &link->container, threads);
+    description.command = link->command;
+    description.name = link->name;
+    description.runtime_version = version;
     snprintf(version, sizeof(version), "%u.%u.%u", link->runtime_version[0], link->runtime_version[1],
              link->runtime_version[2]);
     if (link->kernel->options.evidence) {
@@ -326,6 +326,19 @@ static int note_changes(struct link *link)
     if (provider_same(&state, &link->slot->applied[PROVIDER_RUNTIME]))
         now.time_ns = min_u64(now.time_ns, link->applied_ns);
     return emit_runtime_state(now, &state);
+}
+
+static int sample_memory(struct link *link, bool at_end)
+{
+    struct event_sink sink = order_own_sink(&link->order);
+    struct event_origin now = {&sink, link->order.pid, target_now_ns(link), 0};
+    int result = at_end ? sampler_finish(&link->sampler, now)
+                        : sampler_advance(&link->sampler, now, link->order.clock_shift_ns);
+
+    if (link->sampler.must_ask)
+        send_message(link, &(struct control_message){.type = CONTROL_ASK_GC});
+    link->sampler.must_ask = false;
+    return result;
 }
 
 static int report_forcing(struct link *link)
@@ -450,12 +463,12 @@ int link_advance(struct link *link)
     if (result || !link->described)
         return result;
     held_before = link->order.heap.count;
-    result = note_changes(link);
+    result = note_changes(link) ?: sample_memory(link, false);
     /* An idle process sends no mark by itself. */
     if (link->order.heap.count > held_before)
         send_message(link, &(struct control_message){.type = CONTROL_MARK});
     if (arrived && !result)
-        result = release(link, watermark_ns);
+        result = release(link, link->is_silent ? target_now_ns(link) : watermark_ns);
     if (arrived && link->owes_credit)
         link->owes_credit = !send_message(link, &(struct control_message){.type = CONTROL_CREDIT});
     if (!result)
@@ -469,9 +482,10 @@ int link_finish(struct link *link)
     struct event_origin last;
     enum tail tail = link->hung_up ? TAIL_KILLED : TAIL_UNANSWERED;
     int result = describe(link, true);
+    bool was_killed;
 
     if (!result)
-        result = note_changes(link) ?: report_forcing(link);
+        result = note_changes(link) ?: sample_memory(link, true) ?: report_forcing(link);
     if (!result)
         result = pause_records_release(&link->pauses, &stream, UINT64_MAX);
     if (!result)
@@ -484,6 +498,7 @@ int link_finish(struct link *link)
         tail = TAIL_COMPLETE;
     last = origin_now(link);
     last.time_ns = max_u64(last.time_ns, target_now_ns(link) + link->order.clock_shift_ns);
-    return emit_end(last, SHARED(link->slot->filtered) + link->order.too_early, tail,
-                    tail == TAIL_KILLED && (SHARED(link->slot->mark_flags) & SLOT_OOM_KILLED));
+    was_killed = tail == TAIL_KILLED && slot_was_oom_killed(link->slot);
+    result = was_killed ? sampler_emit_kill(&link->sampler, last, slot_kill_limit_bytes(link->slot)) : 0;
+    return result ?: emit_end(last, SHARED(link->slot->filtered) + link->order.too_early, tail, was_killed);
 }

@@ -6,6 +6,7 @@
 #include "gctrace/control.h"
 #include "source/bpf/kernel.h"
 #include "source/evidence/pause_records.h"
+#include "source/memory/sampler.h"
 #include "source/usdt/control_socket.h"
 #include "source/usdt/order.h"
 #include "target/container.h"
@@ -26,6 +27,7 @@ struct link {
     struct target_slot *slot;
     struct order order;
     struct pause_records pauses;
+    struct sampler sampler;
     char *command;
     char *name;
 
@@ -52,6 +54,7 @@ struct link {
     bool awaits_forcing;    /* no event goes on before the sink knows which GC is the forced one */
     bool owes_credit;
 
+    bool is_silent; /* so no mark comes, and none is waited for */
     bool greeted;
     bool confirmed; /* the runtime has had a state of ours */
     bool described; /* the sink has been told of the process; no event goes before that */
@@ -63,8 +66,10 @@ struct link_options {
     struct kernel *kernel;
     const struct event_sink *sink;
     struct code_readers *readers;
+    struct samplers *samplers;
     uint32_t slot;
     uint32_t flags; /* STATE_* */
+    bool is_silent; /* as under WANT_NO_EVENTS */
 };
 
 /* What turns the monotonic clock into the wall clock, modulo 2^64. Slewing moves both alike. */

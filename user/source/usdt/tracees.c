@@ -20,12 +20,17 @@
 /* Starting one runs managed code, which gets on only between pauses. */
 #define SESSION_WAIT_NS (60 * NS_PER_S)
 
+static bool is_leaving(const struct tracee *tracee)
+{
+    return tracee->stage == TRACEE_LEAVING || tracee->stage == TRACEE_UNLINKED_LEAVING;
+}
+
 struct tracee *tracees_find(const struct tracees *tracees, pid_t pid)
 {
     struct tracee *tracee;
 
     DL_FOREACH (tracees->list, tracee)
-        if (tracee->pid == pid && tracee->stage != TRACEE_LEAVING)
+        if (tracee->pid == pid && !is_leaving(tracee))
             break;
     return tracee;
 }
@@ -50,6 +55,8 @@ void tracees_remove(struct tracees *tracees, struct tracee *tracee)
 {
     if (tracee->stage == TRACEE_LEAVING)
         link_free(&tracee->link);
+    if (tracee->stage == TRACEE_UNLINKED_LEAVING)
+        unlinked_free(&tracee->unlinked);
     tracees->by_slot[tracee->slot] = NULL;
     tracees->count--;
     DL_DELETE(tracees->list, tracee);
@@ -82,7 +89,7 @@ void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
         child_job_abandon(&tracee->job);
         reap_later(tracees, &tracee->job);
     }
-    if (tracee->stage != TRACEE_LEAVING)
+    if (!is_leaving(tracee))
         state_forget(&tracees->kernel->maps, (uint32_t)tracee->pid);
     if (tracee->stage == TRACEE_QUEUED) {
         tracees_remove(tracees, tracee);
@@ -91,7 +98,50 @@ void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
         close_fd(&tracee->link.fd);
         kernel_remove_target(tracees->kernel, (uint32_t)tracee->pid, tracee->slot);
         tracee->stage = TRACEE_LEAVING;
+    } else if (tracee->stage == TRACEE_UNLINKED) {
+        watch(tracees, tracee, EPOLL_CTL_DEL, tracee->unlinked.fd);
+        kernel_remove_target(tracees->kernel, (uint32_t)tracee->pid, tracee->slot);
+        tracee->stage = TRACEE_UNLINKED_LEAVING;
     }
+}
+
+/* NULL past the limit, or without memory. */
+static struct tracee *new_tracee(struct tracees *tracees, pid_t pid, bool asked_for)
+{
+    struct tracee *tracee = tracees->count < MAX_TARGETS ? calloc(1, sizeof(*tracee)) : NULL;
+
+    if (!tracee)
+        return NULL;
+    /* Slots go round, so that a record or a count that is late for one process does not meet the next. */
+    while (tracees->by_slot[tracees->next_slot])
+        tracees->next_slot = (tracees->next_slot + 1) % MAX_TARGETS;
+    *tracee = (struct tracee){.pid = pid, .slot = tracees->next_slot, .asked_for = asked_for};
+    tracees->next_slot = (tracees->next_slot + 1) % MAX_TARGETS;
+    tracees->by_slot[tracee->slot] = tracee;
+    tracees->count++;
+    DL_APPEND(tracees->list, tracee);
+    return tracee;
+}
+
+/* Returns whether the process is now sampled without the library. */
+static bool add_unlinked(struct tracees *tracees, pid_t pid)
+{
+    SCOPED_PROC struct proc proc;
+    struct tracee *tracee;
+    struct error error;
+
+    if (proc_open(&proc, pid, &error) || !proc_runtime_threads(&proc).finalizer ||
+        !(tracee = new_tracee(tracees, pid, true)))
+        return false;
+    tracee->stage = TRACEE_UNLINKED;
+    if (unlinked_open(&tracee->unlinked, &proc, &tracees->options->sink,
+                      &tracees->kernel->slots[tracee->slot], &tracees->samplers) ||
+        kernel_add_target(tracees->kernel, (uint32_t)pid, tracee->slot, &error)) {
+        tracees_dismiss(tracees, tracee);
+        return false;
+    }
+    watch(tracees, tracee, EPOLL_CTL_ADD, tracee->unlinked.fd);
+    return true;
 }
 
 static int exited_too_soon(const struct tracee *tracee, struct error *error)
@@ -101,15 +151,23 @@ static int exited_too_soon(const struct tracee *tracee, struct error *error)
 
 static void give_up(struct tracees *tracees, struct tracee *tracee, int result, const struct error *error)
 {
-    struct error gone;
+    bool may_go_unlinked = tracees->samplers.options.is_the_aim && !tracee->link.described;
+    bool asked_for = tracee->asked_for;
+    pid_t pid = tracee->pid;
+    struct error other;
 
     /* Whoever did not name the process needs no advice on its id. */
-    exited_too_soon(tracee, &gone);
-    if (tracee->asked_for)
-        complain(tracees, tracee->pid, result, error);
-    else
-        tracees_refuse(tracees, tracee->pid, result, result == -ESRCH ? &gone : error);
+    exited_too_soon(tracee, &other);
     tracees_dismiss(tracees, tracee);
+    if (may_go_unlinked && add_unlinked(tracees, pid)) {
+        error_format(&other, "the GC of process %d cannot be asked, so its heap is not split: %.900s", pid,
+                     error->text);
+        complain(tracees, 0, result, &other);
+    } else if (asked_for) {
+        complain(tracees, pid, result, error);
+    } else {
+        tracees_refuse(tracees, pid, result, result == -ESRCH ? &other : error);
+    }
 }
 
 static void steer(struct tracees *tracees, struct tracee *tracee)
@@ -138,8 +196,10 @@ static int connect_tracee(struct tracees *tracees, struct tracee *tracee, struct
         .kernel = tracees->kernel,
         .sink = &tracees->options->sink,
         .readers = &tracees->readers,
+        .samplers = &tracees->samplers,
         .slot = tracee->slot,
         .flags = state_flags(tracees),
+        .is_silent = tracees->options->wants & WANT_NO_EVENTS,
     };
     SCOPED_PROC struct proc proc;
     struct control_socket control_socket;
@@ -217,7 +277,7 @@ void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for)
 
     if (tracees_find(tracees, pid))
         return;
-    tracee = tracees->count < MAX_TARGETS ? calloc(1, sizeof(*tracee)) : NULL;
+    tracee = new_tracee(tracees, pid, asked_for);
     if (!tracee) {
         error_format(&error,
                      "process %d is left out: one trace takes %d processes at most, memory permitting", pid,
@@ -225,14 +285,6 @@ void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for)
         (asked_for ? complain : tracees_refuse)(tracees, pid, -ENOSPC, &error);
         return;
     }
-    /* Slots go round, so that a record or a count that is late for one process does not meet the next. */
-    while (tracees->by_slot[tracees->next_slot])
-        tracees->next_slot = (tracees->next_slot + 1) % MAX_TARGETS;
-    *tracee = (struct tracee){.pid = pid, .slot = tracees->next_slot, .asked_for = asked_for};
-    tracees->next_slot = (tracees->next_slot + 1) % MAX_TARGETS;
-    tracees->by_slot[tracee->slot] = tracee;
-    tracees->count++;
-    DL_APPEND(tracees->list, tracee);
     result = connect_tracee(tracees, tracee, &error);
     if (result < 0)
         give_up(tracees, tracee, result, &error);
@@ -261,6 +313,23 @@ void tracees_serve(struct tracees *tracees, struct tracee *tracee)
         finish_loading(tracees, tracee);
     else if (tracee->stage == TRACEE_LINKED)
         read_link(tracees, tracee);
+    else if (tracee->stage == TRACEE_UNLINKED)
+        tracees_dismiss(tracees, tracee);
+}
+
+static void check_sampling(struct tracees *tracees, struct tracee *tracee)
+{
+    int failure = tracee_sampler(tracee)->failure;
+    struct error error;
+
+    if (!failure || tracee->told_of_sampling)
+        return;
+    tracee->told_of_sampling = true;
+    error_format(&error, "the memory of process %d could not be sampled: %s", tracee->pid,
+                 failure == -ETIMEDOUT ? "that took over a minute" : strerror(-failure));
+    complain(tracees, tracees->samplers.options.is_the_aim ? tracee->pid : 0, failure, &error);
+    if (tracees->samplers.options.is_the_aim)
+        tracees_dismiss(tracees, tracee);
 }
 
 static void check_link(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns)
@@ -312,6 +381,7 @@ void tracees_do_timed_work(struct tracees *tracees)
     struct tracee *next;
 
     DL_FOREACH_SAFE (tracees->list, tracee, next) {
+        check_sampling(tracees, tracee);
         if (tracee->stage == TRACEE_LOADING && now_ns > tracee->job.deadline_ns)
             finish_loading(tracees, tracee);
         else if (tracee->stage == TRACEE_LINKED && has_state)

@@ -7,6 +7,7 @@
 #include "source/usdt/link.h"
 #include "source/usdt/load.h"
 #include "source/usdt/refusals.h"
+#include "source/usdt/unlinked.h"
 
 struct tracee {
     pid_t pid;
@@ -15,11 +16,15 @@ struct tracee {
     enum {
         TRACEE_QUEUED,
         TRACEE_LOADING,
+        TRACEE_UNLINKED,
+        TRACEE_UNLINKED_LEAVING,
         TRACEE_LINKED,
         TRACEE_LEAVING
     } stage;
     struct child_job job;
     struct link link;
+    struct unlinked unlinked;
+    bool told_of_sampling; /* that it has failed */
     struct tracee *prev, *next;
 };
 
@@ -34,9 +39,15 @@ struct tracees {
     size_t count;
     struct refusals refusals; /* only under FOLLOW_SELECTED */
     struct code_readers readers;
+    struct samplers samplers;
     GROWING(struct child_job, unreaped); /* loads that are over, but for their children */
     uint64_t swept_ns;
 };
+
+static inline struct sampler *tracee_sampler(struct tracee *tracee)
+{
+    return tracee->stage >= TRACEE_LINKED ? &tracee->link.sampler : &tracee->unlinked.sampler;
+}
 
 struct tracee *tracees_find(const struct tracees *tracees, pid_t pid);
 

@@ -13,6 +13,7 @@
 #include "source/usdt/tracees.h"
 
 #define DEFAULT_TICK_NS (25 * NS_PER_MS)
+#define HURRIED_TICK_NS (5 * NS_PER_MS)
 #define FINISH_WAIT_NS (500 * NS_PER_MS)
 /* A ring that is filled as fast as it is read is left after this much, for everything else that is due. */
 #define BYTES_PER_TURN ((size_t)1024 * 1024)
@@ -164,6 +165,28 @@ static void set_timer(struct usdt_source *usdt, uint64_t first_ns)
     timerfd_settime(usdt->timer, 0, &timer, NULL);
 }
 
+static void advance(struct usdt_source *usdt, struct tracee *tracee)
+{
+    bool is_over = false;
+
+    if (tracee->stage == TRACEE_LINKED && !usdt->failure)
+        keep_failure(usdt, link_advance(&tracee->link));
+    if (tracee->stage == TRACEE_UNLINKED && !usdt->failure)
+        keep_failure(usdt, unlinked_advance(&tracee->unlinked));
+    if (tracee->stage == TRACEE_LINKED)
+        is_over = tracee->link.flushed && !tracee->link.pauses.awaiting_names;
+    if (tracee->stage == TRACEE_UNLINKED)
+        is_over = usdt->finishing;
+    if (is_over && !sampler_is_busy(tracee_sampler(tracee)))
+        tracees_dismiss(&usdt->tracees, tracee);
+    if (tracee->stage == TRACEE_LEAVING) {
+        end_if_drained(usdt, tracee);
+    } else if (tracee->stage == TRACEE_UNLINKED_LEAVING) {
+        keep_failure(usdt, usdt->failure ?: unlinked_finish(&tracee->unlinked));
+        tracees_remove(&usdt->tracees, tracee);
+    }
+}
+
 /* Returns the first failure of the sink. */
 static int take_turn(struct usdt_source *usdt)
 {
@@ -171,6 +194,8 @@ static int take_turn(struct usdt_source *usdt)
     int count = epoll_wait(usdt->tracees.epoll, ready, READY_PER_TURN, 0);
     struct tracee *tracee;
     struct tracee *next;
+    struct samplers *samplers = &usdt->tracees.samplers;
+    bool has_more;
     uint64_t ticks;
 
     for (int i = 0; i < count; i++)
@@ -186,16 +211,13 @@ static int take_turn(struct usdt_source *usdt)
     if (!usdt->searched && !usdt->finishing && usdt->options.follow == FOLLOW_SELECTED)
         proc_each_runtime(add_found, usdt);
     usdt->searched = true;
-    if (drain_rings(usdt))
-        set_timer(usdt, 1);
-    DL_FOREACH_SAFE (usdt->tracees.list, tracee, next) {
-        if (tracee->stage == TRACEE_LINKED && !usdt->failure)
-            keep_failure(usdt, link_advance(&tracee->link));
-        if (tracee->stage == TRACEE_LINKED && tracee->link.flushed && !tracee->link.pauses.awaiting_names)
-            tracees_dismiss(&usdt->tracees, tracee);
-        if (tracee->stage == TRACEE_LEAVING)
-            end_if_drained(usdt, tracee);
-    }
+    has_more = drain_rings(usdt);
+    samplers->started = 0;
+    samplers->is_hurried = false;
+    DL_FOREACH_SAFE (usdt->tracees.list, tracee, next)
+        advance(usdt, tracee);
+    if (has_more || samplers->is_hurried)
+        set_timer(usdt, has_more ? 1 : HURRIED_TICK_NS);
     return usdt->failure;
 }
 
@@ -287,6 +309,7 @@ static int open_source(struct source **opened, const struct source_options *opti
     usdt->timer = usdt->pins_lock = usdt->tracees.epoll = -1;
     usdt->tracees.options = &usdt->options;
     usdt->tracees.kernel = &usdt->kernel;
+    usdt->tracees.samplers.options = options->memory;
     result = open_kernel(usdt, error);
     if (!result)
         result = open_descriptors(usdt, error);
@@ -338,7 +361,8 @@ static struct source_counts count_processes(const struct source *source)
     counts.refused = map_count(&refusals->by_pid) - counts.opted_out;
     DL_FOREACH (usdt->tracees.list, tracee) {
         counts.traced += tracee->link.confirmed;
-        counts.starting += !tracee->link.confirmed && !map_find(&refusals->by_pid, tracee->pid);
+        counts.starting += !tracee->link.confirmed && tracee->stage != TRACEE_UNLINKED &&
+                           !map_find(&refusals->by_pid, tracee->pid);
     }
     return counts;
 }
@@ -360,6 +384,8 @@ static int finish(struct source *source, struct error *error)
     DL_FOREACH_SAFE (usdt->tracees.list, tracee, next) {
         if (tracee->stage == TRACEE_LINKED)
             link_request_flush(&tracee->link);
+        else if (tracee->stage == TRACEE_UNLINKED)
+            sampler_request_last(&tracee->unlinked.sampler);
         else
             tracees_dismiss(&usdt->tracees, tracee);
     }

@@ -57,7 +57,7 @@ function showTip(event, text) {
 
 /** @param {Section} section */
 function sectionView(section) {
-  const classes = section.headings.map((_, i) => (section.rows.every((row) => /^\d/.test(row[i])) ? "number" : ""));
+  const classes = section.headings.map((_, i) => (section.rows.every((row) => /^([+-]?\d|-$|unknown$)/.test(row[i])) ? "number" : ""));
   /** @type {(tag: "th" | "td", cells: string[]) => HTMLElement} */
   const line = (tag, cells) => element("tr", "", ...cells.map((cell, i) => element(tag, classes[i], cell)));
   const table = element("table", "", line("th", section.headings), ...section.rows.map((row) => line("td", row)));

@@ -5,7 +5,9 @@
 /**
  * @typedef {{title: string, unit: string, decimals: number, words: string[] | null}} Column
  * @typedef {{header: string, totals: string, losses: string, complete: boolean, findings: string[][],
- *            sections: Section[], columns: Column[]}} Head
+ *            sections: Section[], columns: Column[], only_memory: boolean, memory: Memory}} Head
+ * @typedef {{names: string[], rows: number[][]}} Memory A row has a sample's time in milliseconds, the limit or 0,
+ *     and the bytes of each name.
  * @typedef {{head: Head, values: number[]}} ProcessData The values are row by row, as whole numbers in units of
  *     the column's last decimal; -1 is unknown.
  * @typedef {{name: string, color: string, value: (row: number) => number}} Series A negative value is left out.
@@ -26,6 +28,9 @@ class Collections {
     this.all = Array.from({ length: data.values.length / this.columns.length }, (_, row) => row);
     this.all.sort((a, b) => this.start(a) - this.start(b) || this.raw(a, 0) - this.raw(b, 0));
     this.rows = this.all;
+    const sampled = data.head.memory.rows.map((row) => row[0] / 1000);
+    this.first = Math.min(0, ...sampled);
+    this.last = Math.max(0, ...sampled, ...this.all.slice(-1).map(this.start));
     this.from = 0;
     this.to = 1;
     /** @type {(() => void)[]} */
@@ -51,7 +56,7 @@ class Collections {
     return value < 0 ? "" : words ? words[value] : (value / 10 ** decimals).toFixed(decimals);
   }
 
-  zoom(from = 0, to = this.start(this.all[this.all.length - 1]) * 1.01 + 0.001) {
+  zoom(from = this.first, to = this.last + (this.last - this.first) * 0.01 + 0.001) {
     this.from = from;
     this.to = to;
     this.rows = this.all.filter((row) => this.start(row) >= from && this.start(row) <= to);
@@ -95,7 +100,7 @@ function drawFrame(canvas, { from, to, top, label, ticks }) {
   return { pen, x, y, base, width };
 }
 
-/** @type {(title: string, series: Series[], canvas: HTMLCanvasElement) => HTMLElement} */
+/** @type {(title: string, series: {name: string, color: string}[], canvas: HTMLCanvasElement) => HTMLElement} */
 function chartView(title, series, canvas) {
   const legends = series.map(({ name, color }) => {
     const legend = element("span", "legend", name);
@@ -160,6 +165,53 @@ function timeChart(gcs, title, series, asBars) {
       (i <= last || name === "Cause" ? [`${name} ${gcs.text(row, i) || "?"} ${unit}`.trim()] : [])).join(", ");
   });
   return chartView(title, series, canvas);
+}
+
+/** @type {(gcs: Collections, memory: Memory) => HTMLElement} */
+function memoryChart(gcs, { names, rows }) {
+  const canvas = element("canvas", "chart memory");
+  const generation = gcs.reader("Gen");
+  /** @type {(row: number[], count: number) => number} The megabytes of the first parts. */
+  const stacked = (row, count) => row.slice(2, 2 + count).reduce((sum, bytes) => sum + bytes, 0) / 1e6;
+  const hasLimit = rows.some((row) => row[1]);
+  // A single sample is drawn across the whole width.
+  const drawn = () => (rows.length > 1 ? rows : [gcs.from, gcs.to].map((time) => [time * 1000, ...rows[0].slice(1)]));
+  let timeAt = (/** @type {number} */ x) => x;
+  gcs.views.push(() => {
+    const top = Math.max(1, ...rows.map((row) => Math.max(stacked(row, names.length), row[1] / 1e6))) * 1.08;
+    const { pen, x, y, base, width } = drawFrame(canvas, { from: gcs.from, to: gcs.to, top, label: (time) => `${time} s` });
+    timeAt = (pixel) => gcs.from + ((pixel - MARGIN.left) / width) * (gcs.to - gcs.from);
+    pen.beginPath();
+    pen.rect(MARGIN.left, 0, width, base);
+    pen.clip();
+    for (let count = names.length; count > 0; count--) {
+      pen.fillStyle = themeColor(names[count - 1]);
+      pen.beginPath();
+      pen.moveTo(x(drawn()[0][0] / 1000), base);
+      for (const row of drawn()) pen.lineTo(x(row[0] / 1000), y(stacked(row, count)));
+      pen.lineTo(x(drawn()[drawn().length - 1][0] / 1000), base);
+      pen.fill();
+    }
+    pen.fillStyle = themeColor("ink");
+    for (const row of gcs.rows) pen.fillRect(Math.round(x(gcs.start(row))), 0, 1, 4 + 4 * generation(row));
+    pen.strokeStyle = themeColor("alarm");
+    pen.lineWidth = 2;
+    pen.beginPath();
+    for (const row of drawn()) if (row[1]) pen.lineTo(x(row[0] / 1000), y(row[1] / 1e6));
+    pen.stroke();
+  });
+  makeZoomable(gcs, canvas, (x) => {
+    const distance = (/** @type {number[]} */ row) => Math.abs(row[0] / 1000 - timeAt(x));
+    const row = rows.reduce((best, other) => (distance(other) < distance(best) ? other : best));
+    const parts = names.flatMap((name, i) => (row[2 + i] >= 5e4 ? [`${name} ${(row[2 + i] / 1e6).toFixed(1)} MB`] : []));
+    return `${(row[0] / 1000).toFixed(3)} s: ${parts.join(", ")}`;
+  });
+  const legends = [
+    ...names.filter((_, i) => rows.some((row) => row[2 + i])).map((name) => ({ name, color: name })),
+    ...(hasLimit ? [{ name: "limit", color: "alarm" }] : []),
+    ...(gcs.all.length ? [{ name: "GCs, longer for an older generation", color: "ink" }] : []),
+  ];
+  return chartView("Memory (MB)", legends, canvas);
 }
 
 /** @type {(gcs: Collections, series: Series[]) => HTMLElement} */
@@ -273,17 +325,18 @@ function charts(gcs) {
 
 /** @param {ProcessData} data */
 function showProcess(data) {
-  const { header, totals, losses, complete, findings, sections } = data.head;
+  const { header, totals, losses, complete, findings, sections, memory, only_memory: onlyMemory } = data.head;
   const gcs = new Collections(data);
   const cards = findings.map(([title, evidence, advice]) =>
     element("div", "", element("strong", "", title), element("p", "", evidence), element("p", "note", advice)));
   document.body.append(element("section", "",
     element("h1", "", header),
     element("div", "cards", ...cards),
-    element("pre", complete ? "" : "alarm", (totals + losses).trim()),
-    ...(gcs.all.length ? charts(gcs) : []),
+    ...(onlyMemory && complete ? [] : [element("pre", complete ? "" : "alarm", (totals + losses).trim())]),
+    ...(memory.rows.length ? [memoryChart(gcs, memory)] : []),
+    ...(gcs.all.length && !onlyMemory ? charts(gcs) : []),
     element("div", "sections", ...sections.filter((section) => section.rows.length).map(sectionView))));
-  if (gcs.all.length) gcs.zoom();
+  gcs.zoom();
   addEventListener("resize", () => gcs.redraw());
 }
 

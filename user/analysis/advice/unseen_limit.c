@@ -1,0 +1,27 @@
+/* The GC believes that it has more memory than the container does. */
+#include "analysis/advice/findings.h"
+
+static bool find(const struct process_result *process, struct finding *finding)
+{
+    const struct memory_sample *sample = &process->memory.sample;
+
+    *finding = (struct finding){.sentence = "The GC believes that its heap may grow to {believed}, but "
+                                            "cgroup {cgroup} has a limit of {limit}.",
+                                .figures = {FIGURE("believed", BYTES, sample->gc.limit_bytes),
+                                            TEXT_FIGURE("cgroup", process->memory.cgroup),
+                                            FIGURE("limit", BYTES, sample->container.limit_bytes)}};
+    return sample->container.limit_bytes &&
+           sample->gc.limit_bytes / 101 * 100 > sample->container.limit_bytes;
+}
+
+const struct finding_kind finding_unseen_limit = {
+    .name = "unseen-limit",
+    .rank = 8,
+    .is_of_memory = true,
+    .title = "The GC does not see the container's limit",
+    .advice =
+        "It will not collect harder before the kernel kills. Set DOTNET_GCHeapHardLimit to about 75% of the "
+        "limit, in hexadecimal. After a change of the limit, call GC.RefreshMemoryLimit or restart.",
+    .condition = "the GC's limit is above the container's",
+    .find = find,
+};

@@ -1,0 +1,108 @@
+/* The runtime exports one table of the addresses of its variables, for debuggers (dacvars.h). The places in
+ * it differ between versions, but the heap's lowest and highest address, its card table and the GC's object
+ * always follow each other. */
+#include "probe/gc/gc_heap.h"
+
+#include <dlfcn.h>
+#include <stdbool.h>
+
+#include "base/util.h"
+#include "probe/runtime/own_memory.h"
+#include "probe/runtime/runtime_calls.h"
+
+/* The order of the methods is fixed within a major version of the GC's interface, which these all have. */
+#define FIRST_KNOWN_RUNTIME 8
+#define LAST_KNOWN_RUNTIME 10
+#define GET_NUMBER_OF_FINALIZABLE 10
+#define GET_MEMORY_INFO 12
+#define GET_LAST_GC_START_TIME 50
+#define GET_NOW 52
+#define GET_GENERATION_BUDGET 85
+
+#define SEARCHED_ENTRIES 64
+#define HEAP_ALIGNMENT 0x10000
+
+#define GC_METHOD(object, slot, ...) \
+    ((uint64_t(*)(struct com_object *, ##__VA_ARGS__))(object)->methods[slot])
+
+/* In a single-file application the runtime is part of the program. */
+static uint64_t table_for_debuggers(struct com_object *info)
+{
+    Dl_info image = {0};
+    void *runtime =
+        dladdr(info->methods[0], &image) ? dlopen(image.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *table = dlsym(runtime ?: RTLD_DEFAULT, "g_dacTable");
+
+    if (runtime)
+        dlclose(runtime);
+    return (uintptr_t)table;
+}
+
+static bool has_all_methods(struct own_memory *memory, uint64_t object)
+{
+    uint64_t methods = passing_word(memory, object, 0);
+
+    for (int slot = 0; slot <= GET_GENERATION_BUDGET; slot++)
+        if (!is_native_code(passing_word(memory, methods, slot)))
+            return false;
+    return true;
+}
+
+static struct com_object *find_object(struct com_object *info)
+{
+    uint64_t table = table_for_debuggers(info);
+    struct own_memory memory;
+    uint64_t found = 0;
+
+    own_memory_open(&memory);
+    for (int entry = 0; entry < SEARCHED_ENTRIES && !found; entry++) {
+        uint64_t lowest = passing_word(&memory, passing_word(&memory, table, entry), 0);
+        uint64_t highest = passing_word(&memory, passing_word(&memory, table, entry + 1), 0);
+        uint64_t object = passing_word(&memory, passing_word(&memory, table, entry + 3), 0);
+
+        if (lowest && lowest < highest && (lowest | highest) % HEAP_ALIGNMENT == 0 &&
+            has_all_methods(&memory, object))
+            found = object;
+    }
+    own_memory_close(&memory);
+    return (struct com_object *)found;
+}
+
+static void get_memory_info(struct com_object *gc, struct gc_figures *figures)
+{
+    struct {
+        uint64_t size_before, free_before, size_after, free_after;
+    } generations[GC_FIGURES_GENERATIONS] = {0};
+    uint64_t unused[2];
+    void *skip = unused;
+
+    /* The last argument asks for a GC of any kind. */
+    GC_METHOD(gc, GET_MEMORY_INFO, void *, void *, void *, void *, void *, void *, void *, void *, void *,
+              void *, void *, void *, void *, void *, void *, void *, int)
+    (gc, skip, &figures->limit_bytes, skip, skip, skip, &figures->committed_bytes, skip, skip, skip,
+     &figures->number, skip, skip, skip, skip, generations, skip, 0);
+    for (int i = 0; i < GC_FIGURES_GENERATIONS; i++) {
+        figures->size_bytes[i] = generations[i].size_after;
+        figures->free_bytes[i] = generations[i].free_after;
+    }
+}
+
+struct gc_figures gc_heap_figures(struct gc_heap *heap, struct com_object *info, unsigned runtime_major)
+{
+    struct com_object *gc = atomic_load(&heap->object);
+    struct gc_figures figures = {0};
+
+    if (!gc && runtime_major >= FIRST_KNOWN_RUNTIME && runtime_major <= LAST_KNOWN_RUNTIME)
+        atomic_store(&heap->object, gc = find_object(info));
+    if (!gc)
+        return figures;
+    get_memory_info(gc, &figures);
+    figures.budget_bytes = GC_METHOD(gc, GET_GENERATION_BUDGET, int)(gc, 0);
+    figures.waiting_for_finalizer = GC_METHOD(gc, GET_NUMBER_OF_FINALIZABLE)(gc);
+    if (figures.number) {
+        uint64_t started_ms = GC_METHOD(gc, GET_LAST_GC_START_TIME, int)(gc, 0);
+
+        figures.age_ns = saturating_sub(GC_METHOD(gc, GET_NOW)(gc), started_ms) * NS_PER_MS;
+    }
+    return figures;
+}
