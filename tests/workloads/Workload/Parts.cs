@@ -182,6 +182,7 @@ public static unsafe class Parts
             doomed[^1].AsSpan().Fill(1);
             Kept.Add(GC.AllocateArray<byte>(100, pinned: true));
         }
+        GC.KeepAlive(doomed);
     }
 
     private static void StartAndStay(Action work, int stackBytes = 0) =>

@@ -317,13 +317,11 @@ void tracees_serve(struct tracees *tracees, struct tracee *tracee)
         tracees_dismiss(tracees, tracee);
 }
 
-static void check_sampling(struct tracees *tracees, struct tracee *tracee)
+static void tell_of_failed_sampling(struct tracees *tracees, struct tracee *tracee)
 {
     int failure = tracee_sampler(tracee)->failure;
     struct error error;
 
-    if (!failure || tracee->told_of_sampling)
-        return;
     tracee->told_of_sampling = true;
     error_format(&error, "the memory of process %d could not be sampled: %s", tracee->pid,
                  failure == -ETIMEDOUT ? "that took over a minute" : strerror(-failure));
@@ -381,8 +379,9 @@ void tracees_do_timed_work(struct tracees *tracees)
     struct tracee *next;
 
     DL_FOREACH_SAFE (tracees->list, tracee, next) {
-        check_sampling(tracees, tracee);
-        if (tracee->stage == TRACEE_LOADING && now_ns > tracee->job.deadline_ns)
+        if (tracee_sampler(tracee)->failure && !tracee->told_of_sampling)
+            tell_of_failed_sampling(tracees, tracee);
+        else if (tracee->stage == TRACEE_LOADING && now_ns > tracee->job.deadline_ns)
             finish_loading(tracees, tracee);
         else if (tracee->stage == TRACEE_LINKED && has_state)
             check_link(tracees, tracee, now_ns);

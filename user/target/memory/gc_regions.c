@@ -85,7 +85,7 @@ static bool is_writable_image(const struct vma *vma)
  * runtime has no symbol for them, but they start with numbers that tell them from anything else. */
 static uint64_t find_variables(struct address_space *space)
 {
-    SCOPED_MEMORY uint64_t *words = malloc(SEARCHED_BYTES);
+    uint64_t *words = malloc(SEARCHED_BYTES);
     const struct mapped_file *runtime = NULL;
     uint64_t found = 0;
 
@@ -99,6 +99,7 @@ static uint64_t find_variables(struct address_space *space)
         if (!found && address_space_find(space, vma->end) && !vma[1].file)
             found = search_mapping(space, &vma[1], words);
     }
+    free(words);
     return found;
 }
 

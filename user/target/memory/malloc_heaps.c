@@ -226,14 +226,17 @@ static struct pages walk_chunks(struct walk *walk, uint64_t address)
 
 struct pages malloc_heap_free(struct address_space *space, uint64_t start, uint64_t end)
 {
-    SCOPED_MEMORY struct walk *walk = malloc(sizeof(*walk));
     struct heap_header header = {.size = end - start};
     uint64_t first = start;
-    struct pages free;
+    struct pages unused = {0};
+    struct walk *walk;
 
+    if (start != space->brk.start && !read_heap_header(space, start, &header))
+        return unused;
+    walk = malloc(sizeof(*walk));
     space->failed |= !walk;
-    if (!walk || (start != space->brk.start && !read_heap_header(space, start, &header)))
-        return (struct pages){0};
+    if (!walk)
+        return unused;
     /* An arena is at the start of its first heap, after the header. */
     if (header.arena)
         first = header.arena - start < HEAP_BYTES ? header.arena + ARENA_BYTES
@@ -242,10 +245,11 @@ struct pages malloc_heap_free(struct address_space *space, uint64_t start, uint6
     walk->end = start + header.size;
     walk->window_start = walk->window_size = 0;
     pagemap_turn_to(&space->pagemap, end, true);
-    free = walk_chunks(walk, (first + CHUNK_ALIGNMENT - 1) & ~(uint64_t)(CHUNK_ALIGNMENT - 1));
+    unused = walk_chunks(walk, (first + CHUNK_ALIGNMENT - 1) & ~(uint64_t)(CHUNK_ALIGNMENT - 1));
     /* A heap that has shrunk stays writable. */
-    pages_add(&free, pagemap_count(&space->pagemap, walk->end, end));
-    return free;
+    pages_add(&unused, pagemap_count(&space->pagemap, walk->end, end));
+    free(walk);
+    return unused;
 }
 
 static uint64_t large_size_of(struct chunk chunk)
