@@ -25,8 +25,8 @@ C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	$(addprefix --sysroot=,$(SYSROOT)) -idirafter $(SYSROOT)/usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
 SANITIZE_LIBS := $(if $(SANITIZE),-fsanitize=$(SANITIZE))
-API_LIBS := $(SANITIZE_LIBS) -lbpf -ldw -lelf -ljson-c -lm -pthread
-LIBS := $(API_LIBS) -lmicrohttpd -lprotobuf-c -lz
+API_LIBS := $(SANITIZE_LIBS) -lbpf -ldw -lelf -ljson-c -lz -lsupc++ -lm -pthread
+LIBS := $(API_LIBS) -lmicrohttpd -lprotobuf-c
 
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # The core also goes into libgctrace, which must not abort its host by the assertions in utlist.h.

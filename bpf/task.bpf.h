@@ -61,6 +61,39 @@ static __always_inline bool task_is_in_system_call(struct task_struct *task)
 #endif
 }
 
+struct system_call {
+    __u64 arguments[4];
+    __u64 ip;
+    __u64 sp;
+    __u64 fp;
+    __u64 link;
+};
+
+/* Both take the registers that the tracepoints sys_enter and sys_exit give. */
+#ifdef __TARGET_ARCH_x86
+static __always_inline long system_call_number(const struct pt_regs___x86_entry *registers)
+{
+    return (long)registers->orig_ax;
+}
+
+static __always_inline struct system_call system_call_of(const struct pt_regs___x86_entry *registers)
+{
+    return (struct system_call){{registers->di, registers->si, registers->dx, registers->r10},
+                                registers->ip, registers->sp, registers->bp, 0};
+}
+#else
+static __always_inline long system_call_number(const struct pt_regs___arm64_entry *registers)
+{
+    return registers->syscallno;
+}
+
+static __always_inline struct system_call system_call_of(const struct pt_regs___arm64_entry *registers)
+{
+    return (struct system_call){{registers->orig_x0, registers->regs[1], registers->regs[2], registers->regs[3]},
+                                registers->pc, registers->sp, registers->regs[29], registers->regs[30]};
+}
+#endif
+
 /* By a signal, a debugger or either version's freezer. */
 static __always_inline bool task_is_stopped(struct task_struct *task)
 {

@@ -8,6 +8,7 @@
 #include "boundaries.bpf.h"
 #include "late.bpf.h"
 #include "lifecycle.bpf.h"
+#include "native.bpf.h"
 #include "scheduler.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -114,6 +115,16 @@ static __always_inline bool is_gc_batch(const struct batch *batch)
     return batch->provider == PROVIDER_RUNTIME && provider_passes(&GC_STATE, batch->keywords, batch->level);
 }
 
+static __always_inline void take_native(const struct event_origin *origin, const void *address)
+{
+    struct native_record record;
+
+    if (bpf_probe_read_user(&record, sizeof(record), address))
+        __sync_fetch_and_add(&origin->slot->native_lost, 1);
+    else
+        native_send(origin, &record);
+}
+
 SEC("usdt")
 int BPF_USDT(on_batch, const void *address)
 {
@@ -135,6 +146,8 @@ int BPF_USDT(on_batch, const void *address)
         take_mark(slot, &head.mark);
     if (head.boundary.kind == BATCH_BOUNDARY && has_evidence(EVIDENCE_BOUNDARIES))
         pause_take_boundary(*index, pid, &head.boundary);
+    if (head.batch.kind == BATCH_NATIVE && samples_native)
+        take_native(&(struct event_origin){slot, *index, pid}, address);
     if (head.batch.kind != BATCH_EVENTS)
         return 0;
     if (head.batch.consumer && head.batch.consumer != self.token) {

@@ -9,12 +9,13 @@ DOTNET_FLAGS := --disable-build-servers --nologo -v quiet
 
 WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
 DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot \
-	$(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled $(DOTNET_DIR)/musl/Bundled
+	$(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled $(DOTNET_DIR)/musl/Bundled \
+	$(DOTNET_DIR)/Web-r2r-8/published $(DOTNET_DIR)/Web-r2r-10/published
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/unit/*/test_*.c))
 IMAGE_TESTS := run/$(BUILD)/tests/unit/test_r2r
 E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUILD)/tests/libbroken-chain.so \
 	$(BUILD)/tests/name-addresses $(BUILD)/tests/libmischief.so $(BUILD)/tests/embedder $(BUILD)/tests/other-version.so \
-	$(BUILD)/tests/libset_clock.so
+	$(BUILD)/tests/libset_clock.so $(BUILD)/tests/libleaks.so
 E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS) build/prometheus/unpacked
 TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
 	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI) SANITIZE=$(SANITIZE) $(TEST_OPTIONS)
@@ -23,7 +24,7 @@ AS_TESTER = $(SUDO) $(TEST_ENV)
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-programs test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus soak bench lint format
+.PHONY: test test-programs test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus soak soak-native bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-replay test-e2e
@@ -82,6 +83,9 @@ SEED ?= 1
 soak: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) $(PYTHON) tests/bench/soak.py $(CYCLES) $(SEED)
 
+soak-native: $(E2E_NEEDS)
+	$(Q)$(AS_TESTER) $(PYTHON) tests/bench/soak_native.py $(CYCLES) $(SEED)
+
 # BENCH chooses some, as in BENCH=control.
 bench:
 	$(Q)scripts/setup test
@@ -93,6 +97,7 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libcore.a
 	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka -pthread -o $@
 
 $(BUILD)/tests/unit/test_staging: $(call objects,obj,user/probe/staging.c)
+$(BUILD)/tests/unit/test_native_sampler: $(call objects,obj,user/probe/native/sampler.c user/probe/native/live_blocks.c)
 $(BUILD)/tests/unit/test_machine_code: $(call objects,obj,user/probe/stacks/machine_code.c)
 $(BUILD)/tests/unit/test_steering: $(call objects,obj,user/probe/plan.c user/probe/consumers.c user/probe/sessions.c \
 	user/probe/gc/tick_cycle.c)
@@ -119,6 +124,10 @@ $(BUILD)/tests/lib%.so: tests/e2e/%.c
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fPIC -shared $< -o $@
 
+$(BUILD)/tests/libleaks.so: tests/e2e/leaks.c
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fomit-frame-pointer -fPIC -shared -Wl,--build-id $< -l:libstdc++.so.6 -o $@
+
 $(BUILD)/tests/embedder: $(BUILD)/obj/tests/e2e/embedder.o $(BUILD)/$(SONAME)
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(SANITIZE_FLAGS) $^ -Wl,-rpath,'$$ORIGIN/..' -o $@
@@ -140,6 +149,12 @@ $(DOTNET_DIR)/%.dll: $$(wildcard tests/workloads/$$(*D)/*) tests/workloads/Direc
 $(DOTNET_DIR)/Aot/Aot: $(wildcard tests/workloads/Aot/*)
 	$(call say,DOTNET,$@)
 	$(Q)$(DOTNET) publish tests/workloads/Aot --use-current-runtime -o $(@D) $(DOTNET_FLAGS) && touch $@
+
+# Each major version of .NET runs only its own ReadyToRun code.
+$(DOTNET_DIR)/Web-r2r-%/published: $(DOTNET_DIR)/Web/Web.dll
+	$(call say,DOTNET,$(@D))
+	$(Q)$(DOTNET) publish tests/workloads/Web --use-current-runtime --no-self-contained -p:PublishReadyToRun=true \
+		-p:Framework=net$*.0 -p:RunAnalyzers=false -o $(@D) $(DOTNET_FLAGS) --artifacts-path $(DOTNET_DIR)/artifacts/r2r-$* && touch $@
 
 $(DOTNET_DIR)/%/Bundled: $(wildcard tests/workloads/Bundled/* tests/workloads/Workload/*)
 	$(call say,DOTNET,$@)

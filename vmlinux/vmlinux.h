@@ -130,10 +130,21 @@ struct task_struct {
 };
 
 struct pt_regs___x86_entry {
+    unsigned long bp;
+    unsigned long r10;
+    unsigned long dx;
+    unsigned long si;
+    unsigned long di;
     unsigned long orig_ax;
+    unsigned long ip;
+    unsigned long sp;
 };
 
 struct pt_regs___arm64_entry {
+    __u64 regs[31];
+    __u64 sp;
+    __u64 pc;
+    __u64 orig_x0;
     __s32 syscallno;
 };
 

@@ -12,6 +12,7 @@ enum batch_kind {
     BATCH_EVENTS = 1,   /* struct batch, then its records */
     BATCH_MARK = 2,     /* struct batch_mark */
     BATCH_BOUNDARY = 3, /* struct batch_boundary */
+    BATCH_NATIVE = 4,   /* struct native_record */
 };
 
 /* Events of one provider, keyword set and level, so that the kernel filters them with one decision. */

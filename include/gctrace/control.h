@@ -8,7 +8,7 @@
 #include "gctrace/gc_figures.h"
 #include "gctrace/providers.h"
 
-/* Raise it in each release that changes this file or batch.h. */
+/* Raise it in each release that changes this file, batch.h or native.h. */
 #define CONTROL_VERSION 3
 
 /* The library is loaded as two profilers, whose class ids differ in the last byte: the instance's number. */
@@ -68,6 +68,7 @@ enum control_type {
 /* Random sampling silences ticks for every tool. With these, its keyword only lets the samples through. */
 #define STATE_FOLLOW_RANDOM 0x10 /* sample at random while another tool does */
 #define STATE_BREAK_CYCLES 0x20  /* and once ticks repeat, while nobody else may want them */
+#define STATE_NATIVE 0x40        /* sample native allocations */
 
 /* How much more memory the process can take. */
 struct room {

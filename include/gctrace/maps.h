@@ -30,6 +30,7 @@ struct target_slot {
     __u64 filtered;
     __u64 lost;
     __u64 for_others;          /* addressed to another loader */
+    __u64 native_lost;         /* records of native allocations, which the library does not count */
     __u64 batches[RING_COUNT]; /* and records of evidence */
     __u64 produced_bytes[RING_COUNT];
     __u64 watermark_ns;
@@ -38,6 +39,7 @@ struct target_slot {
     __u64 kill_limit_pages; /* of the cgroup that was full then, or 0 if none was */
     /* Written by the loader. */
     __u64 consumed_bytes[RING_COUNT];
+    __u64 held_bytes; /* of those, the ones that wait to be put in order */
     __u64 lost_elsewhere;                          /* events lost before or after the kernel */
     struct provider_state applied[PROVIDER_COUNT]; /* the state that the runtime has confirmed */
 };
@@ -55,6 +57,7 @@ enum ring_kind {
     RING_STARTED,   /* a .NET runtime has started in some process */
     RING_PAUSE,     /* a struct pause_record follows */
     RING_STACK,     /* a struct stack_record follows */
+    RING_NATIVE,    /* a struct native_record follows */
 };
 
 struct ring_header {

@@ -8,6 +8,7 @@ import accounting
 import control
 import evidence
 import fleet
+import native
 import overhead
 import reading
 import snapshots
@@ -21,6 +22,8 @@ BENCHMARKS = {
     "pause": overhead.measure_pause,
     "compiler": overhead.measure_compiler,
     "service": overhead.measure_service,
+    "malloc": native.measure_loop,
+    "https": native.measure_service,
     "memory": accounting.measure,
     "heap": snapshots.measure,
     "switches": evidence.measure_switches,

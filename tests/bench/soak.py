@@ -32,6 +32,7 @@ TRACES = {
     "toggle": ["run"],
     "capture": ["run", "--force", "-o", "{folder}/capture"],
     "alloc": ["alloc", "--live"],
+    "native": ["alloc", "--native", "--live"],
     "agent": ["agent", "--listen", "0", "--record-dir", "{folder}", "--record-stacks", "--record-over", "5ms"],
     "rundown": ["rundown"],
     "snapshot": ["heap"],

@@ -20,6 +20,7 @@ WORKER = os.environ.get("PYTEST_XDIST_WORKER")
 GCTRACE = (BUILD / "workers" / WORKER if WORKER else BUILD) / "gctrace"
 LIBRARY = GCTRACE.with_name("libgctrace-probe.so")
 MISCHIEF = BUILD / "tests/libmischief.so"
+LEAKS = BUILD / "tests/libleaks.so"
 WORKLOAD = DOTNET / "Workload/Workload.dll"
 SDK = Path(os.environ.get("GCTRACE_SDK", "/usr/bin/dotnet")).resolve()
 BPFTOOL = os.environ.get("GCTRACE_BPFTOOL", "bpftool")
@@ -256,7 +257,7 @@ def start_trace(target: Child, *options: object) -> Child:
 
 def start_web(runtime: int = 10, env: Env | None = None, prefix: Words = ()) -> tuple[Child, str]:
     service = Child([*prefix, dotnet(runtime), DOTNET / "Web/Web.dll"], env)
-    return service, eventually(lambda: [line for line in service.output if line.startswith("http://")])[0].strip()
+    return service, eventually(lambda: [line for line in service.output if line.startswith("http")])[0].strip()
 
 
 def load_until(address: str, condition: Callable[[], object]) -> None:

@@ -9,7 +9,7 @@ int main(int argc, char **argv)
     struct code_map map;
     char text[32];
 
-    code_map_open(&map, argc == 2 ? (pid_t)strtol(argv[1], NULL, 10) : 0);
+    code_map_open(&map, argc == 2 ? (pid_t)strtol(argv[1], NULL, 10) : 0, false);
     while (fgets(text, sizeof(text), stdin)) {
         struct json_object *line = json_line("method");
         struct image_method found;

@@ -112,7 +112,7 @@ void through_every_output(bool live_allocations, void (*source)(const struct eve
     };
     struct analysis analysis = {.counts_objects = true,
                                 .profiles_allocations = true,
-                                .follows_survivors = live_allocations,
+                                .profile = {.live = live_allocations, .keeps_paths = true},
                                 .logs_gcs = true,
                                 .results = {take_result, &scene}};
     struct event_sink sink = analysis_sink(&analysis);

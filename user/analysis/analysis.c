@@ -60,8 +60,7 @@ static struct tracked_process *track(struct analysis *analysis, uint32_t pid)
         return NULL;
     tracked->analysis = analysis;
     tracked->process->pid = pid;
-    tracked->process->allocations.live = analysis->follows_survivors;
-    tracked->allocations.result = &tracked->process->allocations;
+    allocations_begin(&tracked->allocations, &tracked->process->allocations, &analysis->profile);
     analysis->processes_seen++;
     return tracked;
 }
@@ -191,7 +190,7 @@ static int end_process(struct tracked_process *tracked)
 
     analysis->oom_kills += process->oom_killed;
     if (!result && analysis->profiles_allocations)
-        result = allocations_finish(&tracked->allocations, process_sample_scale(process));
+        result = allocations_finish(&tracked->allocations, process_sample_scale(process), process->last_ns);
     result = result ?: NOTIFY(tracked, ended);
     if (!result && analysis->results.take) {
         tracked->process = NULL;

@@ -40,7 +40,7 @@ struct analysis {
     /* What the results are to have besides their totals. */
     bool counts_objects;
     bool profiles_allocations;
-    bool follows_survivors; /* in that profile */
+    struct profile_options profile;
     bool logs_gcs;
     uint64_t least_logged_pause_ns;
     bool keeps_little;          /* of the course of memory, as for many processes over a long time */

@@ -64,6 +64,8 @@ uint64_t process_watched_ns(const struct process_result *process)
 
 uint64_t process_sampled_ns(const struct process_result *process)
 {
+    if (process->allocations.options.native && process->allocations.native.was_sampled)
+        return saturating_sub(process->last_ns, process->allocations.native.began_ns);
     return coverage_seen_ns(&process->coverage.sampling, process->first_ns, process->last_ns);
 }
 

@@ -142,6 +142,16 @@ static void explain(const struct snapshot *snapshot, const char *query, enum fit
                      count > NAMES_SHOWN ? ", or another" : "");
 }
 
+unsigned type_query_fit(const char *text, const char *name)
+{
+    struct query query;
+
+    query.text = text;
+    query.short_names = false;
+    query.syntax = type_syntax_parse(&query.own_parser, text);
+    return fit_of(&query, name);
+}
+
 size_t type_query(struct snapshot *snapshot, const char *text, struct error *error)
 {
     struct query query = {.text = text, .short_names = snapshot_has_short_names(snapshot)};

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/util.h"
+#include "probe/native/native_sampling.h"
 #include "probe/steering.h"
 #include "probe/usdt.h"
 #include "probe/watcher.h"
@@ -12,6 +14,7 @@
 #define STEERING_STACK_BYTES ((size_t)1024 * 1024)
 #define WATCHER_STACK_BYTES ((size_t)256 * 1024)
 #define EXIT_PATIENCE_MS 50
+#define NATIVE_EXIT_PATIENCE_NS (500 * NS_PER_MS)
 
 DEFINE_SEMAPHORE(gctrace, batch);
 DEFINE_SEMAPHORE(gctrace, announce);
@@ -24,6 +27,12 @@ PROBE_SITE static void fire_batch(const void *batch)
 PROBE_SITE static void fire_announce(uint64_t token)
 {
     STAP_PROBE1(gctrace, announce, token);
+}
+
+static void send_native(const struct native_record *record)
+{
+    fire_batch(record);
+    usdt_probes_fire_native(record);
 }
 
 /* Not strtoull, which newer glibc headers turn into a symbol that musl lacks. */
@@ -84,6 +93,7 @@ static bool start(struct probe *probe)
     get_runtime_version(info, probe->consumers.runtime_version);
     frame_shapes_init(&probe->threads.shapes, info, &probe->unloads);
     pinvoke_frames_init(&probe->threads.pinvokes, info, probe->consumers.runtime_version[0]);
+    native_sampling_init(info->methods[0], send_native);
     return threads_init(&probe->threads, info->methods[0]) && staging_init(&probe->staging, fire_batch) &&
            boundaries_init(&probe->boundaries, &probe->staging) &&
            spawn(steering_thread, probe, "gctrace-steer", STEERING_STACK_BYTES) &&
@@ -122,9 +132,29 @@ hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct
     return S_OK;
 }
 
+/* A native frame can be unwound and named only if the loader has seen its library mapped. */
+static void let_loaders_read_mappings(struct probe *probe)
+{
+    for (struct consumer *consumer = probe->consumers.list; consumer < probe->consumers.list + MAX_CONSUMERS; consumer++) {
+        struct pacing pacing;
+        bool is_native;
+
+        pthread_mutex_lock(&probe->consumers.lock);
+        is_native = consumer->flags & STATE_NATIVE;
+        pacing = pacing_for(&probe->consumers, &probe->staging, consumer, NATIVE_EXIT_PATIENCE_NS);
+        pthread_mutex_unlock(&probe->consumers.lock);
+        if (is_native)
+            pacing_catch_up(&pacing);
+    }
+}
+
 void lifecycle_exit(struct probe *probe)
 {
-    atomic_store(&probe->exiting, true);
+    bool was_exiting = atomic_exchange(&probe->exiting, true);
+
     if (atomic_load(&probe->has_loaders) && staging_flush_all(&probe->staging, EXIT_PATIENCE_MS))
         staging_flush(&probe->staging, MARK_EXITING);
+    /* A child of a fork does not sample, and may have inherited the lock as taken. */
+    if (!was_exiting && native_sampling_is_on())
+        let_loaders_read_mappings(probe);
 }

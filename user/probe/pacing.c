@@ -30,6 +30,14 @@ static bool await_credit(struct pacing *pacing)
     return atomic_load(credits) != pacing->credits;
 }
 
+void pacing_catch_up(struct pacing *pacing)
+{
+    pacing->credits = atomic_load(&pacing->consumer->credits);
+    if (consumers_tell(pacing->consumers, pacing->consumer, pacing->token,
+                       (struct control_message){.type = CONTROL_WAITING}))
+        await_credit(pacing);
+}
+
 void pacing_count(struct pacing *pacing, const struct record *record)
 {
     pacing->sent_bytes += record_size(record->frames, record->payload_size);

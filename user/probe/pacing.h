@@ -25,3 +25,6 @@ struct pacing pacing_for(struct consumers *consumers, struct staging *staging, s
 
 /* Counts a record that has been staged, and may wait. For one thread at a time. */
 void pacing_count(struct pacing *pacing, const struct record *record);
+
+/* Waits until the loader has taken all that has been sent. */
+void pacing_catch_up(struct pacing *pacing);

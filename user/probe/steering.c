@@ -3,6 +3,7 @@
 #include "base/futex.h"
 #include "clr/samples.h"
 #include "probe/method_lookup.h"
+#include "probe/native/native_sampling.h"
 #include "probe/rundown.h"
 #include "probe/runtime/runtime_calls.h"
 
@@ -47,6 +48,7 @@ static void gather(struct probe *probe, struct plan *plan)
     atomic_store(&probe->wants_movement, wants_movement);
     atomic_store(&probe->boundaries.wanted, (flags & STATE_BOUNDARIES) != 0);
     atomic_store(&probe->has_loaders, has_loaders);
+    native_sampling_set((flags & STATE_NATIVE) || usdt_probes_need_native(probe->attached_probes));
 }
 
 static void confirm(struct consumers *consumers, const hresult results[INSTANCE_COUNT], uint64_t gap_ns)
@@ -171,7 +173,7 @@ void *steering_thread(void *context)
         uint32_t was_attached = probe->attached_probes;
 
         if (requested == atomic_load(&probe->steer_done)) {
-            futex_wait(&probe->steer_requested, requested, NO_DEADLINE);
+            futex_wait(&probe->steer_requested, requested, native_sampling_keep_up());
             continue;
         }
         atomic_store(&probe->is_deferred, defer(probe));

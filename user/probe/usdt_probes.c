@@ -27,6 +27,11 @@ bool usdt_probes_need_rundown(uint32_t attached)
     return attached >> INDEX_method_rundown & 1;
 }
 
+bool usdt_probes_need_native(uint32_t attached)
+{
+    return attached & (1U << INDEX_native_alloc | 1U << INDEX_native_free);
+}
+
 uint32_t usdt_probes_attached(void)
 {
     uint32_t attached = 0;
@@ -166,4 +171,13 @@ void usdt_probes_fire_event(uint32_t key, struct payload payload)
         fire_method(true, payload);
     else if (key == EVENT_ModuleLoad && SEMAPHORE(dotnet, module_load))
         fire_module_load(payload);
+}
+
+PROBE_SITE void usdt_probes_fire_native(const struct native_record *record)
+{
+    if (record->news == NATIVE_ALLOCATED && SEMAPHORE(dotnet, native_alloc))
+        STAP_PROBE4(dotnet, native_alloc, resident(name_of(&native_function_names, record->function)),
+                    record->allocated.bytes, record->size, record->address);
+    else if (record->news == NATIVE_FREED && SEMAPHORE(dotnet, native_free))
+        STAP_PROBE1(dotnet, native_free, record->address);
 }

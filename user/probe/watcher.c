@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "base/util.h"
+#include "probe/native/native_sampling.h"
 #include "probe/steering.h"
 
 #define TICK_NS (100 * NS_PER_MS)
@@ -67,6 +68,7 @@ void *watcher_thread(void *context)
             uint32_t was_attached = attached;
 
             tick_ns = monotonic_ns() + TICK_NS;
+            native_sampling_tick();
             attached = usdt_probes_attached();
             if (attached != was_attached || atomic_load(&probe->is_deferred))
                 steering_request(probe);

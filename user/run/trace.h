@@ -6,7 +6,7 @@
 
 #include "analysis/analysis.h"
 #include "source/source.h"
-#include "symbols/symbolizer.h"
+#include "symbols/live/symbolizer.h"
 
 /* A zeroed one has no provider on. Set the options and add observers to the analysis, and then start it. */
 struct trace {

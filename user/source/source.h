@@ -15,6 +15,9 @@
 /* With KEYWORD_MOVEMENT, one GC of a fragmented heap tells of millions of ranges at once. */
 #define MOVEMENT_RING_BYTES (64U * 1024 * 1024)
 
+/* Each sample of a native allocation comes with a copy of its stack. */
+#define NATIVE_RING_BYTES (64U * 1024 * 1024)
+
 /* What a trace can want of each process, besides its providers' events. */
 enum {
     WANT_STACKS = 0x1,
@@ -25,6 +28,7 @@ enum {
     WANT_RANDOM_WITH_OTHERS = 0x8, /* sample at random while another tool does */
     WANT_RANDOM_ON_CYCLES = 0x10,  /* and once ticks repeat, while nobody else may want them */
     WANT_NO_EVENTS = 0x20, /* none will be turned on, so no probe is attached, which takes long to undo */
+    WANT_NATIVE = 0x40,    /* samples of native allocations, which need WANT_STACKS too */
 };
 
 enum follow {

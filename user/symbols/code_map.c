@@ -1,9 +1,10 @@
 #include "symbols/code_map.h"
 
-#include <limits.h>
+#include <fcntl.h>
 
 #include "base/buffer.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "symbols/bundle.h"
 #include "target/file_reader.h"
@@ -17,29 +18,24 @@ struct file_key {
     uint64_t offset;
 };
 
-/* A whole file, or one within a single-file application, which shares the descriptor of the whole. */
-struct mapped_file {
-    int fd;
-    uint64_t offset;
-    uint64_t size; /* 0 for a whole file */
-    bool tried;
-    bool readable;
-    struct r2r image;
-    char name[NAME_MAX + 1];
-};
-
-void code_map_open(struct code_map *map, pid_t pid)
+void code_map_open(struct code_map *map, pid_t pid, bool keeps_all)
 {
-    *map = (struct code_map){0};
-    if (!proc_open(&map->proc, pid, &(struct error){0}))
-        code_map_refresh(map);
+    *map = (struct code_map){.keeps_all = keeps_all, .root = -1, .memory = -1};
+    if (proc_open(&map->proc, pid, &(struct error){0}))
+        return;
+    if (keeps_all) {
+        map->root = openat(map->proc.dir, "root", O_PATH | O_CLOEXEC);
+        map->memory = openat(map->proc.dir, "mem", O_PATH | O_CLOEXEC);
+    }
+    code_map_refresh(map);
 }
 
 static void release_file(void *value)
 {
-    struct mapped_file *file = value;
+    struct code_file *file = value;
 
     r2r_close(&file->image);
+    free(file->folder);
     if (!file->offset)
         close_fd(&file->fd);
 }
@@ -48,20 +44,25 @@ void code_map_close(struct code_map *map)
 {
     map_clear(&map->files, release_file);
     free(map->ranges);
+    free(map->runtime_heaps.items);
+    if (map->keeps_all) {
+        close_fd(&map->root);
+        close_fd(&map->memory);
+    }
     proc_close(&map->proc);
 }
 
-static struct mapped_file *file_at(struct code_map *map, struct file_key key)
+static struct code_file *file_at(struct code_map *map, struct file_key key)
 {
     return map_count(&map->files) < MAX_FILES
-               ? map_get_key(&map->files, &key, sizeof(key), sizeof(struct mapped_file))
+               ? map_get_key(&map->files, &key, sizeof(key), sizeof(struct code_file))
                : map_find_key(&map->files, &key, sizeof(key));
 }
 
-static struct mapped_file *keep_file(struct code_map *map, const struct code_mapping *range, const char *name,
+static struct code_file *keep_file(struct code_map *map, const struct code_mapping *range, const char *name,
                                      size_t length)
 {
-    struct mapped_file *file = file_at(map, (struct file_key){range->file_id, 0});
+    struct code_file *file = file_at(map, (struct file_key){range->file_id, 0});
 
     /* Opening fails if the mapping has changed since it was listed, as while the runtime loads the image. */
     if (file && (!file->name[0] || file->fd < 0)) {
@@ -75,6 +76,7 @@ struct bundle {
     struct code_map *map;
     struct file_id id;
     int fd;
+    const char *folder;
 };
 
 static void keep_bundled(void *context, const struct bundle_entry *entry)
@@ -82,14 +84,15 @@ static void keep_bundled(void *context, const struct bundle_entry *entry)
     const struct bundle *bundle = context;
     const uint8_t *slash = memrchr(entry->path.at, '/', entry->path.left);
     struct cursor name = entry->path;
-    struct mapped_file *file;
+    struct code_file *file;
 
     cursor_take(&name, slash ? (size_t)(slash + 1 - name.at) : 0);
     file = memmem(name.at, name.left, ".dll", strlen(".dll"))
                ? file_at(bundle->map, (struct file_key){bundle->id, entry->offset})
                : NULL;
-    if (file) {
-        *file = (struct mapped_file){.fd = bundle->fd, .offset = entry->offset, .size = entry->size};
+    if (file && !file->size) {
+        *file = (struct code_file){.fd = bundle->fd, .offset = entry->offset, .size = entry->size,
+                                     .folder = bundle->folder ? strdup(bundle->folder) : NULL};
         snprintf(file->name, sizeof(file->name), "%.*s", (int)min_u64(name.left, NAME_MAX), name.at);
     }
 }
@@ -97,15 +100,15 @@ static void keep_bundled(void *context, const struct bundle_entry *entry)
 /* A mapping starts on a page, and so can start before its image. Its middle cannot lie outside. */
 static void look_in_bundle(struct code_map *map, struct code_mapping *range)
 {
-    struct mapped_file *whole = keep_file(map, range, "bundle", strlen("bundle"));
+    struct code_file *whole = keep_file(map, range, "bundle", strlen("bundle"));
     uint64_t middle = range->offset + (range->end - range->start) / 2;
-    struct mapped_file *file;
+    struct code_file *file;
 
     if (!whole || whole->fd < 0)
         return;
     if (!whole->tried && map->read_bytes < MAX_READ_BYTES) {
         map->read_bytes += MAX_HOST_BYTES;
-        bundle_each(whole->fd, keep_bundled, &(struct bundle){map, range->file_id, whole->fd});
+        bundle_each(whole->fd, keep_bundled, &(struct bundle){map, range->file_id, whole->fd, whole->folder});
     }
     whole->tried = true;
     map_for_each (&map->files, file) {
@@ -143,6 +146,20 @@ struct refresh {
     size_t count;
 };
 
+static void keep_more(struct code_map *map, const struct mapping *mapping, struct code_mapping *range, const char *name)
+{
+    bool is_heap = text_after(name, "memfd:doublemapper");
+    const char *deleted = strstr(name, " (deleted)");
+    struct code_file *file = range->file;
+
+    if (is_heap || (mapping->executable && range->kind == CODE_NATIVE))
+        file = range->other_file = keep_file(map, range, name, deleted ? (size_t)(deleted - name) : strlen(name));
+    if (file && !file->folder)
+        file->folder = strndup(mapping->path, (size_t)(name - mapping->path));
+    if (file && is_heap)
+        (void)growing_add(map->runtime_heaps, *range);
+}
+
 static bool note_mapping(void *context, const struct mapping *mapping)
 {
     struct refresh *refresh = context;
@@ -150,14 +167,16 @@ static bool note_mapping(void *context, const struct mapping *mapping)
     const char *name = strrchr(mapping->path, '/') ? strrchr(mapping->path, '/') + 1 : "";
     const char *extension = strstr(name, ".dll");
     struct code_mapping range = {mapping->start,   mapping->end, mapping->offset,
-                                 mapping->file_id, CODE_NATIVE,  NULL};
+                                 mapping->file_id, CODE_NATIVE,  NULL, NULL};
+    bool is_memfd = strstr(mapping->path, "/memfd:");
 
     /* Assemblies without native code are kept too, for the names of their types. */
     if (extension)
         range.file = keep_file(map, &range, name, (size_t)(extension - name) + strlen(".dll"));
-    if (extension || (!mapping->file_id.inode && strcmp(mapping->path, "[vdso]") != 0) ||
-        strstr(mapping->path, "/memfd:"))
+    if (extension || (!mapping->file_id.inode && strcmp(mapping->path, "[vdso]") != 0) || is_memfd)
         range.kind = range.file ? CODE_IMAGE : CODE_GENERATED;
+    if (map->keeps_all && *name)
+        keep_more(map, mapping, &range, name);
     if (mapping->executable && array_reserve(map->ranges, map->capacity, refresh->count + 1))
         map->ranges[refresh->count++] = range;
     return false;
@@ -165,7 +184,8 @@ static bool note_mapping(void *context, const struct mapping *mapping)
 
 bool code_map_refresh(struct code_map *map)
 {
-    struct code_map fresh = {.proc = map->proc, .files = map->files, .read_bytes = map->read_bytes};
+    struct code_map fresh = {.proc = map->proc, .files = map->files, .read_bytes = map->read_bytes,
+                             .keeps_all = map->keeps_all, .root = map->root, .memory = map->memory};
     struct refresh refresh = {&fresh, 0};
     bool whole;
 
@@ -177,6 +197,7 @@ bool code_map_refresh(struct code_map *map)
     if (whole)
         find_bundled_images(&fresh);
     free(whole ? map->ranges : fresh.ranges);
+    free(whole ? map->runtime_heaps.items : fresh.runtime_heaps.items);
     if (whole)
         *map = fresh;
     return whole;
@@ -211,7 +232,25 @@ void code_map_read(const struct code_map *map, uint64_t address, void *bytes, si
         file_reader_read(range->file->fd, bytes, size, address - range->start + range->offset);
 }
 
-static const struct r2r *image_of(struct code_map *map, struct mapped_file *file)
+size_t code_map_read_memory(const struct code_map *map, uint64_t address, void *bytes, size_t size)
+{
+    ssize_t count = map->memory < 0 ? 0 : file_reader_read_memory(map->memory, map->proc.pid, bytes, size, address);
+    const struct code_mapping *heap = growing_find(map->runtime_heaps, &address, compare_address);
+
+    if (count <= 0 && heap)
+        count = file_reader_read(heap->other_file->fd, bytes, size, address - heap->start + heap->offset);
+    return count > 0 ? (size_t)count : 0;
+}
+
+int code_map_copy_path(const struct code_map *map, const struct code_file *neighbour, const char *path, uint64_t max_bytes)
+{
+    SCOPED_FD int own_root = open("/", O_PATH | O_CLOEXEC);
+    int copy = file_reader_copy_path(map->root, path, neighbour->fd, max_bytes);
+
+    return copy == -ENOENT ? file_reader_copy_path(own_root, path, neighbour->fd, max_bytes) : copy;
+}
+
+const struct r2r *code_map_image(struct code_map *map, struct code_file *file)
 {
     if (!file->tried && file->fd >= 0 && map->read_bytes < MAX_READ_BYTES) {
         file->tried = true;
@@ -224,25 +263,25 @@ static const struct r2r *image_of(struct code_map *map, struct mapped_file *file
 static const struct r2r *find_assembly(void *context, struct cursor name)
 {
     struct code_map *map = context;
-    struct mapped_file *file;
+    struct code_file *file;
 
     map_for_each (&map->files, file)
         if (name.left && strlen(file->name) == name.left + strlen(".dll") &&
             !memcmp(file->name, name.at, name.left))
-            return image_of(map, file);
+            return code_map_image(map, file);
     return NULL;
 }
 
 bool code_map_method(struct code_map *map, uint64_t address, struct image_method *found)
 {
     const struct code_mapping *range = code_map_find(map, address);
-    const struct r2r *image = range && range->file ? image_of(map, range->file) : NULL;
+    const struct r2r *image = range && range->file ? code_map_image(map, range->file) : NULL;
     uint32_t rva;
 
     if (!image || !pe_rva_of(&image->pe, address - range->start + range->offset, &rva) ||
         !r2r_method_at(image, rva, &(struct r2r_resolver){find_assembly, map}, &found->method))
         return false;
     found->address = address - (rva - found->method.rva);
-    found->file_name = range->file->name;
+    found->file = range->file;
     return true;
 }

@@ -86,14 +86,12 @@ static bool read_tables(struct ecma *ecma, struct cursor bytes)
     return !bytes.failed;
 }
 
-bool ecma_open(struct ecma *ecma, struct cursor bytes)
+struct cursor ecma_stream(struct cursor bytes, const char *wanted)
 {
     struct cursor header = bytes;
-    struct cursor tables = {.failed = true};
 
-    *ecma = (struct ecma){0};
     if (cursor_u32(&header) != METADATA_MAGIC)
-        return false;
+        return (struct cursor){.failed = true};
     cursor_take(&header, 8);
     cursor_take(&header, cursor_u32(&header) + 2ULL); /* version and flags */
     for (unsigned count = cursor_u16(&header); count && !header.failed; count--) {
@@ -104,12 +102,16 @@ bool ecma_open(struct ecma *ecma, struct cursor bytes)
         stream = cursor_slice(&stream, cursor_u32(&header));
         name = cursor_string(&header);
         cursor_take(&header, 3 - name.left % 4);
-        if (!header.failed && !strcmp((const char *)name.at, "#Strings"))
-            ecma->strings = stream;
-        else if (!header.failed && !strcmp((const char *)name.at, "#~"))
-            tables = stream;
+        if (!header.failed && !strcmp((const char *)name.at, wanted))
+            return stream;
     }
-    return read_tables(ecma, tables);
+    return (struct cursor){.failed = true};
+}
+
+bool ecma_open(struct ecma *ecma, struct cursor bytes)
+{
+    *ecma = (struct ecma){.strings = ecma_stream(bytes, "#Strings")};
+    return read_tables(ecma, ecma_stream(bytes, "#~"));
 }
 
 static uint32_t cell(const struct ecma *ecma, enum ecma_table table, uint32_t row, unsigned column)
@@ -200,6 +202,11 @@ uint32_t ecma_owner_of(const struct ecma *ecma, uint32_t method_token)
     if (method_token >> 24 == TABLE_MEMBER_REF)
         return (parent & 7) > 1 ? 0 : TOKEN(parent & 7 ? TABLE_TYPE_REF : TABLE_TYPE_DEF, parent >> 3);
     return TOKEN(TABLE_TYPE_DEF, last_row_up_to(ecma, TABLE_TYPE_DEF, 5, row));
+}
+
+uint32_t ecma_method_body(const struct ecma *ecma, uint32_t method_token)
+{
+    return cell(ecma, TABLE_METHOD_DEF, method_token & 0xffffff, 0);
 }
 
 void ecma_write_field(const struct ecma *ecma, uint32_t token, FILE *out)

@@ -29,6 +29,9 @@ struct ecma {
     } tables[TABLES_READ];
 };
 
+/* A failed cursor if the metadata has no stream of that name. */
+struct cursor ecma_stream(struct cursor bytes, const char *wanted);
+
 /* The bytes must outlive it. */
 bool ecma_open(struct ecma *ecma, struct cursor bytes);
 
@@ -38,6 +41,8 @@ void ecma_write_type(const struct ecma *ecma, uint32_t token, FILE *out);
 /* Of a MethodDef or MemberRef token. */
 void ecma_write_method(const struct ecma *ecma, uint32_t token, FILE *out);
 uint32_t ecma_owner_of(const struct ecma *ecma, uint32_t method_token);
+/* The address of a MethodDef's header and IL. */
+uint32_t ecma_method_body(const struct ecma *ecma, uint32_t method_token);
 
 void ecma_write_field(const struct ecma *ecma, uint32_t token, FILE *out);
 bool ecma_has_field(const struct ecma *ecma, uint32_t type_token, uint32_t field_token);

@@ -88,6 +88,12 @@ const struct type *identities_type(struct identities *identities, uint64_t id);
 /* With its owner's, for the caller to free; or NULL without memory. */
 char *method_full_name(const struct clr_MethodVerbose *given);
 
+/* By the name of its file, or of a method in it. */
+static inline bool assembly_is_of_framework(const char *name)
+{
+    return !strncmp(name, "System.", strlen("System.")) || !strncmp(name, "Microsoft.", strlen("Microsoft."));
+}
+
 static inline bool method_is_precompiled(const struct method *method)
 {
     return (method->flags & METHOD_FROM_IMAGE) ||

@@ -6,6 +6,7 @@
 #define DOS_MAGIC 0x5a4d
 #define PE_MAGIC 0x4550
 #define PE32_MAGIC 0x10b
+#define DEBUG_DIRECTORY 6
 #define CLR_DIRECTORY 14
 #define CLR_HEADER_BYTES 72
 
@@ -65,6 +66,7 @@ bool pe_open(struct pe *pe, int fd, uint64_t offset)
     clr = pe_read(
         pe, (struct pe_directory){read_directory(optional, CLR_DIRECTORY * sizeof(struct pe_directory)).rva,
                                   CLR_HEADER_BYTES});
+    pe->debug = read_directory(optional, DEBUG_DIRECTORY * sizeof(struct pe_directory));
     pe->metadata = read_directory(clr, 8);
     pe->native_header = read_directory(clr, 64);
     return !bytes.failed && !clr.failed;

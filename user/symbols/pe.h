@@ -16,6 +16,7 @@ struct pe_directory {
 struct pe {
     int fd;
     uint16_t machine;
+    struct pe_directory debug;
     struct pe_directory metadata;
     struct pe_directory native_header; /* of size 0 unless it is ReadyToRun */
     unsigned section_count;

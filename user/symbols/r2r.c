@@ -49,6 +49,7 @@
 enum section {
     SECTION_FUNCTIONS = 102,
     SECTION_METHODS = 103,
+    SECTION_DEBUG_INFO = 105,
     SECTION_INSTANCES = 109,
     SECTION_MANIFEST = 112,
     SECTION_COMPONENTS = 115,
@@ -211,7 +212,9 @@ bool r2r_open(struct r2r *image, int fd, uint64_t offset)
     header = pe_read(&image->pe, image->pe.native_header);
     if (cursor_u32(&header) != R2R_MAGIC)
         return true;
-    cursor_take(&header, 12); /* versions, flags and the count of sections */
+    image->major_version = cursor_u16(&header);
+    cursor_take(&header, 10); /* the minor version, flags and the count of sections */
+    image->sections = header;
     image->functions = read_section(image, header, SECTION_FUNCTIONS);
     image->function_size = image->pe.machine == MACHINE_AMD64_LINUX ? 12 : 8;
     image->hot_functions = (uint32_t)(image->functions.left / image->function_size);
@@ -339,9 +342,29 @@ bool r2r_method_at(const struct r2r *image, uint32_t rva, const struct r2r_resol
         first--;
     while (last + 1 < image->hot_functions && !image->owners[last + 1] && last - first < MAX_FUNCLETS)
         last++;
+    method->function = first;
     method->rva = function_start(image, first);
     method->size = function_end(image, last) - method->rva;
     return image->owners[first] && name_method(image, image->owners[first], resolver, method);
+}
+
+/* An item is a distance back to equal bytes that were written before, or 0 and then its own. */
+struct cursor r2r_debug_info(struct r2r *image, uint32_t function)
+{
+    struct cursor items;
+    struct cursor item;
+    uint32_t header;
+    uint32_t back;
+    size_t offset;
+
+    if (!image->debug_info.at && !image->debug_info.failed)
+        image->debug_info = read_section(image, image->sections, SECTION_DEBUG_INFO);
+    items = image->debug_info;
+    header = read_native(&items, false);
+    item = function < header >> 2 ? array_item(items, header & 3, function) : (struct cursor){.failed = true};
+    offset = image->debug_info.left - item.left;
+    back = read_native(&item, false);
+    return back ? at_offset(image->debug_info, offset - back) : item;
 }
 
 void r2r_method_free(struct r2r_method *method)

@@ -9,6 +9,9 @@ struct r2r {
     struct pe pe;
     struct ecma metadata;
     struct ecma manifest; /* refers to the further assemblies that the native code needs */
+    uint16_t major_version;
+    struct cursor sections;
+    struct cursor debug_info; /* read when it is first needed */
     struct cursor functions;
     uint32_t function_size;
     uint32_t hot_functions; /* those after them are cold parts, which follow no order */
@@ -24,6 +27,7 @@ bool r2r_open(struct r2r *image, int fd, uint64_t offset);
 void r2r_close(struct r2r *image);
 
 struct r2r_method {
+    uint32_t function; /* its index */
     uint32_t rva; /* with its funclets */
     uint32_t size;
     uint32_t token;
@@ -43,3 +47,6 @@ struct r2r_resolver {
 bool r2r_method_at(const struct r2r *image, uint32_t rva, const struct r2r_resolver *resolver,
                    struct r2r_method *method);
 void r2r_method_free(struct r2r_method *method);
+
+/* What il_offset_in_image reads, of a method by its `function`; or a failed cursor. */
+struct cursor r2r_debug_info(struct r2r *image, uint32_t function);

@@ -1,14 +1,26 @@
-/* Finds the managed frames in a copy of a thread's stack. Managed code mostly keeps frame pointers. Native
- * code often does not, and is stepped through by the call frame information in its file. */
+/* Finds the frames in a copy of a thread's stack. Managed code mostly keeps frame pointers. Native code often
+ * does not, and is stepped through by the call frame information in its file. */
 #pragma once
 
 #include "clr/prologue.h"
-#include "gctrace/evidence.h"
 #include "symbols/code_map.h"
 
-/* A zeroed struct is ready. */
+#define MAX_NATIVE_FILE_BYTES (512LL * 1024 * 1024)
+
+/* A zeroed struct is ready, and finds only managed frames. */
 struct unwinder {
-    struct map files; /* struct file_id -> struct native_file */
+    bool keeps_native;
+    bool met_unknown_code; /* in the last stack, so the mappings may be out of date */
+    struct map files;      /* struct file_id -> struct native_file */
+    struct map calls; /* return address -> whether its call can have left its library */
+};
+
+struct stack_copy {
+    uint64_t resume; /* one past an address in the innermost frame's code, as a return address is */
+    uint64_t sp;
+    uint64_t fp;
+    uint64_t link;       /* where the architecture keeps a return address in a register */
+    struct cursor bytes; /* from `sp` on */
 };
 
 /* `find` gives the shape of a managed frame at the instruction that holds the address, if it knows it. */
@@ -17,9 +29,8 @@ struct shape_source {
     void *context;
 };
 
-/* Stores return addresses, innermost first, and returns how many. If the thread was itself in managed code,
- * the first is one past where it was. */
-size_t unwind_managed(struct unwinder *unwinder, const struct code_map *code, struct shape_source shapes,
-                      const struct stack_record *stack, uint64_t *frames, size_t max_frames);
+/* Stores return addresses, innermost first, and returns how many. */
+size_t unwind(struct unwinder *unwinder, const struct code_map *code, struct shape_source shapes,
+              const struct stack_copy *stack, uint64_t *frames, size_t max_frames);
 
 void unwinder_free(struct unwinder *unwinder);

@@ -1,6 +1,8 @@
 #include "target/file_reader.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -9,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -25,6 +28,7 @@
 struct request {
     uint64_t offset;
     uint64_t size;
+    const char *path; /* if not NULL, the handle is a root folder. The text follows the request. */
 };
 
 /* Each packet of an answer starts with this. */
@@ -71,6 +75,14 @@ static int open_regular(int handle, int64_t *size)
     return S_ISREG(file.st_mode) ? reopen(handle) : -EINVAL;
 }
 
+static int open_in_root(int root, const char *path, int64_t *size)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    SCOPED_FD int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+    return handle < 0 ? -errno : open_regular(handle, size);
+}
+
 static void answer(int socket, int handle, struct request request)
 {
     struct {
@@ -78,7 +90,7 @@ static void answer(int socket, int handle, struct request request)
         char bytes[PACKET_BYTES];
     } packet;
     struct reply *reply = memset(&packet.reply, 0, sizeof(*reply));
-    int fd = open_regular(handle, &reply->file_size);
+    int fd = request.path ? open_in_root(handle, request.path, &reply->file_size) : open_regular(handle, &reply->file_size);
 
     for (reply->count = fd < 0 ? fd : 0; fd >= 0 && request.size; reply->count = 0) {
         ssize_t count = pread(fd, packet.bytes, min_u64(request.size, PACKET_BYTES), (off_t)request.offset);
@@ -109,9 +121,10 @@ static _Noreturn void serve(int socket)
     close_range(STDIN_FILENO + 1, ~0U, 0);
     for (;;) {
         struct request request;
+        char path[PATH_MAX] = "";
         union rights rights = {0};
-        struct msghdr message = {.msg_iov = &(struct iovec){&request, sizeof(request)},
-                                 .msg_iovlen = 1,
+        struct msghdr message = {.msg_iov = (struct iovec[]){{&request, sizeof(request)}, {path, sizeof(path) - 1}},
+                                 .msg_iovlen = 2,
                                  .msg_control = &rights,
                                  .msg_controllen = sizeof(rights)};
         int handle;
@@ -119,6 +132,7 @@ static _Noreturn void serve(int socket)
         if (recvmsg(STDIN_FILENO, &message, 0) <= 0 || !message.msg_controllen)
             _exit(0);
         memcpy(&handle, CMSG_DATA(&rights.header), sizeof(handle));
+        request.path = request.path ? path : NULL;
         answer(STDIN_FILENO, handle, request);
     }
 }
@@ -190,8 +204,9 @@ static int set_aside_as_stalled(void)
 static int send_request(int handle, int64_t source, struct request request)
 {
     union rights rights = {.header = {CMSG_LEN(sizeof(handle)), SOL_SOCKET, SCM_RIGHTS}};
-    struct msghdr message = {.msg_iov = &(struct iovec){&request, sizeof(request)},
-                             .msg_iovlen = 1,
+    struct iovec parts[] = {{&request, sizeof(request)}, {(char *)request.path, strlen(request.path ?: "")}};
+    struct msghdr message = {.msg_iov = parts,
+                             .msg_iovlen = ARRAY_SIZE(parts),
                              .msg_control = &rights,
                              .msg_controllen = sizeof(rights)};
     int result;
@@ -273,7 +288,7 @@ ssize_t file_reader_read(int handle, void *bytes, size_t size, uint64_t offset)
 {
     if (is_open_for_reading(handle))
         return read_directly(handle, bytes, size, offset);
-    return ask_child(handle, mount_of(handle), (struct request){offset, size}, bytes, &(int64_t){0});
+    return ask_child(handle, mount_of(handle), (struct request){offset, size, NULL}, bytes, &(int64_t){0});
 }
 
 int64_t file_reader_size(int handle)
@@ -284,13 +299,13 @@ int64_t file_reader_size(int handle)
 
     if (is_open_for_reading(handle))
         return fstat(handle, &file) ? -errno : file.st_size;
-    count = ask_child(handle, mount_of(handle), (struct request){0, 1}, &(char){0}, &size);
+    count = ask_child(handle, mount_of(handle), (struct request){0, 1, NULL}, &(char){0}, &size);
     return count < 0 ? count : size;
 }
 
-int file_reader_copy(int handle, uint64_t max_bytes)
+/* A copy of `size` bytes, which may be -errno. */
+static int copy_of(int handle, int64_t source, const char *path, int64_t size, uint64_t max_bytes)
 {
-    int64_t size = file_reader_size(handle);
     SCOPED_FD int copy = -1;
     ssize_t count;
     void *bytes;
@@ -303,9 +318,24 @@ int file_reader_copy(int handle, uint64_t max_bytes)
     bytes = mmap(NULL, (size_t)size, PROT_WRITE, MAP_SHARED, copy, 0);
     if (bytes == MAP_FAILED)
         return -errno;
-    count = file_reader_read(handle, bytes, (size_t)size, 0);
+    count = path ? ask_child(handle, source, (struct request){0, (uint64_t)size, path}, bytes, &(int64_t){0})
+                 : file_reader_read(handle, bytes, (size_t)size, 0);
     munmap(bytes, (size_t)size);
     return count < 0 ? (int)count : take_fd(&copy);
+}
+
+int file_reader_copy(int handle, uint64_t max_bytes)
+{
+    return copy_of(handle, 0, NULL, file_reader_size(handle), max_bytes);
+}
+
+int file_reader_copy_path(int root, const char *path, int neighbour, uint64_t max_bytes)
+{
+    int64_t source = mount_of(neighbour);
+    int64_t size = 0;
+    ssize_t count = ask_child(root, source, (struct request){0, 0, path}, &(char){0}, &size);
+
+    return copy_of(root, source, path, count < 0 ? count : size, max_bytes);
 }
 
 int file_reader_open(int handle)
@@ -315,13 +345,13 @@ int file_reader_open(int handle)
     return size < 0 ? (int)size : reopen(handle);
 }
 
-ssize_t file_reader_read_memory(int handle, pid_t pid, void *bytes, size_t size)
+ssize_t file_reader_read_memory(int handle, pid_t pid, void *bytes, size_t size, uint64_t offset)
 {
     SCOPED_FD int fd = reader.direct ? reopen(handle) : -1;
 
     if (reader.direct)
-        return fd < 0 ? fd : read_directly(fd, bytes, size, 0);
-    return ask_child(handle, -pid, (struct request){0, size}, bytes, &(int64_t){0});
+        return fd < 0 ? fd : read_directly(fd, bytes, size, offset);
+    return ask_child(handle, -pid, (struct request){offset, size, NULL}, bytes, &(int64_t){0});
 }
 
 void file_reader_use_no_child(void)

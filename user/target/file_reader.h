@@ -14,12 +14,15 @@ int64_t file_reader_size(int handle);
 
 /* For a library that wants a descriptor: a copy of the file in memory, or -errno. */
 int file_reader_copy(int handle, uint64_t max_bytes);
+/* Likewise by a path, which cannot lead out of the folder `root`. Looking it up can hang too, and if it does,
+ * that is put down to the mount of the handle `neighbour`. */
+int file_reader_copy_path(int root, const char *path, int neighbour, uint64_t max_bytes);
 
 /* For the kernel, which wants the file itself: opens it if it has just answered. Close it at once. */
 int file_reader_open(int handle);
 
 /* Reads a file of /proc/PID that shows the process's memory, which can be mapped from any file. */
-ssize_t file_reader_read_memory(int handle, pid_t pid, void *bytes, size_t size);
+ssize_t file_reader_read_memory(int handle, pid_t pid, void *bytes, size_t size, uint64_t offset);
 
 /* For a child process that has a deadline of its own, and has closed what it inherited. */
 void file_reader_use_no_child(void);

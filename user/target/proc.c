@@ -181,7 +181,7 @@ bool proc_descends_from(pid_t pid, pid_t ancestor)
 static size_t read_memory(const struct proc *proc, const char *name, char *text, size_t capacity)
 {
     SCOPED_FD int handle = openat(proc->dir, name, O_PATH | O_CLOEXEC);
-    ssize_t size = handle < 0 ? 0 : file_reader_read_memory(handle, proc->pid, text, capacity - 1);
+    ssize_t size = handle < 0 ? 0 : file_reader_read_memory(handle, proc->pid, text, capacity - 1, 0);
     size_t length = size < 0 ? 0 : (size_t)size;
 
     text[length] = '\0';

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "base/util.h"
+#include "view/allocation_sections.h"
 #include "view/memory_sections.h"
 #include "view/summary.h"
 
@@ -209,41 +210,6 @@ static void write_settings(const struct process_result *process, const struct se
             : "Limits and budgets are unknown, as the trace has no rundown. " RECORD_A_RUNDOWN);
 }
 
-/* The first frame that is not the runtime's own way into the GC. */
-static const char *collect_caller(const struct site *site)
-{
-    for (size_t i = 0; i < site->depth; i++) {
-        const char *name = site->frames[i]->name;
-
-        if (strncmp(name, "System.GC.", strlen("System.GC.")) != 0 && !strstr(name, "IL_STUB"))
-            return name;
-    }
-    return UNKNOWN_FRAME;
-}
-
-void sections_write_allocations(const struct allocation_profile *allocations, size_t top,
-                                const struct section_sink *sink)
-{
-    const struct sites *collects = &allocations->stacks.lists[LIST_COLLECTS];
-
-    BEGIN(sink, allocations->live ? "Types with most alive" : "Most allocated types",
-          allocations->live ? "Alive" : "Allocated", "Share", "Samples", "Type");
-    for (size_t i = 0; i < allocations->stacks.type_count && i < top; i++) {
-        const struct profile_type *type = allocations->stacks.types[i];
-        char share[16];
-
-        snprintf(share, sizeof(share), "%.1f%%",
-                 100.0 * (double)type->bytes /
-                     (double)max_u64(allocations->stacks.lists[LIST_MAIN].bytes, 1));
-        ROW(sink, BYTES_TEXT(type->bytes), share, COUNT_TEXT(type->samples), type->name);
-    }
-    END(sink, NULL);
-    BEGIN(sink, "Callers of GC.Collect, by stack", "Calls", "Caller");
-    for (size_t i = 0; i < collects->count && i < top; i++)
-        ROW(sink, COUNT_TEXT(collects->items[i]->samples), collect_caller(collects->items[i]));
-    END(sink, NULL);
-}
-
 void sections_write(const struct process_result *process, const struct section_sink *sink)
 {
     write_causes(process, sink);
@@ -255,5 +221,5 @@ void sections_write(const struct process_result *process, const struct section_s
     write_handles(&process->object_counts, sink);
     write_settings(process, sink);
     memory_sections_write(process, sink);
-    sections_write_allocations(&process->allocations, TOP_TYPES, sink);
+    allocation_sections_write(&process->allocations, TOP_TYPES, sink);
 }

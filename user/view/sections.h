@@ -6,7 +6,3 @@
 #include "view/section_sink.h"
 
 void sections_write(const struct process_result *process, const struct section_sink *sink);
-
-/* Only the last two: the most allocated types, and the callers of GC.Collect. */
-void sections_write_allocations(const struct allocation_profile *allocations, size_t top,
-                                const struct section_sink *sink);

@@ -9,7 +9,7 @@ using System.Xml.Linq;
 WebApplicationBuilder builder = WebApplication.CreateBuilder(args);
 builder.Logging.ClearProviders();
 WebApplication app = builder.Build();
-app.Urls.Add("http://127.0.0.1:0");
+app.Urls.Add($"{Environment.GetEnvironmentVariable("SCHEME") ?? "http"}://127.0.0.1:0");
 app.MapGet("/orders", () => Enumerable.Range(0, 200).Select(id => new { Id = id, Name = $"order {id}", Lines = new int[8] }));
 app.MapGet("/reports/{year:int}", async (int year, HttpContext context) =>
 {
@@ -37,6 +37,7 @@ app.MapGet("/counters", () =>
     GC.Collect(); // waits for a background GC, and leaves room for what follows without another
     return Workloads.Counters.AsJson();
 });
+app.MapGet("/invoices", async () => $"{await Shop.Invoices.Total(10)}");
 app.MapGet("/malloc", Workloads.MallocInfo.AsJson);
 await app.StartAsync();
 Console.WriteLine(app.Urls.First());

@@ -176,11 +176,15 @@ public static unsafe class Parts
     private static void LeaveHoles(int megabytes)
     {
         var doomed = new List<byte[]>();
-        for (int i = 0; i < megabytes / 2; i++)
+        // One that is kept is as large as the rest, so that each region gets some and none can be given back.
+        for (int i = 1; i <= megabytes * 5; i++)
         {
-            doomed.Add(GC.AllocateArray<byte>(2 * MB, pinned: true));
+            doomed.Add(GC.AllocateArray<byte>(MB / 5, pinned: true));
             doomed[^1].AsSpan().Fill(1);
-            Kept.Add(GC.AllocateArray<byte>(100, pinned: true));
+            if (i % 50 == 0)
+            {
+                Kept.Add(GC.AllocateArray<byte>(MB / 5, pinned: true));
+            }
         }
         GC.KeepAlive(doomed);
     }

@@ -7,15 +7,8 @@
 #include "base/util.h"
 #include "clr/samples.h"
 
-#define UNRESOLVED (1ULL << 63)
-
-/* Its key is its frames: each a pointer to a method, or UNRESOLVED with an address. */
-struct raw_stack {
-    uint64_t first_ns;
-};
-
 struct raw_site_key {
-    const struct raw_stack *stack;
+    const struct call_stack *stack;
     struct profile_type *type;
     uint64_t heap;
 };
@@ -25,13 +18,22 @@ struct raw_site {
     struct fates fates;
 };
 
+void allocations_begin(struct allocations *allocations, struct allocation_profile *result,
+                       const struct profile_options *options)
+{
+    allocations->result = result;
+    allocations->native.totals = &result->native;
+    result->options = *options;
+    result->stacks.keeps_paths = options->keeps_paths;
+}
+
 static struct profile_type *type_of(struct allocations *allocations, const struct allocation_sample *sample)
 {
     struct profile_type **known;
     SCOPED_MEMORY char *name = NULL;
 
     if (!sample->type_name.units) {
-        const struct type *type = identities_type(&allocations->identities, sample->type_id);
+        const struct type *type = identities_type(&allocations->stacks.identities, sample->type_id);
 
         return profile_type_named(&allocations->result->stacks,
                                   type && *type->name ? type->name : UNKNOWN_FRAME);
@@ -47,56 +49,22 @@ static struct profile_type *type_of(struct allocations *allocations, const struc
     return known ? *known : NULL;
 }
 
-static const struct raw_stack *resolve(struct allocations *allocations, const struct event *event)
+/* Returns NULL without memory. */
+static struct raw_site *count(struct allocations *allocations, const struct event *event, struct profile_type *type,
+                              enum heap heap, uint64_t bytes)
 {
-    uint64_t frames[MAX_FRAMES];
-    size_t depth = 0;
-    struct raw_stack *stack;
-
-    for (struct cursor bytes = event->stack; bytes.left && depth < MAX_FRAMES;) {
-        /* A return address can be one past its method's end. */
-        uint64_t address = cursor_pointer(&bytes, event->payload.pointer_size) - 1;
-        const struct method *method = identities_method_at(&allocations->identities, address);
-
-        frames[depth++] = method ? (uintptr_t)method : UNRESOLVED | address;
-    }
-    stack = map_find_key(&allocations->stacks, frames, depth * sizeof(*frames));
-    if (stack)
-        return stack;
-    stack = map_get_key(&allocations->stacks, frames,
-                        map_count(&allocations->stacks) < MAX_STACKS ? depth * sizeof(*frames) : 0,
-                        sizeof(*stack));
-    if (stack)
-        stack->first_ns = event->time_ns;
-    return stack;
-}
-
-static const struct raw_stack *stack_of(struct allocations *allocations, const struct event *event)
-{
-    const struct raw_stack **known;
-
-    if (allocations->changes_seen != allocations->identities.changes ||
-        map_count(&allocations->stacks_by_address) >= MAX_STACKS)
-        map_clear(&allocations->stacks_by_address, NULL);
-    allocations->changes_seen = allocations->identities.changes;
-    known = map_get_key(&allocations->stacks_by_address, event->stack.at, event->stack.left, sizeof(void *));
-    if (known && !*known)
-        *known = resolve(allocations, event);
-    return known ? *known : NULL;
-}
-
-static int count(struct allocations *allocations, struct raw_site_key key, uint64_t bytes, uint64_t address)
-{
+    struct raw_site_key key = {call_stacks_of(&allocations->stacks, event), type, heap};
     struct raw_site *site =
         key.stack ? map_get_key(&allocations->raw_sites, &key, sizeof(key), sizeof(*site)) : NULL;
 
-    if (!site)
-        return -ENOMEM;
-    site->all.bytes += bytes;
-    site->all.samples++;
-    return allocations->result->live && address ? lifetimes_track(&allocations->lifetimes, address,
-                                                                  key.heap != HEAP_SMALL, bytes, &site->fates)
-                                                : 0;
+    if (site)
+        sampled_add(&site->all, &(struct sampled){.bytes = bytes, .samples = 1});
+    return site;
+}
+
+static bool is_managed_sample(const struct raw_site_key *key)
+{
+    return key->type && key->heap != HEAP_NATIVE;
 }
 
 static void forget_samples(struct allocations *allocations)
@@ -105,7 +73,7 @@ static void forget_samples(struct allocations *allocations)
     size_t size;
 
     map_for_each (&allocations->raw_sites, site)
-        if (((const struct raw_site_key *)map_key_of(site, &size))->type)
+        if (is_managed_sample(map_key_of(site, &size)))
             *site = (struct raw_site){0};
     lifetimes_free(&allocations->lifetimes);
     allocations->lifetimes = (struct lifetimes){0};
@@ -116,6 +84,7 @@ static int take_sample(struct allocations *allocations, const struct event *even
     uint32_t key = event->type->key;
     struct allocation_sample sample = allocation_sample_read(key, event->payload);
     struct profile_type *type;
+    struct raw_site *site;
 
     /* Sampling by type covers the same bytes as the other two, which exclude each other. */
     if (sample_is_by_type(allocations->result->sample_key) && !sample_is_by_type(key))
@@ -124,11 +93,23 @@ static int take_sample(struct allocations *allocations, const struct event *even
         forget_samples(allocations);
     allocations->result->sample_key = key;
     type = type_of(allocations, &sample);
-    if (!type)
+    site = type ? count(allocations, event, type, min_u64(sample.heap, HEAP_PINNED), sample.bytes) : NULL;
+    if (!site)
         return -ENOMEM;
-    return count(allocations,
-                 (struct raw_site_key){stack_of(allocations, event), type, min_u64(sample.heap, HEAP_PINNED)},
-                 sample.bytes, sample.address);
+    return allocations->result->options.live && sample.address
+               ? lifetimes_track(&allocations->lifetimes, sample.address, sample.heap != HEAP_SMALL, sample.bytes, &site->fates)
+               : 0;
+}
+
+static int take_native_sample(struct allocations *allocations, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_NativeAllocation sample = clr_read_NativeAllocation(&payload);
+    struct profile_type *type =
+        profile_type_named(&allocations->result->stacks, name_of(&native_function_names, sample.Function));
+    struct raw_site *site = type ? count(allocations, event, type, HEAP_NATIVE, sample.Bytes) : NULL;
+
+    return site ? native_lifetimes_track(&allocations->native, &sample, event->time_ns, &site->fates.alive) : -ENOMEM;
 }
 
 int allocations_take(struct allocations *allocations, const struct event *event)
@@ -137,76 +118,60 @@ int allocations_take(struct allocations *allocations, const struct event *event)
 
     if (is_allocation_sample(event->type->key))
         return take_sample(allocations, event);
-    if (allocations->result->live && lifetimes_take(&allocations->lifetimes, event))
+    if (event->type->key == EVENT_NativeAllocation)
+        return take_native_sample(allocations, event);
+    if (allocations->result->options.live && lifetimes_take(&allocations->lifetimes, event))
         return -ENOMEM;
     if (event->type->key != EVENT_GCTriggered)
-        return identities_take(&allocations->identities, event)
-                   ?: universal_take(&allocations->universal, event);
+        return native_lifetimes_take(&allocations->native, event) ?: call_stacks_take(&allocations->stacks, event);
     if (!event->stack.left || !reason_is_induced(clr_read_GCTriggered(&payload).Reason))
         return 0;
-    return count(allocations, (struct raw_site_key){stack_of(allocations, event), NULL, HEAP_SMALL}, 0, 0);
-}
-
-/* A loop that moves on to optimised code while it runs leaves a frame of the old code under the new. */
-static bool is_left_by_replacement(const struct method *inner, const struct method *outer)
-{
-    return inner && outer && inner != outer && inner->id == outer->id &&
-           METHOD_TIER(inner->flags) == TIER_ON_STACK_REPLACEMENT;
-}
-
-static struct sampled scaled(struct sampled sampled, double scale)
-{
-    return (struct sampled){scale_bytes(sampled.bytes, scale), sampled.samples};
+    return count(allocations, event, NULL, HEAP_SMALL, 0) ? 0 : -ENOMEM;
 }
 
 static int add_site(struct allocations *allocations, const struct raw_site_key *key, enum site_list list,
                     struct sampled weight)
 {
-    struct profile *profile = &allocations->result->stacks;
-    const struct frame *frames[MAX_FRAMES];
-    struct site site = {list, key->type, key->heap, 0, frames, weight.bytes, weight.samples};
-    size_t size;
-    const uint64_t *raw = map_key_of(key->stack, &size);
-    const struct method *inner = NULL;
+    struct allocation_profile *result = allocations->result;
+    struct place *places[MAX_FRAMES];
+    int depth = call_stacks_name(&allocations->stacks, key->stack, &result->stacks, result->options.raw_frames, places);
+    struct site path = {list, key->type, key->heap, (size_t)depth, {.places = places}, weight};
 
-    for (size_t i = 0; i < size / sizeof(*raw); i++) {
-        const struct method *method =
-            raw[i] & UNRESOLVED
-                ? identities_method_then(&allocations->identities, raw[i] & ~UNRESOLVED, key->stack->first_ns)
-                : (const struct method *)raw[i];
-        const char *name = method ? method->name : NULL;
-
-        if (!method && !universal_name(&allocations->universal, raw[i] & ~UNRESOLVED, &name))
-            continue;
-        if (!is_left_by_replacement(inner, method) &&
-            !(frames[site.depth++] = profile_frame(profile, name, FRAME_MANAGED)))
-            return -ENOMEM;
-        inner = method;
-    }
-    return profile_add(profile, &site);
+    if (depth < 0)
+        return depth;
+    if (list == LIST_MAIN)
+        sampled_add(&result->unfiltered, &weight);
+    return profile_filter_takes(&result->options.filter, &path) ? profile_add(&result->stacks, &path) : 0;
 }
 
-int allocations_finish(struct allocations *allocations, double scale)
+int allocations_finish(struct allocations *allocations, double scale, uint64_t end_ns)
 {
     struct allocation_profile *result = allocations->result;
     struct lifetimes *lifetimes = &allocations->lifetimes;
     const struct raw_site *site;
 
+    result->options.native |= result->native.was_sampled && !result->sample_key;
     lifetimes_finish(lifetimes);
+    native_lifetimes_finish(&allocations->native, end_ns);
     result->survival =
         (struct survival){lifetimes->gcs, lifetimes->full_gcs, scale_bytes(lifetimes->unknown_bytes, scale),
                           scale_bytes(lifetimes->unexamined_bytes, scale)};
-    universal_finish(&allocations->universal);
+    call_stacks_finish(&allocations->stacks);
+    profile_filter_choose_types(&result->options.filter, &result->stacks);
     map_for_each (&allocations->raw_sites, site) {
         const struct raw_site_key *key = map_key_of(site, &(size_t){0});
         struct sampled lists[LIST_COUNT] = {
             [LIST_DIED] = site->fates.died_old, [LIST_PROMOTED] = site->fates.promoted};
 
+        if ((key->heap == HEAP_NATIVE) != result->options.native)
+            continue;
         lists[key->type ? LIST_MAIN : LIST_COLLECTS] =
-            result->live && key->type ? site->fates.alive : site->all;
-        for (enum site_list list = LIST_MAIN; list < LIST_COUNT; list++)
-            if (lists[list].samples && add_site(allocations, key, list, scaled(lists[list], scale)))
+            result->options.live && key->type ? site->fates.alive : site->all;
+        for (enum site_list list = LIST_MAIN; list < LIST_COUNT; list++) {
+            lists[list].bytes = scale_bytes(lists[list].bytes, is_managed_sample(key) ? scale : 1);
+            if (lists[list].samples && add_site(allocations, key, list, lists[list]))
                 return -ENOMEM;
+        }
     }
     return profile_finish(&result->stacks);
 }
@@ -214,10 +179,8 @@ int allocations_finish(struct allocations *allocations, double scale)
 void allocations_free(struct allocations *allocations)
 {
     map_clear(&allocations->types_by_event_name, NULL);
-    map_clear(&allocations->stacks_by_address, NULL);
-    map_clear(&allocations->stacks, NULL);
     map_clear(&allocations->raw_sites, NULL);
     lifetimes_free(&allocations->lifetimes);
-    identities_free(&allocations->identities);
-    universal_free(&allocations->universal);
+    native_lifetimes_free(&allocations->native);
+    call_stacks_free(&allocations->stacks);
 }

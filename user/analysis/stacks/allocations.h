@@ -1,14 +1,10 @@
-/* Makes a profile of a process's allocation samples, and of its calls of GC.Collect. Frames are named when
- * their sample comes if they can be, and otherwise at the end, by which time a rundown may have come. */
+/* Makes a profile of a process's allocation samples, managed or native, and of its calls of GC.Collect. */
 #pragma once
 
+#include "analysis/stacks/call_stacks.h"
 #include "analysis/stacks/lifetimes.h"
-#include "analysis/stacks/profile.h"
-#include "symbols/identities.h"
-#include "symbols/universal.h"
-
-/* Past this, further stacks are counted together. */
-#define MAX_STACKS 2000000
+#include "analysis/stacks/native_lifetimes.h"
+#include "analysis/stacks/profile_filter.h"
 
 /* See struct lifetimes. */
 struct survival {
@@ -18,32 +14,42 @@ struct survival {
     uint64_t unexamined_bytes;
 };
 
-struct allocation_profile {
-    /* Set before the first event: count only the samples whose objects are alive, and list apart those that
-     * died old or that no full GC has examined. */
+struct profile_options {
+    /* Count only the samples that are alive, and list apart the objects that died old or that no full GC has
+     * examined. */
     bool live;
-    uint32_t sample_key; /* the kind of event that the last sample was */
+    bool native; /* a trace that has only native samples gives those anyway */
+    bool raw_frames;
+    bool keeps_paths;
+    struct profile_filter filter; /* its texts outlive the result */
+};
+
+struct allocation_profile {
+    struct profile_options options; /* set before the first event */
+    uint32_t sample_key;            /* the kind of event that the last managed sample was */
+    struct native_totals native;
     /* From allocations_finish on. */
     struct profile stacks;
+    struct sampled unfiltered; /* what LIST_MAIN would have */
     struct survival survival;
 };
 
-/* A zeroed struct with `result` is ready. */
+/* A zeroed struct is ready for allocations_begin. */
 struct allocations {
     struct allocation_profile *result;
     struct lifetimes lifetimes;
-    struct identities identities;
-    struct universal universal;
+    struct native_lifetimes native;
+    struct call_stacks stacks;
     struct map types_by_event_name; /* UTF-16 -> pointer to the profile's type */
-    struct map stacks_by_address;   /* good until an address changes its meaning */
-    uint64_t changes_seen;
-    struct map stacks;
     struct map raw_sites;
 };
 
-/* Both return 0 or -ENOMEM. `scale` multiplies the weight of each sample. */
+void allocations_begin(struct allocations *allocations, struct allocation_profile *result,
+                       const struct profile_options *options);
+
+/* Both return 0 or -ENOMEM. `scale` multiplies the weight of each managed sample. */
 int allocations_take(struct allocations *allocations, const struct event *event);
-int allocations_finish(struct allocations *allocations, double scale);
+int allocations_finish(struct allocations *allocations, double scale, uint64_t end_ns);
 
 /* Leaves the result. */
 void allocations_free(struct allocations *allocations);

@@ -1,14 +1,10 @@
 /* Follows sampled objects from GC to GC, by the ranges that each says have survived or moved. */
 #pragma once
 
+#include "analysis/stacks/profile.h"
 #include "base/buffer.h"
 #include "clr/event.h"
 #include "clr/pairing.h"
-
-struct sampled {
-    uint64_t bytes;
-    uint64_t samples;
-};
 
 /* What became of a set of samples. */
 struct fates {

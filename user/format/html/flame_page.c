@@ -34,7 +34,7 @@ void flame_page_add(FILE *out, const struct process_result *process, const struc
         const struct site *site = flame_site(profile, i);
         struct json_object *row = json_object_new_array();
 
-        json_append(row, json_object_new_uint64(site->bytes));
+        json_append(row, json_object_new_uint64(site->sum.bytes));
         if (site->list == LIST_PROMOTED)
             json_append(row, name_number(&numbers, names, PROMOTED_FRAME));
         for (size_t frame = site->depth; frame--;)

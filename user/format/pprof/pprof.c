@@ -6,12 +6,10 @@
 
 #include "base/util.h"
 #include "profile.pb-c.h"
-#include "view/flame.h"
 
 struct string_entry {
     int64_t index;
     bool is_known;
-    bool has_location;
 };
 
 static void write_part(struct pprof *pprof, const Pprof__Profile *part)
@@ -46,24 +44,67 @@ static int64_t string_index(struct pprof *pprof, const char *text)
     return entry ? entry->index : 0;
 }
 
-static uint64_t location_of(struct pprof *pprof, const char *name)
+/* Gives each key a number from 1 on. Returns whether the key is new. */
+static bool number_for(struct pprof *pprof, struct map *numbers, const int64_t key[2], uint64_t *number)
 {
-    struct string_entry *entry = entry_of(pprof, *name ? name : UNKNOWN_FRAME);
+    uint64_t *entry = map_get_key(numbers, key, 2 * sizeof(*key), sizeof(*entry));
+    bool is_new = entry && !*entry;
+
+    pprof->failed |= !entry;
+    if (is_new)
+        *entry = map_count(numbers);
+    *number = entry ? *entry : 0;
+    return is_new;
+}
+
+static uint64_t function_of(struct pprof *pprof, const char *name, const char *file)
+{
     Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__Function function = PPROF__FUNCTION__INIT;
+
+    function.name = string_index(pprof, *name ? name : UNKNOWN_FRAME);
+    function.filename = string_index(pprof, file ?: "");
+    part.n_function = 1;
+    part.function = (Pprof__Function *[]){&function};
+    if (number_for(pprof, &pprof->functions, (int64_t[]){function.name, function.filename}, &function.id))
+        write_part(pprof, &part);
+    return function.id;
+}
+
+/* Each library counts as loaded at 0, so that an address is one in its file. */
+static uint64_t mapping_of(struct pprof *pprof, const struct place *place)
+{
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+
+    mapping.filename = string_index(pprof, place->file ?: "");
+    mapping.build_id = string_index(pprof, place->build_id ?: "");
+    mapping.memory_limit = UINT64_MAX;
+    mapping.has_functions = true;
+    part.n_mapping = 1;
+    part.mapping = (Pprof__Mapping *[]){&mapping};
+    if (number_for(pprof, &pprof->mappings, (int64_t[]){mapping.filename, mapping.build_id}, &mapping.id))
+        write_part(pprof, &part);
+    return mapping.id;
+}
+
+static uint64_t location_of(struct pprof *pprof, const struct place *place)
+{
+    bool is_native = place->frame->code == FRAME_NATIVE;
+    Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__Location location = PPROF__LOCATION__INIT;
     Pprof__Line line = PPROF__LINE__INIT;
 
-    if (!entry || entry->has_location)
-        return entry ? (uint64_t)entry->index : 0;
-    entry->has_location = true;
-    function.name = entry->index;
-    function.id = location.id = line.function_id = (uint64_t)entry->index;
-    location.n_line = part.n_location = part.n_function = 1;
+    line.function_id = function_of(pprof, place->frame->name, is_native ? NULL : place->file);
+    line.line = is_native ? 0 : (int64_t)place->number;
+    location.mapping_id = is_native ? mapping_of(pprof, place) : 0;
+    location.address = is_native ? place->number : 0;
+    location.n_line = part.n_location = 1;
     location.line = (Pprof__Line *[]){&line};
     part.location = (Pprof__Location *[]){&location};
-    part.function = (Pprof__Function *[]){&function};
-    write_part(pprof, &part);
+    if (number_for(pprof, &pprof->locations,
+                   (int64_t[]){(int64_t)(location.mapping_id << 32 | line.function_id), (int64_t)place->number}, &location.id))
+        write_part(pprof, &part);
     return location.id;
 }
 
@@ -96,9 +137,9 @@ static void add_site(struct pprof *pprof, uint32_t pid, const struct site *site)
     uint64_t locations[MAX_FRAMES];
 
     for (; sample.n_location_id < site->depth; sample.n_location_id++)
-        locations[sample.n_location_id] = location_of(pprof, site->frames[sample.n_location_id]->name);
+        locations[sample.n_location_id] = location_of(pprof, site->places[sample.n_location_id]);
     if (!sample.n_location_id)
-        locations[sample.n_location_id++] = location_of(pprof, UNKNOWN_FRAME);
+        locations[sample.n_location_id++] = location_of(pprof, &(struct place){.frame = &(struct frame){.name = UNKNOWN_FRAME}});
     labels[0].key = string_index(pprof, "type");
     labels[0].str = string_index(pprof, site->type->name);
     labels[1].key = string_index(pprof, "heap");
@@ -107,8 +148,8 @@ static void add_site(struct pprof *pprof, uint32_t pid, const struct site *site)
     labels[2].num = pid;
     sample.location_id = locations;
     sample.n_value = pprof->value_count;
-    sample.value = site->list == LIST_PROMOTED ? (int64_t[]){0, 0, (int64_t)site->bytes}
-                                               : (int64_t[]){(int64_t)site->samples, (int64_t)site->bytes, 0};
+    sample.value = site->list == LIST_PROMOTED ? (int64_t[]){0, 0, (int64_t)site->sum.bytes}
+                                               : (int64_t[]){(int64_t)site->sum.samples, (int64_t)site->sum.bytes, 0};
     sample.n_label = ARRAY_SIZE(labels);
     sample.label = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2]};
     part.n_sample = 1;
@@ -120,9 +161,11 @@ void pprof_add(struct pprof *pprof, const struct process_result *process, const 
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
     int64_t comment = string_index(pprof, "incomplete: the trace lost events, or was cut short");
+    const struct site *path;
 
-    for (size_t i = 0; i < flame_site_count(profile); i++)
-        add_site(pprof, process->pid, flame_site(profile, i));
+    map_for_each (&profile->paths, path)
+        if (path->list == LIST_MAIN || path->list == LIST_PROMOTED)
+            add_site(pprof, process->pid, path);
     part.duration_nanos = (int64_t)process_sampled_ns(process);
     part.n_comment = !process_is_complete(process);
     part.comment = &comment;
@@ -133,6 +176,9 @@ int pprof_end(struct pprof *pprof)
 {
     pprof->failed |= gzclose(pprof->file) != Z_OK;
     map_clear(&pprof->strings, NULL);
+    map_clear(&pprof->functions, NULL);
+    map_clear(&pprof->mappings, NULL);
+    map_clear(&pprof->locations, NULL);
     if (!pprof->failed)
         return 0;
     return errno ? -errno : -EIO;

@@ -9,13 +9,17 @@
 
 struct pprof {
     gzFile file;
-    struct map strings; /* text -> its index; a frame's location and function have that number too */
+    struct map strings; /* text -> its index */
+    struct map functions; /* these three: what tells one apart -> its id */
+    struct map mappings;
+    struct map locations;
     size_t value_count; /* of each sample */
     bool failed;
 };
 
 /* Writes to a copy of the stream's descriptor. */
 void pprof_begin(struct pprof *pprof, FILE *out, bool live);
+/* The profile must have kept its paths. */
 void pprof_add(struct pprof *pprof, const struct process_result *process, const struct profile *profile);
 
 /* Returns 0 or -errno. */

@@ -20,6 +20,6 @@ void folded_write(FILE *out, const struct profile *profile)
         for (size_t frame = site->depth; frame--;)
             write_folded_frame(out, site->frames[frame]->name, ';');
         write_folded_frame(out, site->type->name, ' ');
-        fprintf(out, "%llu\n", (unsigned long long)site->bytes);
+        fprintf(out, "%llu\n", (unsigned long long)site->sum.bytes);
     }
 }

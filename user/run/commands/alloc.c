@@ -39,6 +39,7 @@ struct profiling {
     bool has_stacks; /* on its samples */
     bool has_rundown;
     bool has_random_samples;
+    bool is_native;
 };
 
 static int note_start(void *context, const struct process_result *process)
@@ -80,36 +81,57 @@ static void ask_for_sampling_by_type(uint64_t keyword)
     setenv("DOTNET_EventPipeEnableStackwalk", "0", 1);
 }
 
+static void ask_for_managed_samples(const struct alloc_options *options, struct source_options *source)
+{
+    struct provider_state *runtime = &source->providers[PROVIDER_RUNTIME];
+
+    source->wants |= options->sampling->wants;
+    *runtime = (struct provider_state){KEYWORD_GC | options->sampling->keywords, LEVEL_VERBOSE, 1};
+    if (options->profile.live) {
+        runtime->keywords |= KEYWORD_MOVEMENT;
+        source->ring_bytes = source->ring_bytes ?: MOVEMENT_RING_BYTES;
+    }
+    if (samples_by_type(options->sampling)) {
+        runtime->keywords |= KEYWORD_TYPE | KEYWORD_TYPE_NAMES;
+        ask_for_sampling_by_type(options->sampling->keywords);
+    }
+}
+
+/* The account of memory says how much of its growth the samples explain. */
+static void ask_for_native_samples(struct source_options *source)
+{
+    source->wants |= WANT_NATIVE;
+    source->providers[PROVIDER_RUNTIME] = GC_STATE;
+    source->memory = USUAL_MEMORY_SAMPLING;
+    source->ring_bytes = source->ring_bytes ?: NATIVE_RING_BYTES;
+}
+
 static int profile_live(struct profiling *profiling)
 {
+    const struct profile_options *profile = &profiling->options->profile;
     struct live *live = &profiling->options->live;
     struct observer notes = {.started = note_start, .event = note_random_sample, .context = profiling};
+    const char *what = profile->native ? "native allocations" : "allocations";
     int status;
 
     live->writes_files = any_result(profiling->files, FILE_COUNT, false);
     live->has_result = &profiling->usable;
-    live->trace.options.wants = WANT_STACKS | profiling->options->sampling->wants;
-    live->trace.options.providers[PROVIDER_RUNTIME] =
-        (struct provider_state){KEYWORD_GC | profiling->options->sampling->keywords, LEVEL_VERBOSE, 1};
-    if (profiling->options->survivors) {
-        live->trace.options.providers[PROVIDER_RUNTIME].keywords |= KEYWORD_MOVEMENT;
-        live->trace.options.ring_bytes = live->trace.options.ring_bytes ?: MOVEMENT_RING_BYTES;
-    }
-    if (samples_by_type(profiling->options->sampling)) {
-        live->trace.options.providers[PROVIDER_RUNTIME].keywords |= KEYWORD_TYPE | KEYWORD_TYPE_NAMES;
-        ask_for_sampling_by_type(profiling->options->sampling->keywords);
-    }
+    live->trace.options.wants = WANT_STACKS;
+    live->trace.symbolizer.profiles = true;
+    if (profile->native)
+        ask_for_native_samples(&live->trace.options);
+    else
+        ask_for_managed_samples(profiling->options, &live->trace.options);
     if (!live->targets.command && live->duration_ns)
-        say("sampling allocations for %s; Ctrl-C ends it sooner and shows them",
-            TIME_TEXT(live->duration_ns));
+        say("sampling %s for %s; Ctrl-C ends it sooner and shows them", what, TIME_TEXT(live->duration_ns));
     else if (!live->targets.command)
-        say("sampling allocations; Ctrl-C ends it and shows them");
+        say("sampling %s; Ctrl-C ends it and shows them", what);
     analysis_observe(&live->trace.analysis, &notes);
     status = live_run(live);
     if (profiling->usable || !profiling->has_begun || !live->writes_files)
         return status;
     say("no file is written, since %s: trace for longer, or under load",
-        profiling->options->survivors ? "no GC ran" : "no allocation was sampled");
+        profile->live && !profile->native ? "no GC ran" : "no allocation was sampled");
     return status ?: STATUS_FAILED;
 }
 
@@ -119,7 +141,7 @@ static int note_contents(void *context, const struct process_result *process, co
     uint32_t key = event->type->key;
 
     (void)process;
-    profiling->has_stacks |= is_allocation_sample(key) && event->stack.left;
+    profiling->has_stacks |= (is_allocation_sample(key) && event->stack.left) || key == EVENT_NativeSampling;
     profiling->has_rundown |= key == EVENT_MethodDCEndVerbose || key == EVENT_MethodDCStartVerbose;
     return 0;
 }
@@ -129,7 +151,10 @@ static void explain_what_it_lacks(const struct profiling *profiling)
     const char *path = profiling->options->path;
 
     fflush(stdout);
-    if (!profiling->usable && profiling->options->survivors)
+    if (!profiling->usable && (profiling->options->profile.native || profiling->is_native))
+        say("%s has no samples of native allocations: record them with `sudo gctrace alloc --native -p PID -o FILE`",
+            path);
+    else if (!profiling->usable && profiling->options->profile.live)
         say("%s does not say what survived its GCs: record that with `sudo gctrace alloc --live -p PID -o "
             "FILE`",
             path);
@@ -162,7 +187,7 @@ static int profile_file(struct profiling *profiling, int fd)
 /* Not before there is something to write, since a pipe cannot take it back. */
 static void begin_results(struct profiling *profiling)
 {
-    bool survivors = profiling->options->survivors;
+    bool survivors = profiling->options->profile.live;
 
     if (profiling->files[FILE_PAGE])
         flame_page_begin(profiling->files[FILE_PAGE]->stream, survivors ? "Live allocations" : "Allocations");
@@ -180,7 +205,11 @@ static int write_profile(void *context, const struct process_result *process)
 
     if (!profiling->has_begun)
         begin_results(profiling);
-    profiling->usable |= allocations->live ? allocations->survival.gcs : stacks->lists[LIST_MAIN].samples;
+    profiling->is_native |= allocations->options.native;
+    if (allocations->options.native)
+        profiling->usable |= allocations->native.allocated_bytes != 0;
+    else
+        profiling->usable |= allocations->options.live ? allocations->survival.gcs : allocations->unfiltered.samples;
     profiling->unknown_frames += stacks->unknown_frames;
     if (profiling->out && profiling->options->json)
         allocations_write_json(profiling->out, process);
@@ -224,7 +253,8 @@ static int profile(struct profiling *profiling, int fd, FILE *out)
 
     profiling->out = out;
     analysis->profiles_allocations = true;
-    analysis->follows_survivors = options->survivors;
+    analysis->profile = options->profile;
+    analysis->profile.keeps_paths = profiling->files[FILE_PPROF];
     for (int i = 0; i < 1 + (out && options->json); i++)
         analysis_observe(analysis, &observers[i]);
     status = options->path ? profile_file(profiling, fd) : profile_live(profiling);

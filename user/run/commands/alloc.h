@@ -25,8 +25,8 @@ struct alloc_options {
     const struct sampling *sampling;
     const char *result_paths[FILE_COUNT];
     bool json;
-    bool survivors; /* --live */
-    size_t top;     /* how many types and stacks the text shows */
+    struct profile_options profile;
+    size_t top; /* how many rows each table of the text has */
 };
 
 static inline bool samples_by_type(const struct sampling *sampling)

@@ -112,6 +112,9 @@ static int load_programs(struct kernel *kernel, struct error *error)
                              (uint32_t)max_u64(options->ring_bytes / GC_RING_DIVISOR, MIN_RING_BYTES));
     bpf_program__set_autoload(skeleton->progs.on_announce, options->follow);
     bpf_program__set_autoload(skeleton->progs.on_rename, options->follow);
+    skeleton->rodata->samples_native = options->native;
+    bpf_program__set_autoload(skeleton->progs.on_system_call, options->native);
+    bpf_program__set_autoload(skeleton->progs.on_system_call_end, options->native);
     choose_evidence(kernel);
     if (trace_bpf__load(skeleton))
         return fail(
@@ -164,6 +167,10 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
     if (options->follow && !(skeleton->links.on_rename = bpf_program__attach(skeleton->progs.on_rename)))
         return fail(error, errno,
                     "cannot watch for new processes through the task_rename tracepoint: %m; use -p");
+    if (options->native &&
+        (!(skeleton->links.on_system_call = bpf_program__attach(skeleton->progs.on_system_call)) ||
+         !(skeleton->links.on_system_call_end = bpf_program__attach(skeleton->progs.on_system_call_end))))
+        return fail(error, errno, "cannot watch mmap through the tracepoints sys_enter and sys_exit: %m");
     return 0;
 }
 

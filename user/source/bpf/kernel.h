@@ -17,6 +17,7 @@ struct kernel_options {
     uint32_t ring_bytes;    /* a power of two */
     bool follow;            /* tell of processes that start */
     bool evidence;          /* gather it on pauses */
+    bool native;            /* take samples of native allocations */
     uint64_t late_stack_ns; /* how late a thread must be for its stack to be taken */
     uid_t trusted_uids[2];  /* besides root, the owners of libraries that may be attached to */
 };

@@ -51,7 +51,7 @@ static struct code_map *code_of(struct late_stacks *stacks)
             place = i;
     close_code(open[place]);
     open[place] = stacks;
-    code_map_open(&stacks->code, stacks->pid);
+    code_map_open(&stacks->code, stacks->pid, false);
     stacks->has_code = true;
     stacks->refreshed_ns = monotonic_ns();
     return &stacks->code;
@@ -129,13 +129,18 @@ static bool find_shape(void *context, uint64_t address, struct frame_shape *shap
 }
 
 /* Each method that becomes known can uncover its caller, so this is done again after each answer. */
-static void unwind(struct late_stacks *stacks, struct late_stack *stack)
+static void find_frames(struct late_stacks *stacks, struct late_stack *stack)
 {
     struct shape_source shapes = {find_shape, &(struct unwinding){stacks, stack}};
+    const struct stack_record *record = stack->copy;
 
-    if (stack->copy)
-        stack->depth = (uint32_t)unwind_managed(&stacks->unwinder, code_of(stacks), shapes, stack->copy,
-                                                stack->frames, ARRAY_SIZE(stack->frames));
+    if (record) {
+        struct stack_copy copy = {record->ip + 1, record->sp, record->fp, record->link,
+                                  cursor_over(record->bytes, min_u64(record->size, sizeof(record->bytes)))};
+
+        stack->depth = (uint32_t)unwind(&stacks->unwinder, code_of(stacks), shapes, &copy, stack->frames,
+                                        ARRAY_SIZE(stack->frames));
+    }
     stack->answers_seen = stacks->answers;
 }
 
@@ -157,7 +162,7 @@ void late_stacks_add(struct late_stacks *stacks, pid_t pid, const struct stack_r
     stack->copy = malloc(sizeof(*record));
     if (stack->copy)
         *stack->copy = *record;
-    unwind(stacks, stack);
+    find_frames(stacks, stack);
     DL_APPEND(stacks->list, stack);
     if (++stacks->count > MAX_STACKS_HELD)
         drop_oldest(stacks);
@@ -172,7 +177,7 @@ struct late_stack *late_stacks_find(struct late_stacks *stacks, uint64_t serial,
             break;
     /* Once the process has gone, its code cannot be opened again. */
     if (stack && stack->answers_seen != stacks->answers && code_of(stacks)->count)
-        unwind(stacks, stack);
+        find_frames(stacks, stack);
     return stack;
 }
 

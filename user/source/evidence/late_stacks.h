@@ -2,6 +2,7 @@
  * from their images. The source is asked about the others, and its answers are kept. */
 #pragma once
 
+#include "gctrace/evidence.h"
 #include "symbols/unwind.h"
 
 #define MAX_LATE_FRAMES 64

@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "clr/own_events.h"
 #include "source/usdt/describe.h"
+#include "source/usdt/native_records.h"
 #include "target/headroom.h"
 
 /* A runtime that is caught at start-up shows its GC's mode only a little later. This is the longest wait. */
@@ -60,7 +61,8 @@ int link_open(struct link *link, struct proc *proc, const struct control_socket 
                   .pid = (uint32_t)proc->pid,
                   .clock_shift_ns = link_wall_offset_ns() - lead_ns,
                   .start_ns = now_ns + lead_ns,
-                  .released_ns = now_ns + lead_ns},
+                  .released_ns = now_ns + lead_ns,
+                  .more_bytes = options->flags & STATE_NATIVE ? options->kernel->options.ring_bytes : 0},
         .pauses.stacks.readers = options->readers,
         .command = proc_command(proc),
         .name = proc_name(proc),
@@ -387,6 +389,14 @@ static int release(struct link *link, uint64_t watermark_ns)
     return pause_records_release(&link->pauses, &stream, watermark_ns);
 }
 
+static int take_native(struct link *link, struct cursor bytes)
+{
+    struct event_sink sink = order_own_sink(&link->order);
+
+    link->needs_mark = true;
+    return native_record_emit((struct event_origin){&sink, link->order.pid, target_lead_ns(link), 0}, bytes);
+}
+
 int link_take_record(struct link *link, enum ring_id ring, const struct ring_header *header,
                      struct cursor bytes)
 {
@@ -402,8 +412,11 @@ int link_take_record(struct link *link, enum ring_id ring, const struct ring_hea
         late_stacks_add(&link->pauses.stacks, link->proc.pid, (const struct stack_record *)bytes.at);
     else if (header->kind == RING_PAUSE)
         result = pause_records_add(&link->pauses, &stream, bytes);
+    else if (header->kind == RING_NATIVE)
+        result = take_native(link, bytes);
     else
         result = order_add(&link->order, bytes);
+    link->slot->held_bytes = link->order.held_bytes;
     if (!result && link->received[!ring] >= header->other_batches)
         result = release(link, header->watermark_ns);
     return result;
@@ -421,7 +434,7 @@ static int report_loss(struct link *link)
 
     if (link->greeted)
         slot->lost_elsewhere =
-            max_u64(slot->lost_elsewhere, saturating_sub(sent, seen) + dropped + link->order.unusable);
+            max_u64(slot->lost_elsewhere, saturating_sub(sent, seen) + dropped + link->order.unusable + SHARED(slot->native_lost));
     news = saturating_sub(ring_lost + slot->lost_elsewhere, link->lost_reported);
     link->lost_reported += news;
     return news ? emit_lost(origin_now(link), news) : 0;
@@ -465,10 +478,12 @@ int link_advance(struct link *link)
     held_before = link->order.heap.count;
     result = note_changes(link) ?: sample_memory(link, false);
     /* An idle process sends no mark by itself. */
-    if (link->order.heap.count > held_before)
+    if (link->order.heap.count > held_before || link->needs_mark)
         send_message(link, &(struct control_message){.type = CONTROL_MARK});
+    link->needs_mark = false;
     if (arrived && !result)
         result = release(link, link->is_silent ? target_now_ns(link) : watermark_ns);
+    link->slot->held_bytes = link->order.held_bytes;
     if (arrived && link->owes_credit)
         link->owes_credit = !send_message(link, &(struct control_message){.type = CONTROL_CREDIT});
     if (!result)

@@ -53,6 +53,7 @@ struct link {
     uint32_t forced_number; /* that the sink has not been told of yet */
     bool awaits_forcing;    /* no event goes on before the sink knows which GC is the forced one */
     bool owes_credit;
+    bool needs_mark; /* for records that did not come through the library's staging */
 
     bool is_silent; /* so no mark comes, and none is waited for */
     bool greeted;

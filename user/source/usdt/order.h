@@ -20,6 +20,7 @@ struct order {
 
     struct time_heap heap; /* of records, each owned by its batch */
     size_t held_bytes;
+    size_t more_bytes; /* that it may hold beyond the limit, for copies of stacks */
 };
 
 /* `bytes` are a struct batch and its records, as the target made them. Returns what the sink does. */

@@ -183,7 +183,7 @@ static uint32_t state_flags(const struct tracees *tracees)
     uint32_t wants = tracees->options->wants;
 
     return (wants & WANT_STACKS ? STATE_STACKS : 0) | (wants & WANT_FORCED_GC ? STATE_COLLECT : 0) |
-           (wants & WANT_HEAP_WALK ? STATE_WALK : 0) |
+           (wants & WANT_HEAP_WALK ? STATE_WALK : 0) | (wants & WANT_NATIVE ? STATE_NATIVE : 0) |
            (wants & WANT_RANDOM_WITH_OTHERS ? STATE_FOLLOW_RANDOM : 0) |
            (wants & WANT_RANDOM_ON_CYCLES ? STATE_BREAK_CYCLES : 0) |
            (tracees->kernel->evidence_kinds ? STATE_BOUNDARIES : 0);

@@ -249,6 +249,7 @@ static int open_kernel(struct usdt_source *usdt, struct error *error)
     struct kernel_options kernel = {.ring_bytes = options->ring_bytes,
                                     .follow = options->follow != FOLLOW_NONE,
                                     .evidence = options->causes,
+                                    .native = options->wants & WANT_NATIVE,
                                     .late_stack_ns = options->late_stack_ns};
     SCOPED_FD int library = -1;
     struct stat file;

@@ -1,4 +1,4 @@
-#include "symbols/symbolizer.h"
+#include "symbols/live/symbolizer.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,25 +7,21 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "clr/own_events.h"
-#include "symbols/code_map.h"
-#include "symbols/identities.h"
+#include "clr/samples.h"
+#include "symbols/live/native_stacks.h"
+#include "symbols/live/source_lines.h"
 
 /* A broken frame chain can give new addresses without end. */
 #define MAX_VERDICTS 1000000
-/* After a look at the mappings that found nothing new, the next waits this long. */
-#define REFRESH_PAUSE_NS (50 * NS_PER_MS)
 #define QUICK_VERDICTS 4096
 #define PAGE_BITS 12
 #define MAX_JITTED_PAGES (256 * 1024)
 
 struct symbolized_process {
     uint32_t pid;
-    struct code_map code;
-    uint64_t refreshed_ns; /* on the clock of events */
-    uint64_t wall_lead_ns; /* how far steps have put the wall clock ahead of that */
-    uint64_t next_refresh_ns;
-    bool gone;
+    struct process_code code;
+    struct native_stacks native;
+    struct source_lines lines;
     struct map verdicts;  /* address -> whether it is managed code */
     struct map described; /* the addresses of the image methods that the stream has */
     struct map modules;   /* file name -> module id */
@@ -37,7 +33,9 @@ static void release(void *value)
 {
     struct symbolized_process *process = value;
 
-    code_map_close(&process->code);
+    native_stacks_free(&process->native);
+    source_lines_free(&process->lines);
+    process_code_free(&process->code);
     map_clear(&process->verdicts, NULL);
     map_clear(&process->described, NULL);
     map_clear(&process->modules, NULL);
@@ -50,20 +48,11 @@ static void forget_verdicts(struct symbolized_process *process)
     memset(process->recently_managed, 0, sizeof(process->recently_managed));
 }
 
-/* Makes the mappings at least as new as the event, if the process still lives. */
-static void catch_up(struct symbolized_process *process, const struct event *event)
-{
-    if (process->gone || process->refreshed_ns > event->time_ns)
-        return;
-    process->refreshed_ns = clock_ns(CLOCK_REALTIME) - process->wall_lead_ns;
-    process->gone = !code_map_refresh(&process->code);
-}
-
 static int send_method(struct symbolizer *symbolizer, struct symbolized_process *process,
                        const struct event *cause, const struct image_method *found)
 {
     const struct r2r_method *method = &found->method;
-    const uint64_t *module = map_find_key(&process->modules, found->file_name, strlen(found->file_name));
+    const uint64_t *module = map_find_key(&process->modules, found->file->name, strlen(found->file->name));
     struct event_type type = event_type_of(PROVIDER_RUNTIME, (uint16_t)EVENT_MethodLoadVerbose, 1,
                                            LEVEL_INFORMATIONAL, KEYWORD_JIT);
     struct event event = {.type = &type, .pid = cause->pid, .tid = cause->tid, .time_ns = cause->time_ns};
@@ -89,7 +78,7 @@ static int describe_image_method(struct symbolizer *symbolizer, struct symbolize
     struct image_method found;
     int result = 0;
 
-    if (!code_map_method(&process->code, address, &found))
+    if (!code_map_method(&process->code.map, address, &found))
         return 0;
     if (!map_find(&process->described, found.address))
         result = map_get(&process->described, found.address, 1)
@@ -109,19 +98,18 @@ static int judge(struct symbolizer *symbolizer, struct symbolized_process *proce
 
     if (verdict && *verdict)
         return true;
-    kind = code_map_kind(&process->code, address);
+    kind = code_map_kind(&process->code.map, address);
     if (kind == CODE_NONE && map_find(&process->jitted, address >> PAGE_BITS))
         return true;
     if (verdict && (kind == CODE_NONE || kind == CODE_NATIVE))
         return false;
-    if (kind == CODE_NONE && monotonic_ns() >= process->next_refresh_ns) {
-        catch_up(process, event);
-        kind = code_map_kind(&process->code, address);
+    if (kind == CODE_NONE && process_code_look_again(&process->code, event)) {
+        kind = code_map_kind(&process->code.map, address);
         if (kind == CODE_NONE)
-            process->next_refresh_ns = monotonic_ns() + REFRESH_PAUSE_NS;
+            process_code_note_vain_look(&process->code);
     }
     /* The mappings may be older than the code, which load events can still name. */
-    if (kind == CODE_NONE && (process->gone || process->refreshed_ns <= event->time_ns))
+    if (kind == CODE_NONE && (process->code.gone || process->code.refreshed_ns <= event->time_ns))
         return true;
     /* A return address can be one past its method's end. */
     result = kind == CODE_IMAGE ? describe_image_method(symbolizer, process, event, address - 1) : 0;
@@ -136,6 +124,30 @@ static int judge(struct symbolizer *symbolizer, struct symbolized_process *proce
     return *verdict;
 }
 
+static struct event_origin origin_of(const struct symbolizer *symbolizer, const struct event *event)
+{
+    return (struct event_origin){&symbolizer->sink, event->pid, event->time_ns, 0};
+}
+
+/* Returns whether the frame stays in its stack, or what the sink does if that fails. */
+static int describe_frame(struct symbolizer *symbolizer, struct symbolized_process *process,
+                          const struct event *event, uint64_t address, bool is_innermost)
+{
+    struct utf16 allocated = {0};
+    int managed;
+
+    if (event->type->key == EVENT_NativeAllocation && code_map_kind(&process->code.map, address - 1) == CODE_NATIVE)
+        return native_stacks_describe(&process->native, &process->code.map, origin_of(symbolizer, event), address) ?: true;
+    if (address && process->recently_managed[address % QUICK_VERDICTS] == address)
+        return true;
+    managed = judge(symbolizer, process, event, address);
+    if (managed <= 0 || !symbolizer->profiles)
+        return managed;
+    if (is_innermost && is_allocation_sample(event->type->key))
+        allocated = allocation_sample_read(event->type->key, event->payload).type_name;
+    return source_lines_note(&process->lines, &process->code, origin_of(symbolizer, event), address, allocated) ?: true;
+}
+
 static int send_with_stack(struct symbolizer *symbolizer, struct symbolized_process *process,
                            const struct event *event)
 {
@@ -144,17 +156,35 @@ static int send_with_stack(struct symbolizer *symbolizer, struct symbolized_proc
     size_t count = 0;
 
     for (struct cursor stack = event->stack; stack.left && count < MAX_FRAMES;) {
-        uint64_t address = frames[count] = cursor_u64(&stack);
-        int managed = address && process->recently_managed[address % QUICK_VERDICTS] == address
-                          ? 1
-                          : judge(symbolizer, process, event, address);
+        int stays = describe_frame(symbolizer, process, event, frames[count] = cursor_u64(&stack), !count);
 
-        if (managed < 0)
-            return managed;
-        count += (size_t)managed;
+        if (stays < 0)
+            return stays;
+        count += (size_t)stays;
     }
     filtered.stack = cursor_over(frames, count * sizeof(*frames));
     return symbolizer->sink.take(symbolizer->sink.context, &filtered);
+}
+
+static int send_native_sample(struct symbolizer *symbolizer, struct symbolized_process *process,
+                              const struct event *copy)
+{
+    struct event_type type = event_type_of(PROVIDER_GCTRACE, (uint16_t)EVENT_NativeAllocation, 0, LEVEL_INFORMATIONAL, 0);
+    struct event event = {.type = &type, .pid = copy->pid, .tid = copy->tid, .time_ns = copy->time_ns};
+    __attribute__((cleanup(buffer_free))) struct buffer payload = {0};
+    struct native_sample sample;
+
+    /* Until the library has said where it is, the mappings that malloc makes cannot be told from others. */
+    if (!process->native.probe_library || !native_stacks_unwind(&process->native, &process->code, copy, &sample))
+        return 0;
+    buffer_u32(&payload, sample.record.function);
+    buffer_u32(&payload, sample.record.id);
+    buffer_u64(&payload, sample.record.address);
+    buffer_u64(&payload, sample.record.size);
+    buffer_u64(&payload, sample.record.allocated.bytes);
+    event.payload = (struct payload){cursor_over(payload.bytes, payload.size), sizeof(uint64_t)};
+    event.stack = cursor_over(sample.frames, sample.depth * sizeof(*sample.frames));
+    return payload.failed ? -ENOMEM : send_with_stack(symbolizer, process, &event);
 }
 
 static int note_module(struct symbolized_process *process, const struct event *event)
@@ -170,7 +200,7 @@ static int note_module(struct symbolized_process *process, const struct event *e
     *id = module.ModuleID;
     /* Now, while the process is likely to live, so that its image can be read when it is needed. */
     if (event->type->key == EVENT_ModuleLoad)
-        catch_up(process, event);
+        process_code_catch_up(&process->code, event);
     return 0;
 }
 
@@ -206,11 +236,11 @@ static int send_rundown_method(struct symbolizer *symbolizer, struct symbolized_
     if (result || !symbolizer->type_arguments ||
         (method.MethodFlags & (METHOD_JITTED | METHOD_GENERIC)) != METHOD_GENERIC)
         return result;
-    if (code_map_kind(&process->code, method.MethodStartAddress) == CODE_NONE)
-        catch_up(process, event);
-    if (!code_map_method(&process->code, method.MethodStartAddress, &found))
+    if (code_map_kind(&process->code.map, method.MethodStartAddress) == CODE_NONE)
+        process_code_catch_up(&process->code, event);
+    if (!code_map_method(&process->code.map, method.MethodStartAddress, &found))
         return 0;
-    result = emit_type_arguments((struct event_origin){&symbolizer->sink, event->pid, event->time_ns, 0},
+    result = emit_type_arguments(origin_of(symbolizer, event),
                                  found.address, found.method.arguments);
     r2r_method_free(&found.method);
     return result;
@@ -222,18 +252,26 @@ static int take_event(void *context, const struct event *event)
     struct symbolized_process *process = map_get(&symbolizer->processes, event->pid, sizeof(*process));
     struct payload payload = event->payload;
     uint32_t key = event->type->key;
-    int result = 0;
+    int result;
 
     if (!process)
         return -ENOMEM;
     if (!process->pid)
-        code_map_open(&process->code, (pid_t)(process->pid = event->pid));
+        code_map_open(&process->code.map, (pid_t)(process->pid = event->pid), symbolizer->profiles);
+    result = process_code_take(&process->code, event);
+    if (!result && process->lines.waiting.count)
+        result = source_lines_retry(&process->lines, &process->code, origin_of(symbolizer, event),
+                                    key == EVENT_Rundown || key == EVENT_End);
+    if (result)
+        return result;
+    if (key == EVENT_STACK_COPY)
+        return send_native_sample(symbolizer, process, event);
     if (key == EVENT_MethodDCEndVerbose)
         return send_rundown_method(symbolizer, process, event);
     if (key == EVENT_ModuleLoad || key == EVENT_ModuleDCEnd)
         result = note_module(process, event);
-    if (key == EVENT_ClockStep)
-        process->wall_lead_ns = clr_read_ClockStep(&payload).LeadNs;
+    if (key == EVENT_NativeSampling)
+        process->native.probe_library = clr_read_NativeSampling(&payload).ProbeAddress;
     if (key == EVENT_MethodLoadVerbose)
         result = note_jitted(process, event);
     if (key == EVENT_End) {

@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Sends samples of native allocations to the loader, each with a copy of its thread's stack. Those of malloc
+ * come from the probe library. Mappings are sampled here, at the system call, because a P/Invoke of mmap goes
+ * straight to the C library and passes nothing that the probe library could hook. */
+#pragma once
+
+#include <linux/mman.h>
+
+#include "gctrace/native.h"
+#include "rings.bpf.h"
+#include "task.bpf.h"
+
+#include <bpf/bpf_tracing.h>
+
+#ifdef __TARGET_ARCH_x86
+enum { CALL_MMAP = 9, CALL_MUNMAP = 11, CALL_MREMAP = 25 };
+#else
+enum { CALL_MMAP = 222, CALL_MUNMAP = 215, CALL_MREMAP = 216 };
+#endif
+
+#define TICK_SHIFT 27
+/* Past half of the ring, fewer samples are kept and each stands for more, so that none need be lost. Their
+ * share is halved for each such part of the ring. */
+#define RING_PARTS 64
+#define MAX_HALVINGS 16
+
+const volatile bool samples_native;
+
+static struct site_load mapping_sites[1 << SITE_BITS];
+
+static __always_inline __u32 halvings_for_backlog(const struct target_slot *slot)
+{
+    __s64 backlog = slot->produced_bytes[RING_BULK] - slot->consumed_bytes[RING_BULK] + slot->held_bytes;
+    __u64 parts = backlog > 0 ? (__u64)backlog / (ring_query(RING_BULK, BPF_RB_RING_SIZE) / RING_PARTS) : 0;
+
+    if (parts <= RING_PARTS / 2)
+        return 0;
+    return parts - RING_PARTS / 2 < MAX_HALVINGS ? parts - RING_PARTS / 2 : MAX_HALVINGS;
+}
+
+/* A page within a stack is missing if no frame has touched it, so this finds the last that is there. */
+static __always_inline __u32 stack_pages_from(__u64 page)
+{
+    __u32 count = NATIVE_STACK_PAGES;
+    __u8 byte;
+
+    while (count > 1 && bpf_probe_read_user(&byte, 1, (void *)(page + (count - 1ULL) * STACK_PAGE_BYTES)))
+        count--;
+    return count;
+}
+
+static __always_inline bool send_with_pages(const struct event_origin *origin, const struct native_record *record,
+                                            const __u32 pages)
+{
+    struct ring_header *header =
+        ring_reserve(RING_BULK, origin, RING_NATIVE, sizeof(*record) + pages * STACK_PAGE_BYTES);
+    __u64 page = record->allocated.sp & -(__u64)STACK_PAGE_BYTES;
+    __u8 *bytes;
+
+    if (!header)
+        return false;
+    *(struct native_record *)(header + 1) = *record;
+    bytes = (__u8 *)(header + 1) + sizeof(*record);
+    for (__u64 i = 0; i < pages; i++) /* one that cannot be read is left as zeroes */
+        bpf_probe_read_user(bytes + i * STACK_PAGE_BYTES, STACK_PAGE_BYTES, (void *)(page + i * STACK_PAGE_BYTES));
+    ring_submit(RING_BULK, origin, header);
+    return true;
+}
+
+static __always_inline bool send_allocation(const struct event_origin *origin, struct native_record *record)
+{
+    __u32 halvings = halvings_for_backlog(origin->slot);
+    __u32 pages;
+
+    if (bpf_get_prandom_u32() & ((1U << halvings) - 1))
+        return true;
+    record->allocated.bytes <<= halvings;
+    pages = stack_pages_from(record->allocated.sp & -(__u64)STACK_PAGE_BYTES);
+    if (pages <= 2)
+        return send_with_pages(origin, record, 2);
+    if (pages <= 3)
+        return send_with_pages(origin, record, 3);
+    return pages <= 5 ? send_with_pages(origin, record, 5) : send_with_pages(origin, record, NATIVE_STACK_PAGES);
+}
+
+static __noinline int native_send(const struct event_origin *origin, struct native_record *record)
+{
+    record->time_ns = bpf_ktime_get_ns();
+    record->tid = own_thread_id(bpf_get_current_task_btf());
+    if (!(record->news == NATIVE_ALLOCATED ? send_allocation(origin, record) : send_with_pages(origin, record, 0)))
+        __sync_fetch_and_add(&origin->slot->native_lost, 1);
+    return 0;
+}
+
+static __always_inline bool find_origin(struct event_origin *origin)
+{
+    __u32 pid = process_id_in(bpf_get_current_task_btf(), self.pid_namespace);
+    const __u32 *index = bpf_map_lookup_elem(&targets, &pid);
+
+    *origin = (struct event_origin){index ? bpf_map_lookup_elem(&slots, index) : NULL, index ? *index : 0, pid};
+    return origin->slot;
+}
+
+static __always_inline void send_unmapping(const struct event_origin *origin, __u64 address, __u64 size,
+                                           __u64 new_address, __u64 new_size)
+{
+    struct native_record record = {.news = NATIVE_UNMAPPED, .address = address, .size = size};
+
+    record.unmapped.new_address = new_address;
+    record.unmapped.new_size = new_size;
+    native_send(origin, &record);
+}
+
+static __always_inline void sample_mapping(const struct event_origin *origin, const struct system_call *call,
+                                           __u64 address)
+{
+    struct native_record record = {
+        .news = NATIVE_ALLOCATED, .function = NATIVE_MMAP, .address = address, .size = call->arguments[1]};
+    struct site_load *site = &mapping_sites[site_index(call->ip, call->sp, origin->slot_index) % (1 << SITE_BITS)];
+    __u32 tick = bpf_ktime_get_ns() >> TICK_SHIFT;
+    __u32 load = site_load_at(*site, tick);
+    __u64 draw = (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
+
+    record.allocated.bytes = native_sample_bytes(record.size, load / LOAD_PER_DOUBLING, draw);
+    if (!record.allocated.bytes)
+        return;
+    *site = (struct site_load){load + 1, tick};
+    /* The loader takes it for a return address, and so looks at the byte before it. */
+    record.allocated.ip = call->ip;
+    record.allocated.sp = call->sp;
+    record.allocated.fp = call->fp;
+    record.allocated.link = call->link;
+    native_send(origin, &record);
+}
+
+/* Before it is done, since another thread can be given the same addresses as soon as it is. */
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_system_call, void *registers, long number)
+{
+    struct event_origin origin;
+    struct system_call call;
+
+    if (number != CALL_MUNMAP || !find_origin(&origin))
+        return 0;
+    call = system_call_of(registers);
+    if (call.arguments[0] % STACK_PAGE_BYTES == 0)
+        send_unmapping(&origin, call.arguments[0], call.arguments[1], 0, 0);
+    return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_system_call_end, void *registers, long result)
+{
+    long number = system_call_number(registers);
+    struct event_origin origin;
+    struct system_call call;
+
+    if ((number != CALL_MMAP && number != CALL_MREMAP) || result < 0 || !find_origin(&origin))
+        return 0;
+    call = system_call_of(registers);
+    if (number == CALL_MREMAP)
+        send_unmapping(&origin, call.arguments[0], call.arguments[1], result, call.arguments[2]);
+    else if (call.arguments[3] & MAP_FIXED)
+        send_unmapping(&origin, result, call.arguments[1], 0, 0);
+    /* Without the right to write, it only reserves addresses. */
+    if (number == CALL_MMAP && (call.arguments[3] & MAP_ANONYMOUS) && (call.arguments[2] & PROT_WRITE))
+        sample_mapping(&origin, &call, result);
+    return 0;
+}
