@@ -100,7 +100,7 @@ $(BUILD)/libgctrace.a: $(BUILD)/libgctrace.o
 
 $(BUILD)/$(SONAME): $(BUILD)/libgctrace.o
 	$(call say,LINK,$@)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) $^ $(API_LIBS) -o $@
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--exclude-libs,ALL $^ $(API_LIBS) -o $@
 
 # Processes may have the old file mapped, so it is replaced and never written over.
 $(BUILD)/libgctrace-probe.so: $(call objects,probe,$(PROBE_SOURCES))

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Sends samples of native allocations to the loader, each with a copy of its thread's stack. Those of malloc
- * come from the probe library. Mappings are sampled here, at the system call, because a P/Invoke of mmap goes
- * straight to the C library and passes nothing that the probe library could hook. */
+ * come from the probe library. Mappings are sampled here, by probes in the C library, because a P/Invoke of
+ * mmap goes straight there and passes nothing that the probe library could hook. */
 #pragma once
 
 #include <linux/mman.h>
@@ -10,14 +10,7 @@
 #include "rings.bpf.h"
 #include "task.bpf.h"
 
-#include <bpf/bpf_tracing.h>
-
-#ifdef __TARGET_ARCH_x86
-enum { CALL_MMAP = 9, CALL_MUNMAP = 11, CALL_MREMAP = 25 };
-#else
-enum { CALL_MMAP = 222, CALL_MUNMAP = 215, CALL_MREMAP = 216 };
-#endif
-
+#define MAX_ERRNO 4095
 #define TICK_SHIFT 27
 /* Past half of the ring, fewer samples are kept and each stands for more, so that none need be lost. Their
  * share is halved for each such part of the ring. */
@@ -49,8 +42,8 @@ static __always_inline __u32 stack_pages_from(__u64 page)
     return count;
 }
 
-static __always_inline bool send_with_pages(const struct event_origin *origin, const struct native_record *record,
-                                            const __u32 pages)
+static __always_inline bool send_with_pages(const struct event_origin *origin,
+                                            const struct native_record *record, const __u32 pages)
 {
     struct ring_header *header =
         ring_reserve(RING_BULK, origin, RING_NATIVE, sizeof(*record) + pages * STACK_PAGE_BYTES);
@@ -62,7 +55,8 @@ static __always_inline bool send_with_pages(const struct event_origin *origin, c
     *(struct native_record *)(header + 1) = *record;
     bytes = (__u8 *)(header + 1) + sizeof(*record);
     for (__u64 i = 0; i < pages; i++) /* one that cannot be read is left as zeroes */
-        bpf_probe_read_user(bytes + i * STACK_PAGE_BYTES, STACK_PAGE_BYTES, (void *)(page + i * STACK_PAGE_BYTES));
+        bpf_probe_read_user(bytes + i * STACK_PAGE_BYTES, STACK_PAGE_BYTES,
+                            (void *)(page + i * STACK_PAGE_BYTES));
     ring_submit(RING_BULK, origin, header);
     return true;
 }
@@ -80,14 +74,16 @@ static __always_inline bool send_allocation(const struct event_origin *origin, s
         return send_with_pages(origin, record, 2);
     if (pages <= 3)
         return send_with_pages(origin, record, 3);
-    return pages <= 5 ? send_with_pages(origin, record, 5) : send_with_pages(origin, record, NATIVE_STACK_PAGES);
+    return pages <= 5 ? send_with_pages(origin, record, 5)
+                      : send_with_pages(origin, record, NATIVE_STACK_PAGES);
 }
 
 static __noinline int native_send(const struct event_origin *origin, struct native_record *record)
 {
     record->time_ns = bpf_ktime_get_ns();
     record->tid = own_thread_id(bpf_get_current_task_btf());
-    if (!(record->news == NATIVE_ALLOCATED ? send_allocation(origin, record) : send_with_pages(origin, record, 0)))
+    if (!(record->news == NATIVE_ALLOCATED ? send_allocation(origin, record)
+                                           : send_with_pages(origin, record, 0)))
         __sync_fetch_and_add(&origin->slot->native_lost, 1);
     return 0;
 }
@@ -97,7 +93,8 @@ static __always_inline bool find_origin(struct event_origin *origin)
     __u32 pid = process_id_in(bpf_get_current_task_btf(), self.pid_namespace);
     const __u32 *index = bpf_map_lookup_elem(&targets, &pid);
 
-    *origin = (struct event_origin){index ? bpf_map_lookup_elem(&slots, index) : NULL, index ? *index : 0, pid};
+    *origin =
+        (struct event_origin){index ? bpf_map_lookup_elem(&slots, index) : NULL, index ? *index : 0, pid};
     return origin->slot;
 }
 
@@ -111,12 +108,14 @@ static __always_inline void send_unmapping(const struct event_origin *origin, __
     native_send(origin, &record);
 }
 
-static __always_inline void sample_mapping(const struct event_origin *origin, const struct system_call *call,
-                                           __u64 address)
+static __always_inline void sample_mapping(const struct event_origin *origin, const struct system_call *call)
 {
-    struct native_record record = {
-        .news = NATIVE_ALLOCATED, .function = NATIVE_MMAP, .address = address, .size = call->arguments[1]};
-    struct site_load *site = &mapping_sites[site_index(call->ip, call->sp, origin->slot_index) % (1 << SITE_BITS)];
+    struct native_record record = {.news = NATIVE_ALLOCATED,
+                                   .function = NATIVE_MMAP,
+                                   .address = call->result,
+                                   .size = call->arguments[1]};
+    struct site_load *site =
+        &mapping_sites[site_index(call->ip, call->sp, origin->slot_index) % (1 << SITE_BITS)];
     __u32 tick = bpf_ktime_get_ns() >> TICK_SHIFT;
     __u32 load = site_load_at(*site, tick);
     __u64 draw = (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
@@ -125,7 +124,6 @@ static __always_inline void sample_mapping(const struct event_origin *origin, co
     if (!record.allocated.bytes)
         return;
     *site = (struct site_load){load + 1, tick};
-    /* The loader takes it for a return address, and so looks at the byte before it. */
     record.allocated.ip = call->ip;
     record.allocated.sp = call->sp;
     record.allocated.fp = call->fp;
@@ -134,36 +132,40 @@ static __always_inline void sample_mapping(const struct event_origin *origin, co
 }
 
 /* Before it is done, since another thread can be given the same addresses as soon as it is. */
-SEC("tp_btf/sys_enter")
-int BPF_PROG(on_system_call, void *registers, long number)
+SEC("uprobe")
+int on_munmap(void *context)
 {
+    struct system_call call = system_call_of(bpf_get_current_task_btf(), false);
     struct event_origin origin;
-    struct system_call call;
 
-    if (number != CALL_MUNMAP || !find_origin(&origin))
-        return 0;
-    call = system_call_of(registers);
-    if (call.arguments[0] % STACK_PAGE_BYTES == 0)
+    if (call.arguments[0] % STACK_PAGE_BYTES == 0 && find_origin(&origin))
         send_unmapping(&origin, call.arguments[0], call.arguments[1], 0, 0);
     return 0;
 }
 
-SEC("tp_btf/sys_exit")
-int BPF_PROG(on_system_call_end, void *registers, long result)
+SEC("uprobe")
+int on_mremap(void *context)
 {
-    long number = system_call_number(registers);
+    struct system_call call = system_call_of(bpf_get_current_task_btf(), true);
     struct event_origin origin;
-    struct system_call call;
 
-    if ((number != CALL_MMAP && number != CALL_MREMAP) || result < 0 || !find_origin(&origin))
+    if (call.result < (__u64)-MAX_ERRNO && find_origin(&origin))
+        send_unmapping(&origin, call.arguments[0], call.arguments[1], call.result, call.arguments[2]);
+    return 0;
+}
+
+SEC("uprobe")
+int on_mmap(void *context)
+{
+    struct system_call call = system_call_of(bpf_get_current_task_btf(), true);
+    struct event_origin origin;
+
+    if (call.result >= (__u64)-MAX_ERRNO || !find_origin(&origin))
         return 0;
-    call = system_call_of(registers);
-    if (number == CALL_MREMAP)
-        send_unmapping(&origin, call.arguments[0], call.arguments[1], result, call.arguments[2]);
-    else if (call.arguments[3] & MAP_FIXED)
-        send_unmapping(&origin, result, call.arguments[1], 0, 0);
+    if (call.arguments[3] & MAP_FIXED)
+        send_unmapping(&origin, call.result, call.arguments[1], 0, 0);
     /* Without the right to write, it only reserves addresses. */
-    if (number == CALL_MMAP && (call.arguments[3] & MAP_ANONYMOUS) && (call.arguments[2] & PROT_WRITE))
-        sample_mapping(&origin, &call, result);
+    if ((call.arguments[3] & MAP_ANONYMOUS) && (call.arguments[2] & PROT_WRITE))
+        sample_mapping(&origin, &call);
     return 0;
 }

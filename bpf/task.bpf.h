@@ -63,36 +63,35 @@ static __always_inline bool task_is_in_system_call(struct task_struct *task)
 
 struct system_call {
     __u64 arguments[4];
+    __u64 result;
     __u64 ip;
     __u64 sp;
     __u64 fp;
     __u64 link;
 };
 
-/* Both take the registers that the tracepoints sys_enter and sys_exit give. */
+/* For a thread that has hit a uprobe just before a system call, or just after it. On arm64 the result
+ * replaces the first argument, of which the kernel keeps a copy that a uprobe's trap leaves alone. */
+static __always_inline struct system_call system_call_of(struct task_struct *task, bool is_over)
+{
 #ifdef __TARGET_ARCH_x86
-static __always_inline long system_call_number(const struct pt_regs___x86_entry *registers)
-{
-    return (long)registers->orig_ax;
-}
+    const struct pt_regs___x86_entry *saved = (void *)bpf_task_pt_regs(task);
 
-static __always_inline struct system_call system_call_of(const struct pt_regs___x86_entry *registers)
-{
-    return (struct system_call){{registers->di, registers->si, registers->dx, registers->r10},
-                                registers->ip, registers->sp, registers->bp, 0};
-}
+    return (struct system_call){
+        {saved->di, saved->si, saved->dx, saved->r10}, saved->ax, saved->ip, saved->sp, saved->bp, 0};
 #else
-static __always_inline long system_call_number(const struct pt_regs___arm64_entry *registers)
-{
-    return registers->syscallno;
-}
+    const struct pt_regs___arm64_entry *saved = (void *)bpf_task_pt_regs(task);
+    __u64 result = saved->regs[0];
+    __u64 first = saved->orig_x0;
 
-static __always_inline struct system_call system_call_of(const struct pt_regs___arm64_entry *registers)
-{
-    return (struct system_call){{registers->orig_x0, registers->regs[1], registers->regs[2], registers->regs[3]},
-                                registers->pc, registers->sp, registers->regs[29], registers->regs[30]};
-}
+    return (struct system_call){{is_over ? first : result, saved->regs[1], saved->regs[2], saved->regs[3]},
+                                result,
+                                saved->pc,
+                                saved->sp,
+                                saved->regs[29],
+                                saved->regs[30]};
 #endif
+}
 
 /* By a signal, a debugger or either version's freezer. */
 static __always_inline bool task_is_stopped(struct task_struct *task)

@@ -16,6 +16,8 @@ _gctrace() {
         words=$(grep -slxF '.NET Finalizer' /proc/[0-9]*/task/*/comm | cut -d/ -f3)
     elif [[ $previous == --container ]]; then
         words=$("$program" ps --json 2>/dev/null | sed -n 's/.*"container":"\([^"]\{1,12\}\)[^"]*","container_name":\(null\|"\([^"]*\)"\).*/\3 \1/p')
+    elif [[ $previous == --heap ]]; then
+        words='small large pinned'
     elif [[ $previous == --sampling ]]; then
         words='tick random high low'
     elif [[ $previous == enable || $previous == disable || $previous == --providers ]] && [[ $current != -* ]]; then

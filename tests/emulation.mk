@@ -4,6 +4,7 @@ KERNELS ?= 6.1 6.12
 KERNEL_TESTS ?= $(addprefix tests/e2e/,causes/test_injected.py deployment/test_limits.py::test_a_cgroup_over_16_levels_deep \
 	deployment/test_recorder.py::test_an_oom_kill_is_seen_from_either_pid_namespace \
 	memory/test_running_out.py::test_a_kill_names_its_limit_and_the_part_that_grew \
+	objects/test_native.py::test_each_function_of_a_library_that_is_loaded_later[glibc] \
 	memory/test_container_account.py::test_the_containers_account_is_the_kernels)
 
 .PHONY: test-kernels test-arm64
@@ -37,6 +38,6 @@ test-arm64:
 	$(Q)scripts/setup arm64
 	$(Q)$(MAKE) build/kernels/arm64/initramfs $(ARM64)/dotnet/10/dotnet $(DOTNET_DIR)/unpacked
 	$(Q)$(MAKE) BUILD=$(ARM64) CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' WERROR=1 all $(ARM64_UNIT_TESTS) \
-		$(ARM64)/tests/libbroken-chain.so
+		$(ARM64)/tests/libbroken-chain.so $(ARM64)/tests/libleaks.so
 	$(Q)scripts/in-kernel build/kernels/arm64 sh -ec 'for test in $(ARM64_UNIT_TESTS); do $$test; done; exec "$$@"' - \
 		$(TEST_ENV) GCTRACE_BUILD=$(abspath $(ARM64)) GCTRACE_DOTNET=$(abspath $(ARM64)/dotnet) $(PYTEST) $(ARM64_TESTS) $(TESTS)

@@ -126,7 +126,7 @@ $(BUILD)/tests/lib%.so: tests/e2e/%.c
 
 $(BUILD)/tests/libleaks.so: tests/e2e/leaks.c
 	$(call say,CC,$@)
-	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fomit-frame-pointer -fPIC -shared -Wl,--build-id $< -l:libstdc++.so.6 -o $@
+	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) -O2 -fomit-frame-pointer -fPIC -shared -Wl,--build-id $< -lstdc++ -o $@
 
 $(BUILD)/tests/embedder: $(BUILD)/obj/tests/e2e/embedder.o $(BUILD)/$(SONAME)
 	$(call say,LINK,$@)

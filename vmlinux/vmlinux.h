@@ -132,6 +132,7 @@ struct task_struct {
 struct pt_regs___x86_entry {
     unsigned long bp;
     unsigned long r10;
+    unsigned long ax;
     unsigned long dx;
     unsigned long si;
     unsigned long di;

@@ -39,7 +39,7 @@ struct target_slot {
     __u64 kill_limit_pages; /* of the cgroup that was full then, or 0 if none was */
     /* Written by the loader. */
     __u64 consumed_bytes[RING_COUNT];
-    __u64 held_bytes; /* of those, the ones that wait to be put in order */
+    __u64 held_bytes;                              /* of those, the ones that wait to be put in order */
     __u64 lost_elsewhere;                          /* events lost before or after the kernel */
     struct provider_state applied[PROVIDER_COUNT]; /* the state that the runtime has confirmed */
 };

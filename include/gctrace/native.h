@@ -64,7 +64,7 @@ struct native_record {
         struct {
             __u32 libraries; /* whose calls are sampled */
             __u32 unhooked;  /* that allocate, and could not be made to call the library */
-        } status; /* whose `address` is one in the library's code */
+        } status;            /* whose `address` is one in the library's code */
     };
     /* Written by BPF. */
     __u64 time_ns; /* on the kernel's monotonic clock */
@@ -91,7 +91,8 @@ struct site_load {
 /* The place within a page of the stack pointer tells apart most of the paths that lead to one call. */
 static inline __u32 site_index(__u64 ip, __u64 sp, __u32 size_class)
 {
-    return ((ip << 20) + (sp % STACK_PAGE_BYTES << 8) + size_class) * 0x9e3779b97f4a7c15ULL >> (64 - SITE_BITS);
+    return ((ip << 20) + (sp % STACK_PAGE_BYTES << 8) + size_class) * 0x9e3779b97f4a7c15ULL >>
+           (64 - SITE_BITS);
 }
 
 static inline __u32 site_load_at(struct site_load site, __u32 tick)

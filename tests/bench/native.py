@@ -14,8 +14,8 @@ from natives import call, is_unhooked, start_native
 SIZES = (64, 4096, 65536)
 PAIRS = 20_000_000
 ROUNDS = 7
-SERVICE_ROUNDS = 31
-SERVICE_SECONDS = 3
+SERVICE_ROUNDS = 61
+SERVICE_SECONDS = 2
 
 
 def pair_ns(target: Child, size: int, pairs: int = PAIRS) -> float:
@@ -66,7 +66,7 @@ def requests_per_second(address: str, seconds: int) -> float:
 
 
 def measure_service() -> Iterator[Figure]:
-    """One process serves every round. The first seconds of a trace, which are measured, cost the most."""
+    """One process serves every round. A trace's first second, in which gctrace reads the libraries, is left out."""
     with tempfile.TemporaryDirectory() as folder:
         key, certificate = f"{folder}/key.pem", f"{folder}/certificate.pem"
         making = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost".split()
@@ -78,11 +78,12 @@ def measure_service() -> Iterator[Figure]:
     losses, shares, untraced = [], [], [requests_per_second(address, SERVICE_SECONDS)]
     for _ in range(SERVICE_ROUNDS):
         trace = start_native(service, "--live")
-        time.sleep(0.5)
+        requests_per_second(address, 1)
         started = cpu_seconds(trace.pid)
         traced = requests_per_second(address, SERVICE_SECONDS)
         shares.append((cpu_seconds(trace.pid) - started) / SERVICE_SECONDS)
         assert only(trace.interrupt(), "native")["allocated_bytes"] > 1e6
+        requests_per_second(address, 1)
         untraced.append(requests_per_second(address, SERVICE_SECONDS))
         losses.append(1 - traced / statistics.mean(untraced[-2:]))
     yield Figure("HTTPS service: untraced, thousands of requests a second", statistics.median(untraced) / 1000, "")

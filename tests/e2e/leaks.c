@@ -118,7 +118,6 @@ FUNCTION void leak_privately(size_t bytes)
     mprotect(start, bytes, PROT_READ | PROT_WRITE);
     keep(start, bytes);
 }
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 static void *free_all(void *blocks)
 {
@@ -164,7 +163,8 @@ uint64_t time_malloc_and_free(size_t size, uint64_t pairs)
     for (uint64_t i = 0; i < pairs; i++)
         free(keep(malloc(size), 0));
     clock_gettime(CLOCK_MONOTONIC, &end);
-    return (uint64_t)((end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec) * 1000 / pairs;
+    return (uint64_t)((end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec) * 1000 /
+           (pairs ?: 1);
 }
 
 uint64_t malloc_used_bytes(void)
@@ -286,3 +286,4 @@ uint64_t stress_rounds(void)
 {
     return rounds;
 }
+// NOLINTEND(clang-analyzer-unix.Malloc)

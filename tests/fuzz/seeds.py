@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Iterator
 
-from harness import DOTNET, GC_MODES, Child, Line, of_type, start_target, succeed, workload
+from harness import DOTNET, GC_MODES, WORKLOAD, Child, Line, of_type, start_target, succeed, workload
 from nettrace6 import Writer
 from oracle import ask, record_with_dotnet_trace
 
@@ -94,9 +94,12 @@ def seeds(temp: Path) -> Iterator[tuple[str, bytes]]:
     succeed("run", "--providers", everything, "-o", temp / "all", "--", *work, env=GC_MODES["datas"])
     succeed("run", "--no-stacks", "-o", temp / "small", "--", *workload("allocate 20", "hold 20"))
     succeed("alloc", "--live", "-o", temp / "live", "--", *workload("leak 2 small"))
+    succeed(
+        "alloc", "--native", "-o", temp / "native", "--", *workload("Natives.Leak sqlite 50", "Natives.Leak mmap 5")
+    )
     succeed("heap", "-p", start_target().pid, "-o", temp / "heap")
     record_with_dotnet_trace(temp / "theirs.nettrace", ["--profile", "gc-verbose"], workload("allocate 2"))
-    runs = [*itertools.chain(*(excerpts(events_of(temp / name)) for name in ("all", "live")))]
+    runs = [*itertools.chain(*(excerpts(events_of(temp / name)) for name in ("all", "live", "native")))]
     runs += [events_of(temp / "small"), small_walk(events_of(temp / "heap"))]
     for index, run in enumerate(filter(None, runs)):
         yield "payloads", as_payloads(run, index % 2 * 2)
@@ -108,6 +111,9 @@ def seeds(temp: Path) -> Iterator[tuple[str, bytes]]:
     yield "ipc", process_info(temp)
     for name in IMAGES:
         yield "image", next((DOTNET / "10/shared/Microsoft.NETCore.App").glob(f"*/{name}.dll")).read_bytes()
+    yield "pdb", WORKLOAD.read_bytes()
+    yield "pdb", b"".join((DOTNET / "Web" / name).read_bytes() for name in ("Web.dll", "Web.pdb"))
+    yield from (("pdb", name) for name in (b"Shop+<>c+<<Load>b__0_3>d`1[T].MoveNext", b"_ZN4Shop4CartIiE3AddEmS0_"))
     for kind in (*range(1, 6), *range(64, 75)):
         yield "control", struct.pack("<HII", 96, kind, 1) + bytes(range(1, 89))
     yield from (("specs", spec.encode()) for spec in SPECS)

@@ -12,7 +12,8 @@ READERS = {
     "run": ["report"],
     "agent": ["report"],
     "memory": ["memory"],
-    "alloc": ["alloc", "--live"],
+    "alloc": ["alloc", "--live", "--raw-frames"],
+    "native": ["alloc", "--native", "--live"],
     "heap": ["heap"],
     "heap-later": ["heap"],
 }

@@ -51,6 +51,9 @@ def record_all(folder: Path) -> None:
     work = ["shares 10", "keep 3", "collect 2 1", "shares 2"]
     record(machine, start_target(machine), ["alloc", "--live"], work, folder / "alloc")
 
+    work = ["Natives.Leak sqlite 1000", "Natives.Leak mmap 20", "Natives.Leak hglobal 600"]
+    record(machine, start_target(machine), ["alloc", "--native"], work, folder / "native")
+
     target = start_target(machine)
     for step, name in (("shapes", "heap"), ("grow 300", "heap-later")):
         target.do(step)

@@ -17,6 +17,8 @@ CORRECTED = re.compile(
     r"|heap(_type)?\.(generations|retained_bytes)|heap_root\.(roots|count|bytes)"
     # Words that quote those.
     r"|gc\.evidence\.text|summary\.worst_pauses\.text|finding\.evidence"
+    # Advice is no part of a capture, and names today's commands.
+    r"|finding\.advice"
 )
 
 

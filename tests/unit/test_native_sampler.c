@@ -22,13 +22,15 @@ static void take_record(const struct native_record *record)
     sent.unfollowed += !record->id;
 }
 
-static void allocate(struct native_sampler *sampler, struct live_blocks *blocks, unsigned kind, uintptr_t address, uint64_t size)
+static void allocate(struct native_sampler *sampler, struct live_blocks *blocks, unsigned kind,
+                     uintptr_t address, uint64_t size)
 {
     void *const frame[2] = {NULL, (void *)0x1000};
     uint64_t draw = sampler_draw(sampler);
 
     if (draw >> (64 - NATIVE_INTERVAL_BITS) < size)
-        sampler_consider(sampler, blocks, &(struct native_call){kind, (void *)address, size, frame, NULL}, draw);
+        sampler_consider(sampler, blocks, &(struct native_call){kind, (void *)address, size, frame, NULL},
+                         draw);
 }
 
 TEST(samples_add_up_to_the_bytes_however_busy_their_site_is_and_stay_few)
@@ -98,4 +100,5 @@ TEST(a_sample_that_finds_no_room_is_sent_without_an_id)
 }
 
 RUN_TESTS(CASE(samples_add_up_to_the_bytes_however_busy_their_site_is_and_stay_few),
-          CASE(the_table_is_bounded_and_finds_exactly_what_it_holds), CASE(a_sample_that_finds_no_room_is_sent_without_an_id))
+          CASE(the_table_is_bounded_and_finds_exactly_what_it_holds),
+          CASE(a_sample_that_finds_no_room_is_sent_without_an_id))

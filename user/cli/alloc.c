@@ -19,19 +19,24 @@ enum {
 };
 
 static const struct argp_option options[] = {
-    {"native", OPTION_NATIVE, NULL, 0, "Sample malloc, its kin, C++ new and mmap, in place of managed objects", 0},
+    {"native", OPTION_NATIVE, NULL, 0,
+     "Sample malloc, its kin, C++ new and mmap, in place of managed objects", 0},
     {"sampling", OPTION_SAMPLING, "MODE", 0,
      "auto (default): ticks, and from .NET 10 random samples once ticks repeat. tick: every 100 kB. random: "
      "from .NET 10; it silences ticks for other tools. high or low: the runtime's adaptive sampling by type, "
      "for a launched command; it slows every allocation",
      0},
     {"live", OPTION_LIVE, NULL, 0,
-     "Show only what has survived GCs and is still alive, and what died in gen2; it makes pauses longer. With "
-     "--native, show what has not been freed, and its age", 0},
-    {"type", OPTION_TYPE, "NAME", 0, "Count only this type, or with --native this function; * stands for any text", 0},
+     "Show only what has survived GCs and is still alive, and what died in gen2; it makes pauses longer. "
+     "With "
+     "--native, show what has not been freed, and its age",
+     0},
+    {"type", OPTION_TYPE, "NAME", 0,
+     "Count only this type, or with --native this function; * stands for any text", 0},
     {"heap", OPTION_HEAP, "HEAP", 0, "Count only the small, large or pinned heap; several may be given", 0},
     {"frame", OPTION_FRAME, "TEXT", 0, "Count only the stacks with a frame that has this in its name", 0},
-    {"raw-frames", OPTION_RAW_FRAMES, NULL, 0, "Keep the compiler's names, and the frames of the task machinery", 0},
+    {"raw-frames", OPTION_RAW_FRAMES, NULL, 0,
+     "Keep the compiler's names, and the frames of the task machinery", 0},
     {"top", OPTION_TOP, "N", 0, "How many rows each table shows (default 10)", 0},
     {"json", OPTION_JSON, NULL, 0, "Write JSON Lines", 0},
     {"folded", OPTION_RESULT + FILE_FOLDED, "OUT", 0, "Write folded stacks", 0},
@@ -56,10 +61,13 @@ static uint32_t heaps_argument(const struct argp_state *state, char *text)
     for (const char *word; (word = strsep(&text, LIST_SEPARATORS));) {
         enum heap heap = HEAP_SMALL;
 
-        while (heap <= HEAP_PINNED && strcasecmp(word, name_of(&heap_names, heap)) && strcasecmp(word, short_names[heap]))
+        while (heap <= HEAP_PINNED && strcasecmp(word, name_of(&heap_names, heap)) != 0 &&
+               strcasecmp(word, short_names[heap]) != 0)
             heap++;
         if (*word && heap > HEAP_PINNED)
-            wrong_call(state, "--heap: '%s' is no heap of the GC's: give small, large or pinned, or use --native", word);
+            wrong_call(state,
+                       "--heap: '%s' is no heap of the GC's: give small, large or pinned, or use --native",
+                       word);
         heaps |= *word ? 1U << heap : 0;
     }
     if (!heaps)
@@ -67,7 +75,8 @@ static uint32_t heaps_argument(const struct argp_state *state, char *text)
     return heaps;
 }
 
-static const char *filter_argument(const struct argp_state *state, const char *option, const char *given, char *text)
+static const char *filter_argument(const struct argp_state *state, const char *option, const char *given,
+                                   char *text)
 {
     if (given)
         wrong_call(state, "%s can be given once: use a star to take in several names", option);
@@ -87,7 +96,8 @@ static void check_call(const struct argp_state *state, const struct alloc_option
         wrong_call(state, "--sampling is an option of a live trace, and '%s' is taken for a file to read",
                    arguments->path);
     if (arguments->profile.native && (arguments->sampling != samplings || arguments->profile.filter.heaps))
-        wrong_call(state, "%s is about managed objects, which --native does not sample: leave one of them out",
+        wrong_call(state,
+                   "%s is about managed objects, which --native does not sample: leave one of them out",
                    arguments->profile.filter.heaps ? "--heap" : "--sampling");
     if (samples_by_type(arguments->sampling) && !live->targets.command)
         wrong_call(state,
@@ -135,14 +145,14 @@ static const struct argp parser = {
     .options = options,
     .parser = parse,
     .args_doc = "\n-p PID[,PID...]\n-- COMMAND...\nFILE",
-    .doc =
-        "Samples allocations, and at the end shows the bytes by method, line, type and stack, and who called GC.Collect."
-        "\vExamples:\n"
-        "  sudo gctrace alloc -p 4242 --duration 30s --html flame.html\n"
-        "  sudo gctrace alloc --sampling random --pprof alloc.pb.gz -- dotnet app.dll\n"
-        "  sudo gctrace alloc --live -p 4242 --duration 10m\n"
-        "  sudo gctrace alloc --native --live -p 4242 --duration 5m\n"
-        "  gctrace alloc app.nettrace --type 'byte[]' --frame Controller --folded stacks.txt",
+    .doc = "Samples allocations, and at the end shows the bytes by method, line, type and stack, and who "
+           "called GC.Collect."
+           "\vExamples:\n"
+           "  sudo gctrace alloc -p 4242 --duration 30s --html flame.html\n"
+           "  sudo gctrace alloc --sampling random --pprof alloc.pb.gz -- dotnet app.dll\n"
+           "  sudo gctrace alloc --live -p 4242 --duration 10m\n"
+           "  sudo gctrace alloc --native --live -p 4242 --duration 5m\n"
+           "  gctrace alloc app.nettrace --type 'byte[]' --frame Controller --folded stacks.txt",
     .children = (const struct argp_child[]){{.argp = &live_parser}, {0}},
 };
 

@@ -19,8 +19,8 @@ ENUM_NAMES(generation_names, "gen0", "gen1", "gen2", "loh", "poh");
 ENUM_NAMES(gc_mode_names, "unknown", "workstation", "server");
 ENUM_NAMES(job_outcome_names, "complete", "incomplete", "refused", "in-no-gc-region", "no-room");
 ENUM_NAMES(heap_names, "small", "large", "pinned", "native");
-ENUM_NAMES(native_function_names, "malloc", "calloc", "realloc", "reallocarray", "posix_memalign", "aligned_alloc",
-           "memalign", "valloc", "pvalloc", "strdup", "strndup", "new", "mmap");
+ENUM_NAMES(native_function_names, "malloc", "calloc", "realloc", "reallocarray", "posix_memalign",
+           "aligned_alloc", "memalign", "valloc", "pvalloc", "strdup", "strndup", "new", "mmap");
 ENUM_NAMES(tail_names, "complete", "killed", "unanswered", "cut");
 ENUM_NAMES(evidence_names, "boundaries", "scheduler", "throttling", "reclaim", "signals");
 ENUM_NAMES(pause_phase_names, "suspending", "collecting", "restarting");

@@ -124,8 +124,9 @@ struct enum_names {
     const struct enum_names set = {set##_list, sizeof(set##_list) / sizeof(*set##_list)}
 
 extern const struct enum_names gc_reason_names, gc_type_names, gc_kind_names, suspend_reason_names,
-    mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, generation_names, heap_names, native_function_names,
-    gc_mode_names, job_outcome_names, tail_names, evidence_names, pause_phase_names, thread_state_names;
+    mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, generation_names, heap_names,
+    native_function_names, gc_mode_names, job_outcome_names, tail_names, evidence_names, pause_phase_names,
+    thread_state_names;
 
 /* "unknown" for a value that a newer runtime has added. */
 static inline const char *name_of(const struct enum_names *names, uint32_t value)

@@ -6,8 +6,8 @@
 #include "clr/enums.h"
 #include "clr/event.h"
 
-/* A struct native_record, and then its thread's stack from `sp` on. A stack holds the program's data, so this goes
- * no further than the symbolizer, which makes an EVENT_NativeAllocation of it. */
+/* A struct native_record, and then its thread's stack from `sp` on. A stack holds the program's data, so this
+ * goes no further than the symbolizer, which makes an EVENT_NativeAllocation of it. */
 #define EVENT_STACK_COPY ((enum event_key)EVENT_KEY(PROVIDER_GCTRACE, FIRST_LIBRARY_EVENT - 1))
 
 /* Where an event goes, and what it is about. */

@@ -135,7 +135,8 @@ hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct
 /* A native frame can be unwound and named only if the loader has seen its library mapped. */
 static void let_loaders_read_mappings(struct probe *probe)
 {
-    for (struct consumer *consumer = probe->consumers.list; consumer < probe->consumers.list + MAX_CONSUMERS; consumer++) {
+    for (struct consumer *consumer = probe->consumers.list; consumer < probe->consumers.list + MAX_CONSUMERS;
+         consumer++) {
         struct pacing pacing;
         bool is_native;
 

@@ -60,7 +60,7 @@ static struct code_file *file_at(struct code_map *map, struct file_key key)
 }
 
 static struct code_file *keep_file(struct code_map *map, const struct code_mapping *range, const char *name,
-                                     size_t length)
+                                   size_t length)
 {
     struct code_file *file = file_at(map, (struct file_key){range->file_id, 0});
 
@@ -91,8 +91,10 @@ static void keep_bundled(void *context, const struct bundle_entry *entry)
                ? file_at(bundle->map, (struct file_key){bundle->id, entry->offset})
                : NULL;
     if (file && !file->size) {
-        *file = (struct code_file){.fd = bundle->fd, .offset = entry->offset, .size = entry->size,
-                                     .folder = bundle->folder ? strdup(bundle->folder) : NULL};
+        *file = (struct code_file){.fd = bundle->fd,
+                                   .offset = entry->offset,
+                                   .size = entry->size,
+                                   .folder = bundle->folder ? strdup(bundle->folder) : NULL};
         snprintf(file->name, sizeof(file->name), "%.*s", (int)min_u64(name.left, NAME_MAX), name.at);
     }
 }
@@ -146,14 +148,16 @@ struct refresh {
     size_t count;
 };
 
-static void keep_more(struct code_map *map, const struct mapping *mapping, struct code_mapping *range, const char *name)
+static void keep_more(struct code_map *map, const struct mapping *mapping, struct code_mapping *range,
+                      const char *name)
 {
     bool is_heap = text_after(name, "memfd:doublemapper");
     const char *deleted = strstr(name, " (deleted)");
     struct code_file *file = range->file;
 
     if (is_heap || (mapping->executable && range->kind == CODE_NATIVE))
-        file = range->other_file = keep_file(map, range, name, deleted ? (size_t)(deleted - name) : strlen(name));
+        file = range->other_file =
+            keep_file(map, range, name, deleted ? (size_t)(deleted - name) : strlen(name));
     if (file && !file->folder)
         file->folder = strndup(mapping->path, (size_t)(name - mapping->path));
     if (file && is_heap)
@@ -166,8 +170,8 @@ static bool note_mapping(void *context, const struct mapping *mapping)
     struct code_map *map = refresh->map;
     const char *name = strrchr(mapping->path, '/') ? strrchr(mapping->path, '/') + 1 : "";
     const char *extension = strstr(name, ".dll");
-    struct code_mapping range = {mapping->start,   mapping->end, mapping->offset,
-                                 mapping->file_id, CODE_NATIVE,  NULL, NULL};
+    struct code_mapping range = {mapping->start, mapping->end, mapping->offset, mapping->file_id, CODE_NATIVE,
+                                 NULL,           NULL};
     bool is_memfd = strstr(mapping->path, "/memfd:");
 
     /* Assemblies without native code are kept too, for the names of their types. */
@@ -184,8 +188,12 @@ static bool note_mapping(void *context, const struct mapping *mapping)
 
 bool code_map_refresh(struct code_map *map)
 {
-    struct code_map fresh = {.proc = map->proc, .files = map->files, .read_bytes = map->read_bytes,
-                             .keeps_all = map->keeps_all, .root = map->root, .memory = map->memory};
+    struct code_map fresh = {.proc = map->proc,
+                             .files = map->files,
+                             .read_bytes = map->read_bytes,
+                             .keeps_all = map->keeps_all,
+                             .root = map->root,
+                             .memory = map->memory};
     struct refresh refresh = {&fresh, 0};
     bool whole;
 
@@ -234,7 +242,8 @@ void code_map_read(const struct code_map *map, uint64_t address, void *bytes, si
 
 size_t code_map_read_memory(const struct code_map *map, uint64_t address, void *bytes, size_t size)
 {
-    ssize_t count = map->memory < 0 ? 0 : file_reader_read_memory(map->memory, map->proc.pid, bytes, size, address);
+    ssize_t count =
+        map->memory < 0 ? 0 : file_reader_read_memory(map->memory, map->proc.pid, bytes, size, address);
     const struct code_mapping *heap = growing_find(map->runtime_heaps, &address, compare_address);
 
     if (count <= 0 && heap)
@@ -242,7 +251,8 @@ size_t code_map_read_memory(const struct code_map *map, uint64_t address, void *
     return count > 0 ? (size_t)count : 0;
 }
 
-int code_map_copy_path(const struct code_map *map, const struct code_file *neighbour, const char *path, uint64_t max_bytes)
+int code_map_copy_path(const struct code_map *map, const struct code_file *neighbour, const char *path,
+                       uint64_t max_bytes)
 {
     SCOPED_FD int own_root = open("/", O_PATH | O_CLOEXEC);
     int copy = file_reader_copy_path(map->root, path, neighbour->fd, max_bytes);

@@ -53,8 +53,8 @@ struct code_map {
     GROWING(struct code_mapping, runtime_heaps);
 };
 
-/* A process that cannot be read gives an empty map. With `keeps_all` it also keeps what source lines and native
- * frames are read from. */
+/* A process that cannot be read gives an empty map. With `keeps_all` it also keeps what source lines and
+ * native frames are read from. */
 void code_map_open(struct code_map *map, pid_t pid, bool keeps_all);
 void code_map_close(struct code_map *map);
 
@@ -69,10 +69,11 @@ enum code_kind code_map_kind(const struct code_map *map, uint64_t address);
 void code_map_read(const struct code_map *map, uint64_t address, void *bytes, size_t size);
 
 /* These two need a map that keeps all. The first returns how many bytes it read, and can read the runtime's
- * heaps after the process has died. The second is file_reader_copy_path in the process's root, or else in this
- * process's: check that the file is the right one. */
+ * heaps after the process has died. The second is file_reader_copy_path in the process's root, or else in
+ * this process's: check that the file is the right one. */
 size_t code_map_read_memory(const struct code_map *map, uint64_t address, void *bytes, size_t size);
-int code_map_copy_path(const struct code_map *map, const struct code_file *neighbour, const char *path, uint64_t max_bytes);
+int code_map_copy_path(const struct code_map *map, const struct code_file *neighbour, const char *path,
+                       uint64_t max_bytes);
 
 /* NULL if the file is no assembly. */
 const struct r2r *code_map_image(struct code_map *map, struct code_file *file);

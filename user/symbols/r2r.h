@@ -28,7 +28,7 @@ void r2r_close(struct r2r *image);
 
 struct r2r_method {
     uint32_t function; /* its index */
-    uint32_t rva; /* with its funclets */
+    uint32_t rva;      /* with its funclets */
     uint32_t size;
     uint32_t token;
     bool generic;

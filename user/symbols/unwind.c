@@ -24,13 +24,23 @@
 
 /* Where a caller's register is. Compilers only ever leave it as it was or save it in the frame. */
 struct saved {
-    enum { SAVED_NOWHERE, SAVED_AS_IT_IS, SAVED_IN_FRAME } how;
+    enum {
+        SAVED_NOWHERE,
+        SAVED_AS_IT_IS,
+        SAVED_IN_FRAME
+    } how;
     uint64_t offset; /* from the caller's stack pointer */
 };
 
 /* What the call frame information says of one address. */
 struct rule {
-    enum { RULE_UNREAD, RULE_NONE, RULE_OTHER, RULE_FROM_SP, RULE_FROM_FP } base;
+    enum {
+        RULE_UNREAD,
+        RULE_NONE,
+        RULE_OTHER,
+        RULE_FROM_SP,
+        RULE_FROM_FP
+    } base;
     uint64_t offset; /* of the caller's stack pointer */
     struct saved resume;
     struct saved fp;
@@ -43,7 +53,10 @@ struct native_file {
     struct map known; /* offset in the file -> struct rule */
 };
 
-enum { CALL_STAYS = 1, CALL_MAY_LEAVE };
+enum {
+    CALL_STAYS = 1,
+    CALL_MAY_LEAVE
+};
 
 struct walk {
     const struct stack_copy *stack;
@@ -64,7 +77,7 @@ static void release_file(void *value)
 }
 
 static struct native_file *file_of(struct unwinder *unwinder, const struct code_map *code,
-                                         const struct code_mapping *range)
+                                   const struct code_mapping *range)
 {
     struct native_file *file;
     SCOPED_FD int handle = -1;
@@ -77,7 +90,8 @@ static struct native_file *file_of(struct unwinder *unwinder, const struct code_
     if (!file || file->tried)
         return file;
     file->tried = true;
-    handle = range->other_file ? dup(range->other_file->fd) : proc_find_mapping(&code->proc, range->start, range->end);
+    handle = range->other_file ? dup(range->other_file->fd)
+                               : proc_find_mapping(&code->proc, range->start, range->end);
     copy = handle < 0 ? handle : file_reader_copy(handle, MAX_NATIVE_FILE_BYTES);
     elf_version(EV_CURRENT);
     file->elf = copy < 0 ? NULL : elf_begin(copy, ELF_C_READ, NULL);
@@ -193,7 +207,8 @@ static bool follows_call_within_library(const struct code_map *code, uint64_t re
 }
 
 /* Earlier calls leave return addresses behind, most of which could not have led to this library. */
-static bool may_be_caller(struct unwinder *unwinder, const struct code_map *code, uint64_t callee, uint64_t resume)
+static bool may_be_caller(struct unwinder *unwinder, const struct code_map *code, uint64_t callee,
+                          uint64_t resume)
 {
     const struct code_mapping *range = code_map_find(code, resume - 1);
     uint8_t *verdict;
@@ -208,14 +223,15 @@ static bool may_be_caller(struct unwinder *unwinder, const struct code_map *code
     return verdict && *verdict == CALL_MAY_LEAVE;
 }
 
-/* For native code without rules, as all of musl is. The first word that can be the return address is taken for
- * it. If the frame has used the frame pointer for something else, it saved the caller's below that. */
+/* For native code without rules, as all of musl is. The first word that can be the return address is taken
+ * for it. If the frame has used the frame pointer for something else, it saved the caller's below that. */
 static void step_by_search(struct unwinder *unwinder, struct walk *walk, const struct code_map *code)
 {
     uint64_t first = walk->sp;
     uint64_t slot = first;
 
-    while (slot - first < MAX_SEARCHED_BYTES && !may_be_caller(unwinder, code, walk->resume & ADDRESS_MASK, word_at(walk->stack, slot) & ADDRESS_MASK))
+    while (slot - first < MAX_SEARCHED_BYTES && !may_be_caller(unwinder, code, walk->resume & ADDRESS_MASK,
+                                                               word_at(walk->stack, slot) & ADDRESS_MASK))
         slot += sizeof(uint64_t);
     if (slot - first == MAX_SEARCHED_BYTES || slot == walk->fp + sizeof(uint64_t)) {
         step_by_frame_pointer(walk);

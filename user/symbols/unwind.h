@@ -12,7 +12,7 @@ struct unwinder {
     bool keeps_native;
     bool met_unknown_code; /* in the last stack, so the mappings may be out of date */
     struct map files;      /* struct file_id -> struct native_file */
-    struct map calls; /* return address -> whether its call can have left its library */
+    struct map calls;      /* return address -> whether its call can have left its library */
 };
 
 struct stack_copy {

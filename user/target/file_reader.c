@@ -90,7 +90,8 @@ static void answer(int socket, int handle, struct request request)
         char bytes[PACKET_BYTES];
     } packet;
     struct reply *reply = memset(&packet.reply, 0, sizeof(*reply));
-    int fd = request.path ? open_in_root(handle, request.path, &reply->file_size) : open_regular(handle, &reply->file_size);
+    int fd = request.path ? open_in_root(handle, request.path, &reply->file_size)
+                          : open_regular(handle, &reply->file_size);
 
     for (reply->count = fd < 0 ? fd : 0; fd >= 0 && request.size; reply->count = 0) {
         ssize_t count = pread(fd, packet.bytes, min_u64(request.size, PACKET_BYTES), (off_t)request.offset);
@@ -123,7 +124,8 @@ static _Noreturn void serve(int socket)
         struct request request;
         char path[PATH_MAX] = "";
         union rights rights = {0};
-        struct msghdr message = {.msg_iov = (struct iovec[]){{&request, sizeof(request)}, {path, sizeof(path) - 1}},
+        struct msghdr message = {.msg_iov =
+                                     (struct iovec[]){{&request, sizeof(request)}, {path, sizeof(path) - 1}},
                                  .msg_iovlen = 2,
                                  .msg_control = &rights,
                                  .msg_controllen = sizeof(rights)};

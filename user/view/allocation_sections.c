@@ -29,7 +29,8 @@ static struct cell line_of(const struct place *place)
     return line;
 }
 
-static void write_methods(const struct allocation_profile *allocations, size_t top, const struct section_sink *sink)
+static void write_methods(const struct allocation_profile *allocations, size_t top,
+                          const struct section_sink *sink)
 {
     const struct profile *profile = &allocations->stacks;
     const char *title = allocations->options.live ? "Alive, by method" : "By method";
@@ -46,12 +47,14 @@ static void write_methods(const struct allocation_profile *allocations, size_t t
             ROW(sink, BYTES_TEXT(method->own.bytes), share.text, BYTES_TEXT(method->inclusive_bytes),
                 method->own.samples ? TIME_TEXT(sampled_mean_age_ns(&method->own)) : "-", method->name);
         else
-            ROW(sink, BYTES_TEXT(method->own.bytes), share.text, BYTES_TEXT(method->inclusive_bytes), method->name);
+            ROW(sink, BYTES_TEXT(method->own.bytes), share.text, BYTES_TEXT(method->inclusive_bytes),
+                method->name);
     }
     END(sink, NULL);
 }
 
-static void write_lines(const struct allocation_profile *allocations, size_t top, const struct section_sink *sink)
+static void write_lines(const struct allocation_profile *allocations, size_t top,
+                        const struct section_sink *sink)
 {
     const struct profile *profile = &allocations->stacks;
 
@@ -65,7 +68,8 @@ static void write_lines(const struct allocation_profile *allocations, size_t top
     END(sink, NULL);
 }
 
-static void write_types(const struct allocation_profile *allocations, size_t top, const struct section_sink *sink)
+static void write_types(const struct allocation_profile *allocations, size_t top,
+                        const struct section_sink *sink)
 {
     const struct profile *profile = &allocations->stacks;
     const char *amount = allocations->options.live ? "Alive" : "Allocated";
@@ -73,12 +77,13 @@ static void write_types(const struct allocation_profile *allocations, size_t top
     if (allocations->options.native)
         BEGIN(sink, "By the function that was called", amount, "Share", "Samples", "Function");
     else
-        BEGIN(sink, allocations->options.live ? "Types with most alive" : "Most allocated types", amount, "Share",
-              "Samples", "Type");
+        BEGIN(sink, allocations->options.live ? "Types with most alive" : "Most allocated types", amount,
+              "Share", "Samples", "Type");
     for (size_t i = 0; i < profile->type_count && i < top; i++) {
         const struct profile_type *type = profile->types[i];
 
-        ROW(sink, BYTES_TEXT(type->bytes), share_of(profile, type->bytes).text, COUNT_TEXT(type->samples), type->name);
+        ROW(sink, BYTES_TEXT(type->bytes), share_of(profile, type->bytes).text, COUNT_TEXT(type->samples),
+            type->name);
     }
     END(sink, NULL);
 }

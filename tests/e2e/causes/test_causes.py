@@ -233,7 +233,7 @@ def test_what_a_kernel_lacks_is_said_and_unexplained(name, missing, empty_shares
 def test_no_causes_attaches_to_no_tracepoint_but_that_of_oom_kills():
     target = start_target()
     traces = [start_trace(target, "--no-causes"), start_trace(target)]
-    links = ["".join(path.read_text() for path in Path(f"/proc/{trace.pid}/fdinfo").iterdir()) for trace in traces]
+    links = [run(["grep", "-rs", "tp_name", f"/proc/{trace.pid}/fdinfo"]).stdout for trace in traces]
     target.do("collect 0 3")
     plain, explained = (trace.interrupt() for trace in traces)
 

@@ -28,6 +28,8 @@ from test_alloc import start_alloc
 
 PLANTED = "Shop.Invoices.Render"
 RESUMED = "[resumed after await]"
+# A line's first stack then tends to be that of a GC which it sets off.
+FREQUENT_GCS = {"DOTNET_gcServer": "0", "DOTNET_GCgen0size": "40000"}
 
 
 def line_with(text, file):
@@ -46,13 +48,16 @@ def serve(program, runtime, capture, env=None):
 
 
 @pytest.mark.parametrize(
-    "runtime, code", [*((runtime, "jit") for runtime in RUNTIMES), (10, "optimised"), (8, "r2r"), (10, "r2r")]
+    "runtime, code", [*((runtime, "jit") for runtime in RUNTIMES), (10, "busy"), (8, "r2r"), (10, "r2r")]
 )
 def test_a_services_first_row_is_the_planted_method_with_its_line(runtime, code, tmp_path):
     program = DOTNET / ("Web/Web.dll" if code != "r2r" else f"Web-r2r-{runtime}/Web.dll")
-    lines = serve(program, runtime, tmp_path / "t", UNTIERED if code != "jit" else None)
+    env = {"jit": None, "busy": UNTIERED | FREQUENT_GCS}.get(code, UNTIERED)
+    lines = serve(program, runtime, tmp_path / "t", env)
     first = of_type(lines, "alloc_method")[0]
-    stacks = {tuple(name for name in site["stack"] if not name.startswith("System.")) for site in of_type(lines, "alloc")}
+    stacks = {
+        tuple(name for name in site["stack"] if not name.startswith("System.")) for site in of_type(lines, "alloc")
+    }
     ours = {stack for stack in stacks if PLANTED in stack}
     events = of_type(parse(succeed("report", tmp_path / "t", "--json", "--events")), "event")
     compiled = {e["fields"]["MethodNamespace"] for e in events if e["fields"].get("MethodFlags", 0) & 0x4000008 == 8}
@@ -85,7 +90,10 @@ def test_lines_from_an_embedded_pdb_in_loops_that_are_replaced(runtime, env):
     first = of_type(parse(succeed("alloc", "--json", *BY_TICKS, "--", *command, env=env)), "alloc_method")[0]
 
     assert first["name"] == "Workloads.Heap.Allocate" and first["lines"][0]["bytes"] == first["own_bytes"]
-    assert "new byte[" in (ROOT / "tests/workloads/Workload/Heap.cs").read_text().split("\n")[first["lines"][0]["line"] - 1]
+    assert (
+        "new byte["
+        in (ROOT / "tests/workloads/Workload/Heap.cs").read_text().split("\n")[first["lines"][0]["line"] - 1]
+    )
 
 
 def test_a_single_file_application_has_lines_from_the_pdb_beside_it():
@@ -98,7 +106,9 @@ def test_a_single_file_application_has_lines_from_the_pdb_beside_it():
 def test_a_pdb_that_is_not_the_assemblys_gives_no_lines(pdb, tmp_path):
     shutil.copytree(DOTNET / "Web", tmp_path / "app")
     path = tmp_path / "app/Web.pdb"
-    content = (DOTNET / "single-file/Bundled.pdb").read_bytes() if pdb == "of another build" else path.read_bytes()[:300]
+    content = (
+        (DOTNET / "single-file/Bundled.pdb").read_bytes() if pdb == "of another build" else path.read_bytes()[:300]
+    )
     path.unlink()
     run(["mkfifo", path]) if pdb == "a pipe" else path.write_bytes(content)
     first = of_type(serve(tmp_path / "app/Web.dll", 10, tmp_path / "t"), "alloc_method")[0]
@@ -132,7 +142,9 @@ def test_a_filter_leaves_its_part_of_the_whole(capture, options, takes):
     lines = parse(succeed("alloc", capture, "--json", *options))
 
     assert of_type(lines, "alloc") == [site for site in whole if takes(site)] != []
-    assert sum(m["own_bytes"] for m in of_type(lines, "alloc_method")) == sum(s["bytes"] for s in of_type(lines, "alloc"))
+    assert sum(m["own_bytes"] for m in of_type(lines, "alloc_method")) == sum(
+        s["bytes"] for s in of_type(lines, "alloc")
+    )
     assert re.search(r"\n  Filter +it leaves \d+\.\d% of", succeed("alloc", capture, *options))
 
 

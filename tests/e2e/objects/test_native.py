@@ -189,7 +189,9 @@ def test_a_stripped_library_is_named_by_its_debug_file_or_else_by_offsets(debug_
     lines = parse(succeed("alloc", "--native", "--json", "-o", tmp_path / "t", "--", *command))
     inner, outer = next(site["stack"][:2] for site in of_type(lines, "alloc") if "libleaks" in site["stack"][0])
 
-    assert outer == "libleaks.so!leak_unexported" and build_id(LEAKS).encode("utf-16-le") in (tmp_path / "t").read_bytes()
+    assert (
+        outer == "libleaks.so!leak_unexported" and build_id(LEAKS).encode("utf-16-le") in (tmp_path / "t").read_bytes()
+    )
     if debug_file in ("libleaks.so.dbg", "linked.debug"):
         assert inner == "libleaks.so!leak_in_static"
     else:

@@ -21,6 +21,7 @@ from harness import (
     start_target,
     succeed,
 )
+from natives import is_unhooked
 
 PAGE = (ROOT / "docs/bpftrace.md").read_text()
 ONE_LINERS = dict(re.findall(r"^(.+):\n\n```sh\nsudo (bpftrace .*)\n```", PAGE, re.M))
@@ -44,6 +45,8 @@ class Observed:
         )
         if "method_rundown" in command:  # which needs no events of the runtime's
             eventually(lambda: any("Workloads.Program.Main" in line for line in tool.output))
+        elif "native_alloc" in command:  # nor does this
+            eventually(lambda: not is_unhooked(self.target))
         else:
             eventually(lambda: tool.process.poll() is not None or self.target.do("nothing")["events_on"])
         eventually(lambda: "poll" in Path(f"/proc/{tool.pid}/wchan").read_text())  # with every probe attached
@@ -102,6 +105,12 @@ def allocated(seen):
     )
 
 
+def native(seen):
+    assert seen.maps["@bytes[calloc]"] == pytest.approx(120e6, rel=0.1)
+    assert seen.maps["@freed"] == pytest.approx(90e6, rel=0.15)
+    eventually(lambda: is_unhooked(seen.target))
+
+
 def methods_compiled(seen):
     assert re.search(r"^[0-9a-f]{8,} \d+ Workloads.Heap.Allocate$", seen.text, re.M) and "Program.Main" not in seen.text
 
@@ -144,6 +153,7 @@ CHECKS = {
     "Print the heap's size after each full GC": heap_size,
     "Count GCs in every process that has the library": every_process,
     "Sum allocated bytes by type": allocated,
+    "Sum the native bytes that are allocated, and those that are freed again": native,
     "Print each method that is compiled": methods_compiled,
     "List the methods that have code now": methods_now,
     "Count module loads": modules,
@@ -155,7 +165,8 @@ CHECKS = {
 
 @pytest.mark.parametrize("title", [*ONE_LINERS, *SCRIPTS])
 def test_documented(title, tmp_path):
-    extra_work = "named Größe𝒳" if CHECKS[title] in (allocated, modules) else "nothing"
+    work = {allocated: "named Größe𝒳", modules: "named Größe𝒳", native: "Natives.Leak nativememory 10000"}
+    extra_work = work.get(CHECKS[title], "nothing")
     CHECKS[title](Observed({**ONE_LINERS, **SCRIPTS}[title], tmp_path, extra_work=extra_work))
 
 

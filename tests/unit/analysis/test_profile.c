@@ -48,7 +48,8 @@ TEST(bytes_are_charged_to_the_nearest_of_the_users_frames_and_recursion_counts_o
     struct place *serve = place(&profile, "Serve", FRAME_FRAMEWORK, 0);
     struct place *outer = place(&profile, "Main", FRAME_USER, 1);
 
-    ADD(&profile, 10, resize, serve, place(&profile, "Load", FRAME_USER, 7), place(&profile, "Load", FRAME_USER, 9), outer);
+    ADD(&profile, 10, resize, serve, place(&profile, "Load", FRAME_USER, 7),
+        place(&profile, "Load", FRAME_USER, 9), outer);
     ADD(&profile, 20, place(&profile, "Load", FRAME_USER, 8), outer);
     ADD(&profile, 5, resize, serve);
     assert_int_equal(profile_finish(&profile), 0);
@@ -82,7 +83,8 @@ TEST(names_are_written_as_their_author_would)
         {"Shop.Box`1+<Load>d__4[System.__Canon].MoveNext", "Shop.Box`1[System.__Canon].Load"},
         {"Shop.Cart+<Load>d__4`1[Shop.Cart+<Save>d__5].MoveNext", "Shop.Cart.Load"},
         {"Shop.Cart+<Shop-ICart<T>-Load>d__4.MoveNext", "Shop.Cart.Shop.ICart<T>.Load"},
-        {"Shop.Cart+<Lines>d__4.System.Collections.Generic.IEnumerable<T>.GetEnumerator", "Shop.Cart.Lines (GetEnumerator)"},
+        {"Shop.Cart+<Lines>d__4.System.Collections.Generic.IEnumerable<T>.GetEnumerator",
+         "Shop.Cart.Lines (GetEnumerator)"},
         /* These are the author's, or not the C# compiler's. */
         {"Shop.Cart+Enumerator.MoveNext", NULL},
         {"Shop.Cart..ctor", NULL},
@@ -103,7 +105,8 @@ TEST(names_are_written_as_their_author_would)
 
 TEST(any_text_has_a_name)
 {
-    static const char pieces[][8] = {"<", ">", "+", ".", "[", "]", "d__", "b__", "g__", "|", "$", "c", "A", "`1", "+<>c"};
+    static const char pieces[][8] = {"<",   ">", "+", ".", "[", "]",  "d__", "b__",
+                                     "g__", "|", "$", "c", "A", "`1", "+<>c"};
     uint64_t seed = 1;
 
     for (int round = 0; round < 50000; round++) {
@@ -114,19 +117,24 @@ TEST(any_text_has_a_name)
         for (uint64_t count = random_below(&seed, 14); count; count--)
             end = stpcpy(end, pieces[random_below(&seed, ARRAY_SIZE(pieces))]);
         name = frame_source_name(text);
-        assert_true(name && strlen(name) <= 4 * strlen(text) + 16 && frame_role_of(text) <= ROLE_STATE_MACHINE);
+        assert_true(name && strlen(name) <= 4 * strlen(text) + 16 &&
+                    frame_role_of(text) <= ROLE_STATE_MACHINE);
         free(name);
     }
 }
 
-static void track(struct native_lifetimes *lifetimes, struct clr_NativeAllocation sample, struct sampled *alive)
+static void track(struct native_lifetimes *lifetimes, struct clr_NativeAllocation sample,
+                  struct sampled *alive)
 {
     assert_int_equal(native_lifetimes_track(lifetimes, &sample, 0, alive), 0);
 }
 
 TEST(mappings_are_alive_page_by_page)
 {
-    enum { PAGES = 200, PAGE = 4096 };
+    enum {
+        PAGES = 200,
+        PAGE = 4096
+    };
     struct native_totals totals = {0};
     struct native_lifetimes lifetimes = {.totals = &totals};
     struct event_type type = event_type_of(PROVIDER_GCTRACE, (uint16_t)EVENT_NativeUnmap, 0, 0, 0);
@@ -142,9 +150,13 @@ TEST(mappings_are_alive_page_by_page)
         uint64_t mapped = 0;
 
         if (maps)
-            track(&lifetimes, (struct clr_NativeAllocation){NATIVE_MMAP, 0, first * PAGE, count * PAGE, count * PAGE}, &alive);
+            track(&lifetimes,
+                  (struct clr_NativeAllocation){NATIVE_MMAP, 0, first * PAGE, count * PAGE, count * PAGE},
+                  &alive);
         else
-            native_lifetimes_take(&lifetimes, &(struct event){.type = &type, .payload = {cursor_over(unmap, sizeof(unmap)), 8}});
+            native_lifetimes_take(
+                &lifetimes,
+                &(struct event){.type = &type, .payload = {cursor_over(unmap, sizeof(unmap)), 8}});
         memset(is_mapped + first, maps, count);
         for (size_t i = 0; i < ARRAY_SIZE(is_mapped); i++)
             mapped += is_mapped[i] ? PAGE : 0;
@@ -175,5 +187,6 @@ TEST(a_block_that_the_table_had_no_room_for_is_counted_and_not_taken_for_a_leak)
 
 RUN_TESTS(CASE(equal_stacks_add_up_and_a_native_frame_is_not_its_managed_namesake),
           CASE(bytes_are_charged_to_the_nearest_of_the_users_frames_and_recursion_counts_once),
-          CASE(names_are_written_as_their_author_would), CASE(any_text_has_a_name), CASE(mappings_are_alive_page_by_page),
+          CASE(names_are_written_as_their_author_would), CASE(any_text_has_a_name),
+          CASE(mappings_are_alive_page_by_page),
           CASE(a_block_that_the_table_had_no_room_for_is_counted_and_not_taken_for_a_leak))

@@ -176,14 +176,14 @@ public static unsafe class Parts
     private static void LeaveHoles(int megabytes)
     {
         var doomed = new List<byte[]>();
-        // One that is kept is as large as the rest, so that each region gets some and none can be given back.
-        for (int i = 1; i <= megabytes * 5; i++)
+        // Those that are kept are as large as the rest, so that they lie all through each region. The GC gives back a region's free end.
+        for (int i = 1; i <= megabytes * 50; i++)
         {
-            doomed.Add(GC.AllocateArray<byte>(MB / 5, pinned: true));
+            doomed.Add(GC.AllocateArray<byte>(MB / 50, pinned: true));
             doomed[^1].AsSpan().Fill(1);
             if (i % 50 == 0)
             {
-                Kept.Add(GC.AllocateArray<byte>(MB / 5, pinned: true));
+                Kept.Add(GC.AllocateArray<byte>(MB / 50, pinned: true));
             }
         }
         GC.KeepAlive(doomed);

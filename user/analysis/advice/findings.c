@@ -62,8 +62,9 @@ const char *advice_on(uint32_t grower)
         [PART_GC_BOOKKEEPING] =
             "It grows with the heap and with GC handles. Look for a GCHandle that is never freed.",
         [PART_MALLOC_USED] =
-            "Native code holds this. Look for Marshal.AllocHGlobal or NativeMemory without a free, "
-            "and for objects that wrap native memory and are not disposed.",
+            "Native code holds this. If it grows, `sudo gctrace alloc --native --live -p PID` shows who "
+            "allocates it. "
+            "Look for a missing free, and for objects that wrap native memory and are not disposed.",
         [PART_MALLOC_FREE] = "malloc keeps what was freed. Set MALLOC_ARENA_MAX=2, or preload jemalloc.",
         [PART_CODE] =
             "Look for code that is made at run time, again and again: compiled expressions, regular "
@@ -76,8 +77,8 @@ const char *advice_on(uint32_t grower)
             "The kernel can drop the pages of a file on disk, but not shared memory. Unmap and remove what "
             "is no longer needed.",
         [PART_ANONYMOUS] =
-            "A native library maps this by itself, or through an allocator of its own. Look for objects "
-            "that wrap one and are not disposed.",
+            "A native library maps this by itself, or through an allocator of its own. If it grows, "
+            "`sudo gctrace alloc --native --live -p PID` shows who does.",
         [GROWER_OF(CHARGE_OTHERS)] =
             "Other processes share the limit. Give them one of their own, or raise it.",
         [GROWER_OF(CHARGE_TMPFS)] =

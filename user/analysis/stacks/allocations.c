@@ -14,8 +14,11 @@ struct raw_site_key {
 };
 
 struct raw_site {
-    struct sampled all;
-    struct fates fates;
+    struct tally all;
+    union {
+        struct fates fates;
+        struct sampled native_alive;
+    };
 };
 
 void allocations_begin(struct allocations *allocations, struct allocation_profile *result,
@@ -50,15 +53,15 @@ static struct profile_type *type_of(struct allocations *allocations, const struc
 }
 
 /* Returns NULL without memory. */
-static struct raw_site *count(struct allocations *allocations, const struct event *event, struct profile_type *type,
-                              enum heap heap, uint64_t bytes)
+static struct raw_site *count(struct allocations *allocations, const struct event *event,
+                              struct profile_type *type, enum heap heap, uint64_t bytes)
 {
     struct raw_site_key key = {call_stacks_of(&allocations->stacks, event), type, heap};
     struct raw_site *site =
         key.stack ? map_get_key(&allocations->raw_sites, &key, sizeof(key), sizeof(*site)) : NULL;
 
     if (site)
-        sampled_add(&site->all, &(struct sampled){.bytes = bytes, .samples = 1});
+        site->all = (struct tally){site->all.bytes + bytes, site->all.samples + 1};
     return site;
 }
 
@@ -97,7 +100,8 @@ static int take_sample(struct allocations *allocations, const struct event *even
     if (!site)
         return -ENOMEM;
     return allocations->result->options.live && sample.address
-               ? lifetimes_track(&allocations->lifetimes, sample.address, sample.heap != HEAP_SMALL, sample.bytes, &site->fates)
+               ? lifetimes_track(&allocations->lifetimes, sample.address, sample.heap != HEAP_SMALL,
+                                 sample.bytes, &site->fates)
                : 0;
 }
 
@@ -109,7 +113,8 @@ static int take_native_sample(struct allocations *allocations, const struct even
         profile_type_named(&allocations->result->stacks, name_of(&native_function_names, sample.Function));
     struct raw_site *site = type ? count(allocations, event, type, HEAP_NATIVE, sample.Bytes) : NULL;
 
-    return site ? native_lifetimes_track(&allocations->native, &sample, event->time_ns, &site->fates.alive) : -ENOMEM;
+    return site ? native_lifetimes_track(&allocations->native, &sample, event->time_ns, &site->native_alive)
+                : -ENOMEM;
 }
 
 int allocations_take(struct allocations *allocations, const struct event *event)
@@ -123,7 +128,8 @@ int allocations_take(struct allocations *allocations, const struct event *event)
     if (allocations->result->options.live && lifetimes_take(&allocations->lifetimes, event))
         return -ENOMEM;
     if (event->type->key != EVENT_GCTriggered)
-        return native_lifetimes_take(&allocations->native, event) ?: call_stacks_take(&allocations->stacks, event);
+        return native_lifetimes_take(&allocations->native, event)
+                   ?: call_stacks_take(&allocations->stacks, event);
     if (!event->stack.left || !reason_is_induced(clr_read_GCTriggered(&payload).Reason))
         return 0;
     return count(allocations, event, NULL, HEAP_SMALL, 0) ? 0 : -ENOMEM;
@@ -134,7 +140,8 @@ static int add_site(struct allocations *allocations, const struct raw_site_key *
 {
     struct allocation_profile *result = allocations->result;
     struct place *places[MAX_FRAMES];
-    int depth = call_stacks_name(&allocations->stacks, key->stack, &result->stacks, result->options.raw_frames, places);
+    int depth = call_stacks_name(&allocations->stacks, key->stack, &result->stacks,
+                                 result->options.raw_frames, places);
     struct site path = {list, key->type, key->heap, (size_t)depth, {.places = places}, weight};
 
     if (depth < 0)
@@ -142,6 +149,33 @@ static int add_site(struct allocations *allocations, const struct raw_site_key *
     if (list == LIST_MAIN)
         sampled_add(&result->unfiltered, &weight);
     return profile_filter_takes(&result->options.filter, &path) ? profile_add(&result->stacks, &path) : 0;
+}
+
+static int add_tally(struct allocations *allocations, const struct raw_site_key *key, enum site_list list,
+                     struct tally tally, double scale)
+{
+    return tally.samples ? add_site(allocations, key, list,
+                                    (struct sampled){.bytes = scale_bytes(tally.bytes, scale),
+                                                     .samples = tally.samples})
+                         : 0;
+}
+
+static int add_raw_site(struct allocations *allocations, const struct raw_site *site, double scale)
+{
+    const struct profile_options *options = &allocations->result->options;
+    const struct raw_site_key *key = map_key_of(site, &(size_t){0});
+
+    if ((key->heap == HEAP_NATIVE) != options->native)
+        return 0;
+    if (!key->type)
+        return add_tally(allocations, key, LIST_COLLECTS, site->all, 1);
+    if (!options->live)
+        return add_tally(allocations, key, LIST_MAIN, site->all, options->native ? 1 : scale);
+    if (options->native)
+        return site->native_alive.samples ? add_site(allocations, key, LIST_MAIN, site->native_alive) : 0;
+    return add_tally(allocations, key, LIST_MAIN, site->fates.alive, scale)
+               ?: add_tally(allocations, key, LIST_DIED, site->fates.died_old, scale)
+               ?: add_tally(allocations, key, LIST_PROMOTED, site->fates.promoted, scale);
 }
 
 int allocations_finish(struct allocations *allocations, double scale, uint64_t end_ns)
@@ -158,21 +192,9 @@ int allocations_finish(struct allocations *allocations, double scale, uint64_t e
                           scale_bytes(lifetimes->unexamined_bytes, scale)};
     call_stacks_finish(&allocations->stacks);
     profile_filter_choose_types(&result->options.filter, &result->stacks);
-    map_for_each (&allocations->raw_sites, site) {
-        const struct raw_site_key *key = map_key_of(site, &(size_t){0});
-        struct sampled lists[LIST_COUNT] = {
-            [LIST_DIED] = site->fates.died_old, [LIST_PROMOTED] = site->fates.promoted};
-
-        if ((key->heap == HEAP_NATIVE) != result->options.native)
-            continue;
-        lists[key->type ? LIST_MAIN : LIST_COLLECTS] =
-            result->options.live && key->type ? site->fates.alive : site->all;
-        for (enum site_list list = LIST_MAIN; list < LIST_COUNT; list++) {
-            lists[list].bytes = scale_bytes(lists[list].bytes, is_managed_sample(key) ? scale : 1);
-            if (lists[list].samples && add_site(allocations, key, list, lists[list]))
-                return -ENOMEM;
-        }
-    }
+    map_for_each (&allocations->raw_sites, site)
+        if (add_raw_site(allocations, site, scale))
+            return -ENOMEM;
     return profile_finish(&result->stacks);
 }
 

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "base/util.h"
 
+#define MAX_REMEMBERED 200000
+
 /* Its key is its calls, as pointers. */
 struct call_stack {
     uint64_t first_ns;
@@ -25,9 +27,8 @@ struct call_key {
     const struct native_code *native;
 };
 
-/* A place from which code calls. */
+/* A place from which code calls. Its key is a struct call_key. */
 struct call {
-    struct call_key key;
     const char *file;
     uint32_t line;
     /* Once it has been named. */
@@ -37,11 +38,12 @@ struct call {
 
 static struct call *call_at(struct call_stacks *stacks, struct call_key key)
 {
-    struct call *call = map_get_key(&stacks->calls, &key, sizeof(key), sizeof(*call));
+    return map_get_key(&stacks->calls, &key, sizeof(key), sizeof(struct call));
+}
 
-    if (call)
-        call->key = key;
-    return call;
+static const struct call_key *key_of(const struct call *call)
+{
+    return map_key_of(call, &(size_t){0});
 }
 
 static const char *keep(struct call_stacks *stacks, struct utf16 text)
@@ -59,9 +61,11 @@ static int take_native_frame(struct call_stacks *stacks, struct clr_NativeFrame 
 
     if (!current || !code || !symbol)
         return -ENOMEM;
-    *code = (struct native_code){NULL, keep(stacks, given.Library), keep(stacks, given.BuildId), given.Offset};
-    if (arena->failed || (*symbol ? asprintf(&name, "%s!%s", basename(code->library), symbol)
-                                  : asprintf(&name, "%s+0x%" PRIx64, basename(code->library), code->offset)) < 0 ||
+    *code =
+        (struct native_code){NULL, keep(stacks, given.Library), keep(stacks, given.BuildId), given.Offset};
+    if (arena->failed ||
+        (*symbol ? asprintf(&name, "%s!%s", basename(code->library), symbol)
+                 : asprintf(&name, "%s+0x%" PRIx64, basename(code->library), code->offset)) < 0 ||
         !(code->name = arena_keep_text(arena, name)))
         return -ENOMEM;
     stacks->native_changes += *current != NULL;
@@ -99,7 +103,8 @@ static const struct call_stack *resolve(struct call_stacks *stacks, const struct
     size_t depth = 0;
     struct call_stack *stack;
 
-    for (struct cursor bytes = event->stack; bytes.left && depth < MAX_FRAMES && map_count(&stacks->calls) < MAX_STACKS;) {
+    for (struct cursor bytes = event->stack;
+         bytes.left && depth < MAX_FRAMES && map_count(&stacks->calls) < MAX_STACKS;) {
         /* A return address can be one past its method's end. */
         uint64_t address = cursor_pointer(&bytes, event->payload.pointer_size) - 1;
         const struct method *method = identities_method_at(&stacks->identities, address);
@@ -111,8 +116,8 @@ static const struct call_stack *resolve(struct call_stacks *stacks, const struct
     stack = map_find_key(&stacks->stacks, calls, depth * sizeof(void *));
     if (stack)
         return stack;
-    stack = map_get_key(&stacks->stacks, calls, map_count(&stacks->stacks) < MAX_STACKS ? depth * sizeof(void *) : 0,
-                        sizeof(*stack));
+    stack = map_get_key(&stacks->stacks, calls,
+                        map_count(&stacks->stacks) < MAX_STACKS ? depth * sizeof(void *) : 0, sizeof(*stack));
     if (stack)
         stack->first_ns = event->time_ns;
     return stack;
@@ -123,7 +128,7 @@ const struct call_stack *call_stacks_of(struct call_stacks *stacks, const struct
     uint64_t changes = stacks->identities.changes + stacks->native_changes;
     const struct call_stack **known;
 
-    if (stacks->changes_seen != changes || map_count(&stacks->by_address) >= MAX_STACKS)
+    if (stacks->changes_seen != changes || map_count(&stacks->by_address) >= MAX_REMEMBERED)
         map_clear(&stacks->by_address, NULL);
     stacks->changes_seen = changes;
     known = map_get_key(&stacks->by_address, event->stack.at, event->stack.left, sizeof(void *));
@@ -140,7 +145,7 @@ void call_stacks_finish(struct call_stacks *stacks)
 /* By its assembly, since programs put their own methods into Microsoft's namespaces. */
 static enum frame_code code_of(const struct call_stacks *stacks, const struct call *call, const char *name)
 {
-    const struct method *method = call->key.method;
+    const struct method *method = key_of(call)->method;
     const struct module *module = method ? identities_module_of(&stacks->identities, method) : NULL;
     const char *assembly = module ? module->path : name;
 
@@ -151,7 +156,8 @@ static enum frame_code code_of(const struct call_stacks *stacks, const struct ca
     for (const char *at = assembly; module && *at; at++)
         if (*at == '/' || *at == '\\')
             assembly = at + 1;
-    if (!assembly_is_of_framework(assembly) && !text_after(assembly, "Interop") && !text_after(assembly, "mscorlib"))
+    if (!assembly_is_of_framework(assembly) && !text_after(assembly, "Interop") &&
+        !text_after(assembly, "mscorlib"))
         return FRAME_USER;
     return text_after(assembly, "Microsoft.") ? FRAME_FRAMEWORK : FRAME_LIBRARY;
 }
@@ -159,24 +165,26 @@ static enum frame_code code_of(const struct call_stacks *stacks, const struct ca
 /* Returns false without memory. A call that is in no managed method of a file that says so gets no place. */
 static bool name_call(struct call_stacks *stacks, struct call *call, struct profile *profile, bool raw)
 {
-    const struct native_code *native = call->key.native;
-    const char *name = call->key.method ? call->key.method->name : NULL;
+    const struct native_code *native = key_of(call)->native;
+    const char *name = key_of(call)->method ? key_of(call)->method->name : NULL;
     SCOPED_MEMORY char *source_name = NULL;
 
     if (native) {
-        call->place = profile_place(profile, &(struct place){.frame = profile_frame(profile, native->name, FRAME_NATIVE),
-                                                             .file = native->library,
-                                                             .build_id = native->build_id,
-                                                             .number = native->offset});
+        call->place = profile_place(
+            profile, &(struct place){.frame = profile_frame(profile, native->name, FRAME_NATIVE),
+                                     .file = native->library,
+                                     .build_id = native->build_id,
+                                     .number = native->offset});
         return call->place;
     }
-    if (!name && !universal_name(&stacks->universal, call->key.address, &name))
+    if (!name && !universal_name(&stacks->universal, key_of(call)->address, &name))
         return true;
     if (name && !raw) {
         call->role = frame_role_of(name);
         source_name = frame_source_name(name);
     }
-    call->place = profile_place(profile, &(struct place){.frame = profile_frame(profile, source_name ?: name, code_of(stacks, call, name)),
+    call->place = profile_place(profile, &(struct place){.frame = profile_frame(profile, source_name ?: name,
+                                                                                code_of(stacks, call, name)),
                                                          .file = call->file,
                                                          .number = call->line});
     return call->place;
@@ -189,8 +197,8 @@ static bool is_left_by_replacement(const struct method *inner, const struct meth
            METHOD_TIER(inner->flags) == TIER_ON_STACK_REPLACEMENT;
 }
 
-static int name_calls(struct call_stacks *stacks, const struct call_stack *stack, struct profile *profile, bool raw,
-                      const struct call **named)
+static int name_calls(struct call_stacks *stacks, const struct call_stack *stack, struct profile *profile,
+                      bool raw, const struct call **named)
 {
     size_t size;
     struct call *const *calls = map_key_of(stack, &size);
@@ -199,7 +207,7 @@ static int name_calls(struct call_stacks *stacks, const struct call_stack *stack
 
     for (size_t i = 0; i < size / sizeof(void *); i++) {
         struct call *call = calls[i];
-        struct call_key key = call->key;
+        struct call_key key = *key_of(call);
 
         if (!key.method && !key.native &&
             (key.method = identities_method_then(&stacks->identities, key.address, stack->first_ns)))
@@ -215,11 +223,11 @@ static int name_calls(struct call_stacks *stacks, const struct call_stack *stack
 
 static bool is_in_runtime(const struct call *call)
 {
-    return call->key.native && text_after(call->key.native->name, "libcoreclr.so");
+    return key_of(call)->native && text_after(key_of(call)->native->name, "libcoreclr.so");
 }
 
-int call_stacks_name(struct call_stacks *stacks, const struct call_stack *stack, struct profile *profile, bool raw,
-                     struct place **places)
+int call_stacks_name(struct call_stacks *stacks, const struct call_stack *stack, struct profile *profile,
+                     bool raw, struct place **places)
 {
     const struct call *calls[MAX_FRAMES];
     int count = name_calls(stacks, stack, profile, raw, calls);
@@ -234,14 +242,15 @@ int call_stacks_name(struct call_stacks *stacks, const struct call_stack *stack,
 
         /* What lies beyond only happened to finish the task that was awaited. */
         if (call->role == ROLE_RESUMER && depth) {
-            places[depth] = profile_place(profile, &(struct place){.frame = profile_frame(profile, RESUMED_FRAME, FRAME_MARK)});
+            places[depth] = profile_place(
+                profile, &(struct place){.frame = profile_frame(profile, RESUMED_FRAME, FRAME_MARK)});
             return places[depth] ? depth + 1 : -ENOMEM;
         }
         if (call->role >= ROLE_MACHINERY || (managed_depth && is_in_runtime(call)))
             continue;
         if (!starts_inner)
             places[depth++] = call->place;
-        if (!raw && call->key.method)
+        if (!raw && key_of(call)->method)
             managed_depth = depth;
         inner = call;
     }

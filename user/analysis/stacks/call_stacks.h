@@ -1,5 +1,5 @@
-/* Gives names to the stacks of a process's events. A frame is tied to its code when its sample comes if it can
- * be, and otherwise at the end, by which time a rundown may have come. */
+/* Gives names to the stacks of a process's events. A frame is tied to its code when its sample comes if it
+ * can be, and otherwise at the end, by which time a rundown may have come. */
 #pragma once
 
 #include "analysis/stacks/frame_names.h"
@@ -31,9 +31,9 @@ const struct call_stack *call_stacks_of(struct call_stacks *stacks, const struct
 /* Call this after the last event, and before the next function. */
 void call_stacks_finish(struct call_stacks *stacks);
 
-/* Stores up to MAX_FRAMES places, innermost first, and returns how many, or -ENOMEM. Unless `raw`, they are as
- * frame_names.h says. Always give it the same profile and choice. */
-int call_stacks_name(struct call_stacks *stacks, const struct call_stack *stack, struct profile *profile, bool raw,
-                     struct place **places);
+/* Stores up to MAX_FRAMES places, innermost first, and returns how many, or -ENOMEM. Unless `raw`, they are
+ * as frame_names.h says. Always give it the same profile and choice. */
+int call_stacks_name(struct call_stacks *stacks, const struct call_stack *stack, struct profile *profile,
+                     bool raw, struct place **places);
 
 void call_stacks_free(struct call_stacks *stacks);

@@ -1,9 +1,11 @@
-/* The C# compiler names what it makes as <Owner>K__Rest, where K says what it is (GeneratedNameKind in Roslyn):
+/* The C# compiler names what it makes as <Owner>K__Rest, where K says what it is (GeneratedNameKind in
+ * Roslyn):
  *
- *     Shop+<Load>d__4.MoveNext                   Shop.Load                the body of an async method or iterator
- *     Shop+<>c__DisplayClass2_0.<Load>b__1       Shop.Load (lambda 1)     in a class of captured variables
- *     Shop.<Load>g__Parse|2_0                    Shop.Load.Parse          a local function
- *     Program+<>c+<<<Main>$>b__0_3>d.MoveNext    Program.Main (lambda 3)  an async lambda among top-level statements
+ *     Shop+<Load>d__4.MoveNext                   Shop.Load                the body of an async method or
+ * iterator Shop+<>c__DisplayClass2_0.<Load>b__1       Shop.Load (lambda 1)     in a class of captured
+ * variables Shop.<Load>g__Parse|2_0                    Shop.Load.Parse          a local function
+ *     Program+<>c+<<<Main>$>b__0_3>d.MoveNext    Program.Main (lambda 3)  an async lambda among top-level
+ * statements
  */
 #include "analysis/stacks/frame_names.h"
 
@@ -115,7 +117,8 @@ static void write_method(FILE *out, struct span name, unsigned depth)
         fprintf(out, ".%.*s", (int)(find_outside(rest, "|") - rest.at), rest.at);
 }
 
-/* A name's parts: the author's type, the types that the compiler nested in it, their arguments, and the method. */
+/* A name's parts: the author's type, the types that the compiler nested in it, their arguments, and the
+ * method. */
 struct parts {
     struct span type;
     struct span state_machine; /* empty unless the innermost type is one */
@@ -178,8 +181,8 @@ char *frame_source_name(const char *name)
     out = open_memstream(&text, &size);
     if (!out)
         return NULL;
-    fprintf(out, "%.*s%.*s.", (int)(parts.type.end - name), name, (int)(parts.arguments.end - parts.arguments.at),
-            parts.arguments.at ?: "");
+    fprintf(out, "%.*s%.*s.", (int)(parts.type.end - name), name,
+            (int)(parts.arguments.end - parts.arguments.at), parts.arguments.at ?: "");
     write_method(out, parts.state_machine.at ? parts.state_machine : parts.method, 0);
     /* An iterator's other methods, of which the compiler writes some with their interface's name. */
     if (parts.state_machine.at && !is_body(&parts))

@@ -267,8 +267,7 @@ static void count_fates(struct lifetimes *lifetimes, const struct tracked_object
 {
     for (size_t i = 0; i < count; i++) {
         const struct tracked_object *object = &objects[i];
-        struct sampled *fate =
-            object->has_survived_full_gc ? &object->fates->alive : &object->fates->promoted;
+        struct tally *fate = object->has_survived_full_gc ? &object->fates->alive : &object->fates->promoted;
 
         if (object->is_replaced) {
             count_death(object);

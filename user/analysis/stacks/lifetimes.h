@@ -1,17 +1,21 @@
 /* Follows sampled objects from GC to GC, by the ranges that each says have survived or moved. */
 #pragma once
 
-#include "analysis/stacks/profile.h"
 #include "base/buffer.h"
 #include "clr/event.h"
 #include "clr/pairing.h"
 
+struct tally {
+    uint64_t bytes;
+    uint64_t samples;
+};
+
 /* What became of a set of samples. */
 struct fates {
     /* These two are known from lifetimes_finish on. */
-    struct sampled alive;    /* at the last full GC */
-    struct sampled promoted; /* by a young GC since then: no GC can have found them dead where they now are */
-    struct sampled died_old; /* in gen2 or the large or pinned heap, having survived a GC */
+    struct tally alive;    /* at the last full GC */
+    struct tally promoted; /* by a young GC since then: no GC can have found them dead where they now are */
+    struct tally died_old; /* in gen2 or the large or pinned heap, having survived a GC */
 };
 
 struct tracked_object {

@@ -34,11 +34,13 @@ static struct native_block pages_at(uint64_t address, uint64_t size)
     uint64_t start = min_u64(address, INT64_MAX);
 
     return (struct native_block){.start = start,
-                                 .end = start + (min_u64(size, INT64_MAX / 2) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES};
+                                 .end = start + (min_u64(size, INT64_MAX / 2) + PAGE_BYTES - 1) / PAGE_BYTES *
+                                                    PAGE_BYTES};
 }
 
 /* Keeps that much of a mapping, where nothing else is. */
-static int keep_mapping(struct native_lifetimes *lifetimes, const struct native_block *whole, uint64_t start, uint64_t end)
+static int keep_mapping(struct native_lifetimes *lifetimes, const struct native_block *whole, uint64_t start,
+                        uint64_t end)
 {
     double share = (double)(end - start) / (double)(whole->end - whole->start);
     double bytes = (double)whole->bytes * share;
@@ -48,7 +50,8 @@ static int keep_mapping(struct native_lifetimes *lifetimes, const struct native_
         return 0;
     part = malloc(sizeof(*part));
     if (part)
-        *part = (struct native_block){start, end, bytes < 0x1p63 ? (uint64_t)bytes : whole->bytes, whole->born_ns, whole->alive};
+        *part = (struct native_block){start, end, bytes < 0x1p63 ? (uint64_t)bytes : whole->bytes,
+                                      whole->born_ns, whole->alive};
     if (!part || !tsearch(part, &lifetimes->mappings, compare_ranges)) {
         free(part);
         return -ENOMEM;
@@ -74,7 +77,8 @@ static int unmap(struct native_lifetimes *lifetimes, struct native_block range)
         tdelete(found, &lifetimes->mappings, compare_ranges);
         lifetimes->mapping_count--;
         lifetimes->totals->live_bytes -= found->bytes;
-        result = keep_mapping(lifetimes, found, found->start, range.start) ?: keep_mapping(lifetimes, found, range.end, found->end);
+        result = keep_mapping(lifetimes, found, found->start, range.start)
+                     ?: keep_mapping(lifetimes, found, range.end, found->end);
         free(found);
     }
     return result;
@@ -113,7 +117,8 @@ int native_lifetimes_track(struct native_lifetimes *lifetimes, const struct clr_
     block.born_ns = time_ns;
     block.alive = alive;
     lifetimes->totals->allocated_bytes += sample->Bytes;
-    if ((!is_mapping && !sample->Id) || map_count(&lifetimes->blocks) + lifetimes->mapping_count >= MAX_FOLLOWED) {
+    if ((!is_mapping && !sample->Id) ||
+        map_count(&lifetimes->blocks) + lifetimes->mapping_count >= MAX_FOLLOWED) {
         sampled_add(&lifetimes->totals->unfollowed, &(struct sampled){.bytes = sample->Bytes, .samples = 1});
         return 0;
     }
@@ -139,6 +144,7 @@ int native_lifetimes_take(struct native_lifetimes *lifetimes, const struct event
         status = clr_read_NativeSampling(&payload);
         totals->began_ns = totals->was_sampled ? totals->began_ns : event->time_ns;
         totals->was_sampled = true;
+        totals->has_mappings = status.SamplesMappings;
         totals->libraries = (uint32_t)max_u64(totals->libraries, status.Libraries);
         totals->unhooked_libraries = (uint32_t)max_u64(totals->unhooked_libraries, status.UnhookedLibraries);
         return 0;
@@ -161,7 +167,8 @@ static void count_alive(const struct native_block *block, uint64_t end_ns)
 {
     uint64_t age_ns = saturating_sub(end_ns, block->born_ns);
 
-    sampled_add(block->alive, &(struct sampled){block->bytes, 1, (double)block->bytes * (double)age_ns, age_ns});
+    sampled_add(block->alive,
+                &(struct sampled){block->bytes, 1, (double)block->bytes * (double)age_ns, age_ns});
 }
 
 static void count_mapping(const void *node, VISIT visit, void *end_ns)

@@ -5,6 +5,7 @@
 
 struct native_totals {
     bool was_sampled;
+    bool has_mappings; /* mmap was sampled too */
     uint32_t libraries;
     uint32_t unhooked_libraries;
     uint64_t began_ns;

@@ -46,8 +46,12 @@ static const char *kept_text(struct profile *profile, const char *text)
 
 struct place *profile_place(struct profile *profile, const struct place *like)
 {
-    struct place key = {like->frame, kept_text(profile, like->file), kept_text(profile, like->build_id), like->number, 0, NULL};
-    struct place *place = key.frame ? map_get_key(&profile->places, &key, offsetof(struct place, own_bytes), sizeof(*place)) : NULL;
+    struct place key = {
+        like->frame, kept_text(profile, like->file), kept_text(profile, like->build_id), like->number, 0,
+        NULL};
+    struct place *place =
+        key.frame ? map_get_key(&profile->places, &key, offsetof(struct place, own_bytes), sizeof(*place))
+                  : NULL;
 
     if (place && !place->frame)
         *place = key;
@@ -87,7 +91,8 @@ static void count(struct profile *profile, const struct site *path)
     profile->lists[path->list].samples += path->sum.samples;
     profile->frames += path->depth * path->sum.samples;
     for (size_t i = 0; i < path->depth; i++)
-        profile->unknown_frames += strcmp(path->places[i]->frame->name, UNKNOWN_FRAME) ? 0 : path->sum.samples;
+        profile->unknown_frames +=
+            strcmp(path->places[i]->frame->name, UNKNOWN_FRAME) ? 0 : path->sum.samples;
     if (path->list != LIST_MAIN)
         return;
     path->type->bytes += path->sum.bytes;
@@ -141,7 +146,8 @@ static int compare_sites(const void *a, const void *b)
     const struct site *first = *(const void *const *)a;
     const struct site *second = *(const void *const *)b;
 
-    return descending(first->sum.bytes, second->sum.bytes) ?: descending(first->sum.samples, second->sum.samples);
+    return descending(first->sum.bytes, second->sum.bytes)
+               ?: descending(first->sum.samples, second->sum.samples);
 }
 
 static int compare_methods(const void *a, const void *b)

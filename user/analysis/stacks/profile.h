@@ -108,8 +108,8 @@ struct profile {
     struct arena arena;
 };
 
-/* All three find it or add it, and return NULL without memory. A frame whose name is unknown is given NULL. Of
- * a place, only the fields up to `number` are looked at. */
+/* All three find it or add it, and return NULL without memory. A frame whose name is unknown is given NULL.
+ * Of a place, only the fields up to `number` are looked at. */
 struct profile_type *profile_type_named(struct profile *profile, const char *name);
 struct frame *profile_frame(struct profile *profile, const char *name, enum frame_code code);
 struct place *profile_place(struct profile *profile, const struct place *like);

@@ -38,5 +38,6 @@ bool profile_filter_takes(const struct profile_filter *filter, const struct site
 
     for (size_t i = 0; i < path->depth && !has_frame; i++)
         has_frame = name_has(path->places[i]->frame->name, filter->frame);
-    return has_frame && (!path->type || (!path->type->is_left_out && (!filter->heaps || filter->heaps >> path->heap & 1)));
+    return has_frame &&
+           (!path->type || (!path->type->is_left_out && (!filter->heaps || filter->heaps >> path->heap & 1)));
 }

@@ -4,7 +4,8 @@
 #include "base/json.h"
 #include "view/allocation_sections.h"
 
-static void put_ages(struct json_object *line, const struct process_result *process, const struct sampled *sum)
+static void put_ages(struct json_object *line, const struct process_result *process,
+                     const struct sampled *sum)
 {
     if (!profile_has_ages(&process->allocations))
         return;
@@ -60,8 +61,10 @@ static struct json_object *json_survival(const struct process_result *process)
 
     json_put_count(line, "gcs", allocations->survival.gcs);
     json_put_count(line, "full_gcs", allocations->survival.full_gcs);
-    json_put_known(line, "alive_bytes", allocations->survival.full_gcs, allocations->stacks.lists[LIST_MAIN].bytes);
-    json_put_known(line, "died_bytes", allocations->survival.full_gcs, allocations->stacks.lists[LIST_DIED].bytes);
+    json_put_known(line, "alive_bytes", allocations->survival.full_gcs,
+                   allocations->stacks.lists[LIST_MAIN].bytes);
+    json_put_known(line, "died_bytes", allocations->survival.full_gcs,
+                   allocations->stacks.lists[LIST_DIED].bytes);
     json_put_count(line, "promoted_bytes", allocations->stacks.lists[LIST_PROMOTED].bytes);
     json_put_count(line, "unexamined_bytes", allocations->survival.unexamined_bytes);
     json_put_count(line, "unknown_bytes", allocations->survival.unknown_bytes);
@@ -83,6 +86,7 @@ static struct json_object *json_native(const struct process_result *process)
     json_put_known(line, "explained_bytes", growth.is_known, growth.explained_bytes);
     json_put_count(line, "libraries", native->libraries);
     json_put_count(line, "unhooked_libraries", native->unhooked_libraries);
+    json_put_flag(line, "sampled_mmap", native->has_mappings);
     return line;
 }
 

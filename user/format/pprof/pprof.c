@@ -102,8 +102,10 @@ static uint64_t location_of(struct pprof *pprof, const struct place *place)
     location.n_line = part.n_location = 1;
     location.line = (Pprof__Line *[]){&line};
     part.location = (Pprof__Location *[]){&location};
-    if (number_for(pprof, &pprof->locations,
-                   (int64_t[]){(int64_t)(location.mapping_id << 32 | line.function_id), (int64_t)place->number}, &location.id))
+    if (number_for(
+            pprof, &pprof->locations,
+            (int64_t[]){(int64_t)(location.mapping_id << 32 | line.function_id), (int64_t)place->number},
+            &location.id))
         write_part(pprof, &part);
     return location.id;
 }
@@ -139,7 +141,8 @@ static void add_site(struct pprof *pprof, uint32_t pid, const struct site *site)
     for (; sample.n_location_id < site->depth; sample.n_location_id++)
         locations[sample.n_location_id] = location_of(pprof, site->places[sample.n_location_id]);
     if (!sample.n_location_id)
-        locations[sample.n_location_id++] = location_of(pprof, &(struct place){.frame = &(struct frame){.name = UNKNOWN_FRAME}});
+        locations[sample.n_location_id++] =
+            location_of(pprof, &(struct place){.frame = &(struct frame){.name = UNKNOWN_FRAME}});
     labels[0].key = string_index(pprof, "type");
     labels[0].str = string_index(pprof, site->type->name);
     labels[1].key = string_index(pprof, "heap");
@@ -148,8 +151,9 @@ static void add_site(struct pprof *pprof, uint32_t pid, const struct site *site)
     labels[2].num = pid;
     sample.location_id = locations;
     sample.n_value = pprof->value_count;
-    sample.value = site->list == LIST_PROMOTED ? (int64_t[]){0, 0, (int64_t)site->sum.bytes}
-                                               : (int64_t[]){(int64_t)site->sum.samples, (int64_t)site->sum.bytes, 0};
+    sample.value = site->list == LIST_PROMOTED
+                       ? (int64_t[]){0, 0, (int64_t)site->sum.bytes}
+                       : (int64_t[]){(int64_t)site->sum.samples, (int64_t)site->sum.bytes, 0};
     sample.n_label = ARRAY_SIZE(labels);
     sample.label = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2]};
     part.n_sample = 1;

@@ -9,7 +9,7 @@
 
 struct pprof {
     gzFile file;
-    struct map strings; /* text -> its index */
+    struct map strings;   /* text -> its index */
     struct map functions; /* these three: what tells one apart -> its id */
     struct map mappings;
     struct map locations;

@@ -95,26 +95,35 @@ static void write_native_notes(FILE *out, const struct process_result *process)
     if (growth.is_known && growth.grown_bytes < LEAST_GROWTH_BYTES)
         fprintf(out, "  Growth      native memory grew by less than %s\n", BYTES_TEXT(LEAST_GROWTH_BYTES));
     else if (growth.is_known)
-        fprintf(out, "  Growth      native memory grew by %s, of which the samples that are alive explain %.0f%%\n",
-                BYTES_TEXT(growth.grown_bytes), 100.0 * (double)growth.explained_bytes / (double)growth.grown_bytes);
+        fprintf(
+            out,
+            "  Growth      native memory grew by %s, of which the samples that are alive explain %.0f%%\n",
+            BYTES_TEXT(growth.grown_bytes),
+            100.0 * (double)growth.explained_bytes / (double)growth.grown_bytes);
     if (growth.grown_bytes - growth.explained_bytes >= max_u64(LEAST_GROWTH_BYTES, growth.grown_bytes / 4))
         fprintf(out,
-                "  Unexplained %s may be from a library's private allocator, from a P/Invoke of malloc itself, or "
+                "  Unexplained %s may be from a library's private allocator, from a P/Invoke of malloc "
+                "itself, or "
                 "pages of older allocations that were first touched now\n",
                 BYTES_TEXT(growth.grown_bytes - growth.explained_bytes));
     if (!native->libraries || native->unhooked_libraries)
         fprintf(out, "  Incomplete  the calls of %s libraries could not be sampled\n",
                 native->libraries ? COUNT_TEXT(native->unhooked_libraries) : "all");
+    if (!native->has_mappings)
+        fputs("  Incomplete  mmap was not sampled, since the process's C library could not be probed\n", out);
     if (native->unfollowed.samples)
-        fprintf(out, "  Incomplete  whether %s was freed is unknown: the table of live samples had no room for %s\n",
-                BYTES_TEXT(native->unfollowed.bytes), COUNT_TEXT(native->unfollowed.samples));
+        fprintf(
+            out,
+            "  Incomplete  whether %s was freed is unknown: the table of live samples had no room for %s\n",
+            BYTES_TEXT(native->unfollowed.bytes), COUNT_TEXT(native->unfollowed.samples));
 }
 
 static void write_filter(FILE *out, const struct allocation_profile *allocations)
 {
     if (allocations->stacks.lists[LIST_MAIN].samples)
         fprintf(out, "  Filter      it leaves %.1f%% of %s\n",
-                100.0 * (double)allocations->stacks.lists[LIST_MAIN].bytes / (double)max_u64(allocations->unfiltered.bytes, 1),
+                100.0 * (double)allocations->stacks.lists[LIST_MAIN].bytes /
+                    (double)max_u64(allocations->unfiltered.bytes, 1),
                 BYTES_TEXT(allocations->unfiltered.bytes));
     else
         fprintf(out, "  Filter      it leaves nothing of %s; without it the types and frames are listed\n",

@@ -9,41 +9,41 @@
 #define RARELY(condition) __builtin_expect(condition, 0)
 
 /* HOOK(name, kind of import, the macro that defines its hook, the function that a sample names) */
-#define EACH_HOOK(HOOK)                                         \
-    HOOK(malloc, MALLOC, SIZE_FIRST, NATIVE_MALLOC)             \
-    HOOK(valloc, MALLOC, SIZE_FIRST, NATIVE_VALLOC)             \
-    HOOK(pvalloc, MALLOC, SIZE_FIRST, NATIVE_PVALLOC)           \
-    HOOK(aligned_alloc, MALLOC, SIZE_SECOND, NATIVE_ALIGNED_ALLOC) \
-    HOOK(memalign, MALLOC, SIZE_SECOND, NATIVE_MEMALIGN)        \
-    HOOK(calloc, MALLOC, OWN, 0)                                \
-    HOOK(posix_memalign, MALLOC, OWN, 0)                        \
-    HOOK(realloc, MALLOC, OWN, 0)                               \
-    HOOK(free, MALLOC, FREES, 0)                                \
-    HOOK(free_sized, MALLOC, FREES, 0)                          \
-    HOOK(free_aligned_sized, MALLOC, FREES, 0)                  \
-    HOOK(reallocarray, WRAPPER, OWN, 0)                         \
-    HOOK(strdup, WRAPPER, COPIES, NATIVE_STRDUP)                \
-    HOOK(strndup, WRAPPER, COPIES, NATIVE_STRNDUP)              \
-    HOOK(_Znwm, WRAPPER, SIZE_FIRST, NATIVE_NEW)                \
-    HOOK(_Znam, WRAPPER, SIZE_FIRST, NATIVE_NEW)                \
-    HOOK(_ZnwmRKSt9nothrow_t, WRAPPER, SIZE_FIRST, NATIVE_NEW)  \
-    HOOK(_ZnamRKSt9nothrow_t, WRAPPER, SIZE_FIRST, NATIVE_NEW)  \
-    HOOK(_ZnwmSt11align_val_t, WRAPPER, SIZE_FIRST, NATIVE_NEW) \
-    HOOK(_ZnamSt11align_val_t, WRAPPER, SIZE_FIRST, NATIVE_NEW) \
+#define EACH_HOOK(HOOK)                                                       \
+    HOOK(malloc, MALLOC, SIZE_FIRST, NATIVE_MALLOC)                           \
+    HOOK(valloc, MALLOC, SIZE_FIRST, NATIVE_VALLOC)                           \
+    HOOK(pvalloc, MALLOC, SIZE_FIRST, NATIVE_PVALLOC)                         \
+    HOOK(aligned_alloc, MALLOC, SIZE_SECOND, NATIVE_ALIGNED_ALLOC)            \
+    HOOK(memalign, MALLOC, SIZE_SECOND, NATIVE_MEMALIGN)                      \
+    HOOK(calloc, MALLOC, OWN, 0)                                              \
+    HOOK(posix_memalign, MALLOC, OWN, 0)                                      \
+    HOOK(realloc, MALLOC, OWN, 0)                                             \
+    HOOK(free, MALLOC, FREES, 0)                                              \
+    HOOK(free_sized, MALLOC, FREES, 0)                                        \
+    HOOK(free_aligned_sized, MALLOC, FREES, 0)                                \
+    HOOK(reallocarray, WRAPPER, OWN, 0)                                       \
+    HOOK(strdup, WRAPPER, COPIES, NATIVE_STRDUP)                              \
+    HOOK(strndup, WRAPPER, COPIES, NATIVE_STRNDUP)                            \
+    HOOK(_Znwm, WRAPPER, SIZE_FIRST, NATIVE_NEW)                              \
+    HOOK(_Znam, WRAPPER, SIZE_FIRST, NATIVE_NEW)                              \
+    HOOK(_ZnwmRKSt9nothrow_t, WRAPPER, SIZE_FIRST, NATIVE_NEW)                \
+    HOOK(_ZnamRKSt9nothrow_t, WRAPPER, SIZE_FIRST, NATIVE_NEW)                \
+    HOOK(_ZnwmSt11align_val_t, WRAPPER, SIZE_FIRST, NATIVE_NEW)               \
+    HOOK(_ZnamSt11align_val_t, WRAPPER, SIZE_FIRST, NATIVE_NEW)               \
     HOOK(_ZnwmSt11align_val_tRKSt9nothrow_t, WRAPPER, SIZE_FIRST, NATIVE_NEW) \
     HOOK(_ZnamSt11align_val_tRKSt9nothrow_t, WRAPPER, SIZE_FIRST, NATIVE_NEW) \
-    HOOK(_ZdlPv, WRAPPER, FREES, 0)                             \
-    HOOK(_ZdaPv, WRAPPER, FREES, 0)                             \
-    HOOK(_ZdlPvm, WRAPPER, FREES, 0)                            \
-    HOOK(_ZdaPvm, WRAPPER, FREES, 0)                            \
-    HOOK(_ZdlPvRKSt9nothrow_t, WRAPPER, FREES, 0)               \
-    HOOK(_ZdaPvRKSt9nothrow_t, WRAPPER, FREES, 0)               \
-    HOOK(_ZdlPvSt11align_val_t, WRAPPER, FREES, 0)              \
-    HOOK(_ZdaPvSt11align_val_t, WRAPPER, FREES, 0)              \
-    HOOK(_ZdlPvmSt11align_val_t, WRAPPER, FREES, 0)             \
-    HOOK(_ZdaPvmSt11align_val_t, WRAPPER, FREES, 0)             \
-    HOOK(_ZdlPvSt11align_val_tRKSt9nothrow_t, WRAPPER, FREES, 0) \
-    HOOK(_ZdaPvSt11align_val_tRKSt9nothrow_t, WRAPPER, FREES, 0) \
+    HOOK(_ZdlPv, WRAPPER, FREES, 0)                                           \
+    HOOK(_ZdaPv, WRAPPER, FREES, 0)                                           \
+    HOOK(_ZdlPvm, WRAPPER, FREES, 0)                                          \
+    HOOK(_ZdaPvm, WRAPPER, FREES, 0)                                          \
+    HOOK(_ZdlPvRKSt9nothrow_t, WRAPPER, FREES, 0)                             \
+    HOOK(_ZdaPvRKSt9nothrow_t, WRAPPER, FREES, 0)                             \
+    HOOK(_ZdlPvSt11align_val_t, WRAPPER, FREES, 0)                            \
+    HOOK(_ZdaPvSt11align_val_t, WRAPPER, FREES, 0)                            \
+    HOOK(_ZdlPvmSt11align_val_t, WRAPPER, FREES, 0)                           \
+    HOOK(_ZdaPvmSt11align_val_t, WRAPPER, FREES, 0)                           \
+    HOOK(_ZdlPvSt11align_val_tRKSt9nothrow_t, WRAPPER, FREES, 0)              \
+    HOOK(_ZdaPvSt11align_val_tRKSt9nothrow_t, WRAPPER, FREES, 0)              \
     HOOK(dlsym, OF_RUNTIME, OWN, 0)
 
 enum {
@@ -54,7 +54,8 @@ enum {
 struct hooks hooks;
 static struct import list[HOOK_COUNT];
 
-/* None of them takes more than three arguments, all in registers, so those are passed on whatever they are. */
+/* None of them takes more than three arguments, all in registers, so those are passed on whatever they are.
+ */
 typedef void *any_function(uintptr_t first, uintptr_t second, uintptr_t third);
 #define REAL(name) ((any_function *)list[INDEX_##name].real)
 
@@ -89,35 +90,36 @@ ALWAYS_INLINE void *note_allocation(enum native_function function, void *block, 
     note_free(blocks, block);
     draw = sampler_draw(&hooks.sampler);
     if (RARELY(draw >> (64 - NATIVE_INTERVAL_BITS) < size))
-        sampler_consider(&hooks.sampler, blocks,
-                         &(struct native_call){function, block, size, __builtin_frame_address(0), __builtin_dwarf_cfa()},
-                         draw);
+        sampler_consider(
+            &hooks.sampler, blocks,
+            &(struct native_call){function, block, size, __builtin_frame_address(0), __builtin_dwarf_cfa()},
+            draw);
     return block;
 }
 
-#define SIZE_FIRST(name, function)                                                    \
-    static void *hook_##name(uintptr_t size, uintptr_t second, uintptr_t third)     \
-    {                                                                                 \
-        return note_allocation(function, REAL(name)(size, second, third), size);      \
+#define SIZE_FIRST(name, function)                                               \
+    static void *hook_##name(uintptr_t size, uintptr_t second, uintptr_t third)  \
+    {                                                                            \
+        return note_allocation(function, REAL(name)(size, second, third), size); \
     }
-#define SIZE_SECOND(name, function)                                                   \
-    static void *hook_##name(uintptr_t alignment, uintptr_t size)                   \
-    {                                                                                 \
-        return note_allocation(function, REAL(name)(alignment, size, 0), size);       \
+#define SIZE_SECOND(name, function)                                             \
+    static void *hook_##name(uintptr_t alignment, uintptr_t size)               \
+    {                                                                           \
+        return note_allocation(function, REAL(name)(alignment, size, 0), size); \
     }
-#define COPIES(name, function)                                                        \
-    static void *hook_##name(uintptr_t text, uintptr_t limit)                       \
-    {                                                                                 \
-        char *copy = REAL(name)(text, limit, 0);                                      \
-                                                                                      \
-        return note_allocation(function, copy, copy ? strlen(copy) + 1 : 0);          \
+#define COPIES(name, function)                                               \
+    static void *hook_##name(uintptr_t text, uintptr_t limit)                \
+    {                                                                        \
+        char *copy = REAL(name)(text, limit, 0);                             \
+                                                                             \
+        return note_allocation(function, copy, copy ? strlen(copy) + 1 : 0); \
     }
 /* The end is told first, since another thread can have the address as soon as it is free. */
-#define FREES(name, function)                                                         \
-    static void *hook_##name(void *block, uintptr_t second, uintptr_t third)        \
-    {                                                                                 \
-        note_free(blocks_if_on(), block);                                             \
-        return REAL(name)((uintptr_t)block, second, third);                           \
+#define FREES(name, function)                                                \
+    static void *hook_##name(void *block, uintptr_t second, uintptr_t third) \
+    {                                                                        \
+        note_free(blocks_if_on(), block);                                    \
+        return REAL(name)((uintptr_t)block, second, third);                  \
     }
 #define OWN(name, function)
 #define AS_FUNCTION(name, kind, shape, function) shape(name, function)
@@ -137,8 +139,8 @@ static int hook_posix_memalign(void **block, size_t alignment, size_t size)
 }
 
 /* A block that is resized ends, and a new one begins. If that fails, the old one stays. */
-ALWAYS_INLINE void *resize(enum native_function function, any_function *real, void *old, size_t first, size_t second,
-                           size_t size)
+ALWAYS_INLINE void *resize(enum native_function function, any_function *real, void *old, size_t first,
+                           size_t second, size_t size)
 {
     struct live_blocks *blocks = blocks_if_on();
     uint32_t id = take(blocks, old);

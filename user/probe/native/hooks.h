@@ -1,5 +1,5 @@
-/* The functions that other libraries call in place of malloc and its kin while those are sampled. A library may
- * have kept a pointer to one, so each goes on working for as long as the process lives. They are given no
+/* The functions that other libraries call in place of malloc and its kin while those are sampled. A library
+ * may have kept a pointer to one, so each goes on working for as long as the process lives. They are given no
  * context, which is why their state is global. */
 #pragma once
 

@@ -5,8 +5,8 @@
  *
  * But glibc lists a library before it has relocated it, and protecting that library's pages would make the
  * linker fault. dlopen holds dl_load_lock from start to end, and dladdr takes the same lock. So the libraries
- * that were listed before a call of dladdr are whole after it. New ones are added at the end of the list, which
- * makes those the first so many, less one for each that has gone. */
+ * that were listed before a call of dladdr are whole after it. New ones are added at the end of the list,
+ * which makes those the first so many, less one for each that has gone. */
 #include "probe/native/imports.h"
 
 #include <dlfcn.h>
@@ -52,7 +52,7 @@ struct slot {
 
 struct library {
     const struct dl_phdr_info *object;
-    const ElfW(Sym) *symbols;
+    const ElfW(Sym) * symbols;
     const char *names;
     bool has_other_allocator;
     bool allocates;
@@ -81,16 +81,18 @@ void imports_resolve(struct imports *imports)
 
 static bool holds(const struct dl_phdr_info *object, uintptr_t address, uint32_t flags)
 {
-    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++)
         if (segment->p_type == PT_LOAD && (segment->p_flags & flags) &&
             address - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
             return true;
     return false;
 }
 
-static const ElfW(Phdr) *segment_of(const struct dl_phdr_info *object, uint32_t type)
+static const ElfW(Phdr) * segment_of(const struct dl_phdr_info *object, uint32_t type)
 {
-    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++)
         if (segment->p_type == type)
             return segment;
     return NULL;
@@ -127,7 +129,7 @@ static const struct import *import_named(const struct imports *imports, const ch
 
 /* A call that has not been bound yet leads back into its own library's PLT. In a program that is not
  * position-independent, that entry can be the function's address for everyone, the hook included. */
-static bool is_unbound(const struct library *library, const ElfW(Sym) *symbol, const struct import *import,
+static bool is_unbound(const struct library *library, const ElfW(Sym) * symbol, const struct import *import,
                        uintptr_t value)
 {
     const struct dl_phdr_info *object = library->object;
@@ -138,7 +140,7 @@ static bool is_unbound(const struct library *library, const ElfW(Sym) *symbol, c
     return holds(object, value, PF_X);
 }
 
-static void note_slot(const struct pass *pass, struct library *library, const ElfW(Rela) *relocation,
+static void note_slot(const struct pass *pass, struct library *library, const ElfW(Rela) * relocation,
                       const struct import *import)
 {
     uint32_t type = ELF64_R_TYPE(relocation->r_info);
@@ -170,9 +172,11 @@ static void find_slots(const struct pass *pass, struct library *library, int64_t
         uint32_t type = ELF64_R_TYPE(table[i].r_info);
         const struct import *import;
 
-        if ((type != RELOCATION_CALL && type != RELOCATION_GOT && type != RELOCATION_DATA) || table[i].r_addend)
+        if ((type != RELOCATION_CALL && type != RELOCATION_GOT && type != RELOCATION_DATA) ||
+            table[i].r_addend)
             continue;
-        import = import_named(pass->imports, library->names + library->symbols[ELF64_R_SYM(table[i].r_info)].st_name);
+        import = import_named(pass->imports,
+                              library->names + library->symbols[ELF64_R_SYM(table[i].r_info)].st_name);
         if (import)
             note_slot(pass, library, &table[i], import);
     }
@@ -195,7 +199,8 @@ static bool write_slots(const struct library *library)
     for (size_t i = 0; i < library->slot_count; i++) {
         struct slot slot = library->slots[i];
 
-        __atomic_compare_exchange_n(slot.place, &slot.from, slot.to, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+        __atomic_compare_exchange_n(slot.place, &slot.from, slot.to, false, __ATOMIC_SEQ_CST,
+                                    __ATOMIC_SEQ_CST);
     }
     if (is_protected)
         mprotect((void *)start, end - start, PROT_READ);
@@ -205,8 +210,9 @@ static bool write_slots(const struct library *library)
 static int redirect_library(struct dl_phdr_info *object, size_t size, void *context)
 {
     struct pass *pass = context;
-    struct library library = {
-        .object = object, .symbols = dynamic_table(object, DT_SYMTAB), .names = dynamic_table(object, DT_STRTAB)};
+    struct library library = {.object = object,
+                              .symbols = dynamic_table(object, DT_SYMTAB),
+                              .names = dynamic_table(object, DT_STRTAB)};
     bool is_done;
 
     (void)size;
@@ -236,7 +242,8 @@ static int count_library(struct dl_phdr_info *object, size_t size, void *context
     return 0;
 }
 
-static void each_library(struct imports *imports, int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
+static void each_library(struct imports *imports, int (*visit)(struct dl_phdr_info *, size_t, void *),
+                         void *context)
 {
     pthread_mutex_lock(&imports->lock);
     dl_iterate_phdr(visit, context);

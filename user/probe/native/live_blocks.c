@@ -21,6 +21,7 @@ uint32_t live_blocks_add(struct live_blocks *blocks, uintptr_t address)
         while (!(uint8_t)(tags >> shift_of(way))) {
             if (atomic_compare_exchange_weak(word, &tags, tags | (uint64_t)hash.tag << shift_of(way))) {
                 atomic_store(&blocks->addresses[way][hash.bucket], address);
+                atomic_fetch_add(&blocks->taken[hash.bucket], 1);
                 atomic_fetch_add(&blocks->count, 1);
                 return id_of(hash.bucket, way);
             }
@@ -53,6 +54,8 @@ void live_blocks_release(struct live_blocks *blocks, uint32_t id)
 {
     unsigned way = (id - 1) / LIVE_BUCKETS;
 
-    atomic_fetch_and(&blocks->tags[(id - 1) % LIVE_BUCKETS][way / TAGS_PER_WORD], ~(0xffULL << shift_of(way)));
+    atomic_fetch_and(&blocks->tags[(id - 1) % LIVE_BUCKETS][way / TAGS_PER_WORD],
+                     ~(0xffULL << shift_of(way)));
+    atomic_fetch_sub(&blocks->taken[(id - 1) % LIVE_BUCKETS], 1);
     atomic_fetch_sub(&blocks->count, 1);
 }

@@ -43,15 +43,16 @@ static bool watch_forks(void)
     typedef void handler(void);
     void *function = dlsym(RTLD_DEFAULT, "__register_atfork") ?: dlsym(RTLD_DEFAULT, "pthread_atfork");
 
-    return function && !((int (*)(handler *, handler *, handler *, void *))function)(lock_imports, unlock_imports,
-                                                                                     stop_in_child, NULL);
+    return function && !((int (*)(handler *, handler *, handler *, void *))function)(
+                           lock_imports, unlock_imports, stop_in_child, NULL);
 }
 
 /* So that a library which a P/Invoke loads is hooked before its first call. */
 static void hook_new_libraries(void)
 {
     atomic_fetch_add(&state.lookups, 1);
-    if (atomic_load(&hooks.sampler.blocks) && imports_loads(&hooked_imports) != atomic_load(&hooks.sampler.loads))
+    if (atomic_load(&hooks.sampler.blocks) &&
+        imports_loads(&hooked_imports) != atomic_load(&hooks.sampler.loads))
         atomic_store(&hooks.sampler.loads, imports_redirect(&hooked_imports, true).loads);
     atomic_fetch_sub(&state.lookups, 1);
 }
@@ -84,8 +85,10 @@ static bool prepare(void)
 
 static void send_status(void)
 {
-    hooks.sampler.send(&(struct native_record){
-        .kind = BATCH_NATIVE, .news = NATIVE_STATUS, .address = (uintptr_t)send_status, .status = {state.last.libraries, state.last.unhooked}});
+    hooks.sampler.send(&(struct native_record){.kind = BATCH_NATIVE,
+                                               .news = NATIVE_STATUS,
+                                               .address = (uintptr_t)send_status,
+                                               .status = {state.last.libraries, state.last.unhooked}});
 }
 
 /* Undoing is not done while a lookup could still hook something. */

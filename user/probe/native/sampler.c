@@ -36,8 +36,8 @@ static uint32_t not_negative(const atomic_int *number)
     return value > 0 ? (uint32_t)value : 0;
 }
 
-void sampler_consider(struct native_sampler *sampler, struct live_blocks *blocks, const struct native_call *call,
-                      uint64_t draw)
+void sampler_consider(struct native_sampler *sampler, struct live_blocks *blocks,
+                      const struct native_call *call, uint64_t draw)
 {
     uintptr_t ip = (uintptr_t)call->frame[1];
     _Atomic struct site_load *site =
@@ -59,7 +59,8 @@ void sampler_consider(struct native_sampler *sampler, struct live_blocks *blocks
         .id = live_blocks_add(blocks, (uintptr_t)call->block),
         .address = (uintptr_t)call->block,
         .size = call->size,
-        .allocated = {bytes, ip, (uintptr_t)call->sp, (uintptr_t)call->frame[0], 0, atomic_load(&sampler->loads)},
+        .allocated = {bytes, ip, (uintptr_t)call->sp, (uintptr_t)call->frame[0], 0,
+                      atomic_load(&sampler->loads)},
     });
 }
 

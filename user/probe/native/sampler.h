@@ -8,6 +8,7 @@
 
 #define GENERATOR_BITS 8
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what threads write has cache lines of its own
 struct native_sampler {
     /* NULL while sampling is off. The memory is never unmapped, since a thread may be anywhere in its use. */
     struct live_blocks *_Atomic blocks;
@@ -17,7 +18,8 @@ struct native_sampler {
 
     _Alignas(64) atomic_int all_load; /* of all sites together */
     _Atomic struct site_load sites[1 << SITE_BITS];
-    /* The library cannot have `__thread`. Threads that share one of these only repeat a number now and then. */
+    /* The library cannot have `__thread`. Threads that share one of these only repeat a number now and then.
+     */
     struct {
         _Alignas(64) _Atomic uint64_t state;
     } generators[1 << GENERATOR_BITS];
@@ -27,7 +29,8 @@ struct native_call {
     enum native_function function;
     void *block;
     uint64_t size;
-    void *const *frame; /* of the function that was called: the caller's frame pointer, then the return address */
+    void *const
+        *frame; /* of the function that was called: the caller's frame pointer, then the return address */
     void *sp;
 };
 
@@ -49,8 +52,8 @@ static inline uint64_t sampler_draw(struct native_sampler *sampler)
 }
 
 /* For a call whose draw would make it a sample at the shortest interval. */
-void sampler_consider(struct native_sampler *sampler, struct live_blocks *blocks, const struct native_call *call,
-                      uint64_t draw);
+void sampler_consider(struct native_sampler *sampler, struct live_blocks *blocks,
+                      const struct native_call *call, uint64_t draw);
 
 /* For an id from live_blocks_take, which may be 0. */
 void sampler_end(struct native_sampler *sampler, struct live_blocks *blocks, uint32_t id, const void *block);

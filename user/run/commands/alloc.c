@@ -152,7 +152,8 @@ static void explain_what_it_lacks(const struct profiling *profiling)
 
     fflush(stdout);
     if (!profiling->usable && (profiling->options->profile.native || profiling->is_native))
-        say("%s has no samples of native allocations: record them with `sudo gctrace alloc --native -p PID -o FILE`",
+        say("%s has no samples of native allocations: record them with `sudo gctrace alloc --native -p PID "
+            "-o FILE`",
             path);
     else if (!profiling->usable && profiling->options->profile.live)
         say("%s does not say what survived its GCs: record that with `sudo gctrace alloc --live -p PID -o "
@@ -209,7 +210,8 @@ static int write_profile(void *context, const struct process_result *process)
     if (allocations->options.native)
         profiling->usable |= allocations->native.allocated_bytes != 0;
     else
-        profiling->usable |= allocations->options.live ? allocations->survival.gcs : allocations->unfiltered.samples;
+        profiling->usable |=
+            allocations->options.live ? allocations->survival.gcs : allocations->unfiltered.samples;
     profiling->unknown_frames += stacks->unknown_frames;
     if (profiling->out && profiling->options->json)
         allocations_write_json(profiling->out, process);

@@ -113,8 +113,11 @@ static int load_programs(struct kernel *kernel, struct error *error)
     bpf_program__set_autoload(skeleton->progs.on_announce, options->follow);
     bpf_program__set_autoload(skeleton->progs.on_rename, options->follow);
     skeleton->rodata->samples_native = options->native;
-    bpf_program__set_autoload(skeleton->progs.on_system_call, options->native);
-    bpf_program__set_autoload(skeleton->progs.on_system_call_end, options->native);
+    kernel->mapping_programs[MAPPING_MUNMAP] = skeleton->progs.on_munmap;
+    kernel->mapping_programs[MAPPING_MREMAP] = skeleton->progs.on_mremap;
+    kernel->mapping_programs[MAPPING_MMAP] = skeleton->progs.on_mmap;
+    for (int call = 0; call < MAPPING_CALLS; call++)
+        bpf_program__set_autoload(kernel->mapping_programs[call], options->native);
     choose_evidence(kernel);
     if (trace_bpf__load(skeleton))
         return fail(
@@ -167,10 +170,6 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
     if (options->follow && !(skeleton->links.on_rename = bpf_program__attach(skeleton->progs.on_rename)))
         return fail(error, errno,
                     "cannot watch for new processes through the task_rename tracepoint: %m; use -p");
-    if (options->native &&
-        (!(skeleton->links.on_system_call = bpf_program__attach(skeleton->progs.on_system_call)) ||
-         !(skeleton->links.on_system_call_end = bpf_program__attach(skeleton->progs.on_system_call_end))))
-        return fail(error, errno, "cannot watch mmap through the tracepoints sys_enter and sys_exit: %m");
     return 0;
 }
 

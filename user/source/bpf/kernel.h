@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "gctrace/maps.h"
 #include "source/bpf/attachments.h"
+#include "source/bpf/mapping_probes.h"
 #include "source/bpf/pins.h"
 
 #define MIN_RING_BYTES (128U * 1024)
@@ -30,6 +31,7 @@ struct kernel {
     struct target_slot *slots; /* MAX_TARGETS of them, shared with BPF */
     int ring_fds[RING_COUNT];
     struct attachments attachments;
+    struct bpf_program *mapping_programs[MAPPING_CALLS];
 };
 
 /* Fails, saying what is missing, unless this process may use BPF and steer other processes. */

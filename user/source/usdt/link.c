@@ -80,6 +80,8 @@ int link_open(struct link *link, struct proc *proc, const struct control_socket 
     result = control_socket_check_version(control_socket, &link->proc, error);
     if (!result && !link->is_silent)
         result = attach_to_its_library(link, control_socket, error);
+    if (!result && (link->flags & STATE_NATIVE))
+        mapping_probes_attach(&link->mapping_probes, link->kernel->mapping_programs, &link->proc);
     if (!result)
         result = kernel_add_target(link->kernel, link->order.pid, options->slot, error);
     if (!result)
@@ -92,6 +94,7 @@ void link_free(struct link *link)
 {
     close_fd(&link->fd);
     attachment_put(link->attachment);
+    mapping_probes_detach(&link->mapping_probes);
     sampler_close(&link->sampler);
     proc_close(&link->proc);
     order_free(&link->order);
@@ -269,6 +272,17 @@ int link_receive(struct link *link, struct error *error)
     return result;
 }
 
+/* The greeting is the first message. It is sent before any record, but a ring can be read sooner. */
+static void take_greeting(struct link *link)
+{
+    union control_any any = {0};
+    struct error ignored;
+
+    if (!link->greeted && recv(link->fd, &any, sizeof(any), MSG_PEEK) > 0 &&
+        any.message.type == CONTROL_HELLO)
+        take_message(link, &any, &ignored);
+}
+
 static int describe(struct link *link, bool at_once)
 {
     char version[24];
@@ -277,6 +291,7 @@ static int describe(struct link *link, bool at_once)
 
     if (link->described || !(link->confirmed || at_once))
         return 0;
+    take_greeting(link);
     threads = proc_runtime_threads(&link->proc);
     if (!threads.finalizer && !at_once && monotonic_ns() < link->opened_ns + DESCRIBE_WAIT_NS)
         return 0;
@@ -394,19 +409,22 @@ static int take_native(struct link *link, struct cursor bytes)
     struct event_sink sink = order_own_sink(&link->order);
 
     link->needs_mark = true;
-    return native_record_emit((struct event_origin){&sink, link->order.pid, target_lead_ns(link), 0}, bytes);
+    return native_record_emit((struct event_origin){&sink, link->order.pid, target_lead_ns(link), 0}, bytes,
+                              mapping_probes_are_on(&link->mapping_probes));
 }
 
 int link_take_record(struct link *link, enum ring_id ring, const struct ring_header *header,
                      struct cursor bytes)
 {
     struct host_stream stream = stream_of(link, false);
-    int result = describe(link, true);
+    /* The uprobes on mmap are in place before the trace begins. */
+    bool is_early = header->kind == RING_NATIVE && !link->confirmed && native_record_is_of_mapping(bytes);
+    int result = is_early ? 0 : describe(link, true);
 
     link->received[ring]++;
     __atomic_store_n(&link->slot->consumed_bytes[ring], link->slot->consumed_bytes[ring] + header->size,
                      __ATOMIC_RELEASE);
-    if (result)
+    if (result || is_early)
         return result;
     if (header->kind == RING_STACK)
         late_stacks_add(&link->pauses.stacks, link->proc.pid, (const struct stack_record *)bytes.at);
@@ -434,7 +452,8 @@ static int report_loss(struct link *link)
 
     if (link->greeted)
         slot->lost_elsewhere =
-            max_u64(slot->lost_elsewhere, saturating_sub(sent, seen) + dropped + link->order.unusable + SHARED(slot->native_lost));
+            max_u64(slot->lost_elsewhere,
+                    saturating_sub(sent, seen) + dropped + link->order.unusable + SHARED(slot->native_lost));
     news = saturating_sub(ring_lost + slot->lost_elsewhere, link->lost_reported);
     link->lost_reported += news;
     return news ? emit_lost(origin_now(link), news) : 0;

@@ -21,6 +21,7 @@ struct job {
 struct link {
     struct kernel *kernel;
     struct attachment *attachment;
+    struct mapping_probes mapping_probes;
     struct proc proc;
     struct container container;
     int fd;

@@ -2,7 +2,16 @@
 
 #include "gctrace/native.h"
 
-int native_record_emit(struct event_origin origin, struct cursor bytes)
+bool native_record_is_of_mapping(struct cursor bytes)
+{
+    struct native_record record;
+
+    cursor_copy(&bytes, &record, sizeof(record));
+    return record.news == NATIVE_UNMAPPED ||
+           (record.news == NATIVE_ALLOCATED && record.function == NATIVE_MMAP);
+}
+
+int native_record_emit(struct event_origin origin, struct cursor bytes, bool samples_mappings)
 {
     struct buffer payload = {0};
     struct native_record record;
@@ -29,6 +38,7 @@ int native_record_emit(struct event_origin origin, struct cursor bytes)
     case NATIVE_STATUS:
         buffer_u32(&payload, record.status.libraries);
         buffer_u32(&payload, record.status.unhooked);
+        buffer_u32(&payload, samples_mappings);
         buffer_u64(&payload, record.address);
         return emit_event(origin, EVENT_NativeSampling, &payload);
     default:

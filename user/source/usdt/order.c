@@ -109,7 +109,8 @@ static int hold_own(void *context, const struct event *event)
 {
     struct order *order = context;
     struct cursor payload = event->payload.bytes;
-    struct record record = {.tid = (uint32_t)event->tid, .payload_size = (uint32_t)payload.left, .id = (uint16_t)event->type->id};
+    struct record record = {
+        .tid = (uint32_t)event->tid, .payload_size = (uint32_t)payload.left, .id = (uint16_t)event->type->id};
     size_t size = record_size(0, record.payload_size);
     struct held_batch *batch = calloc(1, sizeof(*batch) + size);
 

@@ -1,11 +1,11 @@
-/* The format is in dotnet/runtime: docs/design/datacontracts/DebugInfo.md, and src/coreclr/vm/debuginfostore.cpp.
- * It starts with the sizes of its parts, of which the first is the table of bounds. That has an entry for the
- * start of each statement, in order of native offset. */
+/* The format is in dotnet/runtime: docs/design/datacontracts/DebugInfo.md, and
+ * src/coreclr/vm/debuginfostore.cpp. It starts with the sizes of its parts, of which the first is the table
+ * of bounds. That has an entry for the start of each statement, in order of native offset. */
 #include "symbols/lines/il_map.h"
 
 /* The formats are told apart by the version of ReadyToRun that came with them. */
-#define PACKED_SINCE 16       /* .NET 10 */
-#define LONG_HEADER_SINCE 17  /* .NET 11 */
+#define PACKED_SINCE 16      /* .NET 10 */
+#define LONG_HEADER_SINCE 17 /* .NET 11 */
 #define RUNTIME_TO_IMAGE_VERSION 6
 
 #define IL_BIAS 3 /* below it are an epilogue, a prologue, and code that has no IL */
@@ -66,7 +66,8 @@ static void read_bounds(struct il_map *map, struct cursor bytes, unsigned versio
         biased = is_packed ? take_bits(&bits, il_bits) : take_number(&bits);
         if (!is_packed)
             take_number(&bits);
-        bytes.failed |= growing_add(map->bounds, (struct il_bound){start, biased >= IL_BIAS ? biased - IL_BIAS : NO_IL}) != 0;
+        bytes.failed |= growing_add(map->bounds, (struct il_bound){start, biased >= IL_BIAS ? biased - IL_BIAS
+                                                                                            : NO_IL}) != 0;
     }
     if (bytes.failed)
         map->bounds.count = 0;

@@ -1,6 +1,6 @@
 /* Says which IL a place in a method's machine code was compiled from. The JIT keeps that table with the code,
- * and a ReadyToRun image has it in the same form. The runtime's own events would give it too, but before .NET 10
- * only by making a copy for every method, which stays in the process. */
+ * and a ReadyToRun image has it in the same form. The runtime's own events would give it too, but before .NET
+ * 10 only by making a copy for every method, which stays in the process. */
 #pragma once
 
 #include "base/buffer.h"

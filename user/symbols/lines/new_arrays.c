@@ -24,11 +24,13 @@ static unsigned operand_bytes(unsigned opcode)
         uint16_t last;
         uint8_t bytes;
     } ranges[] = {
-        {0x0e, 0x13, 1}, {0x1f, 0x1f, 1}, {0x20, 0x20, 4}, {0x21, 0x21, 8}, {0x22, 0x22, 4}, {0x23, 0x23, 8},
-        {0x27, 0x29, 4}, {0x2b, 0x37, 1}, {0x38, 0x45, 4}, {0x6f, 0x75, 4}, {0x79, 0x79, 4}, {0x7b, 0x81, 4},
-        {0x8c, 0x8d, 4}, {0x8f, 0x8f, 4}, {0xa3, 0xa5, 4}, {0xc2, 0xc2, 4}, {0xc6, 0xc6, 4}, {0xd0, 0xd0, 4},
-        {0xdd, 0xdd, 4}, {0xde, 0xde, 1}, {0xfe06, 0xfe07, 4}, {0xfe09, 0xfe0e, 2}, {0xfe12, 0xfe12, 1},
-        {0xfe15, 0xfe16, 4}, {0xfe19, 0xfe19, 1}, {0xfe1c, 0xfe1c, 4},
+        {0x0e, 0x13, 1},     {0x1f, 0x1f, 1},     {0x20, 0x20, 4},     {0x21, 0x21, 8},
+        {0x22, 0x22, 4},     {0x23, 0x23, 8},     {0x27, 0x29, 4},     {0x2b, 0x37, 1},
+        {0x38, 0x45, 4},     {0x6f, 0x75, 4},     {0x79, 0x79, 4},     {0x7b, 0x81, 4},
+        {0x8c, 0x8d, 4},     {0x8f, 0x8f, 4},     {0xa3, 0xa5, 4},     {0xc2, 0xc2, 4},
+        {0xc6, 0xc6, 4},     {0xd0, 0xd0, 4},     {0xdd, 0xdd, 4},     {0xde, 0xde, 1},
+        {0xfe06, 0xfe07, 4}, {0xfe09, 0xfe0e, 2}, {0xfe12, 0xfe12, 1}, {0xfe15, 0xfe16, 4},
+        {0xfe19, 0xfe19, 1}, {0xfe1c, 0xfe1c, 4},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
@@ -63,8 +65,10 @@ static bool is_of_the_type(const struct new_array *array, uint32_t element_token
     return !fclose(out) && !strcmp(text_after(array->type_name, element) ?: "", "[]");
 }
 
-/* The first of that type among those in the range, after `skipped` of any type; or else the last; or NO_IL. */
-static uint32_t find_within(const struct new_array *array, struct cursor il, struct il_range range, unsigned skipped)
+/* The first of that type among those in the range, after `skipped` of any type; or else the last; or NO_IL.
+ */
+static uint32_t find_within(const struct new_array *array, struct cursor il, struct il_range range,
+                            unsigned skipped)
 {
     const uint8_t *start = il.at;
     uint32_t found = NO_IL;
@@ -101,7 +105,8 @@ static unsigned earlier_calls(struct cursor code, size_t from)
         int32_t distance;
 
         memcpy(&distance, code.at + end - 4, 4);
-        count += code.at[end - 5] == code.at[code.left - 5] && (int64_t)end + distance == (int64_t)code.left + last;
+        count += code.at[end - 5] == code.at[code.left - 5] &&
+                 (int64_t)end + distance == (int64_t)code.left + last;
     }
     return count;
 }

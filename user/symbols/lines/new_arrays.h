@@ -1,5 +1,5 @@
-/* Finds the IL instruction that allocated an array. The map alone would often give the line before: from .NET 10
- * on, optimised code has no bound for most statements that begin with `new T[n]`. */
+/* Finds the IL instruction that allocated an array. The map alone would often give the line before: from .NET
+ * 10 on, optimised code has no bound for most statements that begin with `new T[n]`. */
 #pragma once
 
 #include "symbols/lines/il_map.h"

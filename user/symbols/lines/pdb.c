@@ -1,5 +1,6 @@
-/* The format is in dotnet/runtime: docs/design/specs/PortablePdb-Metadata.md, and PE-COFF.md for how an assembly
- * names or holds its PDB. It is ECMA-335 metadata with tables of its own, of which only the first two are read. */
+/* The format is in dotnet/runtime: docs/design/specs/PortablePdb-Metadata.md, and PE-COFF.md for how an
+ * assembly names or holds its PDB. It is ECMA-335 metadata with tables of its own, of which only the first
+ * two are read. */
 #include "symbols/lines/pdb.h"
 
 #include <limits.h>
@@ -24,7 +25,8 @@
 static struct cursor read_entries(struct pe *assembly)
 {
     return pe_read(assembly, (struct pe_directory){assembly->debug.rva,
-                                                   (uint32_t)min_u64(assembly->debug.size, (uint64_t)MAX_ENTRIES * ENTRY_BYTES)});
+                                                   (uint32_t)min_u64(assembly->debug.size,
+                                                                     (uint64_t)MAX_ENTRIES * ENTRY_BYTES)});
 }
 
 /* The data of the next entry of that type in the debug directory, or a failed cursor. */
@@ -199,7 +201,8 @@ static struct statement statement_at(const struct pdb *pdb, uint32_t method_toke
     struct statement found = {0, 0, UINT32_MAX};
     uint64_t start = 0;
 
-    cursor_take(&row, (size_t)(method_token - TOKEN(TABLE_METHOD_DEF, 1)) * (pdb->document_index_size + pdb->blob_index_size));
+    cursor_take(&row, (size_t)(method_token - TOKEN(TABLE_METHOD_DEF, 1)) *
+                          (pdb->document_index_size + pdb->blob_index_size));
     document = take_index(&row, pdb->document_index_size);
     points = blob_at(pdb, take_index(&row, pdb->blob_index_size));
     take_unsigned(&points); /* the signature of the locals */

@@ -53,10 +53,11 @@ static void add_function(struct elf_symbols *symbols, const GElf_Sym *symbol, co
 {
     size_t length = name ? strnlen(name, MAX_NAME_BYTES) : 0;
     const char *version = length ? memchr(name, '@', length) : NULL;
-    struct elf_function function = {symbol->st_value, (uint32_t)symbol->st_size, (uint32_t)symbols->names.size, 0};
+    struct elf_function function = {symbol->st_value, (uint32_t)symbol->st_size,
+                                    (uint32_t)symbols->names.size, 0};
 
-    if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF || !function.size || !length ||
-        symbols->names.size > MAX_NAMES_BYTES)
+    if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF || !function.size ||
+        !length || symbols->names.size > MAX_NAMES_BYTES)
         return;
     function.rank = (uint32_t)strspn(name, "_") * 2 + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
     buffer_add(&symbols->names, name, version ? (size_t)(version - name) : length);
@@ -70,7 +71,8 @@ static bool read_table(struct elf_symbols *symbols, Elf *elf, uint32_t type)
     GElf_Shdr header;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        Elf_Data *table = gelf_getshdr(section, &header) && header.sh_type == type ? elf_getdata(section, NULL) : NULL;
+        Elf_Data *table =
+            gelf_getshdr(section, &header) && header.sh_type == type ? elf_getdata(section, NULL) : NULL;
         GElf_Sym symbol;
 
         for (int i = 0; table && gelf_getsym(table, i, &symbol); i++)
@@ -81,10 +83,11 @@ static bool read_table(struct elf_symbols *symbols, Elf *elf, uint32_t type)
     return false;
 }
 
-static bool read_debug_file(struct elf_symbols *symbols, const struct code_map *code, const struct code_file *library,
-                            const char *path)
+static bool read_debug_file(struct elf_symbols *symbols, const struct code_map *code,
+                            const struct code_file *library, const char *path)
 {
-    SCOPED_ELF struct elf_file file = open_elf(code_map_copy_path(code, library, path, MAX_NATIVE_FILE_BYTES));
+    SCOPED_ELF struct elf_file file =
+        open_elf(code_map_copy_path(code, library, path, MAX_NATIVE_FILE_BYTES));
     char build_id[sizeof(symbols->build_id)];
 
     read_build_id(file.elf, build_id);
@@ -92,8 +95,8 @@ static bool read_debug_file(struct elf_symbols *symbols, const struct code_map *
 }
 
 /* In gdb's places, and beside the library under the name that dotnet-symbol gives it. */
-static bool find_debug_file(struct elf_symbols *symbols, const struct code_map *code, const struct code_file *library,
-                            const char *link)
+static bool find_debug_file(struct elf_symbols *symbols, const struct code_map *code,
+                            const struct code_file *library, const char *link)
 {
     const char *folder = library->folder ?: "/";
     const char *const places[][4] = {
@@ -107,7 +110,8 @@ static bool find_debug_file(struct elf_symbols *symbols, const struct code_map *
 
     if (!*symbols->build_id)
         return false;
-    snprintf(path, sizeof(path), "/usr/lib/debug/.build-id/%.2s/%s.debug", symbols->build_id, symbols->build_id + 2);
+    snprintf(path, sizeof(path), "/usr/lib/debug/.build-id/%.2s/%s.debug", symbols->build_id,
+             symbols->build_id + 2);
     found = read_debug_file(symbols, code, library, path);
     for (size_t i = 0; i < (link ? ARRAY_SIZE(places) : 1) && !found; i++) {
         snprintf(path, sizeof(path), "%s%s%s%s", places[i][0], places[i][1], places[i][2], places[i][3]);
@@ -176,7 +180,8 @@ const char *elf_symbols_name(const struct elf_symbols *symbols, uint64_t address
 
 /* The form of __cxa_demangle that gives its text piece by piece. A short name can stand for gigabytes. */
 // NOLINTNEXTLINE(bugprone-reserved-identifier): libstdc++'s name
-int __gcclibcxx_demangle_callback(const char *name, void (*take)(const char *, size_t, void *), void *context);
+int __gcclibcxx_demangle_callback(const char *name, void (*take)(const char *, size_t, void *),
+                                  void *context);
 
 struct demangling {
     jmp_buf when_full;

@@ -1,4 +1,5 @@
-/* The names of the functions in a native library, from its own tables or from a debug file that is installed. */
+/* The names of the functions in a native library, from its own tables or from a debug file that is installed.
+ */
 #pragma once
 
 #include "symbols/code_map.h"

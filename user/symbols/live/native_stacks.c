@@ -35,7 +35,9 @@ static uint64_t read_prologue(struct process_code *code, uint64_t address, uint8
     struct image_method in_image;
 
     if (method)
-        return code_map_read_memory(&code->map, method->address, prologue, PROLOGUE_BYTES) ? address - method->address : 0;
+        return code_map_read_memory(&code->map, method->address, prologue, PROLOGUE_BYTES)
+                   ? address - method->address
+                   : 0;
     if (!code_map_method(&code->map, address, &in_image))
         return 0;
     r2r_method_free(&in_image.method);
@@ -80,9 +82,12 @@ static const struct elf_symbols *symbols_of(struct native_stacks *stacks, const 
 static bool is_operator_new(struct native_stacks *stacks, const struct code_map *map, uint64_t address)
 {
     const struct code_mapping *range = code_map_find(map, address);
-    const struct elf_symbols *symbols = range && range->kind == CODE_NATIVE ? symbols_of(stacks, map, range->other_file) : NULL;
+    const struct elf_symbols *symbols =
+        range && range->kind == CODE_NATIVE ? symbols_of(stacks, map, range->other_file) : NULL;
     const char *name =
-        symbols ? elf_symbols_name(symbols, elf_symbols_address(symbols, address - range->start + range->offset)) : NULL;
+        symbols
+            ? elf_symbols_name(symbols, elf_symbols_address(symbols, address - range->start + range->offset))
+            : NULL;
 
     return name && (text_after(name, "_Znwm") || text_after(name, "_Znam"));
 }
@@ -98,6 +103,19 @@ static bool passes_probe_library(const struct native_stacks *stacks, const struc
     return false;
 }
 
+static bool is_runtime_alone(const struct code_map *map, const struct native_sample *sample)
+{
+    for (size_t i = 0; i < sample->depth; i++) {
+        const struct code_mapping *range = code_map_find(map, sample->frames[i] - 1);
+        const char *name =
+            range && range->kind == CODE_NATIVE && range->other_file ? range->other_file->name : "";
+
+        if (!text_after(name, "libcoreclr.") && !text_after(name, "libc.") && !text_after(name, "ld-musl-"))
+            return false;
+    }
+    return true;
+}
+
 static void find_frames(struct native_stacks *stacks, struct process_code *code, struct cursor bytes,
                         struct native_sample *sample)
 {
@@ -109,8 +127,9 @@ static void find_frames(struct native_stacks *stacks, struct process_code *code,
         map_clear(&stacks->shapes, NULL);
     stacks->changes_seen = code->jitted.changes;
     stacks->unwinder.keeps_native = true;
-    sample->depth = unwind(&stacks->unwinder, &code->map, (struct shape_source){find_shape, &(struct unwinding){stacks, code}},
-                           &copy, sample->frames, MAX_FRAMES);
+    sample->depth = unwind(&stacks->unwinder, &code->map,
+                           (struct shape_source){find_shape, &(struct unwinding){stacks, code}}, &copy,
+                           sample->frames, MAX_FRAMES);
 }
 
 bool native_stacks_unwind(struct native_stacks *stacks, struct process_code *code, const struct event *event,
@@ -140,7 +159,8 @@ bool native_stacks_unwind(struct native_stacks *stacks, struct process_code *cod
     }
     sample->depth -= inner;
     memmove(sample->frames, sample->frames + inner, sample->depth * sizeof(*sample->frames));
-    return !passes_probe_library(stacks, &code->map, sample);
+    return !passes_probe_library(stacks, &code->map, sample) &&
+           (stacks->has_rundown || !is_runtime_alone(&code->map, sample));
 }
 
 static int emit_frame(struct event_origin origin, uint64_t return_address, struct described_frame frame,
@@ -163,8 +183,8 @@ static int emit_frame(struct event_origin origin, uint64_t return_address, struc
     return emit_event(origin, EVENT_NativeFrame, &payload);
 }
 
-int native_stacks_describe(struct native_stacks *stacks, const struct code_map *map, struct event_origin origin,
-                           uint64_t return_address)
+int native_stacks_describe(struct native_stacks *stacks, const struct code_map *map,
+                           struct event_origin origin, uint64_t return_address)
 {
     const struct code_mapping *range = code_map_find(map, return_address - 1);
     struct described_frame frame = {range->other_file, return_address - 1 - range->start + range->offset};

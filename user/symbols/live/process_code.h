@@ -20,7 +20,8 @@ struct process_code {
 int process_code_take(struct process_code *code, const struct event *event);
 void process_code_free(struct process_code *code);
 
-/* Makes the mappings at least as new as the event, if the process still lives. Returns whether it read them. */
+/* Makes the mappings at least as new as the event, if the process still lives. Returns whether it read them.
+ */
 bool process_code_catch_up(struct process_code *code, const struct event *event);
 
 /* Likewise for an address that is in none of them, but not soon after a look that was in vain. */

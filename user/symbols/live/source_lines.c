@@ -31,14 +31,16 @@ struct body {
     struct il_map map;
 };
 
-static void open_pdb_beside(struct pdb *pdb, struct pe *pe, const struct code_map *map, const struct code_file *file)
+static void open_pdb_beside(struct pdb *pdb, struct pe *pe, const struct code_map *map,
+                            const struct code_file *file)
 {
     char path[PATH_MAX];
     SCOPED_FD int copy = -1;
     off_t size;
     void *bytes;
 
-    snprintf(path, sizeof(path), "%s%.*s.pdb", file->folder ?: "/", (int)saturating_sub(strlen(file->name), strlen(".dll")), file->name);
+    snprintf(path, sizeof(path), "%s%.*s.pdb", file->folder ?: "/",
+             (int)saturating_sub(strlen(file->name), strlen(".dll")), file->name);
     copy = code_map_copy_path(map, file, path, MAX_PDB_BYTES);
     size = copy < 0 ? 0 : lseek(copy, 0, SEEK_END);
     bytes = size > 0 ? malloc((size_t)size) : NULL;
@@ -47,7 +49,8 @@ static void open_pdb_beside(struct pdb *pdb, struct pe *pe, const struct code_ma
 }
 
 /* NULL if the file has none. */
-static const struct pdb *pdb_of(struct source_lines *lines, const struct code_map *map, const struct code_file *file)
+static const struct pdb *pdb_of(struct source_lines *lines, const struct code_map *map,
+                                const struct code_file *file)
 {
     struct assembly *assembly = map_get(&lines->assemblies, (uintptr_t)file, sizeof(*assembly));
     struct pe pe;
@@ -62,8 +65,8 @@ static const struct pdb *pdb_of(struct source_lines *lines, const struct code_ma
     return assembly && assembly->pdb.bytes ? &assembly->pdb : NULL;
 }
 
-/* Two load contexts can have assemblies of one name. The folders differ too if a link leads to the file, or if
- * it is bundled. */
+/* Two load contexts can have assemblies of one name. The folders differ too if a link leads to the file, or
+ * if it is bundled. */
 static struct code_file *file_of_module(const struct code_map *map, const char *path)
 {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
@@ -90,17 +93,19 @@ static uint64_t word_at(const struct code_map *map, uint64_t address)
     return word;
 }
 
-static void find_jitted(struct source_lines *lines, const struct process_code *code, const struct method *method,
-                        const struct module *module, struct body *body)
+static void find_jitted(struct source_lines *lines, const struct process_code *code,
+                        const struct method *method, const struct module *module, struct body *body)
 {
     struct cursor bytes = {.failed = true};
     uint64_t debug_info;
 
-    *body = (struct body){file_of_module(&code->map, module->path), NULL, method->token, method->address, {{0}}};
+    *body =
+        (struct body){file_of_module(&code->map, module->path), NULL, method->token, method->address, {{0}}};
     body->pdb = body->assembly ? pdb_of(lines, &code->map, body->assembly) : NULL;
     /* The word before the code points to its header, whose first word points to the debug information. */
     debug_info = body->pdb ? word_at(&code->map, word_at(&code->map, method->address - sizeof(uint64_t))) : 0;
-    for (size_t size = USUAL_DEBUG_INFO_BYTES; debug_info && bytes.failed && size <= MAX_DEBUG_INFO_BYTES; size *= 16) {
+    for (size_t size = USUAL_DEBUG_INFO_BYTES; debug_info && bytes.failed && size <= MAX_DEBUG_INFO_BYTES;
+         size *= 16) {
         SCOPED_MEMORY void *copy = malloc(size);
 
         bytes = cursor_over(copy, copy ? code_map_read_memory(&code->map, debug_info, copy, size) : 0);
@@ -126,7 +131,8 @@ static bool defines(struct code_map *map, struct code_file *file, const struct r
 }
 
 /* An image can hold code of other assemblies: a generic's, or if it is composite, all. */
-static struct code_file *assembly_of(struct source_lines *lines, struct code_map *map, const struct image_method *found)
+static struct code_file *assembly_of(struct source_lines *lines, struct code_map *map,
+                                     const struct image_method *found)
 {
     struct code_file *file;
 
@@ -139,7 +145,8 @@ static struct code_file *assembly_of(struct source_lines *lines, struct code_map
     return NULL;
 }
 
-static void find_precompiled(struct source_lines *lines, struct code_map *map, uint64_t address, struct body *body)
+static void find_precompiled(struct source_lines *lines, struct code_map *map, uint64_t address,
+                             struct body *body)
 {
     struct image_method found;
     struct cursor debug_info;
@@ -159,7 +166,8 @@ static uint32_t il_offset_of(struct code_map *map, const struct body *body, stru
 {
     size_t size = site.return_address - body->address;
     SCOPED_MEMORY void *code =
-        site.array_type && size <= MAX_METHOD_BYTES && code_map_image(map, body->assembly) ? calloc(1, size) : NULL;
+        site.array_type && size <= MAX_METHOD_BYTES && code_map_image(map, body->assembly) ? calloc(1, size)
+                                                                                           : NULL;
 
     if (!code)
         return il_map_offset_at(&body->map, (uint32_t)size - 1);
@@ -171,7 +179,8 @@ static uint32_t il_offset_of(struct code_map *map, const struct body *body, stru
                                                    cursor_over(code, size), site.array_type});
 }
 
-static int emit_line(struct event_origin origin, struct code_map *map, const struct body *body, struct call_site site)
+static int emit_line(struct event_origin origin, struct code_map *map, const struct body *body,
+                     struct call_site site)
 {
     SCOPED_MEMORY char *raw = NULL;
     uint32_t line = pdb_line(body->pdb, body->token, il_offset_of(map, body, site), &raw);
@@ -187,7 +196,8 @@ static int emit_line(struct event_origin origin, struct code_map *map, const str
 }
 
 /* Takes over the site's text. */
-static int describe(struct source_lines *lines, struct process_code *code, struct event_origin origin, struct call_site site)
+static int describe(struct source_lines *lines, struct process_code *code, struct event_origin origin,
+                    struct call_site site)
 {
     uint64_t address = site.return_address - 1;
     const struct method *method = identities_method_at(&code->jitted, address);
@@ -211,7 +221,8 @@ static int describe(struct source_lines *lines, struct process_code *code, struc
 int source_lines_note(struct source_lines *lines, struct process_code *code, struct event_origin origin,
                       uint64_t return_address, struct utf16 allocated)
 {
-    bool is_array = allocated.units > 2 && utf16_is((struct utf16){allocated.bytes + 2 * (allocated.units - 2), 2}, "[]");
+    bool is_array =
+        allocated.units > 2 && utf16_is((struct utf16){allocated.bytes + 2 * (allocated.units - 2), 2}, "[]");
 
     if (map_find(&lines->seen, return_address))
         return 0;
@@ -219,10 +230,12 @@ int source_lines_note(struct source_lines *lines, struct process_code *code, str
         map_clear(&lines->seen, NULL);
     if (!map_get(&lines->seen, return_address, 1))
         return -ENOMEM;
-    return describe(lines, code, origin, (struct call_site){return_address, is_array ? text_from_utf16(allocated) : NULL});
+    return describe(lines, code, origin,
+                    (struct call_site){return_address, is_array ? text_from_utf16(allocated) : NULL});
 }
 
-int source_lines_retry(struct source_lines *lines, struct process_code *code, struct event_origin origin, bool at_once)
+int source_lines_retry(struct source_lines *lines, struct process_code *code, struct event_origin origin,
+                       bool at_once)
 {
     size_t count = lines->waiting.count;
     int result = 0;

@@ -133,19 +133,28 @@ static struct event_origin origin_of(const struct symbolizer *symbolizer, const 
 static int describe_frame(struct symbolizer *symbolizer, struct symbolized_process *process,
                           const struct event *event, uint64_t address, bool is_innermost)
 {
+    bool is_site = is_innermost && symbolizer->profiles;
+    bool is_sample = is_allocation_sample(event->type->key);
     struct utf16 allocated = {0};
     int managed;
 
-    if (event->type->key == EVENT_NativeAllocation && code_map_kind(&process->code.map, address - 1) == CODE_NATIVE)
-        return native_stacks_describe(&process->native, &process->code.map, origin_of(symbolizer, event), address) ?: true;
-    if (address && process->recently_managed[address % QUICK_VERDICTS] == address)
+    if (event->type->key == EVENT_NativeAllocation &&
+        code_map_kind(&process->code.map, address - 1) == CODE_NATIVE)
+        return native_stacks_describe(&process->native, &process->code.map, origin_of(symbolizer, event),
+                                      address)
+                   ?: true;
+    if (address && process->recently_managed[address % QUICK_VERDICTS] == address && !is_site)
         return true;
     managed = judge(symbolizer, process, event, address);
-    if (managed <= 0 || !symbolizer->profiles)
+    /* A site's line depends on the type that it allocates, which a GC that it sets off does not tell. */
+    if (managed <= 0 || !symbolizer->profiles ||
+        (is_site && !is_sample && event->type->key != EVENT_NativeAllocation))
         return managed;
-    if (is_innermost && is_allocation_sample(event->type->key))
+    if (is_site && is_sample)
         allocated = allocation_sample_read(event->type->key, event->payload).type_name;
-    return source_lines_note(&process->lines, &process->code, origin_of(symbolizer, event), address, allocated) ?: true;
+    return source_lines_note(&process->lines, &process->code, origin_of(symbolizer, event), address,
+                             allocated)
+               ?: true;
 }
 
 static int send_with_stack(struct symbolizer *symbolizer, struct symbolized_process *process,
@@ -169,13 +178,15 @@ static int send_with_stack(struct symbolizer *symbolizer, struct symbolized_proc
 static int send_native_sample(struct symbolizer *symbolizer, struct symbolized_process *process,
                               const struct event *copy)
 {
-    struct event_type type = event_type_of(PROVIDER_GCTRACE, (uint16_t)EVENT_NativeAllocation, 0, LEVEL_INFORMATIONAL, 0);
+    struct event_type type =
+        event_type_of(PROVIDER_GCTRACE, (uint16_t)EVENT_NativeAllocation, 0, LEVEL_INFORMATIONAL, 0);
     struct event event = {.type = &type, .pid = copy->pid, .tid = copy->tid, .time_ns = copy->time_ns};
     __attribute__((cleanup(buffer_free))) struct buffer payload = {0};
     struct native_sample sample;
 
     /* Until the library has said where it is, the mappings that malloc makes cannot be told from others. */
-    if (!process->native.probe_library || !native_stacks_unwind(&process->native, &process->code, copy, &sample))
+    if (!process->native.probe_library ||
+        !native_stacks_unwind(&process->native, &process->code, copy, &sample))
         return 0;
     buffer_u32(&payload, sample.record.function);
     buffer_u32(&payload, sample.record.id);
@@ -240,8 +251,7 @@ static int send_rundown_method(struct symbolizer *symbolizer, struct symbolized_
         process_code_catch_up(&process->code, event);
     if (!code_map_method(&process->code.map, method.MethodStartAddress, &found))
         return 0;
-    result = emit_type_arguments(origin_of(symbolizer, event),
-                                 found.address, found.method.arguments);
+    result = emit_type_arguments(origin_of(symbolizer, event), found.address, found.method.arguments);
     r2r_method_free(&found.method);
     return result;
 }
@@ -270,6 +280,7 @@ static int take_event(void *context, const struct event *event)
         return send_rundown_method(symbolizer, process, event);
     if (key == EVENT_ModuleLoad || key == EVENT_ModuleDCEnd)
         result = note_module(process, event);
+    process->native.has_rundown |= key == EVENT_Rundown;
     if (key == EVENT_NativeSampling)
         process->native.probe_library = clr_read_NativeSampling(&payload).ProbeAddress;
     if (key == EVENT_MethodLoadVerbose)
