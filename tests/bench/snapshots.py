@@ -1,4 +1,4 @@
-"""A snapshot of 5 million objects, beside dotnet-gcdump's of the same process."""
+"""A snapshot of 5 million objects, beside dotnet-gcdump's of the same process; and one of 200 million."""
 
 import statistics
 import tempfile
@@ -9,6 +9,7 @@ from figures import Figure, measure_command, memory_mb
 from harness import GCTRACE, Words, dotnet_gcdump, of_type, only, parse, start_target, succeed
 
 OBJECTS = 5_000_000
+MANY_OBJECTS = 200_000_000
 ROUNDS = 7
 
 
@@ -44,3 +45,19 @@ def measure() -> Iterator[Figure]:
         yield Figure(f"{name}: whole job", seconds, "s", peer[1], at_most=peer[1] / 3)
         yield Figure(f"{name}: memory an object", peak_mb * 1e6 / OBJECTS, "B", peer[2] * 1e6 / OBJECTS, at_most=100)
         yield Figure(f"{name}: the target's growth", growth_mb, "MB", peer[3], at_most=16)
+
+
+def measure_many() -> Iterator[Figure]:
+    """The process and gctrace need 16 GB between them."""
+    target = start_target()
+    for _ in range(10):
+        target.do(f"objects {MANY_OBJECTS // 10_000}")
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder) / "log"
+        usage = measure_command([GCTRACE, "heap", "--json", "-p", target.pid, "--log", log])
+        lines = parse(log.read_text())
+    heap = only(lines, "heap")
+    assert heap["complete"] and heap["count"] > MANY_OBJECTS and of_type(lines, "suspect")
+    yield Figure("200 million objects: pause", heap["pause_ns"] / 1e9, "s")
+    yield Figure("200 million objects: whole job", usage.seconds, "s")
+    yield Figure("200 million objects: memory an object", usage.peak_mb * 1e6 / heap["count"], "B", at_most=50)

@@ -36,3 +36,9 @@ struct lone_link {
 };
 
 void lone_link_open(struct lone_link *lone, const struct event_sink *sink, int channel);
+
+struct snapshot;
+struct process_result;
+
+/* For a snapshot as its loader has left it. */
+void through_every_heap_output(struct snapshot *snapshot, const struct process_result *process);

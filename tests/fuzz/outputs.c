@@ -1,6 +1,7 @@
 #include "base/scope.h"
 #include "base/util.h"
 #include "format/html/flame_page.h"
+#include "format/html/heap_page.h"
 #include "format/html/report_page.h"
 #include "format/json/json_allocations.h"
 #include "format/json/json_heap.h"
@@ -16,6 +17,7 @@
 #include "format/text/text_methods.h"
 #include "format/text/text_report.h"
 #include "fuzz.h"
+#include "heap/gcdump/gcdump.h"
 #include "heap/type_query.h"
 #include "heap/walk/walk.h"
 
@@ -38,28 +40,33 @@ static int take_event(void *context, const struct process_result *process, const
     return scene->done ? 0 : identities_take(&scene->identities, event) ?: heap_walk_take(&scene->walk, event);
 }
 
-static void write_snapshot(struct scene *scene, const struct process_result *process)
+void through_every_heap_output(struct snapshot *snapshot, const struct process_result *process)
 {
-    struct snapshot *snapshot = &scene->snapshot;
-    struct heap_report report = {.process = process, .snapshot = snapshot};
-    struct root_paths paths = {0};
+    SCOPED_FILE FILE *out = checked_output();
+    SCOPED_FILE FILE *other = fopen("/dev/null", "w");
+    struct suspects suspects[2] = {0};
+    struct heap_report report = {.process = process, .snapshot = snapshot, .suspects = suspects, .top = 3};
+    struct type_paths paths = {0};
     struct growth growth = {0};
 
-    EXPECT(!heap_walk_load(&scene->walk, true, 0, &snapshot->graph) && !snapshot_finish(snapshot));
-    if (snapshot->complete) {
-        type_query(snapshot, snapshot->types[0]->name, &(struct error){0});
-        EXPECT(!root_paths_find(&paths, snapshot));
+    if (!snapshot->graph.flaw)
+        gcdump_write(other, &snapshot->graph, &(struct gcdump_origin){0}, &(struct error){0});
+    EXPECT(!snapshot_finish(snapshot));
+    EXPECT(!snapshot->complete || !suspects_find(&suspects[0], snapshot, NULL));
+    heap_write_text(out, &report);
+    heap_write_json(out, &report);
+    if (snapshot->complete && snapshot->types.count) {
+        type_query(snapshot, snapshot->types.items[0]->name, &(struct error){0});
+        EXPECT(!type_paths_find(&paths, snapshot, true) && !suspects_find(&suspects[1], snapshot, snapshot));
         EXPECT(!growth_add(&growth, snapshot, 1) && !growth_finish(&growth));
-        report.paths = &paths;
-        report.growth = &growth;
+        report = (struct heap_report){process, snapshot, &suspects[1], &paths, &growth, false, 3};
+        heap_write_text(out, &report);
+        heap_write_json(out, &report);
+        EXPECT(!heap_page_write(other, &report));
     }
-    heap_write_text(scene->out, &report);
-    heap_write_json(scene->out, &report);
-    report.paths = NULL;
-    report.growth = NULL;
-    heap_write_text(scene->out, &report);
-    heap_write_json(scene->out, &report);
-    root_paths_free(&paths);
+    suspects_free(&suspects[0]);
+    suspects_free(&suspects[1]);
+    type_paths_free(&paths);
     growth_free(&growth);
 }
 
@@ -67,8 +74,10 @@ static int take_end(void *context, const struct process_result *process)
 {
     struct scene *scene = context;
 
-    if (!scene->done && scene->walk.graph.objects.count)
-        write_snapshot(scene, process);
+    if (!scene->done && scene->walk.graph.objects.count) {
+        EXPECT(!heap_walk_load(&scene->walk, true, 0, &scene->snapshot.graph));
+        through_every_heap_output(&scene->snapshot, process);
+    }
     if (!scene->done) {
         metrics_write(&scene->metrics, scene->out);
         methods_write_json(scene->out, process->pid, &scene->identities);

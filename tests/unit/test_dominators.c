@@ -26,13 +26,14 @@ static uint64_t reached_without(const struct graph *graph, uint32_t removed)
 TEST(a_node_dominates_just_what_its_removal_cuts_off)
 {
     uint32_t first_edges[MAX_NODES + 1] = {0};
-    uint32_t targets[MAX_NODES * MAX_DEGREE];
+    uint32_t targets[MAX_NODES * MAX_DEGREE] = {0};
     uint64_t seed = 6;
 
     for (int round = 0; round < 5000; round++) {
         struct graph graph = {1 + (uint32_t)random_below(&seed, MAX_NODES), first_edges, targets};
         uint64_t degrees = 2 + random_below(&seed, MAX_DEGREE - 1);
         uint64_t dominated[MAX_NODES] = {0};
+        struct graph copy = {graph.count, node_array(MAX_NODES), node_array(ARRAY_SIZE(targets))};
         struct dominator_tree tree;
 
         /* Edges to the next node make the deep trees that random ones seldom do. */
@@ -40,7 +41,9 @@ TEST(a_node_dominates_just_what_its_removal_cuts_off)
             for (uint64_t left = random_below(&seed, degrees) + round % 2; left; left--)
                 targets[edges++] =
                     (uint32_t)(random_below(&seed, 3) ? random_next(&seed) : node + 1) % graph.count;
-        assert_true(dominator_tree_build(&tree, &graph, 0));
+        memcpy(copy.first_edges, first_edges, sizeof(first_edges));
+        memcpy(copy.targets, targets, sizeof(targets));
+        assert_true(dominator_tree_build(&tree, &copy, 0));
         for (uint32_t number = tree.count; number--;) {
             dominated[number] |= 1ULL << tree.nodes[number];
             assert_int_equal(dominated[number], reached_without(&graph, MAX_NODES) &
@@ -71,8 +74,6 @@ TEST(a_long_list_whose_end_shares_many_leaves_with_the_root)
         assert_int_equal(tree.nodes[tree.dominators[number]],
                          tree.nodes[number] < length ? tree.nodes[number] - 1 : 0);
     dominator_tree_free(&tree);
-    free(graph.first_edges);
-    free(graph.targets);
 }
 
 TEST(every_address_finds_its_object_and_no_other_finds_any)

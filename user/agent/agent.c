@@ -83,9 +83,10 @@ static void tell_capture(void *context, const struct pending_capture *capture, i
 
     if (result)
         say("cannot write %s/%s: %s", folder, capture->name,
-            result == -EFBIG     ? "it is larger than --record-disk"
-            : result == -ENOBUFS ? "the disk has not taken the captures before it"
-                                 : strerror(-result));
+            result == -EFBIG       ? "it is larger than --record-disk"
+            : result == -ECANCELED ? "the snapshot was not taken"
+            : result == -ENOBUFS   ? "the disk has not taken the captures before it"
+                                   : strerror(-result));
     else
         say("wrote %s/%s (%s)", folder, capture->name, BYTES_TEXT(capture->size));
 }

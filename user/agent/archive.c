@@ -52,13 +52,19 @@ static uint64_t keep_newest(int folder, uint64_t max_bytes, const char *being_wr
     return kept_bytes;
 }
 
-static int fill(int folder, int fd, const struct pending_capture *capture)
+static int fill(int folder, int fd, struct pending_capture *capture, uint64_t max_bytes)
 {
     struct stat owner;
 
     /* Whoever has the folder has its files, where gctrace may give them away. */
     if (!fstat(folder, &owner) && fchown(fd, owner.st_uid, owner.st_gid) && errno != EPERM)
         return -errno;
+    if (capture->make) {
+        int result = capture->make(capture, fd, max_bytes);
+
+        capture->size = (uint64_t)lseek(fd, 0, SEEK_END);
+        return capture->size >= max_bytes ? -EFBIG : result;
+    }
     for (off_t offset = 0; (uint64_t)offset < capture->size;)
         if (sendfile(fd, capture->fd, &offset, capture->size - (uint64_t)offset) < 0)
             return -errno;
@@ -67,7 +73,7 @@ static int fill(int folder, int fd, const struct pending_capture *capture)
 
 /* A capture gets its name only when it is whole, for whatever collects them, and only then do older ones make
  * way. */
-static int write_file(int folder, const struct pending_capture *capture, uint64_t max_bytes)
+static int write_file(int folder, struct pending_capture *capture, uint64_t max_bytes)
 {
     char part[sizeof(capture->name) + sizeof(PART_SUFFIX)];
     SCOPED_FD int fd = -1;
@@ -77,7 +83,7 @@ static int write_file(int folder, const struct pending_capture *capture, uint64_
     fd = openat(folder, part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
     if (fd < 0)
         return -errno;
-    result = fill(folder, fd, capture);
+    result = fill(folder, fd, capture, max_bytes);
     if (close(take_fd(&fd)) && !result)
         result = -errno;
     if (!result)
@@ -89,7 +95,7 @@ static int write_file(int folder, const struct pending_capture *capture, uint64_
     return result;
 }
 
-static int store(const struct archive *archive, const struct pending_capture *capture)
+static int store(const struct archive *archive, struct pending_capture *capture)
 {
     SCOPED_FD int folder =
         capture->size > archive->max_bytes ? -EFBIG : archive->open_folder(archive->folder);
@@ -99,7 +105,7 @@ static int store(const struct archive *archive, const struct pending_capture *ca
     if (folder < 0)
         return folder;
     result = write_file(folder, capture, archive->max_bytes);
-    if (result != -ENOSPC && result != -EDQUOT)
+    if (capture->make || (result != -ENOSPC && result != -EDQUOT))
         return result;
     /* On a full disk it takes the place of the oldest, if they can make room for it. */
     kept_bytes = keep_newest(folder, archive->max_bytes, "");
@@ -116,14 +122,16 @@ static void *work(void *context)
     pthread_mutex_lock(&archive->lock);
     while (archive->queue || !archive->closing) {
         struct pending_capture *capture = archive->queue;
+        struct pending_capture stored;
 
         if (!capture) {
             pthread_cond_wait(&archive->changed, &archive->lock);
             continue;
         }
+        stored = *capture;
         pthread_mutex_unlock(&archive->lock);
-        archive->done(archive->context, capture, store(archive, capture));
-        close(capture->fd);
+        archive->done(archive->context, &stored, store(archive, &stored));
+        close_fd(&stored.fd);
         pthread_mutex_lock(&archive->lock);
         DL_DELETE(archive->queue, capture);
         archive->queued--;
@@ -173,7 +181,7 @@ int archive_send(struct archive *archive, const struct pending_capture *capture)
     struct pending_capture *copy = result ? NULL : malloc(sizeof(*copy));
 
     if (!copy) {
-        close(capture->fd);
+        close_fd(&(int){capture->fd});
         return result ?: -ENOMEM;
     }
     *copy = *capture;

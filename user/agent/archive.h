@@ -10,12 +10,15 @@
 #define CAPTURE_PREFIX "gctrace-"
 #define CAPTURE_SUFFIX ".nettrace"
 
-/* A whole capture in a file in memory. */
+/* A whole capture in a file in memory; or with `make`, one that is still to be written. */
 struct pending_capture {
     char name[NAME_MAX + 1]; /* with the prefix and the suffix; those of later captures sort later */
     int fd;
     uint64_t size;
-    int kind; /* the sender's */
+    /* Called on the archive's thread in place of copying `fd`, which is then -1. Returns 0 or -errno. */
+    int (*make)(const struct pending_capture *capture, int file, uint64_t max_bytes);
+    int kind; /* the sender's, like the next */
+    uint32_t pid;
     struct pending_capture *prev, *next;
 };
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
+#include "agent/snapshots.h"
 #include "base/scope.h"
 #include "base/units.h"
 #include "base/util.h"
@@ -19,7 +20,7 @@
 /* A pause that goes on is captured when it ends, or after this long. */
 #define HANG_NS (10 * NS_PER_S)
 
-ENUM_NAMES(trigger_names, "signal", "pause", "oom");
+ENUM_NAMES(trigger_names, "signal", "pause", "oom", "snapshot");
 ENUM_NAMES(capture_outcome_names, "written", "skipped", "failed");
 
 struct recorded_process {
@@ -30,6 +31,7 @@ struct recorded_process {
     uint64_t captured_ns; /* for a pause; and the longest pause in that capture */
     uint64_t captured_pause_ns;
     uint64_t captured_exception_ns;
+    bool had_snapshot;
 };
 
 static struct recorded_process *recording_of(struct recorder *recorder, const struct process_result *process)
@@ -71,9 +73,9 @@ static void name_capture(const struct recorded_process *recording, struct pendin
     strftime(time, sizeof(time), "%Y%m%dT%H%M%S",
              gmtime_r(&(time_t){(time_t)(now_ns / NS_PER_S)}, &(struct tm){0}));
     snprintf(capture->name, sizeof(capture->name), CAPTURE_PREFIX "%s.%03uZ-%s-%s%s%u-%s" CAPTURE_SUFFIX,
-             time, (unsigned)(now_ns % NS_PER_S / NS_PER_MS), name_of(&trigger_names, recording->trigger),
-             container.text, *container.text ? "-" : "", recording->process->pid,
-             for_file_name(process_label(recording->process)).text);
+             time, (unsigned)(now_ns % NS_PER_S / NS_PER_MS),
+             name_of(&trigger_names, (uint32_t)capture->kind), container.text, *container.text ? "-" : "",
+             recording->process->pid, for_file_name(process_label(recording->process)).text);
 }
 
 static void note_outcome(void *context, const struct pending_capture *capture, int result)
@@ -96,6 +98,19 @@ static void make_capture(struct recorder *recorder, struct recorded_process *rec
     if (result)
         note_outcome(recorder, &capture, result);
     recording->due_ns = 0;
+}
+
+static void take_snapshot(struct recorder *recorder, struct recorded_process *recording)
+{
+    struct pending_capture capture = {
+        .fd = -1, .make = snapshot_make, .kind = TRIGGER_SNAPSHOT, .pid = recording->process->pid};
+    int result;
+
+    recording->had_snapshot = true;
+    name_capture(recording, &capture);
+    result = archive_send(&recorder->archive, &capture);
+    if (result)
+        note_outcome(recorder, &capture, result);
 }
 
 static void schedule(struct recorded_process *recording, enum trigger trigger, uint64_t due_ns)
@@ -197,6 +212,9 @@ static int take_event(void *context, const struct process_result *process, const
     recorder->bytes += history_bytes(&recording->history) - before;
     if (event->type->key == EVENT_OutOfMemory)
         note_exception(recorder, recording);
+    if (event->type->key == EVENT_Memory && recorder->snapshot_share > 0 && !recording->had_snapshot &&
+        snapshot_is_due(&process->memory, recorder->snapshot_share))
+        take_snapshot(recorder, recording);
     return result ?: keep_within_budget(recorder, recording);
 }
 

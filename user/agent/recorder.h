@@ -13,6 +13,7 @@ enum trigger {
     TRIGGER_SIGNAL,
     TRIGGER_PAUSE,
     TRIGGER_OOM,
+    TRIGGER_SNAPSHOT, /* which is a capture apart */
     TRIGGER_COUNT,
 };
 
@@ -28,9 +29,10 @@ extern const struct enum_names trigger_names, capture_outcome_names;
 struct recorder {
     /* Set by the caller, like the archive's limit and folder; the rest is zeroed. */
     uint64_t over_ns;
-    uint64_t window_ns;   /* what is kept before the last GC */
-    uint64_t interval_ns; /* between two captures of one process's pauses */
-    uint64_t max_bytes;   /* of memory */
+    uint64_t window_ns;    /* what is kept before the last GC */
+    uint64_t interval_ns;  /* between two captures of one process's pauses */
+    uint64_t max_bytes;    /* of memory */
+    double snapshot_share; /* of a container's limit; 0 for no snapshots */
     /* Told of each capture that was made or failed, on any thread. */
     void (*tell)(void *context, const struct pending_capture *capture, int result);
     void *context;

@@ -1,4 +1,6 @@
 /* The arguments of `gctrace agent`. */
+#include <stdlib.h>
+
 #include "agent/agent.h"
 #include "cli/cli.h"
 #include "cli/live_options.h"
@@ -13,6 +15,7 @@ enum {
     OPTION_INTERVAL,
     OPTION_MEMORY,
     OPTION_DISK,
+    OPTION_SNAPSHOT,
     OPTION_STACKS,
 };
 
@@ -33,6 +36,9 @@ static const struct argp_option options[] = {
     {"record-disk", OPTION_DISK, "SIZE", 0, "Remove the oldest captures to stay under this (default 512M)",
      0},
     {"record-stacks", OPTION_STACKS, NULL, 0, "Also keep allocation samples with their stacks", 0},
+    {"snapshot-at", OPTION_SNAPSHOT, "PERCENT", 0,
+     "Take one snapshot of a heap whose objects bring its container to this share of its limit, such as 85%",
+     0},
     {"no-record", OPTION_NO_RECORDER, NULL, 0, "Keep no events and write no captures", 0},
     {0},
 };
@@ -44,6 +50,20 @@ static uint64_t budget_argument(const struct argp_state *state, const char *opti
     if (bytes < MIB)
         wrong_call(state, "%s: '%s' is too little for a capture: give 1M or more", option, text);
     return bytes;
+}
+
+static double share_argument(const struct argp_state *state, const char *text)
+{
+    char *rest;
+    double percent = strtod(text, &rest);
+    bool has_sign = strchr(rest, '%');
+
+    if (rest[strspn(rest, "% \t\r\n")] || !(percent > 0 && percent <= 100))
+        wrong_call(state, "--snapshot-at: '%s' is no share of a limit: give one such as 85%%", text);
+    if (percent <= 1 && !has_sign)
+        wrong_call(state, "--snapshot-at: '%s' can mean two things: write %g%% or %g%%", text, 100 * percent,
+                   percent);
+    return percent / 100;
 }
 
 static void parse_recorder_option(int key, char *argument, const struct argp_state *state)
@@ -64,6 +84,8 @@ static void parse_recorder_option(int key, char *argument, const struct argp_sta
         recorder->max_bytes = budget_argument(state, "--record-memory", argument);
     else if (key == OPTION_DISK)
         recorder->archive.max_bytes = budget_argument(state, "--record-disk", argument);
+    else if (key == OPTION_SNAPSHOT)
+        recorder->snapshot_share = share_argument(state, argument);
     else
         agent->stacks = true;
 }
@@ -84,7 +106,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     else if (key >= OPTION_OVER && key <= OPTION_STACKS)
         parse_recorder_option(key, argument, state);
     else if (key == ARGP_KEY_END && agent->no_recorder && agent->has_recorder_option)
-        wrong_call(state, "--no-record leaves the --record options nothing to do: give one or the other");
+        wrong_call(
+            state,
+            "--no-record leaves the --record options and --snapshot-at nothing to do: give one or the other");
     else if (key != OPTION_LISTEN)
         return ARGP_ERR_UNKNOWN;
     return 0;

@@ -136,7 +136,14 @@ static bool find_dominators(struct dominator_tree *tree, const struct graph *rev
     return true;
 }
 
-bool dominator_tree_build(struct dominator_tree *tree, const struct graph *graph, uint32_t root)
+void graph_free_edges(struct graph *graph)
+{
+    free(graph->first_edges);
+    free(graph->targets);
+    graph->first_edges = graph->targets = NULL;
+}
+
+bool dominator_tree_build(struct dominator_tree *tree, struct graph *graph, uint32_t root)
 {
     SCOPED_MEMORY uint32_t *parents = node_array(graph->count);
     uint32_t *numbers = node_array(graph->count);
@@ -148,9 +155,9 @@ bool dominator_tree_build(struct dominator_tree *tree, const struct graph *graph
     reversed.count = tree->count;
     built = built && reverse(&reversed, graph, numbers);
     free(numbers);
+    graph_free_edges(graph);
     built = built && find_dominators(tree, &reversed, parents);
-    free(reversed.first_edges);
-    free(reversed.targets);
+    graph_free_edges(&reversed);
     return built;
 }
 
@@ -158,4 +165,5 @@ void dominator_tree_free(struct dominator_tree *tree)
 {
     free(tree->nodes);
     free(tree->dominators);
+    *tree = (struct dominator_tree){0};
 }

@@ -18,9 +18,12 @@ struct dominator_tree {
     uint32_t *dominators; /* by number: the number of the immediate one */
 };
 
-/* False without memory. After that too, call dominator_tree_free. */
-bool dominator_tree_build(struct dominator_tree *tree, const struct graph *graph, uint32_t root);
+/* It frees the graph's edges as soon as it can, to make room. False without memory. After that too, call
+ * dominator_tree_free. */
+bool dominator_tree_build(struct dominator_tree *tree, struct graph *graph, uint32_t root);
 void dominator_tree_free(struct dominator_tree *tree);
+
+void graph_free_edges(struct graph *graph);
 
 /* Zeroed, with one to spare; or NULL. */
 uint32_t *node_array(uint64_t count);

@@ -52,7 +52,9 @@ static bool add_objects(struct growth *growth, const struct snapshot *snapshot, 
         if (change && !*change)
             *change =
                 change_of(&growth->by_both, snapshot_type_of(snapshot, node)->name, snapshot->groups[group]);
-        added = change && add(*change, (struct heap_amount){1, object.bytes, 0}, sign);
+        added = change &&
+                add(*change, (struct heap_amount){heap_graph_weight(&snapshot->graph, node), object.bytes, 0},
+                    sign);
     }
     map_clear(&changes, NULL);
     return added;
@@ -62,9 +64,9 @@ int growth_add(struct growth *growth, const struct snapshot *snapshot, int sign)
 {
     bool added = add_objects(growth, snapshot, sign);
 
-    *(sign < 0 ? &growth->older_has_unknown : &growth->newer_has_unknown) = snapshot->has_unknown_types;
-    for (size_t i = 0; added && i < snapshot->type_count; i++) {
-        const struct heap_type *type = snapshot->types[i];
+    *(sign < 0 ? &growth->older_has_unknown : &growth->newer_has_unknown) = snapshot->types.has_unknown;
+    for (size_t i = 0; added && i < snapshot->types.count; i++) {
+        const struct heap_type *type = snapshot->types.items[i];
         struct change *change = change_of(&growth->by_type, type->name, NULL);
 
         if ((added = add(change, type->all, sign))) {

@@ -1,24 +1,26 @@
-/* Finds for each object one shortest way to it from a root. */
+/* Gives each object one path from a root, and so one holder.
+ *
+ * A path is a shortest one from the most lasting kind of root, but for chains: a reference between two
+ * objects of one type is followed only when nothing else is left, and then to the end. So a list that many
+ * enter in the middle goes whole to its first holder, and what also has a holder outside the list stays with
+ * that. */
 #pragma once
 
-#include "heap/graph.h"
-
-#define HELD_BY_ROOT 0x80000000U
+#include "heap/paths.h"
 
 struct holders {
-    /* For each node but the last: the node before it on its way, or HELD_BY_ROOT with a root group's number.
-     */
-    uint32_t *of;
-    uint32_t *order; /* those nodes, each after its holder */
+    struct paths paths;
+    uint32_t *step_numbers; /* for each node but the last */
 };
 
-/* The types by which the objects of ROOT_TRACING are known, by their numbers; MAX_HEAP_TYPES for none. */
-struct tracing_types {
-    uint32_t event_source;
-    uint32_t dynamic_resolver;
-};
-
-/* It also gives the graph's last node its edges, and roots whatever no root reaches. False without memory;
- * after that too, call holders_free. */
-bool holders_find(struct holders *holders, struct heap_graph *heap, struct tracing_types tracing);
+/* It also gives the graph's last node its edges, roots whatever no root reaches, and marks the objects of
+ * ROOT_TRACING. False without memory; after that too, call holders_free. */
+bool holders_find(struct holders *holders, struct heap_graph *heap, const struct heap_types *types);
 void holders_free(struct holders *holders);
+
+static inline struct path_step *holders_step(const struct holders *holders, uint64_t node)
+{
+    return holders->paths.steps.items[holders->step_numbers[node] - 1];
+}
+
+#define EVENT_SOURCE_TYPE "System.Diagnostics.Tracing.NativeRuntimeEventSource"

@@ -1,30 +1,44 @@
 #include "heap/paths.h"
 
-#include "base/scope.h"
-#include "base/util.h"
+#include <stdlib.h>
 
 /* A chain is folded if its types repeat within this many steps. */
 #define MAX_PERIOD 4
-/* In a tangled heap nearly every object has a way of its own. Past this, new ways keep only their ends. */
+/* In a tangled heap nearly every object has a path of its own. Past this, new paths keep only their ends. */
 #define MAX_DISTINCT_STEPS 500000
 
 const char DEPENDENT_STEP[] = "[dependent handle]";
 const char OMITTED_STEPS[] = "...";
 
-static const struct path_step *find_step(struct root_paths *paths, const struct path_step *before,
-                                         const struct root_group *root, const char *name, uint32_t repeated,
-                                         bool add)
+static struct step_key key_of(const struct path_step *like)
 {
-    const uintptr_t key[] = {before ? (uintptr_t)before : (uintptr_t)root, (uintptr_t)name, repeated};
-    struct path_step *step = add ? map_get_key(&paths->steps, key, sizeof(key), sizeof(*step))
-                                 : map_find_key(&paths->steps, key, sizeof(key));
+    return (struct step_key){like->before ?: (const void *)like->root, like->field, like->name};
+}
 
-    if (step && !step->root)
-        *step = (struct path_step){before, root, name, repeated, before ? before->depth + 1 : 1, 0, 0};
+static struct path_step *find_step(const struct paths *paths, struct path_step like)
+{
+    struct step_key key = key_of(&like);
+
+    return map_find_key(&paths->by_key, &key, sizeof(key));
+}
+
+static struct path_step *get_step(struct paths *paths, struct path_step like)
+{
+    struct step_key key = key_of(&like);
+    struct path_step *step = growing_reserve(paths->steps, 1)
+                                 ? map_get_key(&paths->by_key, &key, sizeof(key), sizeof(*step))
+                                 : NULL;
+
+    if (step && !step->number) {
+        *step = like;
+        step->depth = like.before ? like.before->depth + 1 : 1;
+        paths->steps.items[paths->steps.count++] = step;
+        step->number = (uint32_t)paths->steps.count;
+    }
     return step;
 }
 
-static const struct path_step *back(const struct path_step *step, uint32_t steps)
+static struct path_step *back(struct path_step *step, uint32_t steps)
 {
     for (; step && steps; steps--)
         step = step->before;
@@ -32,7 +46,7 @@ static const struct path_step *back(const struct path_step *step, uint32_t steps
 }
 
 /* Whether `name` ends a second round of the last `period` steps. */
-static bool repeats(const struct path_step *before, const char *name, uint32_t period)
+static bool repeats(struct path_step *before, const char *name, uint32_t period)
 {
     const struct path_step *earlier = back(before, period - 1);
 
@@ -45,106 +59,65 @@ static bool repeats(const struct path_step *before, const char *name, uint32_t p
     return true;
 }
 
-/* NULL without memory. */
-static const struct path_step *extend(struct root_paths *paths, const struct path_step *before,
-                                      const char *name)
+static struct path_step *extend(struct paths *paths, struct path_step like)
 {
-    const struct root_group *root = before->root;
-    const struct path_step *step;
-    uint32_t kept = before->depth;
+    struct path_step *step;
+    uint32_t kept = like.before->depth;
 
-    for (uint32_t period = 1; period <= MAX_PERIOD; period++)
-        if (repeats(before, name, period))
-            return find_step(paths, back(before, period), root, name, period, true);
-    step = find_step(paths, before, root, name, 0, false);
-    if (step)
-        return step;
-    if (before->depth == MAX_PATH_STEPS)
-        kept = MAX_PATH_STEPS / 2;
-    if (map_count(&paths->steps) >= MAX_DISTINCT_STEPS)
-        kept = 1;
-    if (kept < before->depth)
-        before = find_step(paths, back(before, before->depth - kept), root, OMITTED_STEPS, 0, true);
-    return before ? find_step(paths, before, root, name, 0, true) : NULL;
-}
-
-static bool is_asked_about(const struct snapshot *snapshot, uint32_t node)
-{
-    const struct heap_type *type = snapshot_type_of(snapshot, node);
-
-    /* Those of tracing are shown only for a type that has no others. */
-    return type && type->selected && !(type->all.count && snapshot_is_tracing(snapshot, node));
-}
-
-/* Marks the nodes that lie on a way to such an object. */
-static bool *nodes_on_the_way(const struct snapshot *snapshot)
-{
-    const struct heap_graph *graph = &snapshot->graph;
-    bool *marks = array_new(graph->edges.count, sizeof(*marks));
-
-    for (uint32_t object = 0; marks && object < graph->objects.count; object++)
-        if (is_asked_about(snapshot, object))
-            for (uint32_t node = object; !(node & HELD_BY_ROOT) && !marks[node];
-                 node = snapshot->holders.of[node])
-                marks[node] = true;
-    return marks;
-}
-
-static int compare_ends(const void *a, const void *b)
-{
-    const struct path_step *first = *(const void *const *)a;
-    const struct path_step *second = *(const void *const *)b;
-
-    return descending(first->count, second->count) ?: descending(first->bytes, second->bytes);
-}
-
-static int sort_ends(struct root_paths *paths)
-{
-    const struct path_step *step;
-
-    paths->ends = calloc(map_count(&paths->steps) + 1, sizeof(void *));
-    if (!paths->ends)
-        return -ENOMEM;
-    map_for_each (&paths->steps, step)
-        if (step->count)
-            paths->ends[paths->count++] = step;
-    qsort(paths->ends, paths->count, sizeof(void *), compare_ends);
-    return 0;
-}
-
-int root_paths_find(struct root_paths *paths, const struct snapshot *snapshot)
-{
-    const struct heap_graph *graph = &snapshot->graph;
-    SCOPED_MEMORY bool *wanted = nodes_on_the_way(snapshot);
-    SCOPED_MEMORY const struct path_step **ways = array_new(graph->edges.count, sizeof(void *));
-
-    if (!wanted || !ways)
-        return -ENOMEM;
-    for (uint32_t i = 0; i + 1 < graph->edges.count; i++) {
-        uint32_t node = snapshot->holders.order[i];
-        uint32_t holder = snapshot->holders.of[node];
-        const struct heap_type *own_type = snapshot_type_of(snapshot, node);
-        const char *name = own_type ? own_type->name : DEPENDENT_STEP;
-
-        if (!wanted[node])
-            continue;
-        ways[node] = holder & HELD_BY_ROOT
-                         ? find_step(paths, NULL, snapshot->groups[holder - HELD_BY_ROOT], name, 0, true)
-                         : extend(paths, ways[holder], name);
-        if (!ways[node])
-            return -ENOMEM;
-        if (is_asked_about(snapshot, node)) {
-            ((struct path_step *)ways[node])->count++;
-            ((struct path_step *)ways[node])->bytes += snapshot->graph.objects.items[node].bytes;
+    for (uint32_t period = 1; period <= MAX_PERIOD; period++) {
+        if (repeats(like.before, like.name, period)) {
+            step = back(like.before, period - 1);
+            step->repeated = step->repeated ?: period;
+            return step;
         }
     }
-    return sort_ends(paths);
+    step = find_step(paths, like);
+    if (step)
+        return step;
+    if (like.before->depth == MAX_PATH_STEPS)
+        kept = MAX_PATH_STEPS / 2;
+    if (paths->steps.count >= MAX_DISTINCT_STEPS)
+        kept = 1;
+    if (kept < like.before->depth)
+        like.before =
+            get_step(paths, (struct path_step){.before = back(like.before, like.before->depth - kept),
+                                               .root = like.root,
+                                               .name = OMITTED_STEPS});
+    return like.before ? get_step(paths, like) : NULL;
 }
 
-void root_paths_free(struct root_paths *paths)
+struct path_step *paths_start(struct paths *paths, const struct root_group *root,
+                              const struct heap_type *type)
 {
-    free(paths->ends);
-    map_clear(&paths->steps, NULL);
+    return get_step(
+        paths, (struct path_step){.root = root, .name = type ? type->name : DEPENDENT_STEP, .type = type});
+}
+
+struct path_step *paths_extend(struct paths *paths, struct path_step *before, const char *field,
+                               const struct heap_type *type)
+{
+    uint64_t hash = ((uintptr_t)before + 3 * (uintptr_t)field + 7 * (uintptr_t)type) * 0x9e3779b97f4a7c15ULL;
+    struct recent_step *recent;
+
+    if (!paths->recent && !(paths->recent = calloc(RECENT_STEPS, sizeof(*paths->recent))))
+        return NULL;
+    recent = &paths->recent[(hash >> 32) % RECENT_STEPS];
+    if (recent->key.from != before || recent->key.field != field || recent->key.to != type)
+        *recent =
+            (struct recent_step){{before, field, type},
+                                 extend(paths, (struct path_step){.before = before,
+                                                                  .root = before->root,
+                                                                  .field = field,
+                                                                  .name = type ? type->name : DEPENDENT_STEP,
+                                                                  .type = type})};
+    return recent->step;
+}
+
+void paths_free(struct paths *paths)
+{
+    free(paths->steps.items);
+    free(paths->recent);
+    map_clear(&paths->by_key, NULL);
 }
 
 size_t path_steps(const struct path_step *end, const struct path_step *steps[MAX_PATH_STEPS])

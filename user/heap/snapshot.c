@@ -2,62 +2,13 @@
 
 #include "base/scope.h"
 #include "base/util.h"
+#include "heap/owners.h"
 
-/* A type, and where in the dominator tree the subtree of its last outermost object ends. */
-struct named_type {
-    struct heap_type type;
-    uint32_t covered_until;
-};
-
-#define EVENT_SOURCE_TYPE "System.Diagnostics.Tracing.NativeRuntimeEventSource"
-#define DYNAMIC_RESOLVER_TYPE "System.Reflection.Emit.DynamicResolver"
-
-/* As the runtime's own events have it: only a type's arguments say what they are nested in. They also have
- * backslashes before some characters, which are dropped. The caller frees it. */
-static char *short_name(const char *name)
+static void add_amount(struct heap_amount *sum, const struct heap_amount *amount)
 {
-    const char *plus = memrchr(name, '+', strcspn(name, "["));
-    char *copy = strdup(plus ? plus + 1 : name);
-    char *out = copy;
-
-    for (const char *in = copy; in && (*out = *in); in++)
-        out += *in != '\\';
-    return copy;
-}
-
-static bool name_types(struct snapshot *snapshot, struct tracing_types *tracing)
-{
-    struct heap_graph *graph = &snapshot->graph;
-
-    snapshot->types_by_number = calloc(graph->types.count + 1, sizeof(void *));
-    snapshot->types = calloc(graph->types.count + 1, sizeof(void *));
-    snapshot->type_count = 0;
-    if (!snapshot->types_by_number || !snapshot->types)
-        return false;
-    for (uint32_t number = 0; number < graph->types.count; number++) {
-        const struct graph_type *given = &graph->types.items[number];
-        char *name = (snapshot_has_short_names(snapshot) ? short_name : strdup)(given->name);
-        struct heap_type *type =
-            name ? map_get_key(&snapshot->types_by_name, name, strlen(name) + 1, sizeof(struct named_type))
-                 : NULL;
-
-        free(name);
-        if (!type)
-            return false;
-        if (!type->name)
-            snapshot->types[snapshot->type_count++] = type;
-        type->name = map_key_of(type, &(size_t){0});
-        type->id_count++;
-        snapshot->has_unknown_types |= type->is_unknown = given->is_unknown;
-        snapshot->types_by_number[number] = type;
-        if (!strcmp(type->name, EVENT_SOURCE_TYPE) && !(graph->lacks & LACKS_EVENT_SOURCE))
-            tracing->event_source = number;
-        if (!strcmp(type->name, DYNAMIC_RESOLVER_TYPE))
-            tracing->dynamic_resolver = number;
-    }
-    if (snapshot->has_unknown_types && tracing->event_source == MAX_HEAP_TYPES)
-        graph->lacks |= LACKS_EVENT_SOURCE;
-    return true;
+    sum->count += amount->count;
+    sum->bytes += amount->bytes;
+    sum->retained_bytes += amount->retained_bytes;
 }
 
 static void count_objects(struct snapshot *snapshot)
@@ -65,11 +16,25 @@ static void count_objects(struct snapshot *snapshot)
     for (uint32_t node = 0; node < snapshot->graph.objects.count; node++) {
         struct heap_object object = snapshot->graph.objects.items[node];
         struct heap_type *type = snapshot_type_of(snapshot, node);
-        struct heap_amount *amount =
-            snapshot_is_tracing(snapshot, node) ? &type->tracing : &type->generations[object.generation];
 
-        amount->count++;
-        amount->bytes += object.bytes;
+        add_amount(object.generation == GEN_TRACING ? &type->tracing : &type->generations[object.generation],
+                   &(struct heap_amount){heap_graph_weight(&snapshot->graph, node), object.bytes, 0});
+    }
+}
+
+static void sum_types(struct snapshot *snapshot)
+{
+    snapshot->total = (struct heap_type){0};
+    for (size_t i = 0; i < snapshot->types.count; i++) {
+        struct heap_type *type = snapshot->types.items[i];
+
+        type->all = (struct heap_amount){0};
+        for (int generation = 0; generation <= GEN_UNKNOWN; generation++) {
+            add_amount(&type->all, &type->generations[generation]);
+            add_amount(&snapshot->total.generations[generation], &type->generations[generation]);
+        }
+        add_amount(&snapshot->total.all, &type->all);
+        add_amount(&snapshot->total.tracing, &type->tracing);
     }
 }
 
@@ -86,12 +51,19 @@ static bool credit_types(struct snapshot *snapshot, const struct dominator_tree 
     SCOPED_MEMORY uint32_t *below = node_array(tree->count);
     SCOPED_MEMORY uint32_t *next_places = node_array(tree->count);
     SCOPED_MEMORY uint32_t *preorder = node_array(tree->count);
+    /* For each type: where the subtree of its last outermost object ends. */
+    SCOPED_MEMORY uint32_t *covered_until = node_array(snapshot->types.count);
+    const uint32_t *steps = snapshot->holders.step_numbers;
 
-    if (!retained || !below || !next_places || !preorder)
+    if (!retained || !below || !next_places || !preorder || !covered_until)
         return false;
     for (uint32_t number = tree->count - 1; number; number--) {
-        if (!snapshot_is_tracing(snapshot, tree->nodes[number]))
-            retained[number] += bytes_of(snapshot, tree->nodes[number]);
+        uint32_t node = tree->nodes[number];
+
+        if (!snapshot_is_tracing(snapshot, node))
+            retained[number] += bytes_of(snapshot, node);
+        if (steps[node] != steps[tree->nodes[tree->dominators[number]]])
+            holders_step(&snapshot->holders, node)->retained_bytes += retained[number];
         retained[tree->dominators[number]] += retained[number];
         below[tree->dominators[number]] += below[number] + 1;
     }
@@ -106,54 +78,63 @@ static bool credit_types(struct snapshot *snapshot, const struct dominator_tree 
     for (uint32_t place = 1; place < tree->count; place++) {
         uint32_t number = preorder[place];
         uint32_t node = tree->nodes[number];
-        struct named_type *named = (struct named_type *)snapshot_type_of(snapshot, node);
+        struct heap_type *type = snapshot_type_of(snapshot, node);
 
-        if (named && !snapshot_is_tracing(snapshot, node) && place >= named->covered_until) {
-            named->type.generations[snapshot->graph.objects.items[node].generation].retained_bytes +=
+        if (type && !snapshot_is_tracing(snapshot, node) && place >= covered_until[type->index]) {
+            type->generations[snapshot->graph.objects.items[node].generation].retained_bytes +=
                 retained[number];
-            named->covered_until = place + below[number] + 1;
+            covered_until[type->index] = place + below[number] + 1;
         }
+    }
+    return true;
+}
+
+/* At the top of the dominator tree are the roots' own objects, and those that several reach. */
+static bool credit_roots(struct snapshot *snapshot, const struct dominator_tree *tree,
+                         const uint8_t *is_rooted)
+{
+    struct heap_graph *graph = &snapshot->graph;
+    struct root_group *shared = heap_graph_group(graph, ROOT_SHARED, 0, "");
+    struct root_group *group;
+
+    snapshot->groups = calloc(map_count(&graph->groups), sizeof(void *));
+    snapshot->group_numbers = node_array(graph->edges.count);
+    if (!shared || !snapshot->groups || !snapshot->group_numbers)
+        return false;
+    map_for_each (&graph->groups, group)
+        snapshot->groups[snapshot->group_count++] = group;
+    for (uint32_t number = 1; number < tree->count; number++) {
+        uint32_t node = tree->nodes[number];
+        uint32_t *own = &snapshot->group_numbers[node];
+
+        if (snapshot_is_tracing(snapshot, node) ||
+            (!tree->dominators[number] && is_rooted[node / 8] >> node % 8 & 1))
+            *own = holders_step(&snapshot->holders, node)->root->number;
+        else
+            *own = tree->dominators[number] ? snapshot->group_numbers[tree->nodes[tree->dominators[number]]]
+                                            : shared->number;
+        snapshot->groups[*own]->objects += node < graph->objects.count ? heap_graph_weight(graph, node) : 0;
+        snapshot->groups[*own]->bytes += bytes_of(snapshot, node);
     }
     return true;
 }
 
 static bool measure_retention(struct snapshot *snapshot)
 {
-    const struct graph *edges = &snapshot->graph.edges;
+    struct graph *edges = &snapshot->graph.edges;
+    SCOPED_MEMORY uint8_t *is_rooted = calloc(edges->count / 8 + 1, 1);
 
-    return dominator_tree_build(&snapshot->dominators, edges, edges->count - 1) &&
-           credit_types(snapshot, &snapshot->dominators);
-}
-
-static bool credit_roots(struct snapshot *snapshot)
-{
-    const struct heap_graph *graph = &snapshot->graph;
-    struct root_group *group;
-
-    snapshot->groups = calloc(map_count(&snapshot->graph.groups), sizeof(void *));
-    snapshot->group_numbers = node_array(graph->edges.count);
-    if (!snapshot->groups || !snapshot->group_numbers)
+    if (!is_rooted)
         return false;
-    map_for_each (&snapshot->graph.groups, group)
-        snapshot->groups[snapshot->group_count++] = group;
-    for (uint32_t i = 0; i + 1 < graph->edges.count; i++) {
-        uint32_t node = snapshot->holders.order[i];
-        uint32_t holder = snapshot->holders.of[node];
-
-        snapshot->group_numbers[node] =
-            holder & HELD_BY_ROOT ? holder - HELD_BY_ROOT : snapshot->group_numbers[holder];
-        group = snapshot->groups[snapshot->group_numbers[node]];
-        group->objects += node < graph->objects.count;
-        group->bytes += bytes_of(snapshot, node);
-    }
-    return true;
-}
-
-static void add_amount(struct heap_amount *sum, const struct heap_amount *amount)
-{
-    sum->count += amount->count;
-    sum->bytes += amount->bytes;
-    sum->retained_bytes += amount->retained_bytes;
+    for (uint32_t edge = edges->first_edges[edges->count - 1]; edge < edges->first_edges[edges->count];
+         edge++)
+        is_rooted[edges->targets[edge] / 8] |= !holders_step(&snapshot->holders, edges->targets[edge])->before
+                                               << edges->targets[edge] % 8;
+    free(snapshot->graph.edge_fields);
+    snapshot->graph.edge_fields = NULL;
+    return dominator_tree_build(&snapshot->dominators, edges, edges->count - 1) &&
+           credit_types(snapshot, &snapshot->dominators) &&
+           credit_roots(snapshot, &snapshot->dominators, is_rooted);
 }
 
 static int compare_types(const void *a, const void *b)
@@ -167,37 +148,44 @@ static int compare_types(const void *a, const void *b)
 
 int snapshot_finish(struct snapshot *snapshot)
 {
-    struct tracing_types tracing = {MAX_HEAP_TYPES, MAX_HEAP_TYPES};
+    struct heap_graph *graph = &snapshot->graph;
 
-    snapshot->complete = !snapshot->graph.flaw;
-    if (!name_types(snapshot, &tracing))
+    free(graph->addresses);
+    graph->addresses = NULL;
+    snapshot->complete = !graph->flaw;
+    if (!heap_types_name(&snapshot->types, graph))
         return -ENOMEM;
-    if (snapshot->complete && !(holders_find(&snapshot->holders, &snapshot->graph, tracing) &&
-                                credit_roots(snapshot) && measure_retention(snapshot)))
+    if (snapshot->types.has_unknown && !heap_types_find(&snapshot->types, EVENT_SOURCE_TYPE))
+        graph->lacks |= LACKS_EVENT_SOURCE;
+    if (snapshot->complete && !holders_find(&snapshot->holders, graph, &snapshot->types))
         return -ENOMEM;
     count_objects(snapshot);
-    for (size_t i = 0; i < snapshot->type_count; i++) {
-        struct heap_type *type = snapshot->types[i];
-
-        for (int generation = 0; generation <= GEN_UNKNOWN; generation++) {
-            add_amount(&type->all, &type->generations[generation]);
-            add_amount(&snapshot->total.generations[generation], &type->generations[generation]);
-        }
-        add_amount(&snapshot->total.all, &type->all);
-        add_amount(&snapshot->total.tracing, &type->tracing);
+    sum_types(snapshot);
+    if (snapshot->complete) {
+        owners_note_referrers(&snapshot->holders, graph, &snapshot->types);
+        if (!measure_retention(snapshot))
+            return -ENOMEM;
+        sum_types(snapshot);
     }
-    qsort(snapshot->types, snapshot->type_count, sizeof(void *), compare_types);
+    qsort(snapshot->types.items, snapshot->types.count, sizeof(void *), compare_types);
     return 0;
+}
+
+void snapshot_drop_objects(struct snapshot *snapshot)
+{
+    dominator_tree_free(&snapshot->dominators);
+    heap_graph_drop_objects(&snapshot->graph);
+    free(snapshot->holders.step_numbers);
+    free(snapshot->group_numbers);
+    snapshot->holders.step_numbers = snapshot->group_numbers = NULL;
 }
 
 void snapshot_free(struct snapshot *snapshot)
 {
+    snapshot_drop_objects(snapshot);
     holders_free(&snapshot->holders);
-    dominator_tree_free(&snapshot->dominators);
+    heap_types_free(&snapshot->types);
     heap_graph_free(&snapshot->graph);
-    free(snapshot->types);
-    free(snapshot->types_by_number);
     free(snapshot->groups);
-    free(snapshot->group_numbers);
-    map_clear(&snapshot->types_by_name, NULL);
+    *snapshot = (struct snapshot){0};
 }

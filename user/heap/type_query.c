@@ -128,11 +128,11 @@ static void explain(const struct snapshot *snapshot, const char *query, enum fit
     char names[NAMES_SHOWN * 160] = "";
     size_t count = 0;
 
-    for (size_t i = 0; i < snapshot->type_count; i++) {
-        if (snapshot->types[i]->selected && count++ < NAMES_SHOWN)
+    for (size_t i = 0; i < snapshot->types.count; i++) {
+        if (snapshot->types.items[i]->selected && count++ < NAMES_SHOWN)
             snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%.150s", count > 1 ? ", " : "",
-                     snapshot->types[i]->name);
-        snapshot->types[i]->selected = false;
+                     snapshot->types.items[i]->name);
+        snapshot->types.items[i]->selected = false;
     }
     if (best == FIT_NONE)
         error_format(error, "no object is of a type like '%.80s': without --why the types are listed", query);
@@ -159,10 +159,10 @@ size_t type_query(struct snapshot *snapshot, const char *text, struct error *err
     size_t count = 0;
 
     query.syntax = type_syntax_parse(&query.own_parser, text);
-    for (size_t i = 0; i < snapshot->type_count; i++)
-        best = max_u64(best, fit_of(&query, snapshot->types[i]->name));
-    for (size_t i = 0; i < snapshot->type_count; i++)
-        count += snapshot->types[i]->selected = fit_of(&query, snapshot->types[i]->name) == best;
+    for (size_t i = 0; i < snapshot->types.count; i++)
+        best = max_u64(best, fit_of(&query, snapshot->types.items[i]->name));
+    for (size_t i = 0; i < snapshot->types.count; i++)
+        count += snapshot->types.items[i]->selected = fit_of(&query, snapshot->types.items[i]->name) == best;
     if (best == FIT_PATTERN || (best > FIT_PATTERN && count == 1))
         return count;
     explain(snapshot, text, best, error);

@@ -24,7 +24,9 @@ static const struct {
     KIND(1, "7zXZ", "compressed with xz: unpack it, or run `xzcat FILE | gctrace report -`"),
     KIND(0, "BZh", "compressed with bzip2: unpack it, or run `bzcat FILE | gctrace report -`"),
     KIND(0, "7z\xbc\xaf", "a 7-Zip archive: unpack it first"),
-    KIND(4, SERIALIZER_NAME, "a .gcdump, .etlx or old .netperf file" INSTEAD),
+    KIND(4, SERIALIZER_NAME,
+         "a .gcdump, .etlx or old .netperf file: `gctrace heap FILE` reads a .gcdump, though not from a "
+         "pipe" INSTEAD),
     KIND(0, "\177ELF", "a program or a core dump" INSTEAD),
     KIND(0, "MDMP", "a memory dump" INSTEAD),
     KIND(0, "MZ", "a program or an assembly" INSTEAD),

@@ -15,12 +15,27 @@ static enum job_outcome try_once(struct forcing *forcing, struct com_object *inf
 {
     if (forcing->walks) {
         gc_activity_await_background(&forcing->activity);
-        walk_names_prepare(&forcing->names, &forcing->runtime);
+        walk_names_prepare(&forcing->names);
         gc_activity_await_restart(&forcing->activity);
     }
     if (no_gc_region_is_on(info))
         return JOB_IN_NO_GC_REGION;
     return force_gc(info) == S_OK ? JOB_COMPLETE : JOB_REFUSED;
+}
+
+static void send_to_loader(void *context, uint32_t key, const struct buffer *payload)
+{
+    struct probe *probe = context;
+    struct pacing *pacing = &probe->forcing.pacing;
+    struct record record = {.tid = threads_current_id(&probe->threads),
+                            .payload_size = (uint32_t)payload->size,
+                            .id = (uint16_t)key};
+
+    staging_add(
+        pacing->staging,
+        (struct staging_key){KEYWORD_HEAP_DUMP, pacing->token, (uint8_t)(key >> 16), LEVEL_INFORMATIONAL},
+        &record, NULL, payload->bytes);
+    pacing_count(pacing, &record);
 }
 
 enum job_outcome forcing_run(struct forcing *forcing, struct com_object *info, uint32_t tid, bool walks)
@@ -30,7 +45,10 @@ enum job_outcome forcing_run(struct forcing *forcing, struct com_object *info, u
     enum job_outcome outcome = JOB_COMPLETE;
     bool ran;
 
-    forcing->runtime = (struct walked_runtime){info, probe->consumers.runtime_version[0], &probe->unloads};
+    forcing->names.runtime =
+        (struct walked_runtime){info, probe->consumers.runtime_version[0], &probe->unloads, &probe->threads};
+    forcing->names.sender =
+        (struct walk_sender){.send = send_to_loader, .context = probe, .given_up = &forcing->pacing.given_up};
     forcing->tid = tid;
     forcing->walks = walks;
     atomic_store(&forcing->stage, FORCING_CALLED);
@@ -70,7 +88,7 @@ enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64
     }
     if (key == EVENT_GCEnd && stage == FORCING_RUNNING && clr_read_GCEnd(&payload).Count == forcing->number) {
         if (forcing->walks)
-            walk_names_send(&forcing->names, &forcing->runtime, pacing, tid);
+            walk_names_send(&forcing->names);
         atomic_store(&forcing->stage, FORCING_ENDED);
     }
     if (!forcing->walks || !is_of_a_walk(key, keywords))
@@ -78,7 +96,7 @@ enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64
     if (stage != FORCING_RUNNING || pacing->given_up)
         return STAGE_NOT;
     walk_names_note(&forcing->names, key, payload);
-    return STAGE_FOR_THE_LOADER;
+    return pacing->given_up ? STAGE_NOT : STAGE_FOR_THE_LOADER;
 }
 
 bool forcing_holds_back(struct consumers *consumers, uint32_t key, uint64_t keywords)

@@ -4,8 +4,9 @@
 #include "clr/enums.h"
 #include "clr/payloads.h"
 #include "probe/gc/gc_activity.h"
+#include "probe/pacing.h"
 #include "probe/runtime/corprof.h"
-#include "probe/walk_names.h"
+#include "probe/walk/walk_names.h"
 
 enum forcing_stage {
     FORCING_IDLE,
@@ -23,7 +24,6 @@ struct forcing {
     bool walks;
     struct pacing pacing;
     struct gc_activity activity;
-    struct walked_runtime runtime;
     struct walk_names names;
 };
 

@@ -263,7 +263,7 @@ static int begin(struct run *run, const struct inheritance *inheritance)
     trace->options.trusted_uid = invoker_uid();
     if (live->capture.no_stacks)
         trace->options.late_stack_ns = UINT64_MAX;
-    if (!result && live->capture.path)
+    if (!result && live->capture.path && !live->capture.first)
         result = capture_open(&live->capture, targets->command || targets->pid_count == 1, &trace->error);
     result = result ?: trace_start(trace);
     if (result)

@@ -7,6 +7,8 @@
 #define MAX_NESTING 32
 #define MAX_NAME_BYTES 1024
 #define HEAPS_HAVE_EXTRA_WORD 0x40
+#define FIELD_STATIC 0x10
+#define TYPE_EXPLICIT_LAYOUT 0x10
 
 /* A column is '2' or '4' bytes; an index into the heap of 's'trings, 'g'uids or 'b'lobs; one of the coded
  * indexes below, by its capital; or a row of one table, by the letter here. */
@@ -108,9 +110,22 @@ struct cursor ecma_stream(struct cursor bytes, const char *wanted)
     return (struct cursor){.failed = true};
 }
 
+uint32_t ecma_take_compressed(struct cursor *bytes, unsigned *bits)
+{
+    uint32_t value = cursor_u8(bytes);
+    unsigned more = value & 0x80 ? (value & 0x40 ? 3 : 1) : 0;
+    unsigned width = more == 3 ? 29 : 7 * (more + 1);
+
+    if (bits)
+        *bits = width;
+    while (more--)
+        value = value << 8 | cursor_u8(bytes);
+    return value & ((1U << width) - 1);
+}
+
 bool ecma_open(struct ecma *ecma, struct cursor bytes)
 {
-    *ecma = (struct ecma){.strings = ecma_stream(bytes, "#Strings")};
+    *ecma = (struct ecma){.strings = ecma_stream(bytes, "#Strings"), .blobs = ecma_stream(bytes, "#Blob")};
     return read_tables(ecma, ecma_stream(bytes, "#~"));
 }
 
@@ -185,6 +200,17 @@ void ecma_write_type(const struct ecma *ecma, uint32_t token, FILE *out)
     }
 }
 
+struct cursor ecma_type_name(const struct ecma *ecma, uint32_t token)
+{
+    return string_at(ecma, cell(ecma, token >> 24 == TABLE_TYPE_REF ? TABLE_TYPE_REF : TABLE_TYPE_DEF,
+                                token & 0xffffff, 1));
+}
+
+bool ecma_has_explicit_layout(const struct ecma *ecma, uint32_t type_token)
+{
+    return cell(ecma, TABLE_TYPE_DEF, type_token & 0xffffff, 0) & TYPE_EXPLICIT_LAYOUT;
+}
+
 void ecma_write_method(const struct ecma *ecma, uint32_t token, FILE *out)
 {
     bool reference = token >> 24 == TABLE_MEMBER_REF;
@@ -214,14 +240,33 @@ void ecma_write_field(const struct ecma *ecma, uint32_t token, FILE *out)
     write_string(string_at(ecma, cell(ecma, TABLE_FIELD, token & 0xffffff, 1)), out);
 }
 
-bool ecma_has_field(const struct ecma *ecma, uint32_t type_token, uint32_t field_token)
+uint32_t ecma_first_field(const struct ecma *ecma, uint32_t type_token)
 {
     uint32_t type = type_token & 0xffffff;
-    uint32_t field = field_token & 0xffffff;
-    uint32_t end = type < ecma->tables[TABLE_TYPE_DEF].rows ? cell(ecma, TABLE_TYPE_DEF, type + 1, 4)
-                                                            : ecma->tables[TABLE_FIELD].rows + 1;
 
-    return field >= cell(ecma, TABLE_TYPE_DEF, type, 4) && field < end;
+    return TOKEN(TABLE_FIELD, type <= ecma->tables[TABLE_TYPE_DEF].rows ? cell(ecma, TABLE_TYPE_DEF, type, 4)
+                                                                        : ecma->tables[TABLE_FIELD].rows + 1);
+}
+
+bool ecma_field_is_static(const struct ecma *ecma, uint32_t token)
+{
+    return cell(ecma, TABLE_FIELD, token & 0xffffff, 0) & FIELD_STATIC;
+}
+
+struct cursor ecma_field_type(const struct ecma *ecma, uint32_t token)
+{
+    struct cursor bytes = ecma->blobs;
+
+    cursor_take(&bytes, cell(ecma, TABLE_FIELD, token & 0xffffff, 2));
+    bytes = cursor_slice(&bytes, ecma_take_compressed(&bytes, NULL));
+    cursor_u8(&bytes); /* says that it is of a field */
+    return bytes;
+}
+
+bool ecma_has_field(const struct ecma *ecma, uint32_t type_token, uint32_t field_token)
+{
+    return field_token >= ecma_first_field(ecma, type_token) &&
+           field_token < ecma_first_field(ecma, type_token + 1);
 }
 
 struct cursor ecma_assembly_ref_name(const struct ecma *ecma, uint32_t row)

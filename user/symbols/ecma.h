@@ -22,6 +22,7 @@ enum ecma_table {
 
 struct ecma {
     struct cursor strings;
+    struct cursor blobs;
     struct {
         struct cursor bytes;
         uint32_t rows;
@@ -32,11 +33,18 @@ struct ecma {
 /* A failed cursor if the metadata has no stream of that name. */
 struct cursor ecma_stream(struct cursor bytes, const char *wanted);
 
+/* A number of one, two or four bytes. `bits`, if not NULL, gets its width. */
+uint32_t ecma_take_compressed(struct cursor *bytes, unsigned *bits);
+
 /* The bytes must outlive it. */
 bool ecma_open(struct ecma *ecma, struct cursor bytes);
 
 /* Of a TypeDef or TypeRef token, as the runtime writes it: Namespace.Outer+Inner. */
 void ecma_write_type(const struct ecma *ecma, uint32_t token, FILE *out);
+
+/* Only its last part. */
+struct cursor ecma_type_name(const struct ecma *ecma, uint32_t token);
+bool ecma_has_explicit_layout(const struct ecma *ecma, uint32_t type_token);
 
 /* Of a MethodDef or MemberRef token. */
 void ecma_write_method(const struct ecma *ecma, uint32_t token, FILE *out);
@@ -45,6 +53,11 @@ uint32_t ecma_owner_of(const struct ecma *ecma, uint32_t method_token);
 uint32_t ecma_method_body(const struct ecma *ecma, uint32_t method_token);
 
 void ecma_write_field(const struct ecma *ecma, uint32_t token, FILE *out);
+/* The tokens of a TypeDef's fields are those from its first to the next type's first. */
+uint32_t ecma_first_field(const struct ecma *ecma, uint32_t type_token);
+bool ecma_field_is_static(const struct ecma *ecma, uint32_t token);
+/* The field's signature, from its type on. */
+struct cursor ecma_field_type(const struct ecma *ecma, uint32_t token);
 bool ecma_has_field(const struct ecma *ecma, uint32_t type_token, uint32_t field_token);
 
 struct cursor ecma_assembly_ref_name(const struct ecma *ecma, uint32_t row);

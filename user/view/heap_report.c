@@ -1,5 +1,10 @@
 #include "view/heap_report.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "view/summary.h"
+
 const char *heap_flaw_words(const struct heap_report *report)
 {
     enum heap_flaw flaw = report->snapshot->graph.flaw;
@@ -14,4 +19,66 @@ const char *heap_flaw_words(const struct heap_report *report)
                "faster disk";
     return report->process->tail == TAIL_KILLED ? "the process was killed or crashed during the walk"
                                                 : "the trace ended before the walk did";
+}
+
+void heap_write_totals(FILE *out, const struct heap_report *report)
+{
+    const struct snapshot *snapshot = report->snapshot;
+    const char *lead = ": ";
+
+    summary_write_header(out, report->process);
+    if (!snapshot->complete)
+        fprintf(out, "  INCOMPLETE  %s. These are only the objects that came\n", heap_flaw_words(report));
+    fprintf(out, "  Heap        %s in %" PRIu64 " objects", BYTES_TEXT(snapshot->total.all.bytes),
+            snapshot->total.all.count);
+    for (uint32_t generation = 0; snapshot->graph.has_generations && generation <= GEN_UNKNOWN;
+         generation++) {
+        if (snapshot->total.generations[generation].count) {
+            fprintf(out, "%s%s %s", lead, BYTES_TEXT(snapshot->total.generations[generation].bytes),
+                    name_of(&heap_generation_names, generation));
+            lead = ", ";
+        }
+    }
+    if (snapshot->total.tracing.count)
+        fprintf(out, "\n  Set apart   %s in %" PRIu64 " objects that the runtime made for tracing",
+                BYTES_TEXT(snapshot->total.tracing.bytes), snapshot->total.tracing.count);
+    if (snapshot->graph.pause_ns)
+        fprintf(out, "\n  Paused      %s, in GC %u", TIME_TEXT(snapshot->graph.pause_ns),
+                snapshot->graph.gc_number);
+    if (snapshot->graph.weights)
+        fputs("\n  Sampled     the file has a part of the objects, so all figures are estimates", out);
+    putc('\n', out);
+}
+
+char *root_words(const struct root_group *root)
+{
+    bool has_thread = root->thread && *root->thread;
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return NULL;
+    for (uint32_t flag = 0; flag < ROOT_FLAG_COUNT; flag++)
+        if (root->flags >> flag & 1)
+            fprintf(out, "%s ", name_of(&root_flag_names, flag));
+    fputs(root->kind == ROOT_SHARED ? "several roots" : name_of(&root_kind_names, root->kind), out);
+    if (has_thread)
+        fprintf(out, " of thread %s", root->thread);
+    if (*root->name)
+        fprintf(out, "%s %s%s", has_thread ? "," : "", root->kind == ROOT_STACK ? "in " : "", root->name);
+    fclose(out);
+    return text;
+}
+
+struct shown show_change(int64_t change, struct shown (*show)(uint64_t))
+{
+    struct shown shown;
+
+    snprintf(shown.text, sizeof(shown.text), "%s%.40s",
+             change > 0 ? "+"
+             : change   ? "-"
+                        : "",
+             show((uint64_t)llabs(change)).text);
+    return shown;
 }

@@ -8,6 +8,7 @@ using System.Xml.Linq;
 
 WebApplicationBuilder builder = WebApplication.CreateBuilder(args);
 builder.Logging.ClearProviders();
+Shop.Store.AddTo(builder.Services);
 WebApplication app = builder.Build();
 app.Urls.Add($"{Environment.GetEnvironmentVariable("SCHEME") ?? "http"}://127.0.0.1:0");
 app.MapGet("/orders", () => Enumerable.Range(0, 200).Select(id => new { Id = id, Name = $"order {id}", Lines = new int[8] }));
@@ -39,6 +40,8 @@ app.MapGet("/counters", () =>
 });
 app.MapGet("/invoices", async () => $"{await Shop.Invoices.Total(10)}");
 app.MapGet("/malloc", Workloads.MallocInfo.AsJson);
+app.MapGet("/work", (Shop.Store store) => store.Work(app.Urls.First()));
+app.MapGet("/leak/{kind}", (Shop.Store store, string kind) => store.Leak(kind));
 await app.StartAsync();
 Console.WriteLine(app.Urls.First());
 await app.WaitForShutdownAsync();

@@ -44,6 +44,7 @@ internal static class Program
             "holder" => () => Console.WriteLine(Holder.CallersAsJson()),
             "holds" => () => Console.WriteLine(Holder.HoldsAsJson()),
             "shapes" => () => Console.WriteLine(Shapes.Known.Build()),
+            "fields" => () => Console.WriteLine(Fields.Filled.Build()),
             "grow" => () => Shapes.Known.Grow(entries: Number(1)),
             "objects" => () => Shapes.Known.Many(thousands: Number(1)),
             "pin" => () => Tenants.PinThroughGCs(count: Number(1), gcs: Number(2)),

@@ -62,7 +62,8 @@ internal static class Known
 
     private static readonly ConditionalWeakTable<Key, Attached> s_table = new();
     private static readonly List<Entry> s_cache = new();
-    private static object? s_tree, s_list, s_rally, s_watcher, s_watched, s_key, s_large, s_many;
+    private static readonly List<Key[]> s_many = new();
+    private static object? s_tree, s_list, s_rally, s_watcher, s_watched, s_key, s_large;
 
     /// <summary>Returns the size of an object of each type, by the runtime's count of allocated bytes.</summary>
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -143,6 +144,6 @@ internal static class Known
         {
             s_list = new Link { Next = s_list };
         }
-        s_many = Enumerable.Range(0, thousands / 2).Select(_ => Enumerable.Range(0, 1000).Select(i => new Key(i)).ToArray()).ToArray();
+        s_many.AddRange(Enumerable.Range(0, thousands / 2).Select(_ => Enumerable.Range(0, 1000).Select(i => new Key(i)).ToArray()));
     }
 }

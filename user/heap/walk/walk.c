@@ -3,24 +3,25 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "heap/walk/added_names.h"
 
 /* The least that an item takes, which bounds how many an event can have. */
 #define NODE_BYTES 28
 #define EDGE_BYTES 8
 
-static int add_root(struct heap_walk *walk, uint64_t address, struct root_group *group)
+static int add_root(struct heap_walk *walk, struct walked_root root)
 {
-    if (!group)
+    if (!root.group)
         return -ENOMEM;
-    group->roots += address != 0;
-    return address && !(group->flags & ROOT_WEAK)
-               ? growing_add(walk->roots, (struct walked_root){address, group})
-               : 0;
+    root.group->roots += root.address != 0;
+    return root.address && !(root.group->flags & ROOT_WEAK) ? growing_add(walk->roots, root) : 0;
 }
 
 static int take_roots(struct heap_walk *walk, struct payload values)
 {
-    static const enum root_kind kinds[] = {ROOT_STACK, ROOT_FINALIZER, ROOT_HANDLE};
+    static const enum root_kind kinds[] = {[WALKED_ROOT_STACK] = ROOT_STACK,
+                                           [WALKED_ROOT_FINALIZER] = ROOT_FINALIZER,
+                                           [WALKED_ROOT_HANDLE] = ROOT_HANDLE};
     struct root_group *group = NULL;
     int result = 0;
 
@@ -31,37 +32,39 @@ static int take_roots(struct heap_walk *walk, struct payload values)
 
         if (!group || group->kind != kind || group->flags != flags)
             group = heap_graph_group(&walk->graph, kind, flags, "");
-        result = add_root(walk, root.RootedNodeAddress, group);
+        result = add_root(walk, (struct walked_root){root.RootedNodeAddress, group, root.GCRootID});
     }
     walk->has_hole |= values.bytes.failed;
     return result;
 }
 
-static int take_static(struct heap_walk *walk, bool has_class, enum root_kind kind, uint64_t address,
+static int take_static(struct heap_walk *walk, uint32_t key, enum root_kind kind, uint64_t address,
                        struct utf16 field)
 {
     SCOPED_MEMORY char *name = text_from_utf16(field);
-    struct walked_root root = {address, name ? heap_graph_group(&walk->graph, kind, 0, name) : NULL};
+    struct walked_root root = {address, name ? heap_graph_group(&walk->graph, kind, 0, name) : NULL, 0};
 
     if (!root.group)
         return -ENOMEM;
-    return has_class ? growing_add(walk->class_statics, root) : growing_add(walk->statics, root);
+    root.group->is_unloadable |= key == EVENT_UnloadableStaticFields;
+    return key == EVENT_GCBulkRootStaticVar ? growing_add(walk->statics, root)
+                                            : growing_add(walk->class_statics, root);
 }
 
-static int take_statics(struct heap_walk *walk, bool have_classes, struct payload values)
+static int take_statics(struct heap_walk *walk, uint32_t key, struct payload values)
 {
     int result = 0;
 
     while (values.bytes.left && !result) {
-        if (have_classes) {
-            struct clr_StaticField field = clr_read_StaticField(&values);
-
-            result = take_static(walk, true, field.IsThreadStatic ? ROOT_THREAD_STATIC : ROOT_STATIC,
-                                 field.ObjectID, field.Name);
-        } else {
+        if (key == EVENT_GCBulkRootStaticVar) {
             struct clr_RootStatic root = clr_read_RootStatic(&values);
 
-            result = take_static(walk, false, ROOT_STATIC, root.ObjectID, root.FieldName);
+            result = take_static(walk, key, ROOT_STATIC, root.ObjectID, root.FieldName);
+        } else {
+            struct clr_StaticField field = clr_read_StaticField(&values);
+
+            result = take_static(walk, key, field.IsThreadStatic ? ROOT_THREAD_STATIC : ROOT_STATIC,
+                                 field.ObjectID, field.Name);
         }
     }
     walk->has_hole |= values.bytes.failed;
@@ -76,13 +79,13 @@ int heap_walk_settle_statics(struct heap_walk *walk, bool with_classes)
     for (size_t i = 0; with_classes && i < walk->class_statics.count && !result; i++) {
         struct walked_root root = walk->class_statics.items[i];
 
-        result = add_root(walk, root.address, root.group);
+        result = add_root(walk, root);
         if (root.group->kind == ROOT_STATIC && !map_get(&named, root.address, 1))
             result = -ENOMEM;
     }
     for (size_t i = 0; i < walk->statics.count && !result; i++)
         if (!map_find(&named, walk->statics.items[i].address))
-            result = add_root(walk, walk->statics.items[i].address, walk->statics.items[i].group);
+            result = add_root(walk, walk->statics.items[i]);
     map_clear(&named, NULL);
     return result;
 }
@@ -96,7 +99,7 @@ static int take_dependents(struct heap_walk *walk, struct payload values)
 
         if (handle.GCKeyNodeID && handle.GCValueNodeID)
             result = growing_add(walk->dependents,
-                                 (struct address_pair){handle.GCKeyNodeID, handle.GCValueNodeID, 0});
+                                 (struct dependent_handle){handle.GCKeyNodeID, handle.GCValueNodeID});
     }
     walk->has_hole |= values.bytes.failed;
     return result;
@@ -111,8 +114,8 @@ static uint32_t number_type(struct heap_walk *walk, uint64_t id)
     if (cached->number && cached->id == id)
         return cached->number;
     number = map_get(&walk->type_numbers, id, sizeof(*number));
-    if (number && !*number)
-        *number = (uint32_t)map_count(&walk->type_numbers);
+    if (number && !*number && !growing_add(walk->graph.types, (struct graph_type){0}))
+        *number = (uint32_t)walk->graph.types.count;
     cached->id = id;
     return cached->number = number ? *number : 0;
 }
@@ -123,7 +126,7 @@ static int take_nodes(struct heap_walk *walk, struct payload values)
     size_t count = walk->graph.objects.count;
 
     if (!count)
-        walk->ranges.count = 0; /* they were from before the GC */
+        walk->graph.ranges.count = 0; /* they were from before the GC */
     if (!growing_reserve(walk->addresses, most) || !growing_reserve(walk->graph.objects, most) ||
         !growing_reserve(walk->first_references, most))
         return -ENOMEM;
@@ -177,9 +180,9 @@ static int take_range(struct heap_walk *walk, struct clr_GCGenerationRange range
 {
     if (!range.RangeUsedLength || range.Generation >= GENERATION_COUNT)
         return 0;
-    return growing_add(
-        walk->ranges,
-        (struct address_pair){range.RangeStart, range.RangeStart + range.RangeUsedLength, range.Generation});
+    return growing_add(walk->graph.ranges,
+                       (struct generation_range){range.RangeStart, range.RangeStart + range.RangeUsedLength,
+                                                 range.Generation});
 }
 
 static bool has_begun(const struct heap_walk *walk)
@@ -193,7 +196,8 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event)
     uint32_t key = event->type->key;
 
     walk->too_large |= walk->roots.count + walk->statics.count + walk->class_statics.count +
-                           walk->dependents.count + walk->ranges.count + map_count(&walk->graph.groups) >
+                           walk->dependents.count + walk->graph.ranges.count + walk->stack_names.count +
+                           map_count(&walk->graph.groups) >
                        MAX_ROOTS;
     if (walk->stage == WALK_ENDED || walk->too_large)
         return 0;
@@ -212,7 +216,7 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event)
                           ? WALK_IN_GC
                           : WALK_AWAITED;
         walk->number = start.Count;
-        walk->ranges.count = 0;
+        walk->graph.ranges.count = 0;
     }
     if (walk->stage != WALK_IN_GC)
         return 0;
@@ -221,10 +225,11 @@ int heap_walk_take(struct heap_walk *walk, const struct event *event)
     if (key >= EVENT_GCBulkRootEdge && key <= EVENT_GCBulkEdge)
         return take_numbered(walk, key, payload);
     if (key == EVENT_GCBulkRootStaticVar)
-        return take_statics(walk, false, clr_read_GCBulkRootStaticVar(&payload).Values);
-    if (key == EVENT_StaticFields)
-        return take_statics(walk, true, clr_read_StaticFields(&payload).Values);
-    return key == EVENT_GCGenerationRange ? take_range(walk, clr_read_GCGenerationRange(&payload)) : 0;
+        return take_statics(walk, key, clr_read_GCBulkRootStaticVar(&payload).Values);
+    if (key == EVENT_StaticFields || key == EVENT_UnloadableStaticFields)
+        return take_statics(walk, key, clr_read_StaticFields(&payload).Values);
+    return key == EVENT_GCGenerationRange ? take_range(walk, clr_read_GCGenerationRange(&payload))
+                                          : added_names_take(walk, key, payload);
 }
 
 bool heap_walk_is_whole(const struct heap_walk *walk)
@@ -243,7 +248,8 @@ void heap_walk_free(struct heap_walk *walk)
     free(walk->statics.items);
     free(walk->class_statics.items);
     free(walk->dependents.items);
-    free(walk->ranges.items);
+    free(walk->edge_fields.items);
+    free(walk->stack_names.items);
     heap_graph_free(&walk->graph);
     map_clear(&walk->type_numbers, NULL);
     identities_free(&walk->identities);

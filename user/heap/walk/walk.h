@@ -8,13 +8,17 @@
 struct walked_root {
     uint64_t address;
     struct root_group *group;
+    uint64_t handle;
 };
 
-/* Both a dependent handle, from key to value, and a generation's range. */
-struct address_pair {
-    uint64_t from;
-    uint64_t to;
-    uint32_t generation;
+struct dependent_handle {
+    uint64_t key;
+    uint64_t value;
+};
+
+struct edge_field {
+    uint32_t edge;
+    uint16_t field;
 };
 
 #define TYPE_CACHE 1024
@@ -32,7 +36,7 @@ struct heap_walk {
     bool too_large;
     uint32_t next_index[4]; /* of each numbered kind of event */
 
-    struct heap_graph graph; /* so far only its objects and its groups of roots */
+    struct heap_graph graph; /* so far without edges and roots, and its types without names */
     GROWING(uint64_t, addresses);
     GROWING(uint32_t, first_references); /* for each object */
     uint64_t references_announced;
@@ -40,8 +44,10 @@ struct heap_walk {
     GROWING(struct walked_root, roots);
     GROWING(struct walked_root, statics);       /* as the runtime names them, by the field alone */
     GROWING(struct walked_root, class_statics); /* as the probe library does */
-    GROWING(struct address_pair, dependents);
-    GROWING(struct address_pair, ranges);
+    GROWING(struct dependent_handle, dependents);
+    GROWING(struct edge_field, edge_fields);
+    GROWING(struct walked_root, stack_names); /* for the roots on stacks, in their order */
+    bool has_fields;
 
     struct identities identities;
     struct map type_numbers; /* id -> 1 + its number in the graph */

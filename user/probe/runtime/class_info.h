@@ -9,6 +9,7 @@
 struct class_info {
     uintptr_t module;
     uint32_t token;
+    uintptr_t parent;
     uint32_t argument_count;
     uintptr_t arguments[MAX_TYPE_ARGUMENTS];
 };
@@ -23,9 +24,36 @@ static inline bool get_array_info(struct com_object *info, uintptr_t type, uintp
 /* GetClassIDInfo2. False for an array or a pointer. */
 static inline bool get_class_info(struct com_object *info, uintptr_t type, struct class_info *out)
 {
-    return COM_METHOD(info, 41, uintptr_t, uintptr_t *, uint32_t *, void *, uint32_t, uint32_t *,
-                      uintptr_t *)(info, type, &out->module, &out->token, NULL, MAX_TYPE_ARGUMENTS,
+    return COM_METHOD(info, 41, uintptr_t, uintptr_t *, uint32_t *, uintptr_t *, uint32_t, uint32_t *,
+                      uintptr_t *)(info, type, &out->module, &out->token, &out->parent, MAX_TYPE_ARGUMENTS,
                                    &out->argument_count, out->arguments) == S_OK;
+}
+
+struct field_offset {
+    uint32_t token;
+    uint32_t offset; /* from the start of the object; in a struct, from that of its first field */
+};
+
+/* GetClassLayout: the instance fields that a class adds to its parent's. With no room, it only counts them.
+ */
+static inline uint32_t get_class_layout(struct com_object *info, uintptr_t type, struct field_offset *fields,
+                                        uint32_t room)
+{
+    uint32_t count = 0;
+
+    return COM_METHOD(info, 40, uintptr_t, struct field_offset *, uint32_t, uint32_t *,
+                      uint32_t *)(info, type, fields, room, &count, &(uint32_t){0}) == S_OK
+               ? count
+               : 0;
+}
+
+/* GetThreadInfo: the kernel's id of a thread, or 0. */
+static inline uint32_t get_thread_id(struct com_object *info, uintptr_t thread)
+{
+    uint32_t tid = 0;
+
+    COM_METHOD(info, 12, uintptr_t, uint32_t *)(info, thread, &tid);
+    return tid;
 }
 
 /* GetAppDomainStaticAddress, or 0. It looks the field up by module and token, so it is of no use for a

@@ -27,7 +27,7 @@ void own_memory_close(struct own_memory *memory)
     map_clear(&memory->copies, NULL);
 }
 
-static bool copy(struct own_memory *memory, uint64_t address, void *to, ssize_t size)
+bool own_memory_copy(struct own_memory *memory, uint64_t address, void *to, ssize_t size)
 {
     return write(memory->pipe[1], (const void *)address, (size_t)size) == size &&
            read(memory->pipe[0], to, (size_t)size) == size;
@@ -47,7 +47,7 @@ uint64_t lasting_word(struct own_memory *memory, uint64_t base, int64_t index)
     if (readable && *readable)
         return *(const volatile uint64_t *)address;
     if (readable)
-        *readable = copy(memory, address, &word, sizeof(word));
+        *readable = own_memory_copy(memory, address, &word, sizeof(word));
     return word;
 }
 
@@ -59,7 +59,7 @@ uint64_t passing_word(struct own_memory *memory, uint64_t base, int64_t index)
     if (!piece)
         return 0;
     if (!piece->was_tried)
-        copy(memory, address - address % PIECE_BYTES, piece->words, sizeof(piece->words));
+        own_memory_copy(memory, address - address % PIECE_BYTES, piece->words, sizeof(piece->words));
     piece->was_tried = true;
     return piece->words[address % PIECE_BYTES / sizeof(address)];
 }

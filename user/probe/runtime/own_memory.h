@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/map.h"
 
@@ -15,6 +16,9 @@ struct own_memory {
 /* If the process has no descriptor to spare, nothing can be read. */
 void own_memory_open(struct own_memory *memory);
 void own_memory_close(struct own_memory *memory);
+
+/* For bytes within one page. False if they cannot be read. */
+bool own_memory_copy(struct own_memory *memory, uint64_t address, void *to, ssize_t size);
 
 /* The aligned word that is `index` words from `base`, or 0 if that is 0 or cannot be read. The first checks
  * each page only once, so it is for memory that stays mapped. The second is for what another thread may free:

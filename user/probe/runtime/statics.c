@@ -115,9 +115,8 @@ static uint64_t ask_for_object(struct finder *finder, const struct owner *owner,
 
     if (!address && finder->domain_local && !is_kept_apart(finder, owner)) {
         uint64_t locals = word(finder, finder->module, finder->domain_local);
-        uint64_t base = passing(finder, locals, DOMAIN_LOCAL_REFERENCES);
 
-        return base ? reference_at(finder, base, bits) : 0;
+        return reference_at(finder, passing(finder, locals, DOMAIN_LOCAL_REFERENCES), bits);
     }
     if (FIELD_IS_BOXED(bits))
         return saturating_sub(address, sizeof(address));

@@ -6,8 +6,6 @@
 #include "probe/runtime/runtime_types.h"
 
 #define MAX_DEPTH 64
-/* Types without a method table have this bit in their id. They start with their kind of element. */
-#define TYPE_DESCRIPTOR 0x2U
 #define ELEMENT_POINTER 0x0f
 #define ELEMENT_FUNCTION_POINTER 0x1b
 

@@ -11,17 +11,21 @@ void pinvoke_frames_init(struct pinvoke_frames *frames, struct com_object *info,
     *frames = (struct pinvoke_frames){info, major_version < 9};
 }
 
-const struct pinvoke_caller *pinvoke_frames_find(const struct pinvoke_frames *frames,
+unsigned pinvoke_frames_newest_member(const struct pinvoke_frames *frames)
+{
+    return THREAD_NEWEST_FRAME + frames->extra_words;
+}
+
+const struct pinvoke_caller *pinvoke_frames_find(const struct pinvoke_frames *frames, const uintptr_t *thread,
                                                  struct address_range stack, uintptr_t sp)
 {
     size_t caller_offset = (FRAME_CALLER + frames->extra_words) * sizeof(uintptr_t);
     const struct pinvoke_caller *caller;
-    const uintptr_t *thread;
     uintptr_t frame;
 
-    if (!get_current_thread(frames->info, &thread))
+    if (!thread && !get_current_thread(frames->info, &thread))
         return NULL;
-    frame = thread[THREAD_NEWEST_FRAME + frames->extra_words];
+    frame = thread[pinvoke_frames_newest_member(frames)];
     for (uintptr_t newer = stack.start; newer < frame && frame < sp;) {
         newer = frame;
         frame = ((const uintptr_t *)frame)[FRAME_OLDER];

@@ -21,7 +21,10 @@ struct pinvoke_caller {
 
 void pinvoke_frames_init(struct pinvoke_frames *frames, struct com_object *info, uint16_t major_version);
 
-/* Of the P/Invoke within which the calling thread's frame at `sp` runs. NULL if the runtime called that
- * frame's code some other way, or nothing managed did. */
-const struct pinvoke_caller *pinvoke_frames_find(const struct pinvoke_frames *frames,
+/* Where a Thread points to its newest record, in words. */
+unsigned pinvoke_frames_newest_member(const struct pinvoke_frames *frames);
+
+/* Of the P/Invoke within which a thread's frame at `sp` runs; with a NULL `thread`, the calling thread's.
+ * NULL if the runtime called that frame's code some other way, or nothing managed did. */
+const struct pinvoke_caller *pinvoke_frames_find(const struct pinvoke_frames *frames, const uintptr_t *thread,
                                                  struct address_range stack, uintptr_t sp);

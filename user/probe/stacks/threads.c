@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "probe/stacks/machine_code.h"
 
 /* The frames that are left out cost time too, so their number is bounded as well. */
@@ -12,6 +13,7 @@
 #define STACK_ALIGNMENT 16
 /* Precompiled code records the address of an earlier instruction than the call's. */
 #define PINVOKE_SETUP_BYTES 256
+#define MAX_HOLDER_BYTES 4096
 
 /* Widens a range, which starts as one address, to the segment that holds it. */
 static int widen_to_segment(struct dl_phdr_info *object, size_t size, void *context)
@@ -140,9 +142,10 @@ static struct registers step_native(const struct threads *threads, struct regist
 /* Other libraries need not keep frame pointers, so a walk resumes at the P/Invoke that called them. Returns
  * whether it does, for a frame that is not known to be managed. On arm64 none is, and so links are followed
  * until one would miss the caller. */
-static bool skip_to_pinvoke(const struct threads *threads, struct registers *at, struct address_range stack)
+static bool skip_to_pinvoke(const struct threads *threads, const uintptr_t *thread, struct registers *at,
+                            struct address_range stack)
 {
-    const struct pinvoke_caller *caller = pinvoke_frames_find(&threads->pinvokes, stack, at->sp);
+    const struct pinvoke_caller *caller = pinvoke_frames_find(&threads->pinvokes, thread, stack, at->sp);
 
     if (!caller || (at->fp == caller->fp && at->ip - caller->ip < PINVOKE_SETUP_BYTES))
         return false;
@@ -156,19 +159,15 @@ static bool skip_to_pinvoke(const struct threads *threads, struct registers *at,
     return true;
 }
 
-unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned max_frames)
+/* `thread` is NULL for the calling one. The frames of another end where they are no longer known to be sound.
+ */
+static unsigned walk(struct threads *threads, const uintptr_t *thread, struct address_range stack,
+                     struct registers at, uint64_t *frames, unsigned max_frames)
 {
-    struct address_range stack = stack_bounds(threads);
-    uintptr_t own = (uintptr_t)__builtin_frame_address(0);
-    struct registers at;
     bool replaced = false;
     unsigned count = 0;
 
-    /* On a signal's own stack nothing is known about the memory above. */
-    if (!address_range_contains(stack, own))
-        return 0;
     frame_shapes_refresh(&threads->shapes);
-    at = step_by_link((struct registers){.sp = own, .fp = own}, stack.end);
     for (unsigned skipped = 0; at.ip && count < max_frames && skipped < MAX_SKIPPED_FRAMES;) {
         struct frame_shape shape;
         bool managed;
@@ -180,11 +179,13 @@ unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned 
             continue;
         }
         managed = frame_shapes_find(&threads->shapes, at.ip, at.origin, &shape);
-        if (!managed && skip_to_pinvoke(threads, &at, stack)) {
+        if (!managed && skip_to_pinvoke(threads, thread, &at, stack)) {
             replaced = false;
             skipped++;
             continue;
         }
+        if (thread && !managed && HAS_UNLINKED_FRAMES)
+            break;
         frames[count++] = at.ip;
         if (managed && (replaced || shape.kind == FRAME_UNLINKED))
             at = step_by_size(at, shape.bytes, stack.end);
@@ -194,4 +195,46 @@ unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned 
         replaced = managed && shape.kind == FRAME_REPLACING;
     }
     return count;
+}
+
+unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned max_frames)
+{
+    struct address_range stack = stack_bounds(threads);
+    uintptr_t own = (uintptr_t)__builtin_frame_address(0);
+
+    /* On a signal's own stack nothing is known about the memory above. */
+    if (!address_range_contains(stack, own))
+        return 0;
+    return walk(threads, NULL, stack, step_by_link((struct registers){.sp = own, .fp = own}, stack.end),
+                frames, max_frames);
+}
+
+/* The runtime's function that holds the record has called another. The link that that one saved is the
+ * nearest below the record which returns into the runtime and leads above the record. */
+static struct registers holder_of(const struct threads *threads, uintptr_t record, struct address_range stack)
+{
+    uintptr_t lowest = record - min_u64(record - stack.start, MAX_HOLDER_BYTES);
+
+    for (uintptr_t fp = (record & -(uintptr_t)STACK_ALIGNMENT) - sizeof(struct frame); fp >= lowest;
+         fp -= STACK_ALIGNMENT) {
+        struct registers at = step_by_link((struct registers){.sp = fp, .fp = fp}, stack.end);
+
+        if (address_range_contains(threads->runtime_code, at.ip) && at.fp - record < MAX_HOLDER_BYTES)
+            return at;
+    }
+    return (struct registers){0};
+}
+
+unsigned threads_walk_paused(struct threads *threads, const uintptr_t *thread, struct address_range stack,
+                             uint64_t *frames, unsigned max_frames)
+{
+    const struct pinvoke_caller *caller = pinvoke_frames_find(&threads->pinvokes, thread, stack, stack.start);
+    uintptr_t record = thread[pinvoke_frames_newest_member(&threads->pinvokes)];
+
+    if (!address_range_contains(stack, record))
+        return 0;
+    return walk(threads, thread, stack,
+                caller ? (struct registers){caller->ip, caller->sp, caller->fp, FROM_CALL}
+                       : holder_of(threads, record, stack),
+                frames, max_frames);
 }

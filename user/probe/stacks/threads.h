@@ -28,3 +28,7 @@ uint32_t threads_current_id(struct threads *threads);
  * of the runtime's native code and of this library are left out. Returns how many return addresses it stored.
  */
 unsigned threads_walk_stack(struct threads *threads, uint64_t *frames, unsigned max_frames);
+
+/* The same for another of the runtime's threads, while a GC keeps it from managed code. */
+unsigned threads_walk_paused(struct threads *threads, const uintptr_t *thread, struct address_range stack,
+                             uint64_t *frames, unsigned max_frames);

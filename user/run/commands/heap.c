@@ -1,214 +1,230 @@
 #include "run/commands/heap.h"
 
-#include <sys/resource.h>
-
 #include "base/scope.h"
 #include "base/util.h"
+#include "format/html/heap_page.h"
 #include "format/json/json_heap.h"
-#include "format/json/json_lines.h"
 #include "format/text/text_heap.h"
+#include "heap/gcdump/gcdump.h"
 #include "heap/type_query.h"
-#include "heap/walk/walk.h"
+#include "run/commands/heap_source.h"
 #include "run/commands/walk_guard.h"
-#include "run/forced_gc.h"
 #include "run/io/message.h"
+#include "run/io/result_files.h"
 #include "run/replay.h"
 
-#define PROGRESS_NS NS_PER_S
-/* The walk's events are as large as events get, and several windows of them must fit. */
-#define WALK_RING_BYTES (16U * 1024 * 1024)
+/* With fewer pinned objects, following each handle is not worth what it costs the process. */
+#define LEAST_PINS_TO_FOLLOW 50
 
-struct comparison {
-    struct growth growth;
-    uint32_t lacks; /* what the older snapshot was taken without */
+enum {
+    FILE_PAGE,
+    FILE_GCDUMP,
+    FILE_COUNT,
 };
 
-/* The reading of one source's snapshot. */
-struct reading {
+struct job {
     struct heap_options *options;
-    struct comparison *comparison; /* NULL without --diff */
-    FILE *out;                     /* NULL for the older side of that */
-    uint32_t pid;                  /* of the process whose GC the walk follows */
-    struct heap_walk walk;
-    struct snapshot snapshot;
-    uint64_t progress_ns;
-    bool found;
+    struct output_file *files[FILE_COUNT];
+    bool written[FILE_COUNT];
+    FILE *out; /* NULL if the page takes the place of the text */
+    struct pins pins;
+    struct pins older_pins;
+    struct snapshot newer;
+    struct snapshot older; /* without its objects; not complete if there is none */
+    struct growth growth;
     int status;
-    int usual_nice;
 };
 
-static int take_event(void *context, const struct process_result *process, const struct event *event)
+static void complain_if_incomplete(struct job *job, const struct heap_report *report)
 {
-    struct reading *reading = context;
-
-    /* A file can have many processes. */
-    if (reading->walk.stage == WALK_AWAITED && event->type->key == EVENT_GCStart) {
-        reading->pid = process->pid;
-        reading->walk.wanted_number = process->forced_number;
-    }
-    return reading->found || process->pid != (reading->pid ?: process->pid)
-               ? 0
-               : heap_walk_take(&reading->walk, event);
+    if (report->snapshot->complete)
+        return;
+    say("the %ssnapshot is incomplete: %s", report->snapshot == &job->older ? "older " : "",
+        heap_flaw_words(report));
+    job->status = STATUS_FAILED;
 }
 
-static int take_collection(void *context, const struct process_result *process,
-                           const struct collection *collection)
+static int take_older(void *context, const struct process_result *process)
 {
-    struct reading *reading = context;
-    struct snapshot *snapshot = &reading->snapshot;
+    struct job *job = context;
 
-    if (process->pid == reading->pid && reading->walk.stage == WALK_ENDED &&
-        collection->gc.number == reading->walk.number)
-        snapshot->pause_ns = collection->gc.pause_ns;
+    if (snapshot_finish(&job->older) || (job->older.complete && growth_add(&job->growth, &job->older, -1)))
+        return -ENOMEM;
+    complain_if_incomplete(job, &(struct heap_report){.process = process, .snapshot = &job->older});
+    snapshot_drop_objects(&job->older);
     return 0;
 }
 
-static int show_progress(void *context)
+/* From the file of --diff, or else live. */
+static int read_older(struct job *job, struct live *live, uint32_t lacks)
 {
-    struct reading *reading = context;
-
-    if (monotonic_ns() >= reading->progress_ns + PROGRESS_NS && reading->walk.stage == WALK_IN_GC) {
-        say("%zu objects so far", reading->walk.graph.objects.count);
-        reading->progress_ns = monotonic_ns();
-    }
-    return 0;
+    growth_free(&job->growth);
+    snapshot_free(&job->older);
+    return heap_source_read(&(struct heap_source){job->options->old_path, live, lacks, NULL, &job->older_pins,
+                                                  &job->older.graph, take_older, job})
+               ?: job->status;
 }
 
-static int answer(struct reading *reading, struct heap_report report)
+static void write_gcdump(struct job *job, const struct process_result *process)
 {
-    const struct heap_options *options = reading->options;
-    __attribute__((cleanup(root_paths_free))) struct root_paths paths = {0};
-    struct snapshot *snapshot = &reading->snapshot;
-    struct growth *growth = snapshot->complete && reading->comparison ? &reading->comparison->growth : NULL;
+    struct gcdump_origin dumped = {process->pid, process->description.name, process->last_ns};
+    const struct output_file *file = job->files[FILE_GCDUMP];
+    struct error error;
+    int result = job->newer.graph.weights
+                     ? fail(&error, EINVAL, "the snapshot is a sample, and a .gcdump already")
+                     : gcdump_write(file->stream, &job->newer.graph, &dumped, &error);
+
+    if (result) {
+        say("cannot write %s: %s", file->path, error.text);
+        job->status = STATUS_FAILED;
+    }
+    job->written[FILE_GCDUMP] = !result;
+}
+
+static int answer(struct job *job, struct heap_report report, bool compares)
+{
+    const struct heap_options *options = job->options;
+    __attribute__((cleanup(type_paths_free))) struct type_paths paths = {0};
+    __attribute__((cleanup(suspects_free))) struct suspects suspects = {0};
+    struct snapshot *snapshot = &job->newer;
     struct error error;
     bool selected = options->why && type_query(snapshot, options->why, &error);
 
     if (snapshot->complete && options->why && !selected)
-        reading->status = failed(&error);
+        job->status = failed(&error);
     report.selects = options->why != NULL;
+    report.suspects = &suspects;
     report.paths = snapshot->complete && selected ? &paths : NULL;
-    report.growth = growth;
-    if ((report.paths && root_paths_find(&paths, snapshot)) || (growth && growth_finish(growth)))
+    report.growth = compares ? &job->growth : NULL;
+    if ((report.paths && type_paths_find(&paths, snapshot, true)) ||
+        (compares && (growth_add(&job->growth, snapshot, 1) || growth_finish(&job->growth))) ||
+        (snapshot->complete && suspects_find(&suspects, snapshot, compares ? &job->older : NULL)))
         return -ENOMEM;
-    (options->json ? heap_write_json : heap_write_text)(reading->out, &report);
-    return 0;
-}
-
-static int read_snapshot(struct heap_options *options, const char *path, struct comparison *comparison,
-                         FILE *out);
-
-/* If the newer snapshot lacks more than the older, that is read again to match. */
-static int compare(struct reading *reading)
-{
-    struct comparison *comparison = reading->comparison;
-    bool differs = reading->out && reading->snapshot.graph.lacks != comparison->lacks;
-
-    comparison->lacks = reading->snapshot.graph.lacks;
-    if (differs) {
-        growth_free(&comparison->growth);
-        reading->status = read_snapshot(reading->options, reading->options->old_path, comparison, NULL);
-    }
-    if (reading->status)
-        reading->comparison = NULL;
-    return reading->status ? 0 : growth_add(&comparison->growth, &reading->snapshot, reading->out ? 1 : -1);
-}
-
-static int take_end(void *context, const struct process_result *process)
-{
-    struct reading *reading = context;
-    struct snapshot *snapshot = &reading->snapshot;
-    struct heap_report report = {.process = process, .snapshot = snapshot, .top = reading->options->top};
-    bool is_live = reading->progress_ns != 0;
-
-    if (reading->found || process->pid != reading->pid ||
-        !(reading->walk.graph.objects.count || reading->walk.too_large ||
-          (is_live && process->forced_number)))
+    if (job->out)
+        (options->json ? heap_write_json : heap_write_text)(job->out, &report);
+    if (!job->files[FILE_PAGE] || !snapshot->complete)
         return 0;
-    reading->found = true;
-    if (is_live)
-        setpriority(PRIO_PROCESS, 0, reading->usual_nice);
-    if (is_live && heap_walk_is_whole(&reading->walk))
-        say("%zu objects came; working out what retains them", reading->walk.graph.objects.count);
-    if (heap_walk_load(&reading->walk, !process->lost && !process->forcing_outcome,
-                       reading->comparison ? reading->comparison->lacks : 0, &snapshot->graph) ||
-        snapshot_finish(snapshot) || (snapshot->complete && reading->comparison && compare(reading)))
-        return -ENOMEM;
-    if (!snapshot->complete) {
-        say("the %ssnapshot is incomplete: %s", reading->out ? "" : "older ", heap_flaw_words(&report));
-        reading->status = STATUS_FAILED;
-    }
-    return reading->out ? answer(reading, report) : 0;
+    job->written[FILE_PAGE] = true;
+    return heap_page_write(job->files[FILE_PAGE]->stream, &report);
 }
 
-static int read_file(struct reading *reading, const char *path, struct analysis *analysis)
+static int take_newer(void *context, const struct process_result *process)
+{
+    struct job *job = context;
+    struct heap_report report = {.process = process, .snapshot = &job->newer, .top = job->options->top};
+    bool compares = job->older.complete && !job->newer.graph.flaw;
+
+    if (job->files[FILE_GCDUMP] && !job->newer.graph.flaw)
+        write_gcdump(job, process);
+    if (snapshot_finish(&job->newer))
+        return -ENOMEM;
+    complain_if_incomplete(job, &report);
+    /* If the newer snapshot lacks more than the older, that is read again to match. */
+    if (compares && job->options->old_path && job->newer.graph.lacks != job->older.graph.lacks) {
+        job->status = read_older(job, NULL, job->newer.graph.lacks) ?: job->status;
+        compares = job->older.complete;
+    }
+    return answer(job, report, compares);
+}
+
+/* For a trace of the same process that has no output. */
+static int open_quiet_trace(const struct heap_options *options, struct live *live)
 {
     struct error error;
-    SCOPED_FD int fd = open_trace(path, &error);
-    int status = fd < 0 ? failed(&error) : replay(fd, path, analysis);
 
-    analysis_free(analysis);
-    if (status || reading->found)
+    *live = (struct live){.trace.options.ring_bytes = options->live.trace.options.ring_bytes};
+    if (live_open_output(live, &error))
+        return failed(&error);
+    return targets_add(&live->targets, options->live.targets.pids[0]) ? STATUS_OK : STATUS_FAILED;
+}
+
+static int guard(const struct heap_options *options)
+{
+    return options->unguarded ? STATUS_OK : walk_guard(options->live.targets.pids[0]);
+}
+
+static uint64_t pinned_objects(const struct snapshot *snapshot)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < snapshot->holders.paths.steps.count; i++)
+        count += snapshot->holders.paths.steps.items[i]->pinned;
+    return count;
+}
+
+static int take_first_and_wait(struct job *job)
+{
+    struct live live;
+    int status = guard(job->options) ?: open_quiet_trace(job->options, &live) ?: read_older(job, &live, 0);
+
+    if (status || live.interrupted)
+        return status ?: STATUS_FAILED;
+    status = open_quiet_trace(job->options, &live);
+    if (status)
         return status;
-    say("%s has no heap snapshot: take one with `sudo gctrace heap -p PID -o FILE`", path);
-    return STATUS_FAILED;
+    live.duration_ns = job->options->interval_ns;
+    say("waiting %s for the second snapshot; Ctrl-C takes it sooner", TIME_TEXT(live.duration_ns));
+    return heap_source_wait(&live, pinned_objects(&job->older) >= LEAST_PINS_TO_FOLLOW ? &job->pins : NULL);
 }
 
-static int take_live(struct reading *reading, struct live *live)
+/* All that can be wrong with a file shows here, before it has cost the process a pause. */
+static int open_files(struct job *job)
 {
-    live->trace.options.ring_bytes = (uint32_t)max_u64(live->trace.options.ring_bytes, WALK_RING_BYTES);
-    live->trace.options.providers[PROVIDER_RUNTIME] =
-        (struct provider_state){KEYWORD_HEAP_DUMP | KEYWORD_MOVEMENT, LEVEL_INFORMATIONAL, 1};
-    say("forcing a GC in process %d, and walking its heap", live->targets.pids[0]);
-    reading->progress_ns = monotonic_ns();
-    /* The process is paused for as long as gctrace takes, and gives up on one that waits for a CPU. */
-    reading->usual_nice = getpriority(PRIO_PROCESS, 0);
-    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-    return forced_gc_run(live, WANT_HEAP_WALK);
+    struct heap_options *options = job->options;
+    struct capture *capture = &options->live.capture;
+    const char *paths[FILE_COUNT] = {options->page_path, options->gcdump_path};
+    struct error error;
+
+    if (open_results(job->files, paths, FILE_COUNT, &error) ||
+        (options->interval_ns && capture->path && capture_open(capture, true, &error)))
+        return failed(&error);
+    if (job->files[FILE_GCDUMP] && job->files[FILE_GCDUMP]->existed && !capture->force) {
+        say("%s exists: choose another name, or add --force to replace it", options->gcdump_path);
+        return STATUS_FAILED;
+    }
+    return options->old_path ? read_older(job, NULL, 0) : STATUS_OK;
 }
 
-/* From the file, or live without one. Returns the exit status. */
-static int read_snapshot(struct heap_options *options, const char *path, struct comparison *comparison,
-                         FILE *out)
+static int read_newer(struct job *job)
 {
-    struct reading reading = {.options = options, .comparison = comparison, .out = out};
-    struct lines lines = {.out = out, .min_pause_ns = UINT64_MAX};
-    struct observer observers[] = {{.event = take_event,
-                                    .collection = take_collection,
-                                    .ended = take_end,
-                                    .tick = show_progress,
-                                    .context = &reading},
-                                   lines_as_json(&lines)};
-    struct analysis own = {0};
-    struct analysis *analysis = path ? &own : &options->live.trace.analysis;
-    int status;
+    struct heap_options *options = job->options;
+    struct live *live = &options->live;
+    bool stdout_taken = any_result(job->files, FILE_COUNT, true) && !live->log_path;
+    struct error error;
 
-    for (int i = 0; i < 1 + (out && options->json); i++)
-        analysis_observe(analysis, &observers[i]);
-    status = path ? read_file(&reading, path, analysis) : take_live(&reading, &options->live);
-    heap_walk_free(&reading.walk);
-    snapshot_free(&reading.snapshot);
-    return status ? status : reading.status;
+    live->writes_files = any_result(job->files, FILE_COUNT, false);
+    if (options->path && live->writes_files)
+        outlive_reader_of_stdout();
+    if (stdout_taken)
+        live->log_path = "/dev/null";
+    if (!options->path && live_open_output(live, &error))
+        return failed(&error);
+    if (options->only_saves)
+        return heap_source_record(live);
+    job->out = stdout_taken ? NULL : options->path ? stdout : live->output_queue.stream;
+    return heap_source_read(&(struct heap_source){options->path, live, job->older.graph.lacks,
+                                                  options->json ? job->out : NULL, &job->pins,
+                                                  &job->newer.graph, take_newer, job});
 }
 
 int heap_main(struct heap_options *options)
 {
-    struct comparison comparison = {0};
-    struct comparison *wanted;
-    struct error error;
-    int status = STATUS_OK;
+    struct job job = {.options = options};
+    int status = open_files(&job);
 
-    wanted = options->old_path ? &comparison : NULL;
-    /* First, so that a bad file costs the process no pause. */
-    if (options->old_path)
-        status = read_snapshot(options, options->old_path, wanted, NULL);
-    if (!status && !options->path && !options->unguarded)
-        status = walk_guard(options->live.targets.pids[0]);
-    if (!status && !options->path && live_open_output(&options->live, &error))
-        status = failed(&error);
-    if (!status)
-        status = read_snapshot(options, options->path, wanted,
-                               options->path ? stdout : options->live.output_queue.stream);
-    growth_free(&comparison.growth);
+    if (!status && options->interval_ns)
+        status = take_first_and_wait(&job);
+    if (!status && !options->path)
+        status = guard(options);
+    status = status ?: read_newer(&job) ?: job.status;
+    for (int i = 0; i < FILE_COUNT; i++)
+        status = close_results(&job.files[i], 1, job.written[i] ? OUTPUT_GOOD : OUTPUT_USELESS) ?: status;
+    capture_close(&options->live.capture);
+    growth_free(&job.growth);
+    snapshot_free(&job.older);
+    snapshot_free(&job.newer);
+    pins_free(&job.older_pins);
+    pins_free(&job.pins);
     targets_free(&options->live.targets);
     return finish_output(stdout) && !status ? STATUS_FAILED : status;
 }

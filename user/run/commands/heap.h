@@ -5,12 +5,16 @@
 
 struct heap_options {
     struct live live;
-    const char *path;     /* of a snapshot to read */
-    const char *old_path; /* of one to compare it with */
+    const char *path;        /* of a snapshot to read */
+    const char *old_path;    /* of one to compare it with */
+    const char *gcdump_path; /* to write, like the next */
+    const char *page_path;
+    uint64_t interval_ns; /* between two snapshots, or 0 for one */
     const char *why;
     size_t top;
     bool json;
     bool unguarded;
+    bool only_saves;
 };
 
 int heap_main(struct heap_options *options);

@@ -123,28 +123,16 @@ void pdb_close(struct pdb *pdb)
     *pdb = (struct pdb){0};
 }
 
-/* Returns its width in bits through `bits`. */
-static uint32_t take_compressed(struct cursor *bytes, unsigned *bits)
-{
-    uint32_t value = cursor_u8(bytes);
-    unsigned more = value & 0x80 ? (value & 0x40 ? 3 : 1) : 0;
-
-    *bits = more == 3 ? 29 : 7 * (more + 1);
-    while (more--)
-        value = value << 8 | cursor_u8(bytes);
-    return value & ((1U << *bits) - 1);
-}
-
 static uint32_t take_unsigned(struct cursor *bytes)
 {
-    return take_compressed(bytes, &(unsigned){0});
+    return ecma_take_compressed(bytes, NULL);
 }
 
 /* Modulo 2^32. The sign has been rotated into the lowest bit. */
 static uint32_t take_signed(struct cursor *bytes)
 {
     unsigned bits;
-    uint32_t value = take_compressed(bytes, &bits);
+    uint32_t value = ecma_take_compressed(bytes, &bits);
 
     return (value >> 1) - ((value & 1) << (bits - 1));
 }
