@@ -24,7 +24,7 @@ AS_TESTER = $(SUDO) $(TEST_ENV)
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-programs test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus soak soak-native bench lint format
+.PHONY: test test-programs test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus test-gcdumps soak soak-native bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-replay test-e2e
@@ -76,6 +76,9 @@ test-releases: $(E2E_NEEDS) $(RELEASES:%=build/releases/%/build/gctrace)
 
 test-corpus: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) env CORPUS='$(CORPUS)' $(PYTEST) tests/e2e/corpus.py
+
+test-gcdumps: $(E2E_NEEDS)
+	$(Q)$(AS_TESTER) env CORPUS='$(CORPUS)' $(PYTEST) tests/e2e/gcdump_corpus.py
 
 CYCLES ?= 2000
 SEED ?= 1

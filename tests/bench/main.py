@@ -26,6 +26,7 @@ BENCHMARKS = {
     "https": native.measure_service,
     "memory": accounting.measure,
     "heap": snapshots.measure,
+    "large-heap": snapshots.measure_many,
     "switches": evidence.measure_switches,
     "page-cache": evidence.measure_page_cache,
     "evidence": evidence.measure_pause,

@@ -44,6 +44,12 @@ def small_walk(events: list[Line]) -> list[Line]:
             if event["id"] in seen:
                 continue
             seen.add(event["id"])
+        if event["provider"] == "GCTrace" and event["id"] in range(100, 105):
+            if event["id"] in seen or len(payload) > 20_000:
+                continue
+            seen.add(event["id"])
+            kept.append(event)
+            continue
         if event["provider"] == RUNTIME and event["id"] == 18:
             payload = struct.pack("<II", 0, WALK_OBJECTS) + payload[8 : 10 + 32 * WALK_OBJECTS]
             edges = sum(node[3] for node in struct.iter_unpack("<4Q", payload[10:]))
@@ -109,6 +115,10 @@ def seeds(temp: Path) -> Iterator[tuple[str, bytes]]:
     for target in ("nettrace", "ipc"):
         yield from ((target, (temp / name).read_bytes()[:30_000]) for name in ("theirs.nettrace", "all"))
     yield "ipc", process_info(temp)
+    succeed("heap", Writer().write(runs[-1], temp / "six"), "-o", temp / "small.gcdump")
+    yield "gcdump", (temp / "small.gcdump").read_bytes()
+    succeed("heap", temp / "heap", "-o", temp / "whole.gcdump")
+    yield "gcdump", (temp / "whole.gcdump").read_bytes()
     for name in IMAGES:
         yield "image", next((DOTNET / "10/shared/Microsoft.NETCore.App").glob(f"*/{name}.dll")).read_bytes()
     yield "pdb", WORKLOAD.read_bytes()

@@ -16,6 +16,7 @@ READERS = {
     "native": ["alloc", "--native", "--live"],
     "heap": ["heap"],
     "heap-later": ["heap"],
+    "gcdump": ["heap"],
 }
 
 

@@ -58,6 +58,8 @@ def record_all(folder: Path) -> None:
     for step, name in (("shapes", "heap"), ("grow 300", "heap-later")):
         target.do(step)
         machine.must(GCTRACE, "heap", "-p", target.inner_pid, "-o", folder / name)
+    succeed("heap", folder / "heap-later", "-o", folder / "heap.gcdump")
+    (folder / "heap.gcdump").rename(folder / "gcdump")
 
     cgroup = Cgroup("memory", name="orders")
     cgroup.set_memory_limit(200 << 20)
@@ -88,7 +90,8 @@ def main(name: str) -> None:
             Cgroup.remove_all()
         for kind, reader in READERS.items():
             printed = succeed(*reader, "--json", folder / kind).encode()
-            (CAPTURES / f"{name}-{kind}.nettrace.xz").write_bytes(lzma.compress((folder / kind).read_bytes()))
+            suffix = "gcdump" if kind == "gcdump" else "nettrace"
+            (CAPTURES / f"{name}-{kind}.{suffix}.xz").write_bytes(lzma.compress((folder / kind).read_bytes()))
             (CAPTURES / f"{name}-{kind}.jsonl.xz").write_bytes(lzma.compress(printed))
 
 

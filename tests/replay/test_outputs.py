@@ -50,6 +50,10 @@ COMMANDS = {
     "memory-page.txt": "memory 20261230-memory --html -",
     "memory-without-an-account.txt": "memory 5cd056b-agent",
     "report-with-memory.txt": "report 20261230-agent",
+    "heap-suspects.txt": "heap 20261231-heap-later --diff 20261231-heap --top 4",
+    "heap-suspects.jsonl": "heap 20261231-heap-later --diff 20261231-heap --json",
+    "heap-fields.txt": "heap 20261231-heap-later --why Byte[] --top 4",
+    "heap-gcdump.txt": "heap 20261231-gcdump --diff 20261231-heap --top 4",
     "heap-without-a-snapshot.txt": "heap 5cd056b-agent",
 }
 LIKE_LINES = 12

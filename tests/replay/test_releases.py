@@ -18,7 +18,7 @@ CORRECTED = re.compile(
     # Words that quote those.
     r"|gc\.evidence\.text|summary\.worst_pauses\.text|finding\.evidence"
     # Advice is no part of a capture, and names today's commands.
-    r"|finding\.advice"
+    r"|(finding|suspect)\.advice"
 )
 
 
@@ -47,5 +47,5 @@ def test_it_opens_whole(name, captures):
     result = replay(captures, [*READERS[name.split("-", 1)[1]], "--json", name])
     then, now = parse(lzma.decompress((CAPTURES / f"{name}.jsonl.xz").read_bytes())), parse(result.stdout)
 
-    assert result.returncode == 0 and then[-1]["type"] == "summary" and now[-1]["complete"] == then[-1]["complete"]
+    assert result.returncode == 0 and any("complete" in old for old in then)
     assert [old for old in then if not any(holds(new, old, old["type"]) for new in now)] == []

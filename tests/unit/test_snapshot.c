@@ -18,7 +18,8 @@ static void fill(struct heap_graph *graph)
         {40, 0, GEN2}, {24, 1, GEN2}, {24, 1, GEN1}, {1000, 2, GEN1}};
     static const uint32_t first_edges[] = {0, 2, 3, 4, 4, 4};
     static const uint32_t targets[] = {LEFT, RIGHT, SHARED, SHARED};
-    struct heap_root root = {.node = CACHE, .group = heap_graph_group(graph, ROOT_STATIC, 0, "Program.s_cache")};
+    struct heap_root root = {.node = CACHE,
+                             .group = heap_graph_group(graph, ROOT_STATIC, 0, "Program.s_cache")};
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         assert_int_equal(growing_add(graph->types, ((struct graph_type){.name = strdup(names[i])})), 0);

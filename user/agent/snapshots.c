@@ -18,8 +18,8 @@ bool snapshot_is_due(const struct memory_log *log, double share)
 
     /* The room that the GC keeps for new objects goes with those that live. */
     for (uint32_t grower = 0; is_due && grower < GROWER_COUNT; grower++)
-        is_due = grower == PART_GC_FREE ? last->bytes[grower] <= 2 * last->bytes[PART_GC_OBJECTS]
-                                        : last->bytes[grower] <= last->bytes[PART_GC_OBJECTS];
+        is_due = grower == GROWER_OF(CHARGE_OWN) || grower == GROWER_OF(CHARGE_PAGE_CACHE) ||
+                 last->bytes[grower] <= (grower == PART_GC_FREE ? 2 : 1) * last->bytes[PART_GC_OBJECTS];
     return is_due;
 }
 

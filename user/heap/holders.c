@@ -11,6 +11,7 @@
 #define NEARBY_OBJECTS ((size_t)128)
 /* Of a link of a list, or of what it belongs to. */
 #define MAX_LIST_EDGES 64
+#define SHORT_CHAIN 8
 #define DYNAMIC_RESOLVER_TYPE "System.Reflection.Emit.DynamicResolver"
 
 struct search {
@@ -76,27 +77,6 @@ static void add_root(struct search *search, uint32_t node, const struct root_gro
     graph->targets[graph->first_edges[graph->count]++] = node;
     if (!search->steps[node])
         hold(search, node, paths_start(search->paths, group, type_of(search, node)));
-}
-
-static void follow_references(struct search *search, uint32_t node)
-{
-    const struct heap_graph *heap = search->heap;
-    const struct numbered_type *own = numbered_type_of(search, node);
-    struct path_step *step = step_of(search, node);
-    bool enters_chain = false;
-
-    for_each_edge (edge, heap, node) {
-        uint32_t target = heap->edges.targets[edge];
-        const struct heap_type *type = search->steps[target] ? NULL : type_of(search, target);
-
-        if (type && own && type == own->type && !type->is_array)
-            enters_chain = true;
-        else if (!search->steps[target])
-            hold(search, target,
-                 paths_extend(search->paths, step, own && type ? heap_types_field(own, heap, edge) : NULL,
-                              type));
-    }
-    search->failed |= enters_chain && growing_add(search->entries, node);
 }
 
 static bool is_small(const struct heap_graph *heap, uint32_t node)
@@ -170,11 +150,58 @@ static void follow_chain(struct search *search, uint32_t entry)
     }
 }
 
+static bool is_short_chain(const struct search *search, uint32_t entry)
+{
+    uint32_t links[SHORT_CHAIN + 1] = {entry};
+    size_t count = 1;
+
+    for (size_t next = 0; next < count; next++) {
+        for_each_edge (edge, search->heap, links[next]) {
+            size_t seen = 0;
+
+            for (links[count] = search->heap->edges.targets[edge]; links[seen] != links[count];)
+                seen++;
+            count += seen == count && type_of(search, links[count]) == type_of(search, entry);
+            if (count > SHORT_CHAIN)
+                return false;
+        }
+    }
+    return true;
+}
+
+static void follow_references(struct search *search, uint32_t node)
+{
+    const struct heap_graph *heap = search->heap;
+    const struct numbered_type *own = numbered_type_of(search, node);
+    struct path_step *step = step_of(search, node);
+    bool enters_chain = false;
+
+    for_each_edge (edge, heap, node) {
+        uint32_t target = heap->edges.targets[edge];
+        const struct heap_type *type = search->steps[target] ? NULL : type_of(search, target);
+
+        if (type && own && type == own->type && !type->is_array)
+            enters_chain = true;
+        else if (!search->steps[target])
+            hold(search, target,
+                 paths_extend(search->paths, step, own && type ? heap_types_field(own, heap, edge) : NULL,
+                              type));
+    }
+    if (enters_chain && is_short_chain(search, node))
+        follow_chain(search, node);
+    else if (enters_chain)
+        search->failed |= growing_add(search->entries, node) != 0;
+}
+
+static void spread_up_to_chains(struct search *search)
+{
+    while (search->done < search->found && !search->failed)
+        follow_references(search, search->order[search->done++]);
+}
+
 static void spread(struct search *search)
 {
-    while (search->done < search->found && !search->failed) {
-        while (search->done < search->found)
-            follow_references(search, search->order[search->done++]);
+    for (spread_up_to_chains(search); search->entries.count; spread_up_to_chains(search)) {
         for (size_t i = 0; i < search->entries.count; i++)
             follow_chain(search, search->entries.items[i]);
         search->entries.count = 0;
@@ -297,7 +324,7 @@ static void search_from_roots(struct search *search)
             add_root(search, heap->edges.count - 1 - left, keyless);
             keyless->roots++;
         }
-        spread(search);
+        (kind < ROOT_STACK ? spread_up_to_chains : spread)(search);
     }
     add_roots(search, ROOT_HANDLE, true);
     spread(search);

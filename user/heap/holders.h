@@ -1,9 +1,9 @@
 /* Gives each object one path from a root, and so one holder.
  *
- * A path is a shortest one from the most lasting kind of root, but for chains: a reference between two
- * objects of one type is followed only when nothing else is left, and then to the end. So a list that many
- * enter in the middle goes whole to its first holder, and what also has a holder outside the list stays with
- * that. */
+ * A path is a shortest one from the most lasting kind of root, but for long chains of objects of one type.
+ * Those are followed only when statics, handles and stacks lead to nothing else, and then to the end. So a
+ * list that many enter in the middle goes whole to its first holder, and what also has a holder outside the
+ * list stays with that. */
 #pragma once
 
 #include "heap/paths.h"

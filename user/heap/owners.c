@@ -24,8 +24,8 @@ static bool is_better_referrer(const struct path_step *referrer, const struct pa
 
 /* It goes on by one more reference, as from a token's source to its list of registrations. */
 // NOLINTNEXTLINE(misc-no-recursion): once, from one of the user's objects
-static void refer_from(const struct holders *holders, const struct heap_graph *graph, const struct heap_types *types,
-                       uint32_t node)
+static void refer_from(const struct holders *holders, const struct heap_graph *graph,
+                       const struct heap_types *types, uint32_t node)
 {
     const struct numbered_type *own = &types->by_number[graph->objects.items[node].type];
     const struct path_step *referrer = holders_step(holders, node);

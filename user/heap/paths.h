@@ -25,7 +25,8 @@ struct path_step {
     uint64_t pinned;
     uint64_t gap_bytes; /* that those keep free */
     uint64_t unloaded;  /* loader allocators of contexts that were unloaded */
-    /* NULL, or what refers to them too: one of the user's few objects of its type, or one that has such a referrer. */
+    /* NULL, or what refers to them too: one of the user's few objects of its type, or one that has such a
+     * referrer. */
     const struct path_step *referrer;
     const char *referrer_field;
 };

@@ -86,12 +86,14 @@ static void add_pin_stack(struct lines_of_text lines, const struct pin_stack *st
 static void add_evidence(struct lines_of_text lines, const struct heap_graph *graph,
                          const struct suspect *suspect, const char *more)
 {
+    if (suspect->path.root->kind == ROOT_OTHER)
+        add_line(lines, "Root", "none that the snapshot has; in a .gcdump from PerfView that can be garbage");
     if (suspect->unloaded > 0)
         add_line(lines, "Contexts", "%" PRId64 "%s that cannot finish unloading", suspect->unloaded, more);
-    if (suspect->pinned > 0 && suspect->gap_bytes > 0)
-        add_line(lines, "Pins", "%" PRId64 "%s object%s, with %s%s of free space that the GC cannot close up",
-                 suspect->pinned, more, plural((uint64_t)suspect->pinned),
-                 BYTES_TEXT((uint64_t)suspect->gap_bytes), more);
+    if (suspect->pinned > 0 && suspect->gap_bytes)
+        add_line(lines, "Pins",
+                 "%" PRId64 "%s; its pinned objects keep %s of free space from being closed up",
+                 suspect->pinned, more, BYTES_TEXT(suspect->gap_bytes));
     for (size_t i = 0; i < MAX_PIN_STACKS && suspect->pin_stacks[i].count; i++)
         add_pin_stack(lines, &suspect->pin_stacks[i]);
     for (size_t i = 0; suspect->path.root->kind == ROOT_FINALIZER && i < graph->finalizer_frames.count; i++)

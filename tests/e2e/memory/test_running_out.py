@@ -84,6 +84,35 @@ def test_the_agents_capture_has_growth_that_is_older_than_its_window(machine):
     assert_names(agent.captures(1)[0], cgroup, "malloc_used")
 
 
+def test_the_agent_takes_one_snapshot_and_only_where_objects_fill_the_container(machine):
+    leaking, native, roomy = (limited_target(machine)[0] for _ in range(3))
+    for target, command in ((leaking, "grow 100000"), (native, "Parts.Malloc 150 8000"), (roomy, "grow 30000")):
+        target.do(command)
+        target.do("collect 2 1")
+    agent = Agent(machine, "--snapshot-at", " 50 %", "--record-over", "1h")
+    (capture,) = agent.captures(1)
+    for target in (native, roomy):
+        agent.until("memory_limit_bytes", LIMIT, pid=target.inner_pid)
+    leaking.do("grow 20000")
+    leaking.do("collect 2 1")
+    agent.until("memory_resident_bytes", 120 * MB, part="gc_objects", pid=leaking.inner_pid)
+
+    assert f"Z-snapshot-{leaking.inner_pid}-" in capture.name and list(agent.folder.iterdir()) == [capture]
+    assert of_type(parse(succeed("heap", "--json", capture)), "suspect")[0]["count"] == 100_000
+    assert agent.scrape().sum("agent_captures_total") == 1
+
+
+def test_a_snapshot_that_is_larger_than_the_disk_budget_leaves_nothing(machine):
+    target, _ = limited_target(machine)
+    target.do("grow 100000")
+    target.do("collect 2 1")
+    agent = Agent(machine, "--snapshot-at", "50%", "--record-over", "1h", "--record-disk", "2M")
+    agent.until("agent_captures_total", 1, trigger="snapshot", outcome="failed")
+
+    assert eventually(lambda: "larger than --record-disk" in agent.log) and not list(agent.folder.iterdir())
+    assert target.do("nothing")
+
+
 def test_memory_tells_of_the_kill_of_a_process_without_the_library(machine):
     target, cgroup = limited_target(machine, env={"DOTNET_EnableDiagnostics": "0"})
     trace = machine.start([GCTRACE, "memory", "--json", "--duration", "1h", "-p", target.inner_pid])

@@ -101,7 +101,7 @@ def test_a_known_heap_is_exact_three_times_over(runtime, mode, tmp_path):
         assert list(only(lines, "heap_type", type_name=SHAPES + "Tree")["generations"]) == ["gen2"]
         weak = [root for root in of_type(lines, "heap_root") if "weak" in root["root_flags"]]
         assert weak and not any(root["count"] for root in weak)
-        assert paths(file, "Fruit") == [(2, STATIC + "s_tree", ["Tree", "Branch", "Fruit"], [])]
+        assert paths(file, "Fruit") == 2 * [(1, STATIC + "s_tree", ["Tree", "Branch", "Fruit"], [])]
         assert sorted(paths(file, "Tail")) == [
             (1, STATIC + "s_list", ["Link", "Tail"], [(0, 0)]),
             (1, STATIC + "s_rally", ["Ping", "Pong", "Tail"], [(0, 1)]),
@@ -110,9 +110,20 @@ def test_a_known_heap_is_exact_three_times_over(runtime, mode, tmp_path):
         assert paths(file, "Attached") == [(1, STATIC + "s_key", ["Key", "[dependent handle]", "Attached"], [])]
         assert paths(file, "Handled") == [(1, "handle", ["Handled"], [])]
         assert paths(file, "Pinned[]") == [(1, "pinning handle", ["Pinned[]"], [])]
-        assert paths(file, "OnStack") == [(1, "stack", ["OnStack"], [])]
-        assert paths(file, "Inside[]") == [(1, "interior stack", ["Inside[]"], [])]
-        assert paths(file, "Doomed") == [(9, "finalizer", ["Doomed"], []), (1, "stack", ["Doomed"], [])]
+        assert paths(file, "OnStack") == [(1, f"stack {KNOWN}HoldOnStack", ["OnStack"], [])]
+        assert paths(file, "Inside[]") == [(1, f"interior stack {KNOWN}HoldOnStack", ["Inside[]"], [])]
+        assert paths(file, "Doomed") == [
+            (9, "finalizer", ["Doomed"], []),
+            (1, f"stack {SHAPES}Doomed.Finalize", ["Doomed"], []),
+        ]
+        for method, thread in (("Known.HoldOnStack", "Holder"), ("Doomed.Finalize", ".NET Finalizer")):
+            (tid,) = [
+                path.parent.name
+                for path in Path(f"/proc/{target.pid}/task").glob("*/comm")
+                if path.read_text() == thread + "\n"
+            ]
+            roots = [root for root in of_type(lines, "heap_root", root_name=SHAPES + method) if root["count"]]
+            assert {root["root_thread"] for root in roots} == {f"{tid} {thread}"}
 
 
 def gcdump_counts(file):
@@ -165,7 +176,7 @@ def test_diff_shows_what_grew_and_under_which_root(tmp_path):
     assert (entries["count"], entries["retained_bytes"]) == (5000, entries["bytes"] + 5000 * size["Byte[]"])
     assert of_type(lines, "root_growth")[0]["root_name"] == KNOWN + "s_cache"
     assert of_type(lines, "root_growth")[0]["count"] == 10000
-    assert re.search(r"\+5000 +\+5\.\d+ MB +static \S+s_cache +Workloads.Shapes.Entry\n", text)
+    assert re.search(r"\+5\.\d+ MB +\+120 kB +\+5000 +\S+s_cache +Workloads.Shapes.Entry\n", text)
     assert "No type grew" in succeed("heap", tmp_path / "new.nettrace", "--diff", tmp_path / "new.nettrace")
 
 
@@ -269,8 +280,7 @@ def test_20_million_objects_come_whole_from_a_process_that_is_nearly_full(large)
     assert only(lines, "heap")["complete"] and "objects so far" in result.stderr
     assert link[0] == MANY // 2 and link[2] == link[1] and only(lines, "heap")["count"] > MANY
     assert [(line["count"], line["root_name"]) for line in of_type(lines, "root_path")] == [
-        (MANY // 2 - 1, KNOWN + "s_list"),
-        (1, KNOWN + "s_list"),
+        (MANY // 2, KNOWN + "s_list")
     ]
     assert memory_bytes(target, "VmHWM") - before < 16e6 and target.do("nothing")
 

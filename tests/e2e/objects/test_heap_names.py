@@ -64,6 +64,21 @@ def test_statics_have_their_classes_and_types_their_whole_names(runtime, mode, t
     assert snapshot(tmp_path / "heap.nettrace") == lines
 
 
+@pytest.mark.parametrize("runtime, mode", [(8, "workstation"), (9, "server"), (10, "workstation")])
+def test_each_reference_has_the_field_that_reflection_put_it_in(runtime, mode, tmp_path):
+    """The fields are inherited, generic and within structs, of classes, boxes and arrays, with nulls between."""
+    target = start_target(runtime, GC_MODES[mode])
+    target.do("fields")
+    expected = only(target.lines, "fields")["expected"]
+    live = snapshot("-p", target.pid, "-o", tmp_path / "t", "--why", "Mark<*>", "--top", "1000")
+
+    assert {path["type_name"]: path["fields"][-1] for path in of_type(live, "root_path")} == expected
+    assert {"_hidden", "Generic.Tag", "Nested.Last.Value.Item2", "Tuple.Item2.Value.key", "[].End"} < {
+        *expected.values()
+    }
+    assert snapshot(tmp_path / "t", "--why", "Mark<*>", "--top", "1000") == live
+
+
 def test_beside_a_tool_that_holds_the_type_keyword(tmp_path):
     """The heap stays as it is, so nothing of the program's has grown, however each snapshot names it."""
     target, _ = namesakes()

@@ -1,6 +1,8 @@
 // Says what TraceEvent, the library behind PerfView, reads in a trace, as JSON Lines.
 //   gcs FILE     each complete GC, as in GCStats      count FILE   the same analysis, printing only a count
 //   events FILE  each event, with its payload         stacks FILE  each event that has a stack, with its frames' names
+//   gcdump FILE TOOL   each type's count and size in a .gcdump, by the reader in dotnet-gcdump's assembly
+using System.Reflection;
 using System.Text.Json;
 using Microsoft.Diagnostics.Tracing;
 using Microsoft.Diagnostics.Tracing.Analysis;
@@ -17,11 +19,26 @@ Action<string> command = args[0] switch
     "count" => path => Write(new { type = "count", gcs = Collections(path).Count }),
     "events" => WriteEvents,
     "stacks" => WriteStacks,
+    "gcdump" => path => WriteHistogram(path, Assembly.LoadFrom(args[2])),
     _ => throw new ArgumentException($"unknown command {args[0]}"),
 };
 command(args[1]);
 
 void Write(object line) => output.WriteLine(JsonSerializer.Serialize(line));
+
+void WriteHistogram(string path, Assembly tool)
+{
+    const BindingFlags Any = BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic;
+    static object? Get(object from, string name, params object[] arguments) => from.GetType()
+        .InvokeMember(name, Any | BindingFlags.GetField | BindingFlags.GetProperty | BindingFlags.InvokeMethod, null, from, arguments, null);
+
+    object graph = Get(Activator.CreateInstance(tool.GetType("GCHeapDump")!, path)!, "MemoryGraph")!;
+    foreach (object row in (Array)Get(graph, "GetHistogramByType")!)
+    {
+        object type = Get(graph, "GetType", Get(row, "TypeIdx")!, Get(graph, "AllocTypeNodeStorage")!)!;
+        Write(new { type = "heap_type", type_name = Get(type, "Name"), count = Get(row, "Count"), bytes = Get(row, "Size") });
+    }
+}
 
 static List<(int Pid, TraceGC GC)> Collections(string path)
 {

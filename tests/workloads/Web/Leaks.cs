@@ -72,7 +72,7 @@ internal sealed class Store(IHttpClientFactory clients, IMemoryCache cache, IHos
     private readonly ArrayPool<byte> _pool = ArrayPool<byte>.Create(1 << 16, 1000);
     private readonly CancellationToken _stopping = lifetime.ApplicationStopping;
     private readonly CancellationTokenSource _closing = new();
-    private int _calls;
+    private int _calls, _rented;
 
     private event EventHandler? Changed;
 
@@ -99,7 +99,7 @@ internal sealed class Store(IHttpClientFactory clients, IMemoryCache cache, IHos
         }
         else if (kind == "pooled-buffers")
         {
-            Enumerable.Range(0, 100 * _calls).Select(_ => _pool.Rent(16_000)).ToList().ForEach(buffer => _pool.Return(buffer));
+            Enumerable.Range(0, _rented += 100).Select(_ => _pool.Rent(16_000)).ToList().ForEach(buffer => _pool.Return(buffer));
         }
         else
         {

@@ -105,7 +105,7 @@ internal static class Known
         s_large = new object[] { new Large[100_000], new Nested(), new Twin(), new Workloads.Twin() };
         Make(() => new OnStack(0));
         Make(() => new Inside[10]);
-        new Thread(HoldOnStack) { IsBackground = true }.Start();
+        new Thread(HoldOnStack) { IsBackground = true, Name = "Holder" }.Start();
         Doom(10);
         return "{\"type\":\"sizes\"," + string.Join(',', sizes.Select(pair => $"\"{pair.Key}\":{pair.Value}")) + "}";
     }

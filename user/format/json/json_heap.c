@@ -126,7 +126,7 @@ static void put_evidence(struct json_object *line, const struct heap_graph *grap
     for (size_t i = 0; suspect->path.root->kind == ROOT_FINALIZER && i < graph->finalizer_frames.count; i++)
         json_append(frames, json_object_new_string(graph->finalizer_frames.items[i]));
     json_put(line, "pinned", json_object_new_int64(suspect->pinned));
-    json_put(line, "gap_bytes", json_object_new_int64(suspect->gap_bytes));
+    json_put_count(line, "gap_bytes", suspect->gap_bytes);
     json_put(line, "pin_stacks", pins);
     json_put(line, "load_contexts", json_object_new_int64(suspect->unloaded));
     json_put(line, "finalizer_stack", frames);

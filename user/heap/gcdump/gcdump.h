@@ -34,4 +34,5 @@ int gcdump_read(struct cursor file, uint32_t lacks, struct heap_graph *graph, st
 
 /* Of a graph without a flaw, as its loader has left it. Returns 0 or -errno; a failure to write shows in
  * `out`. */
-int gcdump_write(FILE *out, const struct heap_graph *graph, const struct gcdump_origin *origin, struct error *error);
+int gcdump_write(FILE *out, const struct heap_graph *graph, const struct gcdump_origin *origin,
+                 struct error *error);

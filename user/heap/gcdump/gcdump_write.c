@@ -123,14 +123,9 @@ static void add_group(struct writer *writer, const struct root_group *group, str
     SCOPED_MEMORY char *name = NULL;
     const char *pinned = group->kind == ROOT_STACK ? "[Pinned local vars]" : "[PinnedHandle]";
 
-    if (group->kind <= ROOT_THREAD_STATIC) {
-        SCOPED_MEMORY char *field = strdup(group->name);
-
-        if (field)
-            name_drop_arity(field);
-        if (!field || asprintf(&name, "[static var %s]", field) < 0)
-            name = NULL;
-        writer->failed |= !name;
+    if (group->kind <= ROOT_THREAD_STATIC && asprintf(&name, "[static var %s]", group->name) < 0) {
+        name = NULL;
+        writer->failed = true;
     }
     if (name || (group->flags & ROOT_PINNING)) {
         add_member(writer, kind, add_root_node(writer, name ?: pinned, own, false));

@@ -47,7 +47,7 @@ static bool is_finalizer_queue(const struct leak_signs *signs)
 static bool is_pinned(const struct leak_signs *signs)
 {
     return are_the_items(signs, signs->suspect->pinned) &&
-           signs->suspect->gap_bytes >= signs->suspect->bytes / 4;
+           signs->suspect->gap_bytes >= signs->suspect->retained_bytes / 4;
 }
 
 /* A delegate with several targets has an array of delegates of its own type. */
@@ -144,7 +144,7 @@ static const struct known_leak leaks[] = {
 
 const struct known_leak *known_leak_of(const struct leak_signs *signs)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(leaks); i++)
+    for (size_t i = 0; signs->suspect->path.root->kind != ROOT_OTHER && i < ARRAY_SIZE(leaks); i++)
         if (leaks[i].fits(signs))
             return &leaks[i];
     return NULL;
@@ -155,5 +155,7 @@ char *known_leak_owner(const struct leak_signs *signs, const struct known_leak *
     const struct owned_path *path = &signs->suspect->path;
     const struct path_step *last = path->steps[path->count - 1];
 
+    if (!path->owned && *path->root->name && !name_is_of_framework(path->root->name))
+        return NULL;
     return leak && !path->is_users && last->type && last->type->is_users ? strdup(last->name) : NULL;
 }

@@ -25,7 +25,7 @@ struct known_leak {
 /* For each type that the suspect holds. */
 void known_leaks_note(struct leak_signs *signs, const struct heap_type *type, int64_t count);
 
-/* NULL if it is none. */
+/* NULL if it is none, or if no root leads to it. */
 const struct known_leak *known_leak_of(const struct leak_signs *signs);
 
 /* For a leak into a list of the framework's, the user's class that is in it: for the caller to free, or NULL.

@@ -21,7 +21,7 @@ struct place {
     bool is_in_context; /* that was unloaded */
     int64_t weight;     /* with all the steps after it that go to the same pile */
     int64_t unloaded;
-    uint64_t held_bytes;              /* with all the steps after it */
+    uint64_t held_bytes;              /* with the steps after it that have no other owner */
     const struct path_step *heaviest; /* of those right after it */
 };
 
@@ -63,6 +63,20 @@ static void find_crowds(struct finder *finder)
     }
 }
 
+static int64_t weight_of(const struct step_growth *growth)
+{
+    return growth->bytes + (growth->gap_bytes > 0 ? growth->gap_bytes : 0);
+}
+
+/* A service is not part of whatever happens to lead to it. */
+static bool has_own_owner(const struct place *place, const struct path_step *step)
+{
+    const struct heap_type *holder = step->before->type;
+
+    return place->pile == step->number && !(holder && holder->is_users) &&
+           (step->referrer || (step->type->is_users && step->type->all.count <= FEW_OBJECTS));
+}
+
 static void weigh(struct finder *finder)
 {
     for (size_t i = finder->step_count; i--;) {
@@ -71,10 +85,10 @@ static void weigh(struct finder *finder)
         struct place *place = &finder->places[step->number];
         struct place *before = step->before ? &finder->places[step->before->number] : NULL;
 
-        place->weight += growth->bytes + growth->gap_bytes;
+        place->weight += weight_of(growth);
         place->unloaded += growth->unloaded;
         place->held_bytes += step->root->kind == ROOT_TRACING ? 0 : step->bytes;
-        if (before)
+        if (before && !has_own_owner(place, step))
             before->held_bytes += place->held_bytes;
         if (!before || before->pile != place->pile)
             continue;
@@ -204,7 +218,8 @@ static bool sum_up(const struct finder *finder, struct suspect *suspect)
             (struct content){step->type, content->count + growth->count, content->bytes + growth->bytes};
         suspect->bytes += growth->bytes;
         suspect->pinned += growth->pinned;
-        suspect->gap_bytes += growth->gap_bytes;
+        suspect->weight += weight_of(growth);
+        suspect->gap_bytes += step->gap_bytes;
         suspect->unloaded += growth->unloaded;
     }
     if (!content) {
@@ -218,10 +233,10 @@ static bool sum_up(const struct finder *finder, struct suspect *suspect)
     }
     map_clear(&contents, NULL);
     suspect->leak = known_leak_of(&signs);
-    suspect->shared_bytes = suspect->path.owned
-                                ? saturating_sub(suspect->retained_bytes,
-                                                 measured_step(&suspect->path)->retained_bytes)
-                                : 0;
+    suspect->shared_bytes =
+        suspect->path.owned
+            ? saturating_sub(suspect->retained_bytes, measured_step(&suspect->path)->retained_bytes)
+            : 0;
     suspect->owner = known_leak_owner(&signs, suspect->leak) ?: owner_name(&suspect->path);
     return suspect->owner;
 }
@@ -251,11 +266,6 @@ static bool find_pin_stacks(const struct finder *finder, struct suspect *suspect
     return stack;
 }
 
-static int64_t weight_of(const struct suspect *suspect)
-{
-    return suspect->bytes + suspect->gap_bytes;
-}
-
 static bool stands_out(const struct finder *finder, const struct suspect *suspect)
 {
     bool is_users = suspect->path.is_users;
@@ -265,15 +275,18 @@ static bool stands_out(const struct finder *finder, const struct suspect *suspec
     if (suspect->unloaded > 0)
         return true;
     if (finder->compares)
-        return weight_of(suspect) >= (is_users ? LEAST_GROWTH : LEAST_FRAMEWORK_GROWTH);
-    return weight_of(suspect) >= LEAST_BYTES &&
-           (suspect->leak || (uint64_t)weight_of(suspect) >= finder->snapshot->total.all.bytes / LEAST_SHARE);
+        return suspect->weight >= (is_users ? LEAST_GROWTH : LEAST_FRAMEWORK_GROWTH);
+    return suspect->weight >= LEAST_BYTES &&
+           (suspect->leak || (uint64_t)suspect->weight >= finder->snapshot->total.all.bytes / LEAST_SHARE);
 }
 
 static int compare_suspects(const void *a, const void *b)
 {
-    return (weight_of(a) < weight_of(b)) - (weight_of(a) > weight_of(b))
-               ?: strcmp(((const struct suspect *)a)->owner, ((const struct suspect *)b)->owner);
+    const struct suspect *first = a;
+    const struct suspect *second = b;
+
+    return (first->weight < second->weight) - (first->weight > second->weight)
+               ?: strcmp(first->owner, second->owner);
 }
 
 /* The last place is kept for an unloaded context, since most of what that holds is not on the heap. */

@@ -13,7 +13,7 @@
 #define MAX_CONTENTS 3
 #define MAX_PIN_STACKS 3
 
-/* In a comparison, `count`, `bytes` and the like are what was gained. */
+/* In a comparison, the signed numbers are what was gained. */
 struct suspect {
     char *owner;
     struct owned_path path; /* it goes on into the pile, along what is largest */
@@ -23,7 +23,8 @@ struct suspect {
     int64_t bytes;
     int64_t count; /* of the items of the pile */
     int64_t pinned;
-    int64_t gap_bytes;
+    uint64_t gap_bytes; /* that all its pinned objects keep free */
+    int64_t weight;     /* its bytes, with the free space that came with them */
     int64_t unloaded;
     bool existed;
     struct content {

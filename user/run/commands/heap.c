@@ -163,7 +163,6 @@ static int take_first_and_wait(struct job *job)
     if (status)
         return status;
     live.duration_ns = job->options->interval_ns;
-    say("waiting %s for the second snapshot; Ctrl-C takes it sooner", TIME_TEXT(live.duration_ns));
     return heap_source_wait(&live, pinned_objects(&job->older) >= LEAST_PINS_TO_FOLLOW ? &job->pins : NULL);
 }
 

@@ -1,8 +1,10 @@
 #include "run/commands/heap_source.h"
 
+#include <inttypes.h>
 #include <sys/resource.h>
 
 #include "base/scope.h"
+#include "base/units.h"
 #include "base/util.h"
 #include "format/json/json_lines.h"
 #include "heap/gcdump/gcdump.h"
@@ -189,22 +191,35 @@ int heap_source_record(struct live *live)
     return STATUS_FAILED;
 }
 
-static int take_handle_event(void *pins, const struct process_result *process, const struct event *event)
+struct waiting {
+    uint64_t duration_ns;
+    struct pins *pins;
+};
+
+/* The wait is under way once the trace is, and for stacks once the methods have names. */
+static int take_while_waiting(void *context, const struct process_result *process, const struct event *event)
 {
-    (void)process;
-    return pins_take(pins, event);
+    const struct waiting *waiting = context;
+
+    if (event->type->key == (waiting->pins ? EVENT_Rundown : EVENT_Process))
+        say("waiting %s for the second snapshot; Ctrl-C takes it sooner", TIME_TEXT(waiting->duration_ns));
+    if (event->type->key == EVENT_End && waiting->pins && process->lost)
+        say("%" PRIu64
+            " events were lost, so the stacks of some pins may be missing or wrong: raise --ring-size",
+            process->lost);
+    return waiting->pins ? pins_take(waiting->pins, event) : 0;
 }
 
 int heap_source_wait(struct live *live, struct pins *pins)
 {
-    struct observer observer = {.event = take_handle_event, .context = pins};
+    struct observer observer = {.event = take_while_waiting,
+                                .context = &(struct waiting){live->duration_ns, pins}};
 
     live->trace.options.providers[PROVIDER_RUNTIME] = GC_STATE;
     if (pins) {
-        pins->is_frozen = false;
         live->trace.options.providers[PROVIDER_RUNTIME].keywords |= KEYWORD_HANDLES;
         live->trace.options.wants = WANT_STACKS;
-        analysis_observe(&live->trace.analysis, &observer);
     }
+    analysis_observe(&live->trace.analysis, &observer);
     return live_run(live);
 }
