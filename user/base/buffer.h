@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// NOLINTBEGIN(bugprone-sizeof-expression): the items can be pointers
 /* Makes `array` (a pointer variable) hold at least `needed` items. Yields false without memory. */
 #define array_reserve(array, capacity, needed) \
     ((size_t)(needed) <= (capacity) || array_grow(&(array), &(capacity), (needed), sizeof(*(array))))
@@ -29,6 +30,7 @@ void *array_new(size_t count, size_t item_size);
     ((array).count ? qsort((array).items, (array).count, sizeof(*(array).items), compare) : (void)0)
 #define growing_find(array, key, compare) \
     ((array).count ? bsearch(key, (array).items, (array).count, sizeof(*(array).items), compare) : NULL)
+// NOLINTEND(bugprone-sizeof-expression)
 
 /* Like a cursor, it remembers a failure, so that a writer checks once after a run of writes. */
 struct buffer {

@@ -70,18 +70,19 @@ static bool is_users(const struct graph_type *given, uint32_t lacks)
 
 static struct heap_type *add_type(struct heap_types *types, const struct graph_type *given, uint32_t lacks)
 {
-    SCOPED_MEMORY char *name = (lacks & LACKS_FULL_NAMES ? short_name : strdup)(given->name);
+    char *name = (lacks & LACKS_FULL_NAMES ? short_name : strdup)(given->name);
     struct heap_type *type;
 
     if (name && (lacks & LACKS_ARITY) && *name != '[')
         name_drop_arity(name);
     type = name ? map_get_key(&types->by_name, name, strlen(name) + 1, sizeof(*type)) : NULL;
+    free(name);
     if (!type)
         return NULL;
     if (!type->name) {
         type->name = map_key_of(type, &(size_t){0});
         type->index = (uint32_t)types->count;
-        type->is_array = is_array(name);
+        type->is_array = is_array(type->name);
         type->is_users = !type->is_array && is_users(given, lacks);
         types->items[types->count++] = type;
     }

@@ -97,6 +97,7 @@ struct path_step *paths_extend(struct paths *paths, struct path_step *before, co
                                const struct heap_type *type)
 {
     uint64_t hash = ((uintptr_t)before + 3 * (uintptr_t)field + 7 * (uintptr_t)type) * 0x9e3779b97f4a7c15ULL;
+    const struct root_group *root = before->root;
     struct recent_step *recent;
 
     if (!paths->recent && !(paths->recent = calloc(RECENT_STEPS, sizeof(*paths->recent))))
@@ -106,7 +107,7 @@ struct path_step *paths_extend(struct paths *paths, struct path_step *before, co
         *recent =
             (struct recent_step){{before, field, type},
                                  extend(paths, (struct path_step){.before = before,
-                                                                  .root = before->root,
+                                                                  .root = root,
                                                                   .field = field,
                                                                   .name = type ? type->name : DEPENDENT_STEP,
                                                                   .type = type})};

@@ -122,7 +122,7 @@ static bool credit_roots(struct snapshot *snapshot, const struct dominator_tree 
 static bool measure_retention(struct snapshot *snapshot)
 {
     struct graph *edges = &snapshot->graph.edges;
-    SCOPED_MEMORY uint8_t *is_rooted = calloc(edges->count / 8 + 1, 1);
+    SCOPED_MEMORY uint8_t *is_rooted = array_new(edges->count / 8 + 1, 1);
 
     if (!is_rooted)
         return false;

@@ -169,7 +169,7 @@ static struct type_row *type_rows(const struct heap_report *report)
     const struct heap_types *types = &report->snapshot->types;
     __attribute__((cleanup(type_paths_free))) struct type_paths paths = {0};
     struct type_row *rows =
-        type_paths_find(&paths, report->snapshot, false) ? NULL : calloc(types->count + 1, sizeof(*rows));
+        type_paths_find(&paths, report->snapshot, false) ? NULL : array_new(types->count + 1, sizeof(*rows));
 
     for (size_t i = 0; rows && i < types->count; i++) {
         const struct heap_type *type = types->items[i];

@@ -122,10 +122,11 @@ static int find_root_nodes(struct reader *reader)
         return -ENOMEM;
     for (size_t i = 0; i < reader->roots.count && !reader->is_damaged; i++) {
         struct node node = node_at(reader, reader->roots.items[i].node);
-        SCOPED_MEMORY char *name = count_references(reader, &node)
-                                       ? serialization_decode(reader->dump.types.items[node.type].name)
-                                       : strdup("");
+        SCOPED_MEMORY char *name = NULL;
 
+        if (!count_references(reader, &node))
+            break;
+        name = serialization_decode(reader->dump.types.items[node.type].name);
         if (!name)
             return -ENOMEM;
         classify(&reader->roots.items[i], name);
@@ -226,7 +227,7 @@ static int weigh(struct reader *reader, uint32_t type, double *owed)
 static int add_objects(struct reader *reader)
 {
     struct heap_graph *graph = reader->graph;
-    SCOPED_MEMORY double *owed = calloc(reader->dump.types.count + 1, sizeof(*owed));
+    SCOPED_MEMORY double *owed = array_new(reader->dump.types.count + 1, sizeof(*owed));
     struct cursor addresses = reader->dump.addresses;
 
     graph->addresses = array_new(reader->dump.node_count, sizeof(*graph->addresses));

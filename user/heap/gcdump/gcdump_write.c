@@ -51,12 +51,13 @@ static void add_types(struct writer *writer)
     }
     add_type(writer, "UNDEFINED", 0);
     for (size_t i = 0; i < graph->types.count; i++) {
-        SCOPED_MEMORY char *name = strdup(graph->types.items[i].name);
+        char *name = strdup(graph->types.items[i].name);
 
         if (name && *name != '[')
             name_drop_arity(name);
         writer->failed |= !name;
         add_type(writer, name ?: "", writer->type_bytes[i]);
+        free(name);
     }
 }
 
@@ -140,7 +141,7 @@ static void add_group(struct writer *writer, const struct root_group *group, str
 static uint32_t add_roots(struct writer *writer)
 {
     const struct heap_graph *graph = writer->graph;
-    SCOPED_MEMORY struct members *groups = calloc(map_count(&graph->groups) + 1, sizeof(*groups));
+    SCOPED_MEMORY struct members *groups = array_new(map_count(&graph->groups) + 1, sizeof(*groups));
     struct members kinds[ROOT_KIND_COUNT] = {0};
     struct members top = {0};
     const struct root_group *group;

@@ -52,7 +52,7 @@ static uint64_t *add_steps(struct map *by_key, const struct snapshot *snapshot, 
                            int side)
 {
     const struct paths *paths = &snapshot->holders.paths;
-    uint64_t *keys = calloc(paths->steps.count + 1, sizeof(*keys));
+    uint64_t *keys = array_new(paths->steps.count + 1, sizeof(*keys));
 
     for (size_t i = 0; keys && i < paths->steps.count; i++) {
         const struct path_step *step = paths->steps.items[i];

@@ -334,8 +334,8 @@ int suspects_find(struct suspects *suspects, const struct snapshot *snapshot, co
 {
     const struct paths *paths = &snapshot->holders.paths;
     SCOPED_MEMORY struct step_growth *growth = step_growth_find(snapshot, older);
-    SCOPED_MEMORY struct place *places = calloc(paths->steps.count + 1, sizeof(*places));
-    SCOPED_MEMORY struct suspect *candidates = calloc(MAX_PILES, sizeof(*candidates));
+    SCOPED_MEMORY struct place *places = array_new(paths->steps.count + 1, sizeof(*places));
+    SCOPED_MEMORY struct suspect *candidates = array_new(MAX_PILES, sizeof(*candidates));
     struct finder finder = {snapshot, paths->steps.items, paths->steps.count, growth,
                             places,   older != NULL,      candidates,         0};
     bool found;

@@ -106,7 +106,7 @@ static bool place_fields(struct type_names *names, uintptr_t type, struct placed
     for (int i = 0; type && i < MAX_ANCESTORS && get_class_info(names->info, type, &class);
          i++, type = class.parent) {
         uint32_t count = get_class_layout(names->info, type, NULL, 0);
-        SCOPED_MEMORY struct field_offset *own = calloc(count + 1ULL, sizeof(*own));
+        SCOPED_MEMORY struct field_offset *own = array_new(count + 1ULL, sizeof(*own));
         struct definition owner;
 
         if (!own || get_class_layout(names->info, type, own, count) != count)

@@ -179,8 +179,8 @@ static void send_finalizer_stack(struct threads *walker, uintptr_t thread, struc
 void stack_roots_send(struct stack_roots *roots, struct threads *walker, struct own_memory *memory,
                       struct walk_sender *sender)
 {
-    SCOPED_MEMORY struct rooted *objects = calloc(roots->list.count + 1, sizeof(*objects));
-    SCOPED_MEMORY struct thread_name *names = calloc(roots->threads.count + 1, sizeof(*names));
+    SCOPED_MEMORY struct rooted *objects = array_new(roots->list.count + 1, sizeof(*objects));
+    SCOPED_MEMORY struct thread_name *names = array_new(roots->threads.count + 1, sizeof(*names));
     struct com_object *info = walker->pinvokes.info;
     size_t count;
 
