@@ -41,7 +41,7 @@ def small_walk(events: list[Line]) -> list[Line]:
     for event in events:
         payload = bytes.fromhex(event["payload"])
         if event["provider"] == RUNTIME and event["id"] in (15, 16, 17, 18, 19, 21, 22, 38):
-            if event["id"] in seen:
+            if event["id"] in seen or (event["id"] == 38 and len(payload) > 6000):
                 continue
             seen.add(event["id"])
         if event["provider"] == "GCTrace" and event["id"] in range(100, 105):
