@@ -55,6 +55,9 @@ COMMANDS = {
     "heap-fields.txt": "heap 20261231-heap-later --why Byte[] --top 4",
     "heap-gcdump.txt": "heap 20261231-gcdump --diff 20261231-heap --top 4",
     "heap-without-a-snapshot.txt": "heap 5cd056b-agent",
+    "compare.txt": "compare 5cd056b-agent 20261230-agent",
+    "compare.jsonl": "compare 20261230-agent 20261230-memory --json",
+    "compare-page.txt": "compare 5cd056b-agent 20261230-agent --html -",
 }
 LIKE_LINES = 12
 

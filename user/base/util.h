@@ -31,6 +31,17 @@ static inline uint64_t divide_rounding(uint64_t value, uint64_t divisor)
     return (value + divisor / 2) / divisor;
 }
 
+/* The nearest that the type has: a file can hold any figures. */
+static inline uint64_t round_u64(double number)
+{
+    return number >= 0x1p64 ? UINT64_MAX : number > 0 ? (uint64_t)(number + 0.5) : 0;
+}
+
+static inline uint64_t percent_of(uint64_t part, uint64_t whole)
+{
+    return round_u64(100.0 * (double)part / (double)max_u64(whole, 1));
+}
+
 /* For qsort. */
 static inline int descending(uint64_t a, uint64_t b)
 {

@@ -14,6 +14,7 @@ int command_status(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_agent(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_compare(int argc, char **argv);
 int command_memory(int argc, char **argv);
 int command_alloc(int argc, char **argv);
 int command_heap(int argc, char **argv);

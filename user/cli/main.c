@@ -18,6 +18,7 @@ static const struct command {
     {"ps", command_ps, "list the .NET processes, with their containers"},
     {"agent", command_agent, "serve Prometheus metrics, and keep a flight recorder"},
     {"report", command_report, "report on the GCs in a .nettrace file"},
+    {"compare", command_compare, "show what differs between two .nettrace files"},
     {"alloc", command_alloc, "show who allocates, live or from a file"},
     {"heap", command_heap, "show what keeps memory alive, live or from a file"},
     {"collect", command_collect, "force a full GC, and show its line"},

@@ -75,7 +75,19 @@ enum heap {
  * no other load event for a name. */
 #define METHOD_FROM_IMAGE 0x4000000U
 
-#define MARK_ROOT_COUNT 10
+enum mark_root {
+    MARK_STACKS,
+    MARK_FINALIZER_QUEUE,
+    MARK_HANDLES,
+    MARK_CARDS,
+    MARK_SIZED_REFERENCES,
+    MARK_OVERFLOW,
+    MARK_DEPENDENT_HANDLES,
+    MARK_NEWLY_FINALIZABLE,
+    MARK_STOLEN,
+    MARK_BACKGROUND_ROOTS,
+    MARK_ROOT_COUNT,
+};
 
 static inline bool suspension_is_for_gc(uint32_t reason)
 {

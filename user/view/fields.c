@@ -14,6 +14,7 @@ NAMED_BY(cause_word, cause_names)
 NAMED_BY(generation_word, generation_names)
 NAMED_BY(root_word, mark_root_names)
 NAMED_BY(share_word, share_keys)
+NAMED_BY(phase_word, work_keys)
 NAMED_BY(part_word, part_names)
 NAMED_BY(charge_word, charge_names)
 
@@ -56,6 +57,7 @@ static const struct dimension by_collected = {{generation_word, GEN2 + 1}, .labe
 static const struct dimension by_root = {{root_word, MARK_ROOT_COUNT}, .group = "roots", .has = marked_root};
 static const struct dimension by_reason = {{reason_name, REASON_KINDS}, .label = "reason", .has = has_reason};
 static const struct dimension by_cause = {{cause_word, CAUSE_COUNT}, .label = "cause", .group = "causes"};
+static const struct dimension by_phase = {{phase_word, WORK_PHASE_COUNT}, .label = "phase"};
 static const struct dimension by_share = {{share_word, SHARE_COUNT}, .titles = share_titles};
 
 static const struct dimension by_part = {{part_word, PART_COUNT}, .label = "part", .has = knows_part};

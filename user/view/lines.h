@@ -10,7 +10,7 @@ struct lines {
     FILE *out;
     bool json;
     bool events;
-    bool findings;    /* in JSON, before each summary */
+    bool findings;    /* in JSON before each summary, and in text after it */
     bool only_memory; /* among those */
     uint64_t min_pause_ns;
     bool heading_written;

@@ -27,7 +27,7 @@ static const char *const part_words[PART_COUNT] = {
 
 static struct shown show_share(uint64_t bytes, uint64_t whole_bytes)
 {
-    return show_percent((uint64_t)(100.0 * (double)bytes / (double)max_u64(whole_bytes, 1) + 0.5));
+    return show_percent(percent_of(bytes, whole_bytes));
 }
 
 static struct shown show_change(int64_t bytes, const char *unit)

@@ -13,8 +13,7 @@
 
 static struct shown share_of_pauses(const struct process_result *process, uint64_t part_ns)
 {
-    return show_percent(
-        (uint64_t)(100.0 * (double)part_ns / (double)max_u64(process->totals.pause_ns, 1) + 0.5));
+    return show_percent(percent_of(part_ns, process->totals.pause_ns));
 }
 
 static void write_causes(const struct process_result *process, const struct section_sink *sink)
@@ -38,6 +37,18 @@ static void write_causes(const struct process_result *process, const struct sect
         ROW(sink, COUNT_TEXT(worst->number), TIME_TEXT(saturating_sub(worst->time_ns, process->first_ns)),
             name_of(&generation_names, worst->generation), TIME_TEXT(worst->pause_ns),
             name_of(&cause_names, worst->cause), worst->words);
+    END(sink, NULL);
+}
+
+static void write_work(const struct process_result *process, const struct section_sink *sink)
+{
+    const struct work *work = &process->totals.work;
+
+    BEGIN(sink, "The GC's work in pauses", "Phase", "Time", "Share of pauses");
+    for (enum work_phase phase = 0; phase < WORK_PHASE_COUNT; phase++)
+        if (work->ns[phase])
+            ROW(sink, name_of(&work_words, phase), TIME_TEXT(work->ns[phase]),
+                share_of_pauses(process, work->ns[phase]).text);
     END(sink, NULL);
 }
 
@@ -213,6 +224,7 @@ static void write_settings(const struct process_result *process, const struct se
 void sections_write(const struct process_result *process, const struct section_sink *sink)
 {
     write_causes(process, sink);
+    write_work(process, sink);
     write_rollup(&process->totals, sink);
     write_reasons(&process->totals, sink);
     write_roots(&process->totals, sink);

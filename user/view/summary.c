@@ -101,6 +101,20 @@ static void write_evidence(FILE *out, const struct process_result *process, cons
     putc('\n', out);
 }
 
+/* The phases from the largest down, while they have a twentieth of the whole. */
+static void write_work(FILE *out, struct work work)
+{
+    uint64_t total_ns = work_total_ns(&work);
+    const char *lead = "  GC work     ";
+
+    work.ns[WORK_OTHER] = 0;
+    for (enum work_phase phase; work.ns[phase = work_largest(&work)] > total_ns / 20; work.ns[phase] = 0) {
+        fprintf(out, "%s%s %s", lead, name_of(&work_words, phase), TIME_TEXT(work.ns[phase]));
+        lead = ", ";
+    }
+    fputs(*lead == ',' ? "\n" : "", out);
+}
+
 void summary_write_totals(FILE *out, const struct process_result *process)
 {
     const struct gc_totals *totals = &process->totals;
@@ -126,6 +140,7 @@ void summary_write_totals(FILE *out, const struct process_result *process)
                 show_duration(histogram_percentile(&totals->pauses, 99)).text,
                 show_duration(totals->pauses.max).text, show_duration(totals->pause_ns).text,
                 process_paused_percent(process));
+    write_work(out, totals->work);
     if (process->open_pause.begin_ns)
         fprintf(out, "  Unfinished  a pause of %s or more, %s\n",
                 show_duration(process->open_pause.elapsed_ns).text,

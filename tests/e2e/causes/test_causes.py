@@ -175,7 +175,7 @@ def test_a_capture_holds_the_evidence_for_every_output(tmp_path, browser):
     page = browser.find_element(By.TAG_NAME, "body").text
     timeline = json.loads((tmp_path / "timeline.json").read_text())["traceEvents"]
 
-    assert [line for line in report(path) if line["type"] != "finding"] == live and of_type(live, "ongoing_pause")
+    assert report(path) == live and of_type(live, "ongoing_pause")
     assert only(report(path), "finding", name="cpu-quota")
     for shown in (text, page):
         assert re.search(rf"cpu-quota +{summary['causes']['cpu-quota']['gcs']} ", shown.split("Pause time by cause")[1])

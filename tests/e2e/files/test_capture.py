@@ -42,7 +42,7 @@ def test_a_replay_prints_what_the_live_run_did_and_traceevent_agrees(runtime, mo
     replayed = assert_agrees_with_traceevent(path, survival=mode != "datas")
 
     assert of_type(live, "gc", kind="background")
-    assert [line for line in replayed if line["type"] != "finding"] == live
+    assert replayed == live
 
 
 @pytest.mark.statistical

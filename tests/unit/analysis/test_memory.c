@@ -216,7 +216,26 @@ TEST(each_finding_starts_at_its_threshold)
     }
 }
 
-RUN_TESTS(CASE(the_parts_of_any_sample_add_up), CASE(an_untouched_array_takes_nothing_from_gen0s_budget),
+TEST(new_objects_that_survived_after_the_last_sample_were_no_garbage)
+{
+    struct finding findings[FINDING_KINDS];
+    struct scene scene;
+
+    begin(&scene);
+    set(&scene, GEN0, 100);
+    scene.sample.gc.budget_bytes = 100 * MB;
+    sample_after(&scene, 1);
+    end(&scene, NULL);
+    scene.process->totals.last_after_bytes[GEN2] = 10 * MB;
+    assert_int_equal(memory_findings_of(scene.process, findings), 1);
+    assert_int_equal(findings[0].cost, 90 * MB);
+    scene.process->totals.last_after_bytes[GEN2] = 60 * MB;
+    assert_int_equal(memory_findings_of(scene.process, findings), 0);
+    process_result_free(scene.process);
+}
+
+RUN_TESTS(CASE(new_objects_that_survived_after_the_last_sample_were_no_garbage),
+          CASE(the_parts_of_any_sample_add_up), CASE(an_untouched_array_takes_nothing_from_gen0s_budget),
           CASE(a_long_series_keeps_its_ends_and_more_of_its_recent_past),
           CASE(a_limit_is_forecast_only_while_growth_goes_on),
           CASE(a_kill_is_put_down_to_what_filled_the_second_half), CASE(each_finding_starts_at_its_threshold))

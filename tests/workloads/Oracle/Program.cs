@@ -65,6 +65,7 @@ static object Describe(int pid, TraceGC gc) => new
     generation = gc.Generation,
     kind = gc.Type.ToString(),
     reason = gc.Reason.ToString(),
+    times_us = gc.TimingInfo,
     pause_ms = gc.PauseDurationMSec,
     suspend_ms = gc.SuspendDurationMSec,
     duration_ms = gc.DurationMSec,

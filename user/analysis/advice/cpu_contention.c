@@ -8,7 +8,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_cpu_contention = {
     .name = "cpu-contention",
-    .rank = 40,
+    .rank = RANK_BY_TIME,
     .title = "The GC waited for a CPU",
     .advice = "Give the process more CPU weight or cores of its own; the worst pauses name who had them.",
     .condition = "waiting for a CPU" DELAY_CONDITION,

@@ -8,7 +8,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_cpu_quota = {
     .name = "cpu-quota",
-    .rank = 30,
+    .rank = RANK_BY_TIME,
     .title = "The CPU quota ran out during pauses",
     .advice = "Raise the CPU limit. Under Server GC, fewer heaps also use it up more slowly.",
     .condition = "throttling by a CPU quota" DELAY_CONDITION,

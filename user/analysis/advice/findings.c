@@ -7,13 +7,26 @@
 #define MIN_DELAY_NS (10 * NS_PER_MS)
 #define DELAY_DIVISOR 5
 #define MUCH_BYTES 50000000
+#define MIN_SEARCH_NS (50 * NS_PER_MS)
+/* At most, where the objects are small and none is in the CPU's cache. */
+#define MARKING_NS_PER_BYTE 4
 
 static int compare_ranks(const void *a, const void *b)
 {
     const struct finding_kind *first = *(const void *const *)a;
     const struct finding_kind *second = *(const void *const *)b;
 
-    return first->rank - second->rank ?: strcmp(first->name, second->name);
+    return descending(second->rank, first->rank) ?: strcmp(first->name, second->name);
+}
+
+static int compare_costs(const void *a, const void *b)
+{
+    const struct finding *first = a;
+    const struct finding *second = b;
+
+    return first->kind->rank == second->kind->rank && first->cost != second->cost
+               ? descending(first->cost, second->cost)
+               : compare_ranks(&first->kind, &second->kind);
 }
 
 void finding_kinds(const struct finding_kind *kinds[FINDING_KINDS])
@@ -36,6 +49,7 @@ static size_t find_all(const struct process_result *process, struct finding find
         findings[count].advice = findings[count].advice ?: kinds[i]->advice;
         findings[count++].kind = kinds[i];
     }
+    qsort(findings, count, sizeof(*findings), compare_costs);
     return count;
 }
 
@@ -104,6 +118,23 @@ bool find_delay(const struct process_result *process, struct finding *finding, e
 
     *finding = (struct finding){
         .sentence = "Of the {pause} paused, {delay} went to this.",
-        .figures = {FIGURE("pause", NS, process->totals.pause_ns), FIGURE("delay", NS, delay_ns)}};
+        .figures = {FIGURE("pause", NS, process->totals.pause_ns), FIGURE("delay", NS, delay_ns)},
+        .cost = delay_ns};
     return delay_ns >= MIN_DELAY_NS && delay_ns >= process->totals.pause_ns / DELAY_DIVISOR;
+}
+
+bool find_search(const struct process_result *process, struct finding *finding, enum work_phase phase,
+                 enum mark_root root)
+{
+    const struct gc_totals *totals = &process->totals;
+    uint64_t phase_ns = totals->work.ns[phase];
+
+    *finding = (struct finding){
+        .sentence = "Of the {pause} paused in {gcs} GCs, {phase} went to this, and found {promoted} alive.",
+        .figures = {FIGURE("pause", NS, totals->pause_ns), FIGURE("gcs", COUNT, totals->count),
+                    FIGURE("phase", NS, phase_ns),
+                    FIGURE("promoted", BYTES, totals->mark_promoted_bytes[root])},
+        .cost = saturating_sub(phase_ns, totals->mark_promoted_bytes[root] * MARKING_NS_PER_BYTE)};
+    return finding->cost >=
+           max_u64(max_u64(MIN_SEARCH_NS, totals->pause_ns / 4), process_watched_ns(process) / 100);
 }

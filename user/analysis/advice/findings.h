@@ -6,6 +6,9 @@
 #include "base/value.h"
 
 #define MAX_FIGURES 8
+/* Shorter traces are mostly start-up, and a few GCs decide their share of the time. */
+#define MIN_GCS_FOR_SHARE 10
+#define MIN_GCS_FOR_GROWTH 5
 
 struct figure {
     const char *name;
@@ -28,12 +31,25 @@ struct finding {
     const char *sentence; /* in which {name} stands for that figure */
     struct figure figures[MAX_FIGURES];
     const char *advice; /* if it depends on the case; else findings_of takes its kind's */
+    uint64_t cost;      /* in bytes or in pause time, if its kind is ranked by that */
     const struct finding_kind *kind;
 };
 
+/* The order of findings. Within a rank the costliest comes first. */
+enum rank {
+    RANK_KILLED,
+    RANK_AT_HEAP_LIMIT,
+    RANK_NEAR_LIMIT,
+    RANK_NOT_IN_TOTALS,
+    RANK_BY_BYTES,
+    RANK_RISK,
+    RANK_BY_TIME,
+    RANK_SYMPTOM,
+};
+
 struct finding_kind {
-    const char *name;  /* stable, for programs */
-    int rank;          /* the lowest comes first */
+    const char *name; /* stable, for programs */
+    enum rank rank;
     bool is_of_memory; /* so `gctrace memory` shows it */
     const char *title;
     const char *advice;
@@ -56,7 +72,7 @@ enum {
 /* In order of rank. */
 void finding_kinds(const struct finding_kind *kinds[FINDING_KINDS]);
 
-/* Returns how many it stored. */
+/* Returns how many it stored, in the order in which to show them. */
 size_t findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS]);
 
 /* Likewise, but only those about memory. */
@@ -78,3 +94,10 @@ bool is_much_memory(const struct process_result *process, uint64_t bytes);
 /* For the kinds that are about one share of the pause time. */
 #define DELAY_CONDITION " took a fifth of the pause time, and 10 ms or more"
 bool find_delay(const struct process_result *process, struct finding *finding, enum share share);
+
+/* For the kinds that are about the search of one kind of root. The time that it takes to mark what those keep
+ * alive is not theirs, since that would be reached in some other way. */
+#define SEARCH_CONDITION \
+    " took a quarter of the pause time, 50 ms and 1% of all time, apart from marking what survived"
+bool find_search(const struct process_result *process, struct finding *finding, enum work_phase phase,
+                 enum mark_root root);

@@ -2,7 +2,6 @@
 #include "analysis/advice/findings.h"
 #include "base/util.h"
 
-#define MIN_SAMPLES 5
 #define MIN_GROWTH_BYTES 10000000
 
 static bool find(const struct process_result *process, struct finding *finding)
@@ -15,14 +14,15 @@ static bool find(const struct process_result *process, struct finding *finding)
                     "{steps} of them.",
         .figures = {FIGURE("first", BYTES, growth->first_bytes), FIGURE("last", BYTES, growth->last_bytes),
                     FIGURE("span", NS, saturating_sub(growth->last_ns, growth->first_ns)),
-                    FIGURE("rises", COUNT, growth->rises), FIGURE("steps", COUNT, growth->samples - 1)}};
-    return growth->samples >= MIN_SAMPLES && 5 * growth->rises >= 4 * (growth->samples - 1) &&
+                    FIGURE("rises", COUNT, growth->rises), FIGURE("steps", COUNT, growth->samples - 1)},
+        .cost = grown_bytes};
+    return growth->samples >= MIN_GCS_FOR_GROWTH && 5 * growth->rises >= 4 * (growth->samples - 1) &&
            grown_bytes >= max_u64(MIN_GROWTH_BYTES, growth->first_bytes / 5);
 }
 
 const struct finding_kind finding_gen2_growth = {
     .name = "gen2-growth",
-    .rank = 70,
+    .rank = RANK_BY_BYTES,
     .title = "Live data grows steadily",
     .advice = "Unless the program is still warming up, look for a leak or a cache without a bound.",
     .condition = "over five or more gen2 GCs, the bytes that survive rose at four in five, and by 10 MB and "

@@ -28,7 +28,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_heap_limit = {
     .name = "heap-limit",
-    .rank = 2,
+    .rank = RANK_AT_HEAP_LIMIT,
     .is_of_memory = true,
     .title = "The heap is at the GC's hard limit",
     .advice = "`sudo gctrace heap -p PID` shows what holds the objects. If they are needed, raise "

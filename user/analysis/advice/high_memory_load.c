@@ -16,7 +16,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_high_memory_load = {
     .name = "high-memory-load",
-    .rank = 60,
+    .rank = RANK_RISK,
     .title = "Memory is nearly full",
     .advice = "The GC answers with blocking, compacting full GCs. Raise the memory limit, or hold less.",
     .condition = "memory load was 85% or more at some GC",

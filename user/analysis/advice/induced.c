@@ -9,13 +9,14 @@ static bool find(const struct process_result *process, struct finding *finding)
         .sentence =
             "{induced} of {gcs} GCs were induced, and account for {induced_pause} of the {pause} paused.",
         .figures = {FIGURE("induced", COUNT, induced.count), FIGURE("gcs", COUNT, process->totals.count),
-                    FIGURE("induced_pause", NS, induced.sum), FIGURE("pause", NS, process->totals.pause_ns)}};
+                    FIGURE("induced_pause", NS, induced.sum), FIGURE("pause", NS, process->totals.pause_ns)},
+        .cost = induced.sum};
     return induced.count != 0;
 }
 
 const struct finding_kind finding_induced = {
     .name = "induced",
-    .rank = 100,
+    .rank = RANK_BY_TIME,
     .title = "GCs were asked for",
     .advice = "Look for calls of GC.Collect or GC.AddMemoryPressure, or a tool that takes heap dumps.",
     .condition = "the program asked for some GC",

@@ -6,19 +6,21 @@
 static bool find(const struct process_result *process, struct finding *finding)
 {
     const struct gc_totals *totals = &process->totals;
-    uint64_t triggered = gc_totals_of_reasons(totals, reason_is_large_allocation).count;
+    struct statistic triggered = gc_totals_of_reasons(totals, reason_is_large_allocation);
 
     *finding = (struct finding){
         .sentence = "Large allocations triggered {triggered} GCs, with {full} gen2 GCs in all. "
                     "At least {large} went to the large and pinned object heaps.",
-        .figures = {FIGURE("triggered", COUNT, triggered), FIGURE("full", COUNT, totals->by_generation[GEN2]),
-                    FIGURE("large", BYTES, totals->allocated.large_bytes)}};
-    return triggered >= MIN_GCS && 4 * triggered >= totals->by_generation[GEN2];
+        .figures = {FIGURE("triggered", COUNT, triggered.count),
+                    FIGURE("full", COUNT, totals->by_generation[GEN2]),
+                    FIGURE("large", BYTES, totals->allocated.large_bytes)},
+        .cost = triggered.sum};
+    return triggered.count >= MIN_GCS && 4 * triggered.count >= totals->by_generation[GEN2];
 }
 
 const struct finding_kind finding_large_object_churn = {
     .name = "large-object-churn",
-    .rank = 90,
+    .rank = RANK_BY_TIME,
     .title = "Large objects force full GCs",
     .advice = "Reuse arrays of 85,000 bytes and more, as with ArrayPool, or make them smaller.",
     .condition = "large allocations triggered three GCs or more, and at least a quarter of the gen2 GCs",

@@ -9,13 +9,14 @@ static bool find(const struct process_result *process, struct finding *finding)
         .figures = {FIGURE("free", BYTES, part_bytes(process, PART_MALLOC_FREE)),
                     FIGURE("arenas", COUNT, process->memory.sample.arenas),
                     FIGURE("used", BYTES, part_bytes(process, PART_MALLOC_USED))},
-        .advice = advice_on(PART_MALLOC_FREE)};
+        .advice = advice_on(PART_MALLOC_FREE),
+        .cost = part_bytes(process, PART_MALLOC_FREE)};
     return is_much_memory(process, part_bytes(process, PART_MALLOC_FREE));
 }
 
 const struct finding_kind finding_malloc_retention = {
     .name = "malloc-retention",
-    .rank = 6,
+    .rank = RANK_BY_BYTES,
     .is_of_memory = true,
     .title = "malloc keeps memory that was freed",
     .advice = "Use fewer arenas.",

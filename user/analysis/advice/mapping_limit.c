@@ -15,7 +15,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_mapping_limit = {
     .name = "mapping-limit",
-    .rank = 4,
+    .rank = RANK_NEAR_LIMIT,
     .is_of_memory = true,
     .title = "The process is near the kernel's limit on mappings",
     .advice = "At the limit, allocations fail however much memory is free. Raise it on the host, as with "

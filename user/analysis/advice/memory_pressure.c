@@ -8,7 +8,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_memory_pressure = {
     .name = "memory-pressure",
-    .rank = 50,
+    .rank = RANK_BY_TIME,
     .title = "The GC waited for memory",
     .advice = "The kernel was reclaiming pages or reading them back. Raise the memory limit, or hold less.",
     .condition = "reclaim and major faults" DELAY_CONDITION,

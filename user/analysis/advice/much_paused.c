@@ -3,8 +3,6 @@
 #include "analysis/allocation_total.h"
 
 #define MIN_PERCENT 10
-/* Shorter traces are mostly start-up, and a few GCs decide their share. */
-#define MIN_GCS 10
 
 static bool find(const struct process_result *process, struct finding *finding)
 {
@@ -17,12 +15,12 @@ static bool find(const struct process_result *process, struct finding *finding)
         .figures = {
             {"paused", UNIT_REAL_PERCENT, real_if(true, percent)},
             {"rate", UNIT_BYTES_PER_SECOND, number_if(allocation.has_rate, allocation.bytes_per_second)}}};
-    return percent >= MIN_PERCENT && process->totals.count >= MIN_GCS;
+    return percent >= MIN_PERCENT && process->totals.count >= MIN_GCS_FOR_SHARE;
 }
 
 const struct finding_kind finding_much_paused = {
     .name = "much-paused",
-    .rank = 110,
+    .rank = RANK_SYMPTOM,
     .title = "The program spends long in pauses",
     .advice = "Allocate less, or let less survive; the rollup shows which generation costs most.",
     .condition = "ten or more GCs paused the program for a tenth of the time or more",

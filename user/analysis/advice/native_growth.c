@@ -16,14 +16,15 @@ static bool find(const struct process_result *process, struct finding *finding)
         .sentence = "{part} went from {first} to {last} in {span}.",
         .figures = {TEXT_FIGURE("part", grower_name(part)), FIGURE("first", BYTES, growth.first_bytes[part]),
                     FIGURE("last", BYTES, growth.last_bytes[part]), FIGURE("span", NS, growth.span_ns)},
-        .advice = advice_on(part)};
+        .advice = advice_on(part),
+        .cost = (uint64_t)grown_bytes(&growth, part)};
     return grown_bytes(&growth, part) >= LEAST_GROWTH_BYTES &&
            (process->memory.sample.flags & SAMPLE_HAS_GC_HEAP || part == PART_MALLOC_USED);
 }
 
 const struct finding_kind finding_native_growth = {
     .name = "native-growth",
-    .rank = 5,
+    .rank = RANK_BY_BYTES,
     .is_of_memory = true,
     .title = "Native memory grows",
     .advice = "Look for native memory that is never freed.",

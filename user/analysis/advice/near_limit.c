@@ -39,7 +39,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_near_limit = {
     .name = "near-limit",
-    .rank = 3,
+    .rank = RANK_NEAR_LIMIT,
     .is_of_memory = true,
     .title = "The container is near its memory limit",
     .advice = "Raise the limit.",

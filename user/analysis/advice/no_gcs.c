@@ -20,7 +20,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_no_gcs = {
     .name = "no-gcs",
-    .rank = 20,
+    .rank = RANK_NOT_IN_TOTALS,
     .title = "The trace has no GCs, so it says nothing about them",
     .advice = "Record while the program is busy, with `sudo gctrace run -p PID -o FILE` or "
               "`dotnet-trace collect -p PID --profile gc-collect`.",

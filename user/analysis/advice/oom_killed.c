@@ -39,7 +39,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_oom_killed = {
     .name = "oom-killed",
-    .rank = 1,
+    .rank = RANK_KILLED,
     .is_of_memory = true,
     .title = "The kernel killed the process for want of memory",
     .advice =

@@ -15,7 +15,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_unfinished_pause = {
     .name = "unfinished-pause",
-    .rank = 10,
+    .rank = RANK_NOT_IN_TOTALS,
     .title = "A pause had not ended",
     .advice =
         "It is in none of the totals. `--events` shows each report of it, with any late thread's stack.",

@@ -16,7 +16,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 
 const struct finding_kind finding_unseen_limit = {
     .name = "unseen-limit",
-    .rank = 8,
+    .rank = RANK_RISK,
     .is_of_memory = true,
     .title = "The GC does not see the container's limit",
     .advice =

@@ -186,6 +186,9 @@ char *explanation_words(const struct explanation *explanation, uint64_t promoted
         fprintf(out, "%s of work", TIME_TEXT(share_ns[SHARE_WORK]));
         if (promoted_bytes != UINT64_MAX)
             fprintf(out, " to promote %s", BYTES_TEXT(promoted_bytes));
+        if (explanation->largest_phase_ns && explanation->largest_phase < WORK_BACKGROUND)
+            fprintf(out, ", %s of it %s", TIME_TEXT(explanation->largest_phase_ns),
+                    name_of(&work_words, explanation->largest_phase));
         break;
     case CAUSE_CPU_QUOTA:
         tell_quota(out, explanation->evidence, share_ns[SHARE_THROTTLED]);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "analysis/causes/evidence.h"
-#include "clr/enums.h"
+#include "analysis/causes/work.h"
 
 enum share {
     SHARE_SUSPEND,
@@ -37,6 +37,8 @@ struct explanation {
     bool given; /* false where the trace gathered no evidence; nothing else is set then */
     enum cause cause;
     uint64_t share_ns[SHARE_COUNT];
+    enum work_phase largest_phase; /* of a GC's work, if the next is not 0 */
+    uint64_t largest_phase_ns;
     uint32_t missing;                /* bits of enum evidence_kind */
     const struct evidence *evidence; /* lives only as long as the call that delivers the explanation */
 };

@@ -89,7 +89,7 @@ uint64_t evidence_delay_ns(const struct evidence *evidence, enum thread_state de
 
 unsigned evidence_contender_percent(const struct evidence *evidence)
 {
-    uint64_t all_ns = max_u64(max_u64(evidence->times.contenders_ns, evidence->contender.held_ns), 1);
+    uint64_t all_ns = max_u64(evidence->times.contenders_ns, evidence->contender.held_ns);
 
-    return (unsigned)(100.0 * (double)evidence->contender.held_ns / (double)all_ns + 0.5);
+    return (unsigned)percent_of(evidence->contender.held_ns, all_ns);
 }

@@ -18,6 +18,27 @@ static const struct collection *background_around(const struct collections *coll
     return collection != background && (collection->gc.kind == GC_FOREGROUND || opens_it) ? background : NULL;
 }
 
+/* Without the kernel's evidence, all of the pause but stopping and restarting the threads counts as work. */
+static void split_work(struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+    struct explanation *explanation = &collection->explanation;
+    uint64_t work_ns = explanation->given && !collection->lacks_evidence && explanation->share_ns[SHARE_WORK]
+                           ? explanation->share_ns[SHARE_WORK]
+                           : saturating_sub(gc->pause_ns, gc->suspend_ns + gc->restart_ns);
+    struct work_report report = {.imbalance_ns =
+                                     collection->cards_done.waited_ns / (collection->cards_done.heaps ?: 1),
+                                 .compacted = collection->mechanisms & MECHANISM_COMPACTION};
+
+    for (enum mark_root root = 0; root < MARK_ROOT_COUNT; root++)
+        report.marking_ns[root] = collection->roots[root].duration_ns;
+    memcpy(report.times_us, collection->times_us, sizeof(report.times_us));
+    collection->work =
+        gc->kind == GC_BACKGROUND ? (struct work){{[WORK_BACKGROUND] = work_ns}} : work_of(&report, work_ns);
+    explanation->largest_phase = work_largest(&collection->work);
+    explanation->largest_phase_ns = collection->work.ns[explanation->largest_phase];
+}
+
 static int emit(struct collections *collections, struct collection *collection,
                 const struct collection_sink *sink)
 {
@@ -33,6 +54,7 @@ static int emit(struct collections *collections, struct collection *collection,
     collection->lacks_evidence = collection->explanation.given &&
                                  !(collection->explanation.missing & EVIDENCE_BIT(BOUNDARIES)) &&
                                  collection->explanation.evidence->records < gc->pauses;
+    split_work(collection);
     collection->peak_bytes = max_u64(collection->peak_bytes, collection->before_bytes);
     collections->background.peak_bytes =
         max_u64(collections->background.peak_bytes, collection->before_bytes);
@@ -126,6 +148,8 @@ static void take_global_history(struct collections *collections, const struct ev
     collection->pause_mode = history.PauseMode;
     collection->memory_load_percent = history.MemoryPressure;
     collection->global_conditions = history.CondemnReasons1;
+    for (uint32_t i = 0; i < min_u64(history.Count, RUNTIME_TIME_COUNT); i++)
+        collection->times_us[i] = cursor_u32(&history.Times.bytes);
 }
 
 /* The histories of the heaps follow the global one, on its thread. */
@@ -178,16 +202,22 @@ static void take_marking(struct collections *collections, const struct event *ev
     /* A background GC that is still in its first pause may yet turn out to be a blocking one. */
     bool blocking = pairing->blocking.stage == GC_RUNNING || !collections->background.marking_ns;
     uint64_t start_ns = max_u64(pairing->blocking.start_ns, pairing->background.start_ns);
+    struct collection *collection = blocking ? &collections->blocking : &collections->background;
     struct root_marking *root;
 
     if (mark.Type >= MARK_ROOT_COUNT)
         return;
     if (pairing->current)
         start_ns = max_u64(start_ns, pairing->current->suspended_ns);
-    root = &(blocking ? &collections->blocking : &collections->background)->roots[mark.Type];
+    root = &collection->roots[mark.Type];
     root->duration_ns += saturating_sub(event->time_ns, max_u64(start_ns, collections->marked_ns));
     root->promoted_bytes += mark.Bytes;
     collections->marked_ns = event->time_ns;
+    if (mark.Type == MARK_CARDS) {
+        collection->cards_done.waited_ns +=
+            collection->cards_done.heaps++ * saturating_sub(event->time_ns, collection->cards_done.last_ns);
+        collection->cards_done.last_ns = event->time_ns;
+    }
 }
 
 /* One comes before each GC and one after, so the last to come is the one that stays. */

@@ -37,6 +37,13 @@ struct collection {
     uint32_t global_conditions;
     struct generation_history generations[GENERATION_COUNT];
     struct root_marking roots[MARK_ROOT_COUNT];
+    uint32_t times_us[RUNTIME_TIME_COUNT];
+    struct {
+        uint32_t heaps;
+        uint64_t last_ns;
+        uint64_t waited_ns; /* summed over the heaps, for the last */
+    } cards_done;           /* the last kind of root that a young GC's heaps mark apart */
+    struct work work;
     uint64_t before_bytes;
     uint64_t peak_bytes;
     uint64_t committed_bytes; /* after it; 0 if the runtime does not say */

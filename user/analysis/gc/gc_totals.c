@@ -129,6 +129,8 @@ void gc_totals_add(struct gc_totals *totals, const struct collection *collection
             statistic_add(&totals->mark_ns[root], collection->roots[root].duration_ns, gc->number);
         totals->mark_promoted_bytes[root] += collection->roots[root].promoted_bytes;
     }
+    for (enum work_phase phase = 0; phase < WORK_PHASE_COUNT; phase++)
+        totals->work.ns[phase] += collection->work.ns[phase];
     if (gc->kind == GC_BACKGROUND && collection->sweep.time_ns)
         count_phases(totals, collection);
     if (gc->suspend_ns >= LONG_SUSPENSION_NS)

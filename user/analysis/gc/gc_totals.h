@@ -62,6 +62,7 @@ struct gc_totals {
     struct statistic pause_ns_by_condemned[CONDEMNED_CAUSE_COUNT];
     struct statistic mark_ns[MARK_ROOT_COUNT];
     uint64_t mark_promoted_bytes[MARK_ROOT_COUNT];
+    struct work work;
     struct statistic first_pause_ns, marking_ns, final_pause_ns,
         sweeping_ns; /* the phases of background GCs */
     struct statistic long_suspend_ns;

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/stream.h"
 #include "format/html/html.h"
+#include "format/html/html_sections.h"
 #include "view/columns.h"
 #include "view/finding_text.h"
 #include "view/memory_sections.h"
@@ -19,47 +20,6 @@ void report_page_begin(FILE *out, enum page_scope scope)
 void report_page_end(FILE *out)
 {
     html_end(out, report_script);
-}
-
-struct section_builder {
-    struct json_object *sections;
-    struct json_object *section;
-    size_t column_count;
-};
-
-static struct json_object *json_cells(const char *const *cells, size_t count)
-{
-    struct json_object *array = json_object_new_array();
-
-    for (size_t i = 0; i < count; i++)
-        json_append(array, json_object_new_string(cells[i]));
-    return array;
-}
-
-static void begin_section(void *context, const char *title, size_t column_count, const char *const *headings)
-{
-    struct section_builder *builder = context;
-
-    builder->section = json_object_new_object();
-    builder->column_count = column_count;
-    json_put_text(builder->section, "title", title);
-    json_put(builder->section, "headings", json_cells(headings, column_count));
-    json_put(builder->section, "rows", json_object_new_array());
-}
-
-static void add_section_row(void *context, const char *const *cells)
-{
-    struct section_builder *builder = context;
-
-    json_append(json_object_object_get(builder->section, "rows"), json_cells(cells, builder->column_count));
-}
-
-static void end_section(void *context, const char *note)
-{
-    struct section_builder *builder = context;
-
-    json_put_text(builder->section, "note", note);
-    json_append(builder->sections, builder->section);
 }
 
 static struct json_object *json_column(const struct column *column)
@@ -88,7 +48,7 @@ static struct json_object *json_findings(const struct process_result *process, e
 
         json_append(
             array,
-            json_cells((const char *[]){findings[i].kind->title, evidence ?: "", findings[i].advice}, 3));
+            html_texts((const char *[]){findings[i].kind->title, evidence ?: "", findings[i].advice}, 3));
     }
     return array;
 }
@@ -131,17 +91,17 @@ static struct json_object *json_head(const struct process_result *process, const
 {
     struct json_object *head = json_object_new_object();
     struct json_object *described = json_object_new_array();
-    struct section_builder builder = {.sections = json_object_new_array()};
+    struct html_sections sections;
+    struct section_sink sink = html_sections_sink(&sections);
 
     for (size_t i = 0; i < columns->count; i++)
         json_append(described, json_column(&columns->items[i]));
-    (scope == PAGE_OF_MEMORY ? memory_sections_write : sections_write)(
-        process, &(struct section_sink){begin_section, add_section_row, end_section, &builder});
+    (scope == PAGE_OF_MEMORY ? memory_sections_write : sections_write)(process, &sink);
     html_put_summary(head, process);
     json_put(head, "findings", json_findings(process, scope));
     json_put_flag(head, "only_memory", scope == PAGE_OF_MEMORY);
     json_put(head, "memory", json_memory(process));
-    json_put(head, "sections", builder.sections);
+    json_put(head, "sections", sections.all);
     json_put(head, "columns", described);
     return head;
 }

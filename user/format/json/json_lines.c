@@ -117,6 +117,8 @@ static void write_findings(const struct lines *lines, const struct process_resul
         json_put_text(line, "title", findings[i].kind->title);
         json_put_text(line, "evidence", evidence);
         json_put_text(line, "advice", findings[i].advice);
+        json_put_known(line, "cost_ns", findings[i].kind->rank == RANK_BY_TIME, findings[i].cost);
+        json_put_known(line, "cost_bytes", findings[i].kind->rank == RANK_BY_BYTES, findings[i].cost);
         json_write(lines->out, line);
     }
 }

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "base/util.h"
 #include "clr/spec.h"
+#include "format/text/text_findings.h"
 #include "view/fields.h"
 #include "view/payload.h"
 #include "view/summary.h"
@@ -171,6 +172,8 @@ static int write_summary(void *context, const struct process_result *process)
     summary_write_totals(lines->out, process);
     summary_write_causes(lines->out, process);
     summary_write_losses(lines->out, process);
+    if (lines->findings)
+        findings_write_all_text(lines->out, process);
     lines->heading_written = false;
     return stream_result(lines->out);
 }

@@ -1,12 +1,10 @@
 #include "format/text/text_report.h"
 
-#include "base/scope.h"
 #include "base/stream.h"
-#include "base/text.h"
 #include "base/util.h"
+#include "format/text/text_findings.h"
 #include "format/text/text_table.h"
 #include "view/columns.h"
-#include "view/finding_text.h"
 #include "view/memory_sections.h"
 #include "view/sections.h"
 #include "view/summary.h"
@@ -93,18 +91,6 @@ static int write_gcs(FILE *out, const struct process_result *process, enum gc_ta
     return gc_log_each(&process->gcs, write_row, &table);
 }
 
-static void write_findings(FILE *out, const struct finding *findings, size_t count)
-{
-    fputs(count ? "\nFindings\n" : "\nFindings\n  Nothing stands out.\n", out);
-    for (size_t i = 0; i < count; i++) {
-        SCOPED_MEMORY char *evidence = finding_text(&findings[i]);
-
-        fprintf(out, "  %zu. %s\n     ", i + 1, findings[i].kind->title);
-        text_show(out, evidence ?: "");
-        fprintf(out, "\n     %s\n", findings[i].advice);
-    }
-}
-
 int memory_write_text(FILE *out, const struct process_result *process)
 {
     struct text_table table = {.out = out};
@@ -114,7 +100,7 @@ int memory_write_text(FILE *out, const struct process_result *process)
 
     summary_write_header(out, process);
     if (count)
-        write_findings(out, findings, count);
+        findings_write_text(out, findings, count);
     memory_sections_write(process, &sink);
     return stream_result(out);
 }
@@ -123,10 +109,9 @@ int report_write_text(FILE *out, const struct process_result *process)
 {
     struct text_table table = {.out = out};
     struct section_sink sink = text_table_sink(&table);
-    struct finding findings[FINDING_KINDS];
 
     summary_write_header(out, process);
-    write_findings(out, findings, findings_of(process, findings));
+    findings_write_all_text(out, process);
     summary_write_totals(out, process);
     summary_write_losses(out, process);
     sections_write(process, &sink);

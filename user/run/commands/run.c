@@ -16,6 +16,7 @@ int run_main(struct run_options *options)
     if (live_open_output(live, &error))
         return failed(&error);
     options->lines.out = live->output_queue.stream;
+    options->lines.findings = true;
     live->streams = true;
     live->trace.options.memory = USUAL_MEMORY_SAMPLING;
     live->trace.analysis.counts_objects = options->lines.json;

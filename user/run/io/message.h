@@ -11,6 +11,7 @@ enum {
     STATUS_OK = 0,
     STATUS_FAILED = 1,
     STATUS_WRONG_CALL = 2,
+    STATUS_CONDITION_HOLDS = 3, /* of --fail-if */
 };
 
 /* One line on standard error, in which any text from a target stays text. */

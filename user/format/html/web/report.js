@@ -174,8 +174,12 @@ function memoryChart(gcs, { names, rows }) {
   /** @type {(row: number[], count: number) => number} The megabytes of the first parts. */
   const stacked = (row, count) => row.slice(2, 2 + count).reduce((sum, bytes) => sum + bytes, 0) / 1e6;
   const hasLimit = rows.some((row) => row[1]);
-  // A single sample is drawn across the whole width.
-  const drawn = () => (rows.length > 1 ? rows : [gcs.from, gcs.to].map((time) => [time * 1000, ...rows[0].slice(1)]));
+  // The last sample holds until the end, since growth would have brought another. A single one has the whole width.
+  const [lastTime, ...last] = rows[rows.length - 1];
+  const drawn = () => [
+    ...(rows.length > 1 ? rows : [[gcs.from * 1000, ...last]]),
+    [Math.max(lastTime, gcs.to * 1000), ...last],
+  ];
   let timeAt = (/** @type {number} */ x) => x;
   gcs.views.push(() => {
     const top = Math.max(1, ...rows.map((row) => Math.max(stacked(row, names.length), row[1] / 1e6))) * 1.08;

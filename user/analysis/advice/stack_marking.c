@@ -1,0 +1,17 @@
+/* Each GC walks many frames. */
+#include "analysis/advice/findings.h"
+
+static bool find(const struct process_result *process, struct finding *finding)
+{
+    return find_search(process, finding, WORK_STACKS, MARK_STACKS);
+}
+
+const struct finding_kind finding_stack_marking = {
+    .name = "stack-marking",
+    .rank = RANK_BY_TIME,
+    .title = "GCs spend long on the stacks of threads",
+    .advice = "Every GC walks every frame of every thread. Run fewer threads, as by awaiting in place of "
+              "blocking, or recurse less deeply. `dotnet-stack report -p PID` shows where they are.",
+    .condition = "walking threads' stacks" SEARCH_CONDITION,
+    .find = find,
+};

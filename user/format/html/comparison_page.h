@@ -1,0 +1,8 @@
+/* Two traces side by side, on a page. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/compare/differences.h"
+
+void comparison_page_write(FILE *out, const struct comparison *comparison);
