@@ -79,7 +79,10 @@ const char *advice_on(uint32_t grower)
             "Native code holds this. If it grows, `sudo gctrace alloc --native --live -p PID` shows who "
             "allocates it. "
             "Look for a missing free, and for objects that wrap native memory and are not disposed.",
-        [PART_MALLOC_FREE] = "malloc keeps what was freed. Set MALLOC_ARENA_MAX=2, or preload jemalloc.",
+        [PART_MALLOC_FREE] = "glibc's malloc keeps free pages that lie between blocks in use. Install "
+                             "jemalloc, which gives them back for the price of a "
+                             "background thread, and set LD_PRELOAD=" JEMALLOC_LIBRARY
+                             " and MALLOC_CONF=" JEMALLOC_OPTIONS ".",
         [PART_CODE] =
             "Look for code that is made at run time, again and again: compiled expressions, regular "
             "expressions, serializers, or assemblies that are loaded and never unloaded.",

@@ -6,6 +6,7 @@
 #include "base/value.h"
 
 #define MAX_FIGURES 8
+#define MAX_SETTINGS 2
 /* Shorter traces are mostly start-up, and a few GCs decide their share of the time. */
 #define MIN_GCS_FOR_SHARE 10
 #define MIN_GCS_FOR_GROWTH 5
@@ -53,7 +54,11 @@ struct finding_kind {
     bool is_of_memory; /* so `gctrace memory` shows it */
     const char *title;
     const char *advice;
-    const char *condition; /* for the manual: when it is reported */
+    struct {
+        const char *name;
+        const char *value;
+    } settings[MAX_SETTINGS]; /* the environment variables that the advice names, which a test must try */
+    const char *condition;    /* for the manual: when it is reported */
     /* Sets the sentence and the figures, and returns whether the process has it. */
     bool (*find)(const struct process_result *process, struct finding *finding);
 };
@@ -77,6 +82,9 @@ size_t findings_of(const struct process_result *process, struct finding findings
 
 /* Likewise, but only those about memory. */
 size_t memory_findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS]);
+
+#define JEMALLOC_LIBRARY "libjemalloc.so.2"
+#define JEMALLOC_OPTIONS "background_thread:true,dirty_decay_ms:1000"
 
 /* What to do about a part of the memory, or a charge of the container's, that is too large. */
 const char *advice_on(uint32_t grower);

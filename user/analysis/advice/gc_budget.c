@@ -35,6 +35,7 @@ const struct finding_kind finding_gc_budget = {
     .advice =
         "Nothing leaks: the GC lets this much garbage gather before it collects. DOTNET_GCgen0size=1000000, "
         "which is 16 MiB in hexadecimal, trades it for more GCs.",
+    .settings = {{"DOTNET_GCgen0size", "1000000"}},
     .condition = "what is resident of gen0's budget is" MUCH_CONDITION ", and more than the objects",
     .find = find,
 };

@@ -19,7 +19,8 @@ const struct finding_kind finding_malloc_retention = {
     .rank = RANK_BY_BYTES,
     .is_of_memory = true,
     .title = "malloc keeps memory that was freed",
-    .advice = "Use fewer arenas.",
+    .advice = "Use another malloc.",
+    .settings = {{"LD_PRELOAD", JEMALLOC_LIBRARY}, {"MALLOC_CONF", JEMALLOC_OPTIONS}},
     .condition = "`malloc_free` is" MUCH_CONDITION,
     .find = find,
 };

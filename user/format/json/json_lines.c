@@ -104,6 +104,15 @@ static int write_ongoing(void *context, const struct process_result *process,
     return json_write(lines->out, line);
 }
 
+static struct json_object *json_settings(const struct finding_kind *kind)
+{
+    struct json_object *settings = json_object_new_object();
+
+    for (size_t i = 0; i < MAX_SETTINGS && kind->settings[i].name; i++)
+        json_put_text(settings, kind->settings[i].name, kind->settings[i].value);
+    return settings;
+}
+
 static void write_findings(const struct lines *lines, const struct process_result *process)
 {
     struct finding findings[FINDING_KINDS];
@@ -117,6 +126,7 @@ static void write_findings(const struct lines *lines, const struct process_resul
         json_put_text(line, "title", findings[i].kind->title);
         json_put_text(line, "evidence", evidence);
         json_put_text(line, "advice", findings[i].advice);
+        json_put(line, "settings", json_settings(findings[i].kind));
         json_put_known(line, "cost_ns", findings[i].kind->rank == RANK_BY_TIME, findings[i].cost);
         json_put_known(line, "cost_bytes", findings[i].kind->rank == RANK_BY_BYTES, findings[i].cost);
         json_write(lines->out, line);
