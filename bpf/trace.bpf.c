@@ -115,7 +115,8 @@ static __always_inline bool is_gc_batch(const struct batch *batch)
     return batch->provider == PROVIDER_RUNTIME && provider_passes(&GC_STATE, batch->keywords, batch->level);
 }
 
-static __always_inline void take_native(const struct event_origin *origin, const void *address)
+/* In a frame of its own, or the record would count towards the 512 bytes that a boundary's calls may take. */
+static __noinline void take_native(const struct event_origin *origin, const void *address)
 {
     struct native_record record;
 

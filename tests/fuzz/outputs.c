@@ -1,9 +1,11 @@
 #include "base/scope.h"
 #include "base/util.h"
+#include "format/html/comparison_page.h"
 #include "format/html/flame_page.h"
 #include "format/html/heap_page.h"
 #include "format/html/report_page.h"
 #include "format/json/json_allocations.h"
+#include "format/json/json_comparison.h"
 #include "format/json/json_heap.h"
 #include "format/json/json_lines.h"
 #include "format/json/json_methods.h"
@@ -92,9 +94,14 @@ static int take_result(void *context, struct process_result *process)
 {
     struct scene *scene = context;
     const struct profile *stacks = &process->allocations.stacks;
+    struct comparison comparison;
     int result =
         report_write_text(scene->out, process) ?: report_page_add(scene->other, process, PAGE_OF_ALL);
 
+    if (!comparison_make(&comparison, process, process)) {
+        comparison_write_json(scene->out, &comparison);
+        comparison_page_write(scene->other, &comparison);
+    }
     allocations_write_text(scene->out, process, 10);
     allocations_write_json(scene->out, process);
     folded_write(scene->out, stacks);

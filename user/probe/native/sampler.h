@@ -17,7 +17,8 @@ struct native_sampler {
     _Atomic uint32_t tick;
 
     _Alignas(64) atomic_int all_load; /* of all sites together */
-    _Atomic struct site_load sites[1 << SITE_BITS];
+    /* GCC does not align the atomic structs of an array, and arm64 faults on such a one. */
+    _Alignas(sizeof(struct site_load)) _Atomic struct site_load sites[1 << SITE_BITS];
     /* The library cannot have `__thread`. Threads that share one of these only repeat a number now and then.
      */
     struct {
