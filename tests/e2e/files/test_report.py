@@ -38,6 +38,7 @@ def findings(path):
         "long-suspension",
         "much-paused",
         "cpu-contention",
+        "background-cost",
     }
 
 

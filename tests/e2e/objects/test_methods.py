@@ -50,7 +50,8 @@ def serve(program, runtime, capture, env=None):
 @pytest.mark.parametrize(
     "runtime, code", [*((runtime, "jit") for runtime in RUNTIMES), (10, "busy"), (8, "r2r"), (10, "r2r")]
 )
-def test_a_services_first_row_is_the_planted_method_with_its_line(runtime, code, tmp_path):
+@pytest.mark.parametrize("error", [0.2, pytest.param(0.05, marks=pytest.mark.statistical)])
+def test_a_services_first_row_is_the_planted_method_with_its_line(runtime, code, error, tmp_path):
     program = DOTNET / ("Web/Web.dll" if code != "r2r" else f"Web-r2r-{runtime}/Web.dll")
     env = {"jit": None, "busy": UNTIERED | FREQUENT_GCS}.get(code, UNTIERED)
     lines = serve(program, runtime, tmp_path / "t", env)
@@ -65,7 +66,7 @@ def test_a_services_first_row_is_the_planted_method_with_its_line(runtime, code,
     assert first["name"] == PLANTED and first["own_bytes"] > 0.8 * sum(s["bytes"] for s in of_type(lines, "alloc"))
     assert first["lines"][0]["file"].endswith("/Web/Invoices.cs")
     assert {line["line"]: line["bytes"] / first["own_bytes"] for line in first["lines"][:5]} == {
-        number: pytest.approx(int(line[-4:-2]) / 100, abs=0.05)
+        number: pytest.approx(int(line[-4:-2]) / 100, abs=error)
         for number, line in enumerate((ROOT / "tests/workloads/Web/Invoices.cs").open(), 1)
         if line.endswith("%\n")
     }

@@ -95,7 +95,8 @@ def test_each_function_of_a_library_that_is_loaded_later(allocator):
     assert bytes_with(lines, "Workloads.Natives.Call") == pytest.approx(12 * 80 * MB, rel=0.03)
 
 
-def test_under_musl_calls_within_the_allocator_count_once():
+@pytest.mark.parametrize("checks_stacks", [False, pytest.param(True, marks=pytest.mark.statistical)])
+def test_under_musl_calls_within_the_allocator_count_once(checks_stacks):
     """It has no call frame information, its calloc calls malloc, and its malloc maps memory all the time."""
     target = start_other("musl")
     target.do("nothing")
@@ -104,10 +105,11 @@ def test_under_musl_calls_within_the_allocator_count_once():
     target.do("Natives.Leak mmap 1000")
     lines = trace.interrupt()
 
-    assert bytes_with(lines, "Natives.Take", type_name="calloc") == pytest.approx(4 * 10_000 * 3000, rel=0.1)
-    assert bytes_with(lines, "Natives.LeakOne", type_name="mmap") == pytest.approx(1000 * 65536, rel=0.1)
-    assert of_type(lines, "alloc_method")[0]["own_bytes"] > 0.9 * only(lines, "native")["allocated_bytes"]
     assert only(lines, "native")["allocated_bytes"] == pytest.approx(4 * (10_000 * 3000 + 1000 * 65536), rel=0.1)
+    if checks_stacks:  # what earlier calls have left on the stack can mislead the search for a return address
+        assert bytes_with(lines, "Natives.Take", type_name="calloc") == pytest.approx(4 * 10_000 * 3000, rel=0.1)
+        assert bytes_with(lines, "Natives.LeakOne", type_name="mmap") == pytest.approx(1000 * 65536, rel=0.1)
+        assert of_type(lines, "alloc_method")[0]["own_bytes"] > 0.9 * only(lines, "native")["allocated_bytes"]
 
 
 def test_a_block_that_a_pinvoke_frees_is_no_leak():
