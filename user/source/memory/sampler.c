@@ -169,6 +169,7 @@ static void start(struct sampler *sampler, uint64_t now_ns, bool is_routine)
     sampler->high_bytes = max_u64(sampler->high_bytes, resident_bytes);
     sampler->sampled = sampler->looked;
     sampler->started_ns = now_ns;
+    sampler->is_outgrown = false;
     sampler->failure = scan_job_start(&sampler->job, sampler->proc, sampler->gc_addresses);
     sampler->must_ask = sampler->awaits_answer = sampler->asks;
     sampler->all->started++;
@@ -190,7 +191,8 @@ int sampler_advance(struct sampler *sampler, struct event_origin now, uint64_t l
     }
     if (sampler->job && (!sampler->awaits_answer || since_ns > ANSWER_WAIT_NS))
         result = sampler_finish(sampler, now);
-    sampler->wants_last &= sampler->has_runtime && (sampler->job || since_ns > FRESH_NS + sampler->cost_ns);
+    sampler->wants_last &= sampler->has_runtime &&
+                           (sampler->job || sampler->is_outgrown || since_ns > FRESH_NS + sampler->cost_ns);
     if (!sampler->has_runtime)
         return result;
     if (sampler->is_growing || now_ns >= sampler->looked_ns + all->count * LOOK_SPACING_NS)
@@ -209,6 +211,10 @@ int sampler_advance(struct sampler *sampler, struct event_origin now, uint64_t l
 void sampler_request_last(struct sampler *sampler)
 {
     sampler->wants_last = sampler->all && sampler->all->options.at_end;
+    if (!sampler->wants_last || !sampler->has_runtime)
+        return;
+    look(sampler, monotonic_ns());
+    sampler->is_outgrown = growth_between(sampler->sampled, sampler->looked) >= MIB;
 }
 
 /* Files in tmpfs outlive the process, and may have grown since the last sample. */

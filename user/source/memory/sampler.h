@@ -31,7 +31,8 @@ struct sampler {
     bool asks;     /* whether anyone does */
     bool awaits_answer;
     bool wants_last;
-    int failure; /* of the last sample, as -errno */
+    bool is_outgrown; /* the newest sample, however recent, will not do as the last */
+    int failure;      /* of the last sample, as -errno */
 
     struct scan_job *job;
     struct gc_addresses gc_addresses;
