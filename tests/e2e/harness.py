@@ -255,8 +255,10 @@ def start_trace(target: Child, *options: object) -> Child:
     return trace
 
 
-def start_web(runtime: int = 10, env: Env | None = None, prefix: Words = ()) -> tuple[Child, str]:
-    service = Child([*prefix, dotnet(runtime), DOTNET / "Web/Web.dll"], env)
+def start_web(
+    runtime: int = 10, env: Env | None = None, prefix: Words = (), program: Path = DOTNET / "Web/Web.dll"
+) -> tuple[Child, str]:
+    service = Child([*prefix, dotnet(runtime), program], env)
     return service, eventually(lambda: [line for line in service.output if line.startswith("http")])[0].strip()
 
 

@@ -61,3 +61,10 @@ const char *text_after(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
 }
+
+const char *text_file_name(const char *path)
+{
+    for (const char *slash; (slash = strpbrk(path, "/\\"));)
+        path = slash + 1;
+    return path;
+}

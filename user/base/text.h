@@ -21,3 +21,5 @@ void text_show(FILE *out, const char *text);
 char *text_trim(char *text);
 /* What follows the prefix, or NULL if the text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
+/* The last part of a path, which may be from Windows. */
+const char *text_file_name(const char *path);

@@ -174,6 +174,16 @@ struct shown show_percent(uint64_t percent)
     return shown;
 }
 
+struct shown show_change(int64_t change, struct shown (*show)(uint64_t))
+{
+    const char *sign = change < 0 ? "-" : "+";
+    struct shown shown;
+
+    snprintf(shown.text, sizeof(shown.text), "%s%.40s", change ? sign : "",
+             show(change < 0 ? -(uint64_t)change : (uint64_t)change).text);
+    return shown;
+}
+
 struct shown show_duration(uint64_t duration_ns)
 {
     return show_scaled(duration_ns, (const char *const[]){"ns", "us", "ms", "s", NULL});

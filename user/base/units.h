@@ -23,6 +23,8 @@ struct shown show_duration(uint64_t duration_ns);
 struct shown show_long_duration(uint64_t duration_ns);
 /* In powers of 1000, as PerfView counts. */
 struct shown show_bytes(uint64_t bytes);
+/* With its sign. */
+struct shown show_change(int64_t change, struct shown (*show)(uint64_t));
 /* RFC 3339 in UTC, with nanoseconds. */
 struct shown show_timestamp(uint64_t unix_ns);
 /* The local time of day, with milliseconds. */

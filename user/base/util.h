@@ -48,6 +48,11 @@ static inline int descending(uint64_t a, uint64_t b)
     return (a < b) - (a > b);
 }
 
+static inline int descending_signed(int64_t a, int64_t b)
+{
+    return (a < b) - (a > b);
+}
+
 static inline uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now;

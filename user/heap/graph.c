@@ -50,8 +50,9 @@ const struct generation_range *heap_graph_range_at(const struct heap_graph *grap
     return growing_find(graph->ranges, (&(struct generation_range){address, address + 1, 0}), compare_ranges);
 }
 
-void heap_graph_find_generations(struct heap_graph *graph, const uint64_t *addresses)
+void heap_graph_find_generations(struct heap_graph *graph)
 {
+    const uint64_t *addresses = graph->addresses;
     const struct generation_range *range = NULL;
 
     graph->has_generations = graph->ranges.count != 0;

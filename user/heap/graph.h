@@ -132,7 +132,7 @@ struct root_group *heap_graph_stack_group(struct heap_graph *graph, uint32_t fla
                                           const char *thread);
 
 /* Sorts the ranges, and gives each object the generation of its address. */
-void heap_graph_find_generations(struct heap_graph *graph, const uint64_t *addresses);
+void heap_graph_find_generations(struct heap_graph *graph);
 /* NULL if the address is in none. */
 const struct generation_range *heap_graph_range_at(const struct heap_graph *graph, uint64_t address);
 
@@ -142,6 +142,10 @@ bool heap_graph_reserve_edges(struct heap_graph *graph, uint64_t dependent_handl
 /* Frees what grows with the number of objects, and leaves the names. */
 void heap_graph_drop_objects(struct heap_graph *graph);
 void heap_graph_free(struct heap_graph *graph);
+
+#define for_each_edge(edge, heap, node)                                                                 \
+    for (uint32_t edge = (heap)->edges.first_edges[node]; edge < (heap)->edges.first_edges[(node) + 1]; \
+         edge++)
 
 static inline uint32_t heap_graph_weight(const struct heap_graph *graph, uint32_t object)
 {

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/scope.h"
+#include "base/util.h"
 
 /* Its key holds its names. */
 static struct change *change_of(struct map *map, const char *type_name, const struct root_group *root)
@@ -89,7 +90,7 @@ static int compare_changes(const void *a, const void *b)
     const struct change *first = *(const void *const *)a;
     const struct change *second = *(const void *const *)b;
 
-    return (first->bytes < second->bytes) - (first->bytes > second->bytes);
+    return descending_signed(first->bytes, second->bytes);
 }
 
 static const struct change **sorted(const struct map *map, size_t *count)

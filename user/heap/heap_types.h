@@ -51,6 +51,13 @@ void heap_types_free(struct heap_types *types);
 /* NULL if there is none. */
 struct heap_type *heap_types_find(const struct heap_types *types, const char *name);
 
+/* NULL for a node that is no object. */
+static inline const struct numbered_type *heap_types_of(const struct heap_types *types,
+                                                        const struct heap_graph *graph, uint64_t node)
+{
+    return node < graph->objects.count ? &types->by_number[graph->objects.items[node].type] : NULL;
+}
+
 /* The name of the field that holds an edge of an object of that type; NULL if it is not known. */
 static inline const char *heap_types_field(const struct numbered_type *holder, const struct heap_graph *graph,
                                            uint32_t edge)

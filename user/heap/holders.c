@@ -28,20 +28,11 @@ struct search {
     bool failed;
 };
 
-#define for_each_edge(edge, heap, node)                                                                 \
-    for (uint32_t edge = (heap)->edges.first_edges[node]; edge < (heap)->edges.first_edges[(node) + 1]; \
-         edge++)
-
-static const struct numbered_type *numbered_type_of(const struct search *search, uint64_t node)
-{
-    return node < search->heap->objects.count
-               ? &search->types->by_number[search->heap->objects.items[node].type]
-               : NULL;
-}
-
 static const struct heap_type *type_of(const struct search *search, uint64_t node)
 {
-    return node < search->heap->objects.count ? numbered_type_of(search, node)->type : NULL;
+    const struct numbered_type *numbered = heap_types_of(search->types, search->heap, node);
+
+    return numbered ? numbered->type : NULL;
 }
 
 /* NULL if the node has none yet. */
@@ -106,7 +97,7 @@ static struct path_step *step_of_chain(struct search *search, uint32_t entry)
         return NULL;
     for_each_edge (edge, heap, entry) {
         uint32_t list = heap->edges.targets[edge];
-        const struct numbered_type *own = numbered_type_of(search, list);
+        const struct numbered_type *own = heap_types_of(search->types, heap, list);
 
         if (!own || own->type == type || !step_of(search, list) || !is_small(heap, entry) ||
             !is_small(heap, next) || !is_small(heap, list) || !refers_to(heap, next, list))
@@ -172,7 +163,7 @@ static bool is_short_chain(const struct search *search, uint32_t entry)
 static void follow_references(struct search *search, uint32_t node)
 {
     const struct heap_graph *heap = search->heap;
-    const struct numbered_type *own = numbered_type_of(search, node);
+    const struct numbered_type *own = heap_types_of(search->types, heap, node);
     struct path_step *step = step_of(search, node);
     bool enters_chain = false;
 

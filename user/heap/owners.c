@@ -30,7 +30,7 @@ static void refer_from(const struct holders *holders, const struct heap_graph *g
     const struct numbered_type *own = &types->by_number[graph->objects.items[node].type];
     const struct path_step *referrer = holders_step(holders, node);
 
-    for (uint32_t edge = graph->edges.first_edges[node]; edge < graph->edges.first_edges[node + 1]; edge++) {
+    for_each_edge (edge, graph, node) {
         struct path_step *step = holders_step(holders, graph->edges.targets[edge]);
 
         if (!is_better_referrer(referrer, step))

@@ -6,12 +6,6 @@
 /* From an allocator: its array of slots, from .NET 9 on an array for each class, and the value. */
 #define STEPS_TO_A_STATIC 3
 
-static const struct numbered_type *type_of(const struct heap_graph *graph, const struct heap_types *types,
-                                           uint64_t node)
-{
-    return node < graph->objects.count ? &types->by_number[graph->objects.items[node].type] : NULL;
-}
-
 static bool is_own_context(const struct numbered_type *numbered)
 {
     bool is_context = strstr(numbered->type->name, "LoadContext");
@@ -25,9 +19,9 @@ static bool is_own_context(const struct numbered_type *numbered)
 static bool add_values(struct unloaded_contexts *unloaded, const struct heap_graph *graph,
                        const struct heap_types *types, uint32_t node, unsigned steps)
 {
-    for (uint32_t edge = graph->edges.first_edges[node]; edge < graph->edges.first_edges[node + 1]; edge++) {
+    for_each_edge (edge, graph, node) {
         uint32_t target = graph->edges.targets[edge];
-        const struct numbered_type *numbered = type_of(graph, types, target);
+        const struct numbered_type *numbered = heap_types_of(types, graph, target);
 
         if (map_find(&unloaded->values, target))
             continue;
@@ -51,7 +45,7 @@ bool unloaded_contexts_find(struct unloaded_contexts *unloaded, const struct hea
 
     for (size_t i = 0; allocator && i < graph->roots.count; i++) {
         const struct heap_root *root = &graph->roots.items[i];
-        const struct numbered_type *numbered = type_of(graph, types, root->node);
+        const struct numbered_type *numbered = heap_types_of(types, graph, root->node);
 
         if (numbered && root->group->kind == ROOT_HANDLE) {
             has_context = has_context || is_own_context(numbered);
@@ -59,7 +53,7 @@ bool unloaded_contexts_find(struct unloaded_contexts *unloaded, const struct hea
         }
     }
     for (uint32_t node = 0; found && has_context && node < graph->objects.count; node++)
-        if (type_of(graph, types, node)->type == allocator && !map_find(&loaded, node))
+        if (heap_types_of(types, graph, node)->type == allocator && !map_find(&loaded, node))
             found = !growing_add(unloaded->allocators, node) &&
                     add_values(unloaded, graph, types, node, STEPS_TO_A_STATIC);
     map_clear(&loaded, NULL);

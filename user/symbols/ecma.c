@@ -123,6 +123,12 @@ uint32_t ecma_take_compressed(struct cursor *bytes, unsigned *bits)
     return value & ((1U << width) - 1);
 }
 
+struct cursor ecma_blob(struct cursor blobs, uint32_t index)
+{
+    cursor_take(&blobs, index);
+    return cursor_slice(&blobs, ecma_take_compressed(&blobs, NULL));
+}
+
 bool ecma_open(struct ecma *ecma, struct cursor bytes)
 {
     *ecma = (struct ecma){.strings = ecma_stream(bytes, "#Strings"), .blobs = ecma_stream(bytes, "#Blob")};
@@ -255,10 +261,8 @@ bool ecma_field_is_static(const struct ecma *ecma, uint32_t token)
 
 struct cursor ecma_field_type(const struct ecma *ecma, uint32_t token)
 {
-    struct cursor bytes = ecma->blobs;
+    struct cursor bytes = ecma_blob(ecma->blobs, cell(ecma, TABLE_FIELD, token & 0xffffff, 2));
 
-    cursor_take(&bytes, cell(ecma, TABLE_FIELD, token & 0xffffff, 2));
-    bytes = cursor_slice(&bytes, ecma_take_compressed(&bytes, NULL));
     cursor_u8(&bytes); /* says that it is of a field */
     return bytes;
 }

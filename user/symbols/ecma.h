@@ -36,6 +36,9 @@ struct cursor ecma_stream(struct cursor bytes, const char *wanted);
 /* A number of one, two or four bytes. `bits`, if not NULL, gets its width. */
 uint32_t ecma_take_compressed(struct cursor *bytes, unsigned *bits);
 
+/* The entry at that index of a #Blob stream, without its length. */
+struct cursor ecma_blob(struct cursor blobs, uint32_t index);
+
 /* The bytes must outlive it. */
 bool ecma_open(struct ecma *ecma, struct cursor bytes);
 

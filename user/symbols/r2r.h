@@ -48,5 +48,5 @@ bool r2r_method_at(const struct r2r *image, uint32_t rva, const struct r2r_resol
                    struct r2r_method *method);
 void r2r_method_free(struct r2r_method *method);
 
-/* What il_offset_in_image reads, of a method by its `function`; or a failed cursor. */
+/* What il_map_read_image reads, of a method by its `function`; or a failed cursor. */
 struct cursor r2r_debug_info(struct r2r *image, uint32_t function);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/text.h"
+
 struct cell {
     char text[320];
 };
@@ -19,12 +21,9 @@ static struct cell share_of(const struct profile *profile, uint64_t bytes)
 /* A PDB has the paths of the machine that built it, which may have run Windows. */
 static struct cell line_of(const struct place *place)
 {
-    const char *name = place->file;
+    const char *name = text_file_name(place->file);
     struct cell line;
 
-    for (const char *at = name; *at; at++)
-        if (*at == '/' || *at == '\\')
-            name = at + 1;
     snprintf(line.text, sizeof(line.text), "%s:%" PRIu64, strlen(name) < 256 ? name : "...", place->number);
     return line;
 }

@@ -1,7 +1,6 @@
 #include "view/heap_report.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "view/summary.h"
 
@@ -69,16 +68,4 @@ char *root_words(const struct root_group *root)
         fprintf(out, "%s %s%s", has_thread ? "," : "", root->kind == ROOT_STACK ? "in " : "", root->name);
     fclose(out);
     return text;
-}
-
-struct shown show_change(int64_t change, struct shown (*show)(uint64_t))
-{
-    struct shown shown;
-
-    snprintf(shown.text, sizeof(shown.text), "%s%.40s",
-             change > 0 ? "+"
-             : change   ? "-"
-                        : "",
-             show((uint64_t)llabs(change)).text);
-    return shown;
 }

@@ -27,6 +27,3 @@ void heap_write_totals(FILE *out, const struct heap_report *report);
 
 /* As in "pinning handle" or "static Class.field"; for the caller to free, or NULL without memory. */
 char *root_words(const struct root_group *root);
-
-/* With its sign. */
-struct shown show_change(int64_t change, struct shown (*show)(uint64_t));

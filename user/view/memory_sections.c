@@ -30,15 +30,11 @@ static struct shown show_share(uint64_t bytes, uint64_t whole_bytes)
     return show_percent(percent_of(bytes, whole_bytes));
 }
 
-static struct shown show_change(int64_t bytes, const char *unit)
+static struct shown show_bytes_a_minute(uint64_t bytes)
 {
     struct shown shown;
 
-    snprintf(shown.text, sizeof(shown.text), "%s%.16s%s",
-             bytes < 0 ? "-"
-             : bytes   ? "+"
-                       : "",
-             BYTES_TEXT(bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes), unit);
+    snprintf(shown.text, sizeof(shown.text), "%.16s/min", BYTES_TEXT(bytes));
     return shown;
 }
 
@@ -108,8 +104,8 @@ static void write_growth(const struct memory_log *log, const struct section_sink
         snprintf(name, sizeof(name), "%s%s", grower < PART_COUNT ? "" : "container: ", grower_name(grower));
         if (grower_is_known(log, grower))
             ROW(sink, name, BYTES_TEXT(growth.first_bytes[grower]), BYTES_TEXT(growth.last_bytes[grower]),
-                show_change(grown_bytes(&growth, grower), "").text,
-                rate > -1e18 && rate < 1e18 ? show_change((int64_t)rate, "/min").text : "-");
+                show_change(grown_bytes(&growth, grower), show_bytes).text,
+                rate > -1e18 && rate < 1e18 ? show_change((int64_t)rate, show_bytes_a_minute).text : "-");
     }
     if (growth.until_limit_ns.known)
         NOTE(note, "At this rate %s in %s.",

@@ -11,15 +11,13 @@ from harness import (
     ROOT,
     RUNTIMES,
     UNTIERED,
-    Child,
-    dotnet,
-    eventually,
     gctrace,
     load_until,
     of_type,
     only,
     parse,
     run,
+    start_web,
     succeed,
     web_counters,
     workload,
@@ -38,8 +36,7 @@ def line_with(text, file):
 
 
 def serve(program, runtime, capture, env=None):
-    service = Child([dotnet(runtime), program], env)
-    address = eventually(lambda: [line for line in service.output if line.startswith("http://")])[0].strip()
+    service, address = start_web(runtime, env, program=program)
     run(["wrk", "-t1", "-c8", "-d1s", address + "/invoices"])
     trace = start_alloc(service.pid, "-o", capture, *["--sampling", "random"] * (runtime >= 10))
     before = web_counters(address)["allocated"]

@@ -96,8 +96,9 @@ static int check_worse(const struct comparison *comparison, enum measure *measur
 int condition_check(const struct condition *condition, const struct comparison *comparison,
                     enum measure *measure)
 {
-    const struct difference *difference = &comparison->differences[ *measure = condition->measure];
+    const struct difference *difference = &comparison->differences[condition->measure];
 
+    *measure = condition->measure;
     if (condition->kind == CONDITION_WORSE)
         return check_worse(comparison, measure);
     if (condition->kind == CONDITION_LIMIT)

@@ -147,15 +147,12 @@ static enum frame_code code_of(const struct call_stacks *stacks, const struct ca
 {
     const struct method *method = key_of(call)->method;
     const struct module *module = method ? identities_module_of(&stacks->identities, method) : NULL;
-    const char *assembly = module ? module->path : name;
+    const char *assembly = module ? text_file_name(module->path) : name;
 
     if (!name)
         return FRAME_MARK;
     if (method && (method->flags & (METHOD_DYNAMIC | METHOD_HELPER)))
         return FRAME_LIBRARY;
-    for (const char *at = assembly; module && *at; at++)
-        if (*at == '/' || *at == '\\')
-            assembly = at + 1;
     if (!assembly_is_of_framework(assembly) && !text_after(assembly, "Interop") &&
         !text_after(assembly, "mscorlib"))
         return FRAME_USER;

@@ -1,11 +1,10 @@
 /* The C# compiler names what it makes as <Owner>K__Rest, where K says what it is (GeneratedNameKind in
  * Roslyn):
  *
- *     Shop+<Load>d__4.MoveNext                   Shop.Load                the body of an async method or
- * iterator Shop+<>c__DisplayClass2_0.<Load>b__1       Shop.Load (lambda 1)     in a class of captured
- * variables Shop.<Load>g__Parse|2_0                    Shop.Load.Parse          a local function
- *     Program+<>c+<<<Main>$>b__0_3>d.MoveNext    Program.Main (lambda 3)  an async lambda among top-level
- * statements
+ *     Shop+<Load>d__4.MoveNext                 Shop.Load                an async method or an iterator
+ *     Shop+<>c__DisplayClass2_0.<Load>b__1     Shop.Load (lambda 1)     a lambda with captured variables
+ *     Shop.<Load>g__Parse|2_0                  Shop.Load.Parse          a local function
+ *     Program+<>c+<<<Main>$>b__0_3>d.MoveNext  Program.Main (lambda 3)  an async lambda at the top level
  */
 #include "analysis/stacks/frame_names.h"
 

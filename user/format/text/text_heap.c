@@ -4,6 +4,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "format/text/text_table.h"
 #include "view/summary.h"
 #include "view/suspect_text.h"
@@ -151,8 +152,7 @@ static int compare_changes(const void *a, const void *b)
     const struct change *first = *(const void *const *)a;
     const struct change *second = *(const void *const *)b;
 
-    return (rank_of(first) < rank_of(second)) - (rank_of(first) > rank_of(second))
-               ?: strcmp(first->type_name, second->type_name);
+    return descending_signed(rank_of(first), rank_of(second)) ?: strcmp(first->type_name, second->type_name);
 }
 
 static char *root_of(const struct change *change)

@@ -181,8 +181,7 @@ static uint32_t number_type(struct reader *reader, uint32_t index)
                                     : !(type.name = serialization_decode(dumped->name))))
         return 0;
     restore_name(type.name);
-    for (file = module; strpbrk(file, "/\\");)
-        file = strpbrk(file, "/\\") + 1;
+    file = text_file_name(module);
     type.is_of_framework = assembly_is_of_framework(file) || text_after(file, "mscorlib") ||
                            text_after(type.name, "System.") || text_after(type.name, "MS.");
     reader->graph->types.items[reader->graph->types.count++] = type;
@@ -338,7 +337,7 @@ static int read_nodes(struct reader *reader)
     if (result || !heap_graph_reserve_edges(graph, 0))
         return -ENOMEM;
     add_references(reader);
-    heap_graph_find_generations(graph, graph->addresses);
+    heap_graph_find_generations(graph);
     return 0;
 }
 

@@ -90,11 +90,11 @@ static void add_object(struct writer *writer, uint32_t node)
     struct heap_object object = graph->objects.items[node];
     uint32_t references = 0;
 
-    for (uint32_t edge = edges->first_edges[node]; edge < edges->first_edges[node + 1]; edge++)
+    for_each_edge (edge, graph, node)
         references += object_at(graph, edges->targets[edge]) != NO_OBJECT;
     begin_node(writer, object.type + 1U,
                object.bytes == writer->type_bytes[object.type] ? 0 : (uint32_t)object.bytes, references);
-    for (uint32_t edge = edges->first_edges[node]; edge < edges->first_edges[node + 1]; edge++)
+    for_each_edge (edge, graph, node)
         if (object_at(graph, edges->targets[edge]) != NO_OBJECT)
             serialization_put_compressed(&writer->nodes,
                                          (int32_t)(object_at(graph, edges->targets[edge]) - node));

@@ -285,8 +285,7 @@ static int compare_suspects(const void *a, const void *b)
     const struct suspect *first = a;
     const struct suspect *second = b;
 
-    return (first->weight < second->weight) - (first->weight > second->weight)
-               ?: strcmp(first->owner, second->owner);
+    return descending_signed(first->weight, second->weight) ?: strcmp(first->owner, second->owner);
 }
 
 /* The last place is kept for an unloaded context, since most of what that holds is not on the heap. */

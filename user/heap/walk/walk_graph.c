@@ -180,6 +180,6 @@ int heap_walk_load(struct heap_walk *walk, bool trusted, uint32_t lacks, struct 
     graph->references = walk->references.count;
     graph->addresses = walk->addresses.items;
     walk->addresses.items = NULL;
-    heap_graph_find_generations(graph, graph->addresses);
+    heap_graph_find_generations(graph);
     return !result && name_types(graph, walk) && (flaw || resolve(graph, walk)) ? 0 : -ENOMEM;
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/scope.h"
+#include "base/util.h"
 #include "probe/runtime/runtime_types.h"
 #include "probe/walk/field_types.h"
 
@@ -95,7 +96,7 @@ static int compare_offsets(const void *a, const void *b)
     const struct placed_field *first = a;
     const struct placed_field *second = b;
 
-    return (first->field.offset > second->field.offset) - (first->field.offset < second->field.offset);
+    return descending(second->field.offset, first->field.offset);
 }
 
 /* With the inherited ones, in order of offset. Those of a module without tables have no `ecma`. */

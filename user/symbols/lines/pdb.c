@@ -142,14 +142,6 @@ static uint32_t take_index(struct cursor *bytes, unsigned size)
     return size == 4 ? cursor_u32(bytes) : cursor_u16(bytes);
 }
 
-static struct cursor blob_at(const struct pdb *pdb, uint32_t index)
-{
-    struct cursor bytes = pdb->blobs;
-
-    cursor_take(&bytes, index);
-    return cursor_slice(&bytes, take_unsigned(&bytes));
-}
-
 /* A name is a separator, and then the index of each part. */
 static char *document_name(const struct pdb *pdb, uint32_t document)
 {
@@ -160,10 +152,10 @@ static char *document_name(const struct pdb *pdb, uint32_t document)
     char separator;
 
     cursor_take(&row, (size_t)(document - 1) * pdb->document_size);
-    parts = blob_at(pdb, take_index(&row, pdb->blob_index_size));
+    parts = ecma_blob(pdb->blobs, take_index(&row, pdb->blob_index_size));
     separator = (char)cursor_u8(&parts);
     while (parts.left) {
-        struct cursor part = blob_at(pdb, take_unsigned(&parts));
+        struct cursor part = ecma_blob(pdb->blobs, take_unsigned(&parts));
 
         if (part.left + 1 >= sizeof(name) - length)
             return NULL;
@@ -192,7 +184,7 @@ static struct statement statement_at(const struct pdb *pdb, uint32_t method_toke
     cursor_take(&row, (size_t)(method_token - TOKEN(TABLE_METHOD_DEF, 1)) *
                           (pdb->document_index_size + pdb->blob_index_size));
     document = take_index(&row, pdb->document_index_size);
-    points = blob_at(pdb, take_index(&row, pdb->blob_index_size));
+    points = ecma_blob(pdb->blobs, take_index(&row, pdb->blob_index_size));
     take_unsigned(&points); /* the signature of the locals */
     document = document ?: take_unsigned(&points);
     /* Code that the compiler added has hidden points, and is given the line before it, or else the first. */

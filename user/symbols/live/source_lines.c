@@ -69,7 +69,7 @@ static const struct pdb *pdb_of(struct source_lines *lines, const struct code_ma
  * if it is bundled. */
 static struct code_file *file_of_module(const struct code_map *map, const char *path)
 {
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *name = basename(path);
     struct code_file *named = NULL;
     struct code_file *file;
     unsigned count = 0;
