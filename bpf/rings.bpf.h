@@ -48,33 +48,49 @@ static __always_inline __u64 ring_query(const enum ring_id ring, __u64 what)
     return bpf_ringbuf_query(ring == RING_GC ? (void *)&gc_ring : (void *)&bulk_ring, what);
 }
 
-/* Returns a header with `capacity` bytes after it, or NULL if the ring or the target's budget has no room. */
+/* Returns a header with `capacity` bytes after it, or NULL if the ring or the target's budget has no room.
+ *
+ * A ring is in order of reservation, and a thread can be preempted anywhere here. So the watermark is read
+ * first, or it could cover a batch that lies behind this record. And a record is counted before it has its
+ * place, so that whoever has read as many as were counted has missed none that a watermark covers. */
 static __always_inline struct ring_header *ring_reserve(const enum ring_id ring,
                                                         const struct event_origin *origin,
                                                         enum ring_kind kind, const __u32 capacity)
 {
     const __u64 size = sizeof(struct ring_header) + capacity;
     __u64 free_bytes = ring_query(ring, BPF_RB_RING_SIZE) - ring_query(ring, BPF_RB_AVAIL_DATA);
+    struct target_slot *slot = origin->slot;
+    __u64 watermark_ns = *(volatile __u64 *)&slot->watermark_ns;
     struct ring_header *header;
 
-    if ((__s64)(origin->slot->produced_bytes[ring] - origin->slot->consumed_bytes[ring]) >
+    if ((__s64)(slot->produced_bytes[ring] - slot->consumed_bytes[ring]) >
         (__s64)(free_bytes * BUDGET_FACTOR))
         return NULL;
+    __sync_fetch_and_add(&slot->batches[ring], 1);
     header = bpf_ringbuf_reserve(ring == RING_GC ? (void *)&gc_ring : (void *)&bulk_ring, size, 0);
     if (header)
-        *header = (struct ring_header){kind, origin->pid, origin->slot_index, size, {{0}}};
+        *header = (struct ring_header){kind,
+                                       origin->pid,
+                                       origin->slot_index,
+                                       size,
+                                       {{watermark_ns, *(volatile __u64 *)&slot->batches[!ring]}}};
+    else
+        __sync_fetch_and_add(&slot->batches[ring], -1);
     return header;
+}
+
+static __always_inline void ring_discard(const enum ring_id ring, const struct event_origin *origin,
+                                         struct ring_header *header)
+{
+    bpf_ringbuf_discard(header, BPF_RB_NO_WAKEUP);
+    __sync_fetch_and_add(&origin->slot->batches[ring], -1);
 }
 
 static __always_inline void ring_submit(const enum ring_id ring, const struct event_origin *origin,
                                         struct ring_header *header)
 {
-    struct target_slot *slot = origin->slot;
     bool filling = ring_query(ring, BPF_RB_AVAIL_DATA) > ring_query(ring, BPF_RB_RING_SIZE) / WAKE_DIVISOR;
 
-    header->watermark_ns = *(volatile __u64 *)&slot->watermark_ns;
-    header->other_batches = *(volatile __u64 *)&slot->batches[!ring];
-    __sync_fetch_and_add(&slot->produced_bytes[ring], header->size);
+    __sync_fetch_and_add(&origin->slot->produced_bytes[ring], header->size);
     bpf_ringbuf_submit(header, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-    __sync_fetch_and_add(&slot->batches[ring], 1);
 }

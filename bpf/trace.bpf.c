@@ -78,7 +78,7 @@ static __always_inline bool copy_to_ring(const enum ring_id ring, const struct d
         return false;
     barrier_var(batch_size); /* the verifier must see the bound on the very register that is used */
     if (batch_size > capacity || bpf_probe_read_user(header + 1, batch_size, delivery->batch)) {
-        bpf_ringbuf_discard(header, BPF_RB_NO_WAKEUP);
+        ring_discard(ring, &delivery->origin, header);
         return false;
     }
     /* The target could have changed the size since it was checked, to expose stale ring memory. */
