@@ -45,7 +45,7 @@ PROBE_SOURCES := $(wildcard user/probe/*.c user/probe/*/*.c) user/clr/pairing.c 
 CLI_SOURCES := $(wildcard user/cli/*.c)
 CORE_SOURCES := $(filter-out user/probe/% user/cli/%,$(wildcard user/*/*.c user/*/*/*.c))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))
-FINDINGS := $(filter-out findings,$(basename $(notdir $(wildcard user/analysis/advice/*.c))))
+FINDINGS := $(filter-out findings remedies,$(basename $(notdir $(wildcard user/analysis/advice/*.c))))
 GENERATED := $(SKELETONS) $(BUILD)/lists/findings.def $(BUILD)/proto/profile.pb-c.c
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 

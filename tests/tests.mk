@@ -24,7 +24,7 @@ AS_TESTER = $(SUDO) $(TEST_ENV)
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-programs test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus test-gcdumps soak soak-native bench lint format
+.PHONY: test test-programs test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus test-gcdumps test-incidents soak soak-native bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-replay test-e2e
@@ -79,6 +79,11 @@ test-corpus: $(E2E_NEEDS)
 
 test-gcdumps: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) env CORPUS='$(CORPUS)' $(PYTEST) tests/e2e/gcdump_corpus.py
+
+# PROGRAMS chooses some, as in PROGRAMS='cards compiler'.
+RUNS ?= 3
+test-incidents: $(E2E_NEEDS)
+	$(Q)$(AS_TESTER) $(PYTHON) tests/bench/corpus_table.py $(RUNS) $(PROGRAMS)
 
 CYCLES ?= 2000
 SEED ?= 1

@@ -9,7 +9,7 @@
 #include "gctrace/providers.h"
 
 /* Raise it in each release that changes this file, batch.h or native.h. */
-#define CONTROL_VERSION 3
+#define CONTROL_VERSION 4
 
 /* The library is loaded as two profilers, whose class ids differ in the last byte: the instance's number. */
 enum instance {
@@ -44,6 +44,7 @@ enum control_type {
     CONTROL_NAME = 5,   /* addresses follow, whose methods the library is to find */
     CONTROL_MARK = 6,   /* the loader holds an event of its own until the next mark */
     CONTROL_ASK_GC = 7, /* for its figures; not before the finalizer thread shows that the GC has started */
+    CONTROL_ASK_SETTINGS = 8, /* likewise */
     /* From the library. */
     CONTROL_HELLO = 64,
     CONTROL_FULL = 65,    /* there are MAX_CONSUMERS already */
@@ -59,6 +60,7 @@ enum control_type {
     CONTROL_FORCING_ENDED = 74,
     CONTROL_DEFERRED = 75, /* the state waits for the end of a no-GC region; said again at each try */
     CONTROL_GC_FIGURES = 76,
+    CONTROL_GC_SETTINGS = 77,
 };
 
 #define STATE_STACKS 0x1     /* walk the stack for the events that have a caller worth knowing */
@@ -74,6 +76,11 @@ enum control_type {
 struct room {
     __u64 bytes;
     __u64 known; /* if not, there may be any less */
+};
+
+struct gc_setting_values {
+    __u64 known; /* a bit for each */
+    __u64 values[GC_SETTING_COUNT];
 };
 
 struct control_message {
@@ -110,6 +117,7 @@ struct control_message {
             __u32 number;
         } forcing;
         struct gc_figures figures;
+        struct gc_setting_values settings;
     };
 };
 

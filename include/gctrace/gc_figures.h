@@ -7,6 +7,12 @@
 
 #define GC_FIGURES_GENERATIONS 5
 
+enum gc_setting {
+#define SETTING(id, ...) SETTING_##id,
+#include "gctrace/gc_settings.def"
+    GC_SETTING_COUNT
+};
+
 struct gc_figures {
     __u64 limit_bytes;  /* its hard limit, or else all memory; 0 if the GC has not answered */
     __u64 budget_bytes; /* of gen0, over all heaps */

@@ -13,7 +13,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 TABLE = re.compile(r"(<!-- Made from (\S+) by `make test-replay UPDATE=1`. -->\n)(?:\|.*\n)*")
 
 
-@pytest.mark.parametrize("page, count", [("json.md", 5), ("reports.md", 1)])
+@pytest.mark.parametrize("page, count", [("json.md", 5), ("findings.md", 1)])
 def test_the_manuals_tables_are_as_declared(page, count):
     def made(table):
         return table[1] + subprocess.check_output([BUILD / "tests/manual-tables", table[2]], text=True)

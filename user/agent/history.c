@@ -6,7 +6,6 @@
 
 #include "base/thinning.h"
 #include "base/util.h"
-#include "clr/own_events.h"
 
 #define CHUNK_BYTES ((size_t)16 * 1024)
 #define MAX_SAMPLES 32
@@ -131,6 +130,9 @@ static int keep_if_lasting(void *context, const struct event *event)
         return 0;
     case EVENT_ClockStep:
         keep_last(&history->clock_step, event);
+        return 0;
+    case EVENT_Settings:
+        keep_last(&history->settings, event);
         return 0;
     case EVENT_MethodLoadVerbose:
     case EVENT_MethodUnloadVerbose:
@@ -258,6 +260,7 @@ int history_replay(const struct history *history, uint32_t pid, const struct eve
         result = result ?: replay_chunk(chunk, pid, sink);
     result = result ?: replay_last(&history->clock_step, pid, history_start_ns(history), sink);
     result = result ?: replay_last(&history->runtime_state, pid, history_start_ns(history), sink);
+    result = result ?: replay_last(&history->settings, pid, history_start_ns(history), sink);
     if (!result && history->names_dropped)
         result =
             emit_lost((struct event_origin){sink, pid, history_start_ns(history), 0}, history->names_dropped);

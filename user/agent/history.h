@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "clr/event.h"
+#include "clr/own_events.h"
 
 struct chunks {
     struct chunk *list; /* oldest first */
@@ -14,7 +14,7 @@ struct chunks {
 /* The last dropped event of a kind that holds until the next. */
 struct last_event {
     struct event_type type;
-    uint8_t payload[16];
+    uint8_t payload[sizeof(struct clr_Settings)];
     size_t size; /* 0 if there was none */
 };
 
@@ -31,6 +31,7 @@ struct history {
     uint64_t dropped_until_ns;
     struct last_event runtime_state;
     struct last_event clock_step;
+    struct last_event settings;
     GROWING(struct kept_sample, samples);
     struct chunks coming; /* the mappings of the next sample */
 };

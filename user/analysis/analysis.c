@@ -72,6 +72,7 @@ static int take_collection(void *context, const struct collection *collection)
     int result = 0;
 
     gc_totals_add(&tracked->process->totals, collection);
+    histogram_add(&tracked->process->pauses, collection->gc.pause_ns);
     if (analysis->logs_gcs && collection->gc.pause_ns >= analysis->least_logged_pause_ns)
         result = gc_log_add(&tracked->process->gcs, collection);
     analysis->log_failed |= result != 0;

@@ -127,8 +127,11 @@ void process_events_take(struct process_events *state, struct process_result *pr
         process->first_gc_number = process->first_gc_number ?: clr_read_GCStart(&payload).Count;
         break;
     case EVENT_GCSettingsRundown:
-        process->settings = clr_read_GCSettingsRundown(&payload);
-        process->has_settings = true;
+        process->rundown_settings = clr_read_GCSettingsRundown(&payload);
+        gc_settings_add_rundown(&process->settings, &process->rundown_settings);
+        break;
+    case EVENT_Settings:
+        process->settings = gc_settings_of(payload);
         break;
     case EVENT_BGCAllocWaitBegin:
     case EVENT_BGCAllocWaitEnd:

@@ -26,22 +26,26 @@ struct window {
     uint64_t from_ns;
     uint64_t to_ns;
     struct gc_totals *totals;
+    struct histogram *pauses;
 };
 
 static int add_if_within(void *context, const struct collection *collection)
 {
     const struct window *window = context;
 
-    if (collection->gc.time_ns >= window->from_ns && collection->gc.time_ns < window->to_ns)
-        gc_totals_add(window->totals, collection);
+    if (collection->gc.time_ns < window->from_ns || collection->gc.time_ns >= window->to_ns)
+        return 0;
+    gc_totals_add(window->totals, collection);
+    histogram_add(window->pauses, collection->gc.pause_ns);
     return 0;
 }
 
 int process_totals_between(const struct process_result *process, uint64_t from_ns, uint64_t to_ns,
-                           struct gc_totals *totals)
+                           struct gc_totals *totals, struct histogram *pauses)
 {
     *totals = (struct gc_totals){0};
-    return gc_log_each(&process->gcs, add_if_within, &(struct window){from_ns, to_ns, totals});
+    *pauses = (struct histogram){0};
+    return gc_log_each(&process->gcs, add_if_within, &(struct window){from_ns, to_ns, totals, pauses});
 }
 
 bool process_is_complete(const struct process_result *process)

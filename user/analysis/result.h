@@ -5,12 +5,13 @@
 #include "analysis/gc/coverage.h"
 #include "analysis/gc/gc_log.h"
 #include "analysis/gc/gc_totals.h"
+#include "analysis/gc/histogram.h"
 #include "analysis/gc/object_counts.h"
 #include "analysis/gc/worst_pauses.h"
 #include "analysis/memory/memory_log.h"
 #include "analysis/stacks/allocations.h"
 #include "analysis/wall_clock.h"
-#include "clr/own_events.h"
+#include "clr/gc_settings.h"
 
 /* A pause that has been reported as going on, and whose end has not come. */
 struct open_pause {
@@ -25,8 +26,8 @@ struct process_result {
     uint32_t pid;
     struct description description; /* whose texts are its own, and NULL if unknown */
     bool described;                 /* by gctrace, at its start */
-    bool has_settings;
-    struct clr_GCSettingsRundown settings;
+    struct gc_settings settings;
+    struct clr_GCSettingsRundown rundown_settings; /* zeroes if there is none */
 
     /* What the trace has of it, and how whole that is. */
     uint64_t first_ns;
@@ -52,6 +53,7 @@ struct process_result {
 
     /* What its GC did. */
     struct gc_totals totals;
+    struct histogram pauses;
     struct worst_pauses worst_pauses;
     struct open_pause open_pause;
     uint64_t other_pauses; /* in which no collection worked, as when DATAS changes the heap count */
@@ -72,7 +74,7 @@ void process_result_free(struct process_result *process);
 
 /* Sums the GCs in `gcs` whose first pause began from `from_ns` and before `to_ns`. Returns 0 or -errno. */
 int process_totals_between(const struct process_result *process, uint64_t from_ns, uint64_t to_ns,
-                           struct gc_totals *totals);
+                           struct gc_totals *totals, struct histogram *pauses);
 
 bool process_is_complete(const struct process_result *process);
 unsigned process_runtime_major(const struct process_result *process); /* 0 if unknown */

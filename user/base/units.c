@@ -166,6 +166,23 @@ struct shown show_count(uint64_t count)
     return shown;
 }
 
+struct shown shown_of(const char *text)
+{
+    struct shown shown;
+
+    snprintf(shown.text, sizeof(shown.text), "%s", text ?: "");
+    return shown;
+}
+
+struct shown show_millicores(uint64_t millicores)
+{
+    struct shown shown;
+
+    snprintf(shown.text, sizeof(shown.text), "%g CPU%s", (double)millicores / 1000,
+             millicores == 1000 ? "" : "s");
+    return shown;
+}
+
 struct shown show_percent(uint64_t percent)
 {
     struct shown shown;

@@ -16,7 +16,10 @@ struct shown {
     char text[48];
 };
 
+/* Cut to fit. NULL gives nothing. */
+struct shown shown_of(const char *text);
 struct shown show_count(uint64_t count);
+struct shown show_millicores(uint64_t millicores);
 struct shown show_percent(uint64_t percent);
 struct shown show_duration(uint64_t duration_ns);
 /* From two minutes on, in minutes, hours or days. */

@@ -17,6 +17,7 @@ ENUM_NAMES(handle_kind_names, "WeakShort", "WeakLong", "Strong", "Pinned", "Vari
            "Dependent", "AsyncPinned", "SizedRef", "WeakNativeCom", "WeakInteriorPointer");
 ENUM_NAMES(generation_names, "gen0", "gen1", "gen2", "loh", "poh");
 ENUM_NAMES(gc_mode_names, "unknown", "workstation", "server");
+ENUM_NAMES(setting_source_names, "absent", "unknown", "default", "environment", "runtimeconfig", "container");
 ENUM_NAMES(job_outcome_names, "complete", "incomplete", "refused", "in-no-gc-region", "no-room");
 ENUM_NAMES(heap_names, "small", "large", "pinned", "native");
 ENUM_NAMES(native_function_names, "malloc", "calloc", "realloc", "reallocarray", "posix_memalign",

@@ -11,6 +11,17 @@ enum gc_kind {
     GC_FOREGROUND, /* a blocking GC during a background one */
 };
 
+enum setting_source {
+    SOURCE_ABSENT, /* not even its value is known */
+    SOURCE_UNKNOWN,
+    SOURCE_DEFAULT,
+    SOURCE_ENVIRONMENT,
+    SOURCE_RUNTIMECONFIG,
+    SOURCE_CONTAINER, /* the hard limit that the GC derives from the container's */
+};
+
+#define PAUSE_MODE_BATCH 0
+
 enum gc_reason {
     REASON_ALLOC_SMALL = 0,
     REASON_INDUCED = 1,
@@ -138,7 +149,7 @@ struct enum_names {
 extern const struct enum_names gc_reason_names, gc_type_names, gc_kind_names, suspend_reason_names,
     mark_root_names, pause_mode_names, allocation_kind_names, handle_kind_names, generation_names, heap_names,
     native_function_names, gc_mode_names, job_outcome_names, tail_names, evidence_names, pause_phase_names,
-    thread_state_names;
+    thread_state_names, setting_source_names;
 
 /* "unknown" for a value that a newer runtime has added. */
 static inline const char *name_of(const struct enum_names *names, uint32_t value)

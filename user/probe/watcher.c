@@ -17,6 +17,15 @@ static void tell_gc_figures(struct probe *probe, const struct consumer *consumer
                   (struct control_message){.type = CONTROL_GC_FIGURES, .figures = figures});
 }
 
+static void tell_gc_settings(struct probe *probe, const struct consumer *consumer)
+{
+    struct gc_setting_values settings = gc_heap_settings(&probe->gc_heap, probe->sessions.info[INSTANCE_BASE],
+                                                         probe->consumers.runtime_version[0]);
+
+    consumer_send(&consumer->channel,
+                  (struct control_message){.type = CONTROL_GC_SETTINGS, .settings = settings});
+}
+
 static void serve(struct probe *probe, struct consumer *consumer)
 {
     switch (consumers_receive(&probe->consumers, consumer)) {
@@ -33,6 +42,9 @@ static void serve(struct probe *probe, struct consumer *consumer)
         break;
     case CONTROL_ASK_GC:
         tell_gc_figures(probe, consumer);
+        break;
+    case CONTROL_ASK_SETTINGS:
+        tell_gc_settings(probe, consumer);
         break;
     default:
         break;

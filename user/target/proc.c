@@ -11,9 +11,6 @@
 #include "base/util.h"
 #include "target/file_reader.h"
 
-#define MAX_COMMAND_BYTES 4096
-/* The most that execve takes. */
-#define MAX_ENVIRONMENT_BYTES ((size_t)6 * 1024 * 1024)
 #define MAX_ANCESTORS 256
 #define STAT_START_TIME_FIELD 22
 #define STAT_START_BRK_FIELD 47
@@ -177,8 +174,7 @@ bool proc_descends_from(pid_t pid, pid_t ancestor)
     return false;
 }
 
-/* Stores the start of its arguments or environment, with a terminator, and returns the length. */
-static size_t read_memory(const struct proc *proc, const char *name, char *text, size_t capacity)
+size_t proc_read_words(const struct proc *proc, const char *name, char *text, size_t capacity)
 {
     SCOPED_FD int handle = openat(proc->dir, name, O_PATH | O_CLOEXEC);
     ssize_t size = handle < 0 ? 0 : file_reader_read_memory(handle, proc->pid, text, capacity - 1, 0);
@@ -191,7 +187,7 @@ static size_t read_memory(const struct proc *proc, const char *name, char *text,
 char *proc_command(const struct proc *proc)
 {
     char text[MAX_COMMAND_BYTES];
-    size_t length = read_memory(proc, "cmdline", text, sizeof(text));
+    size_t length = proc_read_words(proc, "cmdline", text, sizeof(text));
 
     while (length && !text[length - 1])
         length--;
@@ -201,25 +197,27 @@ char *proc_command(const struct proc *proc)
     return text_from_bytes(text, length);
 }
 
+const char *entry_assembly_in(const char *arguments, size_t length)
+{
+    for_each_word (word, arguments, strcmp(basename(arguments), "dotnet") ? 0 : length)
+        if (!strcasecmp(strrchr(word, '.') ?: "", ".dll"))
+            return word;
+    return NULL;
+}
+
 char *proc_name(const struct proc *proc)
 {
     char text[MAX_COMMAND_BYTES];
-    size_t length = read_memory(proc, "cmdline", text, sizeof(text));
-    const char *name = basename(text);
+    const char *assembly = entry_assembly_in(text, proc_read_words(proc, "cmdline", text, sizeof(text)));
+    const char *name = basename(assembly ?: text);
 
-    for (const char *word = text; word < text + length && !strcmp(name, "dotnet"); word += strlen(word) + 1) {
-        const char *extension = strrchr(basename(word), '.');
-
-        if (extension && !strcasecmp(extension, ".dll"))
-            return text_from_bytes(basename(word), (size_t)(extension - basename(word)));
-    }
-    return text_from_bytes(name, strlen(name));
+    return text_from_bytes(name, strlen(name) - (assembly ? strlen(".dll") : 0));
 }
 
 char *proc_getenv(const struct proc *proc, const char *name)
 {
     char *text = malloc(MAX_ENVIRONMENT_BYTES);
-    size_t length = text ? read_memory(proc, "environ", text, MAX_ENVIRONMENT_BYTES) : 0;
+    size_t length = text ? proc_read_words(proc, "environ", text, MAX_ENVIRONMENT_BYTES) : 0;
     char *value = NULL;
 
     for (size_t at = 0; at < length && !value; at += strlen(text + at) + 1) {

@@ -8,6 +8,10 @@
 
 #include "base/error.h"
 
+#define MAX_COMMAND_BYTES 4096
+/* The most that execve takes. */
+#define MAX_ENVIRONMENT_BYTES ((size_t)6 * 1024 * 1024)
+
 struct proc {
     pid_t pid;
     int dir;       /* /proc/PID, which stays this process's even if the number is reused */
@@ -40,6 +44,15 @@ bool proc_has_memory(const struct proc *proc);     /* false from the moment that
 uint64_t proc_heap_start(const struct proc *proc); /* where its program break was at first */
 uint64_t proc_age_ns(const struct proc *proc);
 bool proc_descends_from(pid_t pid, pid_t ancestor);
+
+/* Stores the start of its "cmdline" or "environ", in which a zero ends each word, and returns the length. */
+size_t proc_read_words(const struct proc *proc, const char *name, char *text, size_t capacity);
+
+#define for_each_word(word, text, length) \
+    for (const char *word = (text); word < (text) + (length); word += strlen(word) + 1)
+
+/* Among the words of a command line, the assembly that `dotnet` runs. NULL for any other program. */
+const char *entry_assembly_in(const char *arguments, size_t length);
 
 /* The command line as valid UTF-8, with spaces between the arguments. The caller frees it. */
 char *proc_command(const struct proc *proc);

@@ -4,74 +4,20 @@
 #include <stdio.h>
 
 #include "analysis/advice/findings.h"
-
-enum {
-    SETTING_RUNTIME,
-    SETTING_GC_MODE,
-    SETTING_SERVER_HEAPS,
-    SETTING_LATENCY_MODE,
-    SETTING_CPUS,
-    SETTING_CPU_LIMIT,
-    SETTING_MEMORY_LIMIT,
-    SETTING_HARD_LIMIT,
-    SETTING_GEN0_SIZE,
-    SETTING_COUNT,
-};
-
-static const char *const setting_names[SETTING_COUNT] = {
-    "runtime",      "gc_mode",         "server_heaps", "latency_mode", "cpus", "cpu_limit_millicores",
-    "memory_limit", "heap_hard_limit", "gen0_size"};
-
-static struct shown show_text(const char *text)
-{
-    struct shown shown;
-
-    snprintf(shown.text, sizeof(shown.text), "%s", text ?: "");
-    return shown;
-}
-
-static struct shown show_limit(bool is_known, uint64_t limit, struct shown (*show)(uint64_t))
-{
-    return is_known && limit ? show(limit) : show_text(is_known ? "none" : NULL);
-}
-
-/* Empty for those that are not known. */
-static void settings_of(const struct process_result *process, struct shown settings[SETTING_COUNT])
-{
-    const struct description *description = &process->description;
-    const char *version = description->runtime_version;
-
-    settings[SETTING_RUNTIME] =
-        show_text(version && !version[strspn(version, "0123456789.")] ? version : NULL);
-    settings[SETTING_GC_MODE] =
-        show_text(description->mode ? name_of(&gc_mode_names, description->mode) : NULL);
-    settings[SETTING_SERVER_HEAPS] =
-        show_limit(description->server_heaps, description->server_heaps, show_count);
-    settings[SETTING_LATENCY_MODE] = show_text(
-        process->totals.last_heaps ? name_of(&pause_mode_names, process->totals.last_pause_mode) : NULL);
-    settings[SETTING_CPUS] = show_limit(description->cpus, description->cpus, show_count);
-    settings[SETTING_CPU_LIMIT] =
-        show_limit(description->cpus, description->cpu_limit_millicores, show_count);
-    settings[SETTING_MEMORY_LIMIT] =
-        show_limit(description->cpus, description->memory_limit_bytes, show_bytes);
-    settings[SETTING_HARD_LIMIT] = show_limit(process->has_settings, process->settings.HardLimit, show_bytes);
-    settings[SETTING_GEN0_SIZE] =
-        show_limit(process->has_settings, process->settings.Gen0MinBudgetConfig, show_bytes);
-}
+#include "view/circumstances.h"
 
 void comparison_each_setting(const struct comparison *comparison,
                              void (*visit)(void *context, const char *name, const char *before,
                                            const char *after),
                              void *context)
 {
-    struct shown before[SETTING_COUNT];
-    struct shown after[SETTING_COUNT];
+    for (unsigned index = 0; index < CIRCUMSTANCE_COUNT; index++) {
+        struct circumstance before = circumstance_of(comparison->before, index);
+        struct circumstance after = circumstance_of(comparison->after, index);
 
-    settings_of(comparison->before, before);
-    settings_of(comparison->after, after);
-    for (int i = 0; i < SETTING_COUNT; i++)
-        if (*before[i].text && *after[i].text)
-            visit(context, setting_names[i], before[i].text, after[i].text);
+        if (*before.value.text && *after.value.text)
+            visit(context, before.name, before.value.text, after.value.text);
+    }
 }
 
 void comparison_each_finding(const struct comparison *comparison,
@@ -93,7 +39,7 @@ void comparison_each_finding(const struct comparison *comparison,
 
 static struct shown show_measure(enum measure measure, double number)
 {
-    return isnan(number) ? show_text("unknown")
+    return isnan(number) ? shown_of("unknown")
                          : show_value(measure_unit(measure), measure_value(measure, number));
 }
 

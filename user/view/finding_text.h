@@ -1,8 +1,41 @@
-/* A finding's evidence in words. */
+/* A finding in words. */
 #pragma once
 
 #include "analysis/advice/findings.h"
+#include "base/units.h"
 
-/* Its sentence with its figures in it, for the caller to free; or NULL without memory. It can hold text from
- * the target. */
-char *finding_text(const struct finding *finding);
+#define MAX_FINDING_METHODS 3
+
+/* Fills in the figures of one of its texts. The caller frees it. It can have text of the target's. NULL for
+ * no text, and without memory. */
+char *finding_text(const struct finding *finding, const char *pattern);
+
+/* The command that digs further, with the process's id if gctrace has traced it. Likewise. */
+char *finding_command(const struct finding *finding, const struct process_result *process);
+
+/* A setting as the environment takes it. */
+struct variable {
+    struct shown name;
+    struct shown value;
+};
+
+struct variable variable_of(const struct advised_setting *setting);
+
+/* Its name in runtimeconfig.json, or NULL if that cannot give it to this process. */
+const char *property_of(const struct advised_setting *setting, const struct process_result *process);
+
+/* Whether that file can give all its settings. */
+bool finding_has_properties(const struct finding *finding, const struct process_result *process);
+
+struct finding_method {
+    const char *name;
+    uint64_t percent; /* of the samples that the finding is about */
+};
+
+/* Those behind it, most first. Returns how many it stored: none if the trace has no such samples. */
+size_t finding_methods(const struct finding *finding, const struct process_result *process,
+                       struct finding_method methods[MAX_FINDING_METHODS]);
+
+/* Visits each thing that there is to say after the title and the evidence, such as "Remedy" and its text. */
+void finding_each_detail(const struct finding *finding, const struct process_result *process,
+                         void (*visit)(void *context, const char *label, const char *text), void *context);

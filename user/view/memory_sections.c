@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 #include "analysis/memory/growth.h"
 #include "view/summary.h"
 

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "base/util.h"
 #include "view/allocation_sections.h"
+#include "view/circumstances.h"
 #include "view/memory_sections.h"
 #include "view/summary.h"
 
@@ -173,52 +174,50 @@ static void write_handles(const struct object_counts *object_counts, const struc
 static void write_limit(const struct section_sink *sink, const char *name, uint64_t bytes)
 {
     if (bytes)
-        ROW(sink, name, BYTES_TEXT(bytes));
-}
-
-static void write_configured(const struct clr_GCSettingsRundown *settings, const struct section_sink *sink)
-{
-    static const char *const switches[] = {"background GC", "large pages", "frozen segments",
-                                           "hard limit set by configuration", "heaps not tied to cores"};
-
-    write_limit(sink, "heap hard limit", settings->HardLimit);
-    write_limit(sink, "large object threshold", settings->LOHThreshold);
-    write_limit(sink, "physical memory, as configured", settings->PhysicalMemoryConfig);
-    write_limit(sink, "least gen0 budget, as configured", settings->Gen0MinBudgetConfig);
-    write_limit(sink, "greatest gen0 budget, as configured", settings->Gen0MaxBudgetConfig);
-    if (settings->HighMemPercentConfig)
-        ROW(sink, "high memory load, as configured", show_percent(settings->HighMemPercentConfig).text);
-    for (unsigned bit = 0; bit < ARRAY_SIZE(switches); bit++)
-        if (!bit || (settings->BitSettings >> bit & 1))
-            ROW(sink, switches[bit], settings->BitSettings >> bit & 1 ? "yes" : "no");
+        ROW(sink, name, BYTES_TEXT(bytes), "");
 }
 
 static void write_settings(const struct process_result *process, const struct section_sink *sink)
 {
-    const struct gc_totals *totals = &process->totals;
+    const struct clr_GCSettingsRundown *rundown = &process->rundown_settings;
+
+    BEGIN(sink, "Settings", "What", "Value", "Set by");
+    for (unsigned place = 0; place < CIRCUMSTANCE_COUNT; place++) {
+        struct circumstance each =
+            circumstance_of(process, (CIRCUMSTANCE_RUNTIME + place) % CIRCUMSTANCE_COUNT);
+
+        if (*each.value.text)
+            ROW(sink, each.title, each.value.text, each.source.text);
+    }
+    write_limit(sink, "large object threshold", rundown->LOHThreshold);
+    write_limit(sink, "physical memory, as configured", rundown->PhysicalMemoryConfig);
+    if (rundown->HighMemPercentConfig)
+        ROW(sink, "high memory load, as configured", show_percent(rundown->HighMemPercentConfig).text, "");
+    if (rundown->BitSettings & RUNDOWN_LARGE_PAGES)
+        ROW(sink, "large pages", "on", "");
+    END(sink,
+        process->settings.of[SETTING_HardLimit].source != SOURCE_ABSENT ? NULL
+        : process->has_rundown
+            ? "Limits and budgets are unknown: this trace's rundown lacks them, as any does before .NET 8."
+            : "Limits and budgets are unknown, as the trace has no rundown. " RECORD_A_RUNDOWN);
+}
+
+static void write_heaps(const struct gc_totals *totals, const struct section_sink *sink)
+{
     char text[96];
 
-    BEGIN(sink, "Settings and memory", "What", "Value");
-    ROW(sink, "GC mode", name_of(&gc_mode_names, process->description.mode));
+    BEGIN(sink, "Heaps and committed memory", "What", "Value");
     if (totals->last_heaps) {
-        ROW(sink, "latency mode", name_of(&pause_mode_names, totals->last_pause_mode));
         snprintf(text, sizeof(text), "from %u to %u, and %u at the end; changes by DATAS: %" PRIu64,
-                 process->totals.fewest_heaps, process->totals.most_heaps, totals->last_heaps,
-                 totals->heap_changes);
+                 totals->fewest_heaps, totals->most_heaps, totals->last_heaps, totals->heap_changes);
         ROW(sink, "heaps", totals->heap_changes ? text : COUNT_TEXT(totals->last_heaps));
         ROW(sink, "GCs that compacted", COUNT_TEXT(totals->compacting));
     }
-    if (process->has_settings)
-        write_configured(&process->settings, sink);
     write_limit(sink, "committed memory, at most", totals->committed_bytes.max);
     write_limit(sink, "committed memory, after the last GC", totals->last_committed_bytes);
     if (totals->memory_load.max)
         ROW(sink, "memory load, at most", show_percent(totals->memory_load.max).text);
-    END(sink,
-        process->has_settings ? NULL
-        : process->has_rundown
-            ? "Limits and budgets are unknown: this trace's rundown lacks them, as any does before .NET 8."
-            : "Limits and budgets are unknown, as the trace has no rundown. " RECORD_A_RUNDOWN);
+    END(sink, NULL);
 }
 
 void sections_write(const struct process_result *process, const struct section_sink *sink)
@@ -232,6 +231,7 @@ void sections_write(const struct process_result *process, const struct section_s
     write_object_counts(&process->object_counts, sink);
     write_handles(&process->object_counts, sink);
     write_settings(process, sink);
+    write_heaps(&process->totals, sink);
     memory_sections_write(process, sink);
     allocation_sections_write(&process->allocations, TOP_TYPES, sink);
 }

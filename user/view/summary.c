@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
+#include "view/circumstances.h"
 #include "view/finding_text.h"
 
 void summary_write_header(FILE *out, const struct process_result *process)
@@ -95,7 +96,8 @@ static void write_memory(FILE *out, const struct memory_log *log)
 static void write_evidence(FILE *out, const struct process_result *process, const struct finding_kind *kind)
 {
     struct finding finding;
-    SCOPED_MEMORY char *text = kind->find(process, &finding) ? finding_text(&finding) : NULL;
+    SCOPED_MEMORY char *text =
+        kind->find(process, &finding) ? finding_text(&finding, finding.sentence) : NULL;
 
     text_show(out, text ?: "");
     putc('\n', out);
@@ -136,9 +138,9 @@ void summary_write_totals(FILE *out, const struct process_result *process)
                 process->unseen_gcs);
     if (totals->count)
         fprintf(out, "  Pauses      p50 %s, p99 %s, max %s; %s in all, %.2f%% of the time\n",
-                show_duration(histogram_percentile(&totals->pauses, 50)).text,
-                show_duration(histogram_percentile(&totals->pauses, 99)).text,
-                show_duration(totals->pauses.max).text, show_duration(totals->pause_ns).text,
+                show_duration(histogram_percentile(&process->pauses, 50)).text,
+                show_duration(histogram_percentile(&process->pauses, 99)).text,
+                show_duration(process->pauses.max).text, show_duration(totals->pause_ns).text,
                 process_paused_percent(process));
     write_work(out, totals->work);
     if (process->open_pause.begin_ns)
@@ -157,6 +159,7 @@ void summary_write_totals(FILE *out, const struct process_result *process)
         fprintf(out, "  Heaps       %u to %u, as DATAS adapted their number\n", totals->fewest_heaps,
                 totals->most_heaps);
     write_allocation(out, process_allocation(process));
+    circumstances_write_summary(out, process);
     if (process->memory.samples)
         write_memory(out, &process->memory);
     if (process->memory.exceptions.count) {

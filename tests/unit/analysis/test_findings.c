@@ -11,12 +11,12 @@ static char evidence[FINDING_KINDS][512];
 /* The names of all findings, each followed by a space. */
 static void assert_findings(uint64_t at_ms, const char *expected)
 {
-    size_t count = findings_of(script_process(&script, at_ms), findings);
+    size_t count = findings_of(script_process(&script, at_ms), false, findings);
     char names[256] = "";
     char *end = names;
 
     for (size_t i = 0; i < count; i++) {
-        char *text = finding_text(&findings[i]);
+        char *text = finding_text(&findings[i], findings[i].sentence);
 
         end = stpcpy(stpcpy(end, findings[i].kind->name), " ");
         snprintf(evidence[i], sizeof(evidence[i]), "%s", text);
@@ -46,7 +46,7 @@ TEST(a_trace_without_gcs_says_why)
     script_begin(&script, "9.0.0", false);
     assert_findings(2000, "no-gcs ");
     assert_non_null(strstr(evidence[0], "either they were off, or no GC ran in its 2.00 s"));
-    assert_non_null(strstr(findings[0].kind->advice, "gctrace run -p PID -o FILE"));
+    assert_non_null(strstr(findings[0].remedy.advice, "gctrace run -p PID -o FILE"));
 
     script_begin(&script, "9.0.0", false);
     script_state(&script, 0, 0);
@@ -78,8 +78,8 @@ TEST(much_pause_is_a_tenth_of_the_time_that_was_watched)
     assert_findings(9000, "");
     run_gcs(10, 10, (struct scripted_gc){.gen0.before = 99}, 0);
     script_state(&script, 1000, 0);
-    assert_findings(9000, "much-paused ");
-    assert_string_equal(evidence[0], "It was paused for 10.0% of the time, and allocated 1.00 GB/s.");
+    assert_findings(9000, "small-gen0 much-paused ");
+    assert_string_equal(evidence[1], "It was paused for 10.0% of the time, and allocated 1.00 GB/s.");
 }
 
 TEST(growth_needs_five_full_gcs_and_ten_megabytes)

@@ -65,7 +65,7 @@ static void assert_findings(struct scene *scene, const char *expected)
 
     sample_after(scene, 1);
     end(scene, NULL);
-    for (size_t i = 0, count = memory_findings_of(scene->process, findings); i < count; i++)
+    for (size_t i = 0, count = findings_of(scene->process, true, findings); i < count; i++)
         snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s", i ? " " : "",
                  findings[i].kind->name);
     assert_string_equal(names, expected);
@@ -208,7 +208,7 @@ TEST(each_finding_starts_at_its_threshold)
         scene.sample.malloc_free.resident_bytes = (49 + over) * MB;
         assert_findings(&scene, over ? "malloc-retention" : "");
         set(&scene, GEN0, 100);
-        scene.sample.gc.budget_bytes = (49 + over) * MB;
+        scene.sample.gc.budget_bytes = (58 + over) * MB;
         assert_findings(&scene, over ? "gc-budget" : "");
         sample_after(&scene, 1);
         set(&scene, AREA_ANONYMOUS, 29 + over);
@@ -227,10 +227,10 @@ TEST(new_objects_that_survived_after_the_last_sample_were_no_garbage)
     sample_after(&scene, 1);
     end(&scene, NULL);
     scene.process->totals.last_after_bytes[GEN2] = 10 * MB;
-    assert_int_equal(memory_findings_of(scene.process, findings), 1);
+    assert_int_equal(findings_of(scene.process, true, findings), 1);
     assert_int_equal(findings[0].cost, 90 * MB);
     scene.process->totals.last_after_bytes[GEN2] = 60 * MB;
-    assert_int_equal(memory_findings_of(scene.process, findings), 0);
+    assert_int_equal(findings_of(scene.process, true, findings), 0);
     process_result_free(scene.process);
 }
 

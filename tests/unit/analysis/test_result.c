@@ -46,17 +46,19 @@ TEST(a_window_has_the_gcs_that_began_in_it)
 {
     struct process_result *process = result_of_gcs(20);
     static struct gc_totals totals;
+    static struct histogram pauses;
 
     for (uint64_t first = 1; first <= 20; first++)
         for (uint64_t end = first; end <= 21; end++) {
             assert_int_equal(process_totals_between(process, START_NS + MS(100 * first),
-                                                    START_NS + MS(100 * end), &totals),
+                                                    START_NS + MS(100 * end), &totals, &pauses),
                              0);
             assert_int_equal(totals.count, end - first);
+            assert_int_equal(pauses.count, end - first);
             assert_int_equal(totals.pause_ns, MS((first + end - 1) * (end - first) / 2));
             assert_int_equal(totals.by_generation[GEN0], (end - 1) / 3 - (first - 1) / 3);
         }
-    assert_int_equal(process_totals_between(process, 0, UINT64_MAX, &totals), 0);
+    assert_int_equal(process_totals_between(process, 0, UINT64_MAX, &totals, &pauses), 0);
     assert_int_equal(totals.pause_ns, process->totals.pause_ns);
     process_result_free(process);
 }
@@ -74,7 +76,7 @@ TEST(a_finding_has_its_evidence_as_numbers)
     struct process_result *process = result_of_gcs(5);
     struct finding findings[FINDING_KINDS];
 
-    assert_int_equal(findings_of(process, findings), 1);
+    assert_int_equal(findings_of(process, false, findings), 1);
     assert_string_equal(findings[0].kind->name, "induced");
     assert_int_equal(figure_named(findings, "induced"), 2);
     assert_int_equal(figure_named(findings, "gcs"), 5);

@@ -16,6 +16,9 @@ internal static class Counters
     private static bool EventsAreOn() =>
         EventSource.GetSources().Any(source => source.Name == "Microsoft-Windows-DotNETRuntime" && source.IsEnabled());
 
+    public static string Configuration() =>
+        System.Text.Json.JsonSerializer.Serialize(GC.GetConfigurationVariables().Prepend(new("type", "configuration")).ToDictionary());
+
     // By hand, since a serializer's start-up would allocate enough to cause the next GC.
     public static string AsJson() =>
         $"{{\"type\":\"counters\",\"pid\":{Environment.ProcessId},\"runtime\":\"{Environment.Version}\"," +
@@ -24,5 +27,6 @@ internal static class Counters
         $"\"counts\":[{GC.CollectionCount(0)},{GC.CollectionCount(1)},{GC.CollectionCount(2)}]," +
         $"\"pause_ns\":{GC.GetTotalPauseDuration().Ticks * 100},\"allocated\":{AllocatedBytes()}," +
         $"\"free\":{GC.GetGCMemoryInfo().FragmentedBytes},\"committed\":{GC.GetGCMemoryInfo().TotalCommittedBytes}," +
+        $"\"available\":{GC.GetGCMemoryInfo().TotalAvailableMemoryBytes}," +
         $"\"heap\":{GC.GetGCMemoryInfo().HeapSizeBytes},\"promoted\":{GC.GetGCMemoryInfo().PromotedBytes}}}";
 }

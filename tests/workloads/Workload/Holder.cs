@@ -83,7 +83,7 @@ internal static class Holder
         return time[0] * 1_000_000_000 + time[1];
     }
 
-    private static unsafe void Hold(int milliseconds)
+    public static unsafe void Hold(int milliseconds)
     {
         long until = DateTimeOffset.UtcNow.ToUnixTimeMilliseconds() + milliseconds;
         long* deadline = stackalloc long[] { until / 1000, until % 1000 * 1_000_000 };

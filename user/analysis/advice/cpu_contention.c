@@ -1,5 +1,5 @@
 /* Other tasks had the CPUs that the GC's threads wanted. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 
 static bool find(const struct process_result *process, struct finding *finding)
 {
@@ -10,7 +10,12 @@ const struct finding_kind finding_cpu_contention = {
     .name = "cpu-contention",
     .rank = RANK_BY_TIME,
     .title = "The GC waited for a CPU",
-    .advice = "Give the process more CPU weight or cores of its own; the worst pauses name who had them.",
+    .remedy =
+        {.advice =
+             "Give the process more CPU weight or cores of its own; the worst pauses name who had them.",
+         .price = "Its neighbours get less.",
+         .command = SEE_LONG_PAUSES},
+    .explains = {&finding_long_suspension},
     .condition = "waiting for a CPU" DELAY_CONDITION,
     .find = find,
 };

@@ -1,5 +1,5 @@
 /* The GC's threads were throttled by a cgroup. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 
 static bool find(const struct process_result *process, struct finding *finding)
 {
@@ -10,7 +10,10 @@ const struct finding_kind finding_cpu_quota = {
     .name = "cpu-quota",
     .rank = RANK_BY_TIME,
     .title = "The CPU quota ran out during pauses",
-    .advice = "Raise the CPU limit. Under Server GC, fewer heaps also use it up more slowly.",
+    .remedy = {.advice = "Raise the CPU limit, or remove it and keep only the request.",
+               .price = "It can take more from its neighbours.",
+               .command = SEE_LONG_PAUSES},
+    .explains = {&finding_long_suspension},
     .condition = "throttling by a CPU quota" DELAY_CONDITION,
     .find = find,
 };

@@ -8,6 +8,8 @@
 #define DELAY_DIVISOR 5
 #define MUCH_BYTES 50000000
 #define MIN_SEARCH_NS (50 * NS_PER_MS)
+/* Below this, it is the number of GCs that is to blame. */
+#define MIN_SEARCH_NS_PER_GC (500 * NS_PER_US)
 /* At most, where the objects are small and none is in the CPU's cache. */
 #define MARKING_NS_PER_BYTE 4
 
@@ -24,106 +26,110 @@ static int compare_costs(const void *a, const void *b)
     const struct finding *first = a;
     const struct finding *second = b;
 
-    return first->kind->rank == second->kind->rank && first->cost != second->cost
-               ? descending(first->cost, second->cost)
-               : compare_ranks(&first->kind, &second->kind);
+    return descending(second->kind->rank, first->kind->rank) ?: descending(first->cost, second->cost) ?: descending(second->causes, first->causes) ?: strcmp(first->kind->name, second->kind->name);
 }
+
+static const struct finding_kind *const all_kinds[FINDING_KINDS] = {
+#define FINDING(name) &finding_##name,
+#include "findings.def"
+};
 
 void finding_kinds(const struct finding_kind *kinds[FINDING_KINDS])
 {
-#define FINDING(name) kinds[FINDING_##name] = &finding_##name;
-#include "findings.def"
+    memcpy(kinds, all_kinds, sizeof(all_kinds));
     qsort(kinds, FINDING_KINDS, sizeof(void *), compare_ranks);
 }
 
-static size_t find_all(const struct process_result *process, struct finding findings[FINDING_KINDS],
-                       bool only_memory)
+/* A cause that accounts for less than a third of the cost explains too little. */
+static void put_effects_after(const struct finding *cause, struct finding *findings, size_t count)
 {
-    const struct finding_kind *kinds[FINDING_KINDS];
+    for (struct finding *effect = findings; effect < findings + count; effect++)
+        for (size_t i = 0; i < MAX_EXPLAINED; i++)
+            if (cause->kind->explains[i] == effect->kind && cause->cost >= effect->cost / 3) {
+                effect->cost = min_u64(effect->cost, cause->cost);
+                effect->causes = (unsigned)max_u64(effect->causes, cause->causes + 1);
+            }
+}
+
+static void complete(struct finding *finding, const struct finding_kind *kind)
+{
+    finding->kind = kind;
+    finding->samples = finding->samples ?: kind->samples;
+    finding->remedy.command = finding->remedy.command ?: kind->remedy.command;
+    if (finding->remedy.advice)
+        return;
+    finding->remedy.advice = kind->remedy.advice;
+    finding->remedy.price = kind->remedy.price;
+}
+
+size_t findings_of(const struct process_result *process, bool only_memory,
+                   struct finding findings[FINDING_KINDS])
+{
     size_t count = 0;
 
-    finding_kinds(kinds);
-    for (size_t i = 0; i < FINDING_KINDS; i++) {
-        if ((only_memory && !kinds[i]->is_of_memory) || !kinds[i]->find(process, &findings[count]))
-            continue;
-        findings[count].advice = findings[count].advice ?: kinds[i]->advice;
-        findings[count++].kind = kinds[i];
-    }
+    for (size_t i = 0; i < FINDING_KINDS; i++)
+        if ((!only_memory || all_kinds[i]->is_of_memory) && all_kinds[i]->find(process, &findings[count]))
+            complete(&findings[count++], all_kinds[i]);
+    /* Twice, for a cause that is itself an effect. */
+    for (size_t i = 0; i < 2 * count; i++)
+        put_effects_after(&findings[i % count], findings, count);
     qsort(findings, count, sizeof(*findings), compare_costs);
     return count;
 }
 
-size_t findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS])
-{
-    return find_all(process, findings, false);
-}
-
-size_t memory_findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS])
-{
-    return find_all(process, findings, true);
-}
-
-const char *advice_on(uint32_t grower)
-{
-    static const char *const advice[GROWER_COUNT] = {
-        [PART_GC_OBJECTS] =
-            "`sudo gctrace heap -p PID` shows which objects they are, and what keeps them alive.",
-        [PART_GC_FREE] =
-            "The GC keeps this for new objects, and nothing leaks. A lower DOTNET_GCHeapHardLimit or "
-            "DOTNET_GCgen0size makes it keep less.",
-        [PART_GC_HEAP] =
-            "Restart the process with diagnostics on, and `sudo gctrace heap` shows what is in it.",
-        [PART_GC_BOOKKEEPING] =
-            "It grows with the heap and with GC handles. Look for a GCHandle that is never freed.",
-        [PART_MALLOC_USED] =
-            "Native code holds this. If it grows, `sudo gctrace alloc --native --live -p PID` shows who "
-            "allocates it. "
-            "Look for a missing free, and for objects that wrap native memory and are not disposed.",
-        [PART_MALLOC_FREE] = "glibc's malloc keeps free pages that lie between blocks in use. Install "
-                             "jemalloc, which gives them back for the price of a "
-                             "background thread, and set LD_PRELOAD=" JEMALLOC_LIBRARY
-                             " and MALLOC_CONF=" JEMALLOC_OPTIONS ".",
-        [PART_CODE] =
-            "Look for code that is made at run time, again and again: compiled expressions, regular "
-            "expressions, serializers, or assemblies that are loaded and never unloaded.",
-        [PART_STACKS] =
-            "Run fewer threads, or recurse less deeply: a stack keeps the most that it has ever used.",
-        [PART_IMAGES] =
-            "These are the program's own files. Processes share them, and the kernel can drop most of them.",
-        [PART_FILES] =
-            "The kernel can drop the pages of a file on disk, but not shared memory. Unmap and remove what "
-            "is no longer needed.",
-        [PART_ANONYMOUS] =
-            "A native library maps this by itself, or through an allocator of its own. If it grows, "
-            "`sudo gctrace alloc --native --live -p PID` shows who does.",
-        [GROWER_OF(CHARGE_OTHERS)] =
-            "Other processes share the limit. Give them one of their own, or raise it.",
-        [GROWER_OF(CHARGE_TMPFS)] =
-            "Files in tmpfs count against the limit. Look in /tmp, /dev/shm and any emptyDir "
-            "whose medium is Memory, and remove them or put them on a disk.",
-        [GROWER_OF(CHARGE_KERNEL)] =
-            "The kernel holds this for the container. Look for very many threads, mappings, "
-            "pipes or open files.",
-        [GROWER_OF(CHARGE_SOCKETS)] = "Data waits in sockets. Look for connections that nobody reads.",
-    };
-
-    return grower < GROWER_COUNT ? advice[grower] : NULL;
-}
-
 bool is_much_memory(const struct process_result *process, uint64_t bytes)
 {
-    return bytes >= max_u64(MUCH_BYTES, process->memory.account.total.resident_bytes / 4);
+    uint64_t limit_bytes = process->memory.sample.container.limit_bytes ?: UINT64_MAX;
+
+    return bytes >=
+           max_u64(min_u64(MUCH_BYTES, limit_bytes / 4), process->memory.account.total.resident_bytes / 4);
+}
+
+bool is_percent_of_time(const struct process_result *process, uint64_t pause_ns, unsigned percent)
+{
+    return pause_ns >= process_watched_ns(process) / 100 * percent;
+}
+
+uint64_t undelayed_ns(const struct process_result *process, uint64_t pause_ns)
+{
+    const struct gc_totals *totals = &process->totals;
+    const uint64_t *shares = totals->causes.share_ns;
+    uint64_t delays_ns = max_u64(shares[SHARE_CPU_WAIT] + shares[SHARE_THROTTLED] + shares[SHARE_MEMORY],
+                                 totals->long_suspend_ns.sum);
+
+    return round_u64((double)pause_ns * (double)saturating_sub(totals->pause_ns, delays_ns) /
+                     (double)max_u64(totals->pause_ns, 1));
+}
+
+uint64_t free_bytes_in(const struct process_result *process, enum generation generation)
+{
+    const struct memory_sample *sample = &process->memory.sample;
+
+    return sample->gc.number
+               ? min_u64(sample->gc.free_bytes[generation], sample->areas[generation].resident_bytes)
+               : process->totals.last_free_bytes[generation];
+}
+
+uint64_t objects_bytes_in(const struct process_result *process, enum generation generation)
+{
+    const struct gc_totals *totals = &process->totals;
+
+    return process->memory.sample.gc.number
+               ? gc_objects_bytes(&process->memory.sample.gc, generation, generation)
+               : saturating_sub(totals->last_after_bytes[generation], totals->last_free_bytes[generation]);
 }
 
 bool find_delay(const struct process_result *process, struct finding *finding, enum share share)
 {
-    uint64_t delay_ns = process->totals.causes.share_ns[share];
+    const struct cause_totals *causes = &process->totals.causes;
+    uint64_t delay_ns = causes->share_ns[share];
 
     *finding = (struct finding){
         .sentence = "Of the {pause} paused, {delay} went to this.",
         .figures = {FIGURE("pause", NS, process->totals.pause_ns), FIGURE("delay", NS, delay_ns)},
         .cost = delay_ns};
-    return delay_ns >= MIN_DELAY_NS && delay_ns >= process->totals.pause_ns / DELAY_DIVISOR;
+    return delay_ns >= MIN_DELAY_NS && delay_ns >= process->totals.pause_ns / DELAY_DIVISOR &&
+           (is_percent_of_time(process, delay_ns, 1) || causes->longest_share_ns[share] >= LONG_PAUSE_NS);
 }
 
 bool find_search(const struct process_result *process, struct finding *finding, enum work_phase phase,
@@ -138,6 +144,7 @@ bool find_search(const struct process_result *process, struct finding *finding, 
                     FIGURE("phase", NS, phase_ns),
                     FIGURE("promoted", BYTES, totals->mark_promoted_bytes[root])},
         .cost = saturating_sub(phase_ns, totals->mark_promoted_bytes[root] * MARKING_NS_PER_BYTE)};
-    return finding->cost >=
-           max_u64(max_u64(MIN_SEARCH_NS, totals->pause_ns / 4), process_watched_ns(process) / 100);
+    return finding->cost >= max_u64(MIN_SEARCH_NS, totals->pause_ns / 4) &&
+           finding->cost >= totals->count * MIN_SEARCH_NS_PER_GC &&
+           is_percent_of_time(process, finding->cost, 1);
 }

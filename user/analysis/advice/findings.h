@@ -1,5 +1,5 @@
-/* The few things about a process that call for action. Every other file in this folder is one kind of
- * finding: NAME.c defines `finding_NAME`, and the build lists them by their names. */
+/* The few things about a process that call for action. Every other file in this folder but remedies.c is one
+ * kind of finding: NAME.c defines `finding_NAME`, and the build lists them by their names. */
 #pragma once
 
 #include "analysis/result.h"
@@ -7,9 +7,12 @@
 
 #define MAX_FIGURES 8
 #define MAX_SETTINGS 2
+#define MAX_EXPLAINED 3
 /* Shorter traces are mostly start-up, and a few GCs decide their share of the time. */
 #define MIN_GCS_FOR_SHARE 10
 #define MIN_GCS_FOR_GROWTH 5
+/* One of these matters, however rare. */
+#define LONG_PAUSE_NS (50 * NS_PER_MS)
 
 struct figure {
     const char *name;
@@ -27,13 +30,35 @@ struct figure {
         name, UNIT_TEXT, text_of(text) \
     }
 
+/* In these texts, as in a finding's sentence, {name} stands for that figure. Any may be NULL. */
+struct remedy {
+    const char *advice;
+    const char *price;
+    const char *command; /* that digs further */
+};
+
+/* One of the GC's, or else any variable of the environment. A test must try each. */
+struct advised_setting {
+    bool is_of_gc;
+    enum gc_setting setting;
+    uint64_t number;
+    const char *variable;
+    const char *text;
+};
+
 /* It borrows any text from the result. */
 struct finding {
-    const char *sentence; /* in which {name} stands for that figure */
+    const char *sentence;
     struct figure figures[MAX_FIGURES];
-    const char *advice; /* if it depends on the case; else findings_of takes its kind's */
-    uint64_t cost;      /* in bytes or in pause time, if its kind is ranked by that */
+    uint64_t cost; /* in bytes or in pause time, if its kind is ranked by that */
+    /* What depends on the case. For what these lack, findings_of takes its kind's. */
+    struct remedy remedy;
+    enum sample_set samples;
+    struct advised_setting settings[MAX_SETTINGS];
+    size_t setting_count;
+
     const struct finding_kind *kind;
+    unsigned causes; /* how many of the process's other findings lead to it, one through another */
 };
 
 /* The order of findings. Within a rank the costliest comes first. */
@@ -41,9 +66,9 @@ enum rank {
     RANK_KILLED,
     RANK_AT_HEAP_LIMIT,
     RANK_NEAR_LIMIT,
-    RANK_NOT_IN_TOTALS,
     RANK_BY_BYTES,
     RANK_RISK,
+    RANK_NOT_IN_TOTALS,
     RANK_BY_TIME,
     RANK_SYMPTOM,
 };
@@ -53,12 +78,12 @@ struct finding_kind {
     enum rank rank;
     bool is_of_memory; /* so `gctrace memory` shows it */
     const char *title;
-    const char *advice;
-    struct {
-        const char *name;
-        const char *value;
-    } settings[MAX_SETTINGS]; /* the environment variables that the advice names, which a test must try */
-    const char *condition;    /* for the manual: when it is reported */
+    struct remedy remedy;
+    enum sample_set samples; /* whose methods are behind it */
+    /* Those of its rank that it can be the cause of. They then come after it, and cost no more than it does.
+     */
+    const struct finding_kind *explains[MAX_EXPLAINED];
+    const char *condition; /* for the manual: when it is reported */
     /* Sets the sentence and the figures, and returns whether the process has it. */
     bool (*find)(const struct process_result *process, struct finding *finding);
 };
@@ -78,16 +103,8 @@ enum {
 void finding_kinds(const struct finding_kind *kinds[FINDING_KINDS]);
 
 /* Returns how many it stored, in the order in which to show them. */
-size_t findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS]);
-
-/* Likewise, but only those about memory. */
-size_t memory_findings_of(const struct process_result *process, struct finding findings[FINDING_KINDS]);
-
-#define JEMALLOC_LIBRARY "libjemalloc.so.2"
-#define JEMALLOC_OPTIONS "background_thread:true,dirty_decay_ms:1000"
-
-/* What to do about a part of the memory, or a charge of the container's, that is too large. */
-const char *advice_on(uint32_t grower);
+size_t findings_of(const struct process_result *process, bool only_memory,
+                   struct finding findings[FINDING_KINDS]);
 
 /* The last sample's resident bytes of a part. */
 static inline uint64_t part_bytes(const struct process_result *process, enum part part)
@@ -95,17 +112,30 @@ static inline uint64_t part_bytes(const struct process_result *process, enum par
     return process->memory.account.parts[part].resident_bytes;
 }
 
-/* Whether that is worth a finding: it is 50 MB, and a quarter of what is resident. */
+/* Whether that is worth a finding. Under a limit of less than 200 MB, a quarter of the limit will do for the
+ * 50 MB. */
 #define MUCH_CONDITION " 50 MB and a quarter of the resident memory"
 bool is_much_memory(const struct process_result *process, uint64_t bytes);
 
+/* Whether that much pause time is that share of all that was watched. */
+bool is_percent_of_time(const struct process_result *process, uint64_t pause_ns, unsigned percent);
+
+/* Some GCs' pause time without their share of the delays and slow suspensions, which other findings count. */
+uint64_t undelayed_ns(const struct process_result *process, uint64_t pause_ns);
+
+/* The free space among a generation's objects, and those objects, by the last sample or else the last GC. */
+uint64_t free_bytes_in(const struct process_result *process, enum generation generation);
+uint64_t objects_bytes_in(const struct process_result *process, enum generation generation);
+
 /* For the kinds that are about one share of the pause time. */
-#define DELAY_CONDITION " took a fifth of the pause time, and 10 ms or more"
+#define DELAY_CONDITION \
+    " took a fifth of the pause time, 10 ms, and either 1% of all time or 50 ms of one pause"
 bool find_delay(const struct process_result *process, struct finding *finding, enum share share);
 
 /* For the kinds that are about the search of one kind of root. The time that it takes to mark what those keep
  * alive is not theirs, since that would be reached in some other way. */
-#define SEARCH_CONDITION \
-    " took a quarter of the pause time, 50 ms and 1% of all time, apart from marking what survived"
+#define SEARCH_CONDITION                                                                                 \
+    " took a quarter of the pause time, 50 ms, 1% of all time and 0.5 ms a GC, apart from marking what " \
+    "survived"
 bool find_search(const struct process_result *process, struct finding *finding, enum work_phase phase,
                  enum mark_root root);

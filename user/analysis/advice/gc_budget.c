@@ -1,6 +1,9 @@
 /* Most of the heap is room for new objects. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 #include "base/util.h"
+
+#define LEAST_BUDGET_BYTES (16 * MIB)
+#define LEAST_CUT 4
 
 /* What was new at the last sample, and has survived GCs since, was no garbage. */
 static uint64_t survived_since_sample(const struct process_result *process)
@@ -17,14 +20,22 @@ static bool find(const struct process_result *process, struct finding *finding)
     uint64_t fresh_bytes = saturating_sub(min_u64(young->resident_bytes, log->account.fresh_bytes),
                                           survived_since_sample(process));
     uint64_t bytes = min_u64(fresh_bytes + log->account.spare_bytes, log->sample.gc.budget_bytes);
+    uint64_t each_bytes = log->sample.gc.budget_bytes / heaps_of(process);
+    uint64_t ample_bytes = ample_gen0_bytes(process, LEAST_BUDGET_BYTES);
+    uint64_t least_bytes = process->settings.of[SETTING_Gen0Size].value;
 
     *finding = (struct finding){
         .sentence = "{resident} is resident for gen0, whose budget is {budget}, while the last GC left "
                     "{objects} of objects.",
         .figures = {FIGURE("resident", BYTES, bytes), FIGURE("budget", BYTES, log->sample.gc.budget_bytes),
-                    FIGURE("objects", BYTES, gc_objects_bytes(&log->sample.gc, GEN0, GEN_PINNED))},
+                    FIGURE("objects", BYTES, gc_objects_bytes(&log->sample.gc, GEN0, GEN_PINNED)),
+                    FIGURE("times", COUNT, divide_rounding(each_bytes, ample_bytes))},
         .cost = bytes};
-    return is_much_memory(process, bytes) && bytes > part_bytes(process, PART_GC_OBJECTS);
+    /* The first is only where the budget starts from. */
+    advise(finding, each_bytes <= least_bytes / 10 * 11 ? SETTING_Gen0Size : SETTING_Gen0MaxBudget,
+           ample_bytes);
+    return is_much_memory(process, bytes) && bytes > part_bytes(process, PART_GC_OBJECTS) &&
+           divide_rounding(each_bytes, ample_bytes) >= LEAST_CUT;
 }
 
 const struct finding_kind finding_gc_budget = {
@@ -32,10 +43,12 @@ const struct finding_kind finding_gc_budget = {
     .rank = RANK_BY_BYTES,
     .is_of_memory = true,
     .title = "The GC keeps much memory for new objects",
-    .advice =
-        "Nothing leaks: the GC lets this much garbage gather before it collects. DOTNET_GCgen0size=1000000, "
-        "which is 16 MiB in hexadecimal, trades it for more GCs.",
-    .settings = {{"DOTNET_GCgen0size", "1000000"}},
-    .condition = "what is resident of gen0's budget is" MUCH_CONDITION ", and more than the objects",
+    .remedy = {.advice = "Nothing leaks: the GC lets this much garbage gather before it collects. Give gen0 "
+                         "a smaller budget.",
+               .price = "It collects gen0 {times} times as often.",
+               .command = SEE_MEMORY},
+    .condition = "what is resident of gen0's budget is" MUCH_CONDITION
+                 ", it is more than the objects, and with a quarter of it young GCs would take under a "
+                 "fortieth of the time",
     .find = find,
 };

@@ -1,5 +1,5 @@
 /* More and more survives each full GC. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 #include "base/util.h"
 
 #define MIN_GROWTH_BYTES 10000000
@@ -24,7 +24,11 @@ const struct finding_kind finding_gen2_growth = {
     .name = "gen2-growth",
     .rank = RANK_BY_BYTES,
     .title = "Live data grows steadily",
-    .advice = "Unless the program is still warming up, look for a leak or a cache without a bound.",
+    .remedy = {.advice =
+                   "Unless the program is still warming up, look for a leak or a cache without a bound.",
+               .price = "What a bounded cache drops must be made again.",
+               .command = "sudo gctrace heap -p PID --duration 1m"},
+    .samples = SET_SURVIVORS,
     .condition = "over five or more gen2 GCs, the bytes that survive rose at four in five, and by 10 MB and "
                  "a fifth in all",
     .find = find,

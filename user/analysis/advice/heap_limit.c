@@ -1,5 +1,6 @@
 /* The GC's heap is at its hard limit, or has been. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
+#include "base/util.h"
 
 #define NEAR_PERCENT 85
 #define THROWN                                                                                              \
@@ -12,6 +13,9 @@ static bool find(const struct process_result *process, struct finding *finding)
     const struct oom_exceptions *thrown = &log->exceptions;
     const struct gc_figures *gc = thrown->count ? &thrown->gc : &log->sample.gc;
     uint64_t objects_bytes = gc_objects_bytes(gc, GEN0, GEN_PINNED);
+    uint64_t raised_bytes =
+        min_u64(2 * gc->limit_bytes / MIB * MIB,
+                hard_limit_within(log->sample.container.limit_bytes ?: log->sample.machine_bytes));
 
     *finding = (struct finding){
         .sentence = !thrown->count ? "The last GC left {objects} of objects under its hard limit of {limit}."
@@ -22,6 +26,13 @@ static bool find(const struct process_result *process, struct finding *finding)
                     TEXT_FIGURE("part", grower_name(thrown->culprit.grower)),
                     FIGURE("grown", BYTES, thrown->culprit.grown_bytes),
                     FIGURE("span", NS, thrown->culprit.span_ns)}};
+    if (raised_bytes >= gc->limit_bytes / 2 * 3) {
+        finding->remedy = (struct remedy){
+            .advice =
+                "If the objects are needed, raise the limit. If they keep growing, that only puts it off.",
+            .price = "The heap can take that much."};
+        advise(finding, SETTING_HardLimit, raised_bytes);
+    }
     return thrown->count ||
            (memory_sample_gc_limit(&log->sample) && objects_bytes >= gc->limit_bytes / 100 * NEAR_PERCENT);
 }
@@ -31,8 +42,11 @@ const struct finding_kind finding_heap_limit = {
     .rank = RANK_AT_HEAP_LIMIT,
     .is_of_memory = true,
     .title = "The heap is at the GC's hard limit",
-    .advice = "`sudo gctrace heap -p PID` shows what holds the objects. If they are needed, raise "
-              "DOTNET_GCHeapHardLimit, which by default is 75% of the container's limit.",
+    .remedy = {.advice = "If the objects are needed, raise the container's memory limit, three quarters of "
+                         "which the GC may have. If they keep growing, that only puts it off.",
+               .price = "It can take more of the machine's memory.",
+               .command = SEE_HEAP},
+    .samples = SET_SURVIVORS,
     .condition = "the GC had no room for an object, or its objects are 85% of its hard limit",
     .find = find,
 };

@@ -1,5 +1,5 @@
 /* The GC found the machine or the container nearly full. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 
 static bool find(const struct process_result *process, struct finding *finding)
 {
@@ -18,7 +18,10 @@ const struct finding_kind finding_high_memory_load = {
     .name = "high-memory-load",
     .rank = RANK_RISK,
     .title = "Memory is nearly full",
-    .advice = "The GC answers with blocking, compacting full GCs. Raise the memory limit, or hold less.",
+    .remedy = {.advice =
+                   "The GC answers with blocking, compacting full GCs. Raise the memory limit, or hold less.",
+               .price = "It can take more of the machine's memory.",
+               .command = SEE_MEMORY},
     .condition = "memory load was 85% or more at some GC",
     .find = find,
 };

@@ -1,5 +1,5 @@
 /* The program, or another tool, asked for GCs. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 
 static bool find(const struct process_result *process, struct finding *finding)
 {
@@ -10,7 +10,7 @@ static bool find(const struct process_result *process, struct finding *finding)
             "{induced} of {gcs} GCs were induced, and account for {induced_pause} of the {pause} paused.",
         .figures = {FIGURE("induced", COUNT, induced.count), FIGURE("gcs", COUNT, process->totals.count),
                     FIGURE("induced_pause", NS, induced.sum), FIGURE("pause", NS, process->totals.pause_ns)},
-        .cost = induced.sum};
+        .cost = undelayed_ns(process, induced.sum)};
     return induced.count != 0;
 }
 
@@ -18,7 +18,11 @@ const struct finding_kind finding_induced = {
     .name = "induced",
     .rank = RANK_BY_TIME,
     .title = "GCs were asked for",
-    .advice = "Look for calls of GC.Collect or GC.AddMemoryPressure, or a tool that takes heap dumps.",
+    .remedy = {.advice = "Remove the calls of GC.Collect or GC.AddMemoryPressure. If there is none, look for "
+                         "a tool that takes heap dumps.",
+               .price = "Dead objects stay until the GC runs by itself.",
+               .command = SEE_ALLOCATIONS},
+    .samples = SET_COLLECTS,
     .condition = "the program asked for some GC",
     .find = find,
 };

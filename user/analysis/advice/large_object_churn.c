@@ -1,5 +1,5 @@
 /* Many of the full GCs were triggered by large allocations. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 
 #define MIN_GCS 3
 
@@ -14,7 +14,7 @@ static bool find(const struct process_result *process, struct finding *finding)
         .figures = {FIGURE("triggered", COUNT, triggered.count),
                     FIGURE("full", COUNT, totals->by_generation[GEN2]),
                     FIGURE("large", BYTES, totals->allocated.large_bytes)},
-        .cost = triggered.sum};
+        .cost = undelayed_ns(process, triggered.sum)};
     return triggered.count >= MIN_GCS && 4 * triggered.count >= totals->by_generation[GEN2];
 }
 
@@ -22,7 +22,10 @@ const struct finding_kind finding_large_object_churn = {
     .name = "large-object-churn",
     .rank = RANK_BY_TIME,
     .title = "Large objects force full GCs",
-    .advice = "Reuse arrays of 85,000 bytes and more, as with ArrayPool, or make them smaller.",
+    .remedy = {.advice = "Reuse arrays of 85,000 bytes and more, as with ArrayPool, or make them smaller.",
+               .price = "A pool keeps its arrays, and each must be given back.",
+               .command = SEE_ALLOCATIONS},
+    .samples = SET_LARGE,
     .condition = "large allocations triggered three GCs or more, and at least a quarter of the gen2 GCs",
     .find = find,
 };

@@ -1,5 +1,5 @@
 /* malloc keeps much memory that has been freed. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 
 static bool find(const struct process_result *process, struct finding *finding)
 {
@@ -9,8 +9,9 @@ static bool find(const struct process_result *process, struct finding *finding)
         .figures = {FIGURE("free", BYTES, part_bytes(process, PART_MALLOC_FREE)),
                     FIGURE("arenas", COUNT, process->memory.sample.arenas),
                     FIGURE("used", BYTES, part_bytes(process, PART_MALLOC_USED))},
-        .advice = advice_on(PART_MALLOC_FREE),
         .cost = part_bytes(process, PART_MALLOC_FREE)};
+    advise_variable(finding, "LD_PRELOAD", JEMALLOC_LIBRARY);
+    advise_variable(finding, "MALLOC_CONF", JEMALLOC_OPTIONS);
     return is_much_memory(process, part_bytes(process, PART_MALLOC_FREE));
 }
 
@@ -19,8 +20,10 @@ const struct finding_kind finding_malloc_retention = {
     .rank = RANK_BY_BYTES,
     .is_of_memory = true,
     .title = "malloc keeps memory that was freed",
-    .advice = "Use another malloc.",
-    .settings = {{"LD_PRELOAD", JEMALLOC_LIBRARY}, {"MALLOC_CONF", JEMALLOC_OPTIONS}},
+    .remedy = {.advice = "glibc's malloc keeps free pages that lie between blocks in use. Install jemalloc, "
+                         "which gives them back.",
+               .price = "The image needs the package, and the process gets a background thread.",
+               .command = SEE_MEMORY},
     .condition = "`malloc_free` is" MUCH_CONDITION,
     .find = find,
 };

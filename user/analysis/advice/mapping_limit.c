@@ -1,5 +1,5 @@
 /* The process has nearly as many mappings as the kernel allows. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 
 #define NEAR_PERCENT 80
 
@@ -18,8 +18,12 @@ const struct finding_kind finding_mapping_limit = {
     .rank = RANK_NEAR_LIMIT,
     .is_of_memory = true,
     .title = "The process is near the kernel's limit on mappings",
-    .advice = "At the limit, allocations fail however much memory is free. Raise it on the host, as with "
-              "`sysctl -w vm.max_map_count=1048576`.",
+    .remedy =
+        {.advice =
+             "At the limit, allocations fail however much memory is free. Raise it on the host, as with "
+             "`sysctl -w vm.max_map_count=1048576`.",
+         .price = "It holds for every process of the host.",
+         .command = SEE_MEMORY},
     .condition = "the process has 80% of the mappings that `vm.max_map_count` allows",
     .find = find,
 };

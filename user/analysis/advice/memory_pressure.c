@@ -1,5 +1,5 @@
 /* The GC's threads were in reclaim or in major faults. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 
 static bool find(const struct process_result *process, struct finding *finding)
 {
@@ -10,7 +10,12 @@ const struct finding_kind finding_memory_pressure = {
     .name = "memory-pressure",
     .rank = RANK_BY_TIME,
     .title = "The GC waited for memory",
-    .advice = "The kernel was reclaiming pages or reading them back. Raise the memory limit, or hold less.",
+    .remedy =
+        {.advice =
+             "The kernel was reclaiming pages or reading them back. Raise the memory limit, or hold less.",
+         .price = "It can take more of the machine's memory.",
+         .command = SEE_MEMORY},
+    .explains = {&finding_long_suspension},
     .condition = "reclaim and major faults" DELAY_CONDITION,
     .find = find,
 };

@@ -1,5 +1,5 @@
 /* Pauses took a large share of the time. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 #include "analysis/allocation_total.h"
 
 #define MIN_PERCENT 10
@@ -22,7 +22,8 @@ const struct finding_kind finding_much_paused = {
     .name = "much-paused",
     .rank = RANK_SYMPTOM,
     .title = "The program spends long in pauses",
-    .advice = "Allocate less, or let less survive; the rollup shows which generation costs most.",
+    .remedy = {.advice = "Allocate less, or let less survive.", .command = SEE_ALLOCATIONS},
+    .samples = SET_ALL,
     .condition = "ten or more GCs paused the program for a tenth of the time or more",
     .find = find,
 };

@@ -1,5 +1,5 @@
 /* Memory outside the GC's heap grows. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 #include "analysis/memory/growth.h"
 
 /* More than the runtime takes as a service warms up. */
@@ -16,7 +16,6 @@ static bool find(const struct process_result *process, struct finding *finding)
         .sentence = "{part} went from {first} to {last} in {span}.",
         .figures = {TEXT_FIGURE("part", grower_name(part)), FIGURE("first", BYTES, growth.first_bytes[part]),
                     FIGURE("last", BYTES, growth.last_bytes[part]), FIGURE("span", NS, growth.span_ns)},
-        .advice = advice_on(part),
         .cost = (uint64_t)grown_bytes(&growth, part)};
     return grown_bytes(&growth, part) >= LEAST_GROWTH_BYTES &&
            (process->memory.sample.flags & SAMPLE_HAS_GC_HEAP || part == PART_MALLOC_USED);
@@ -27,7 +26,10 @@ const struct finding_kind finding_native_growth = {
     .rank = RANK_BY_BYTES,
     .is_of_memory = true,
     .title = "Native memory grows",
-    .advice = "Look for native memory that is never freed.",
+    .remedy = {.advice =
+                   "Look for a missing free, and for objects that wrap native memory and are not disposed.",
+               .command = "sudo gctrace alloc --native --live -p PID --duration 1m"},
+    .samples = SET_NATIVE_ALIVE,
     .condition = "`malloc_used` or `anonymous` grew by 30 MB or more",
     .find = find,
 };

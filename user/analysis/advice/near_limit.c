@@ -1,5 +1,5 @@
 /* The container is nearly full, or soon will be. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 #include "analysis/memory/growth.h"
 #include "base/util.h"
 
@@ -31,7 +31,7 @@ static bool find(const struct process_result *process, struct finding *finding)
                     TEXT_FIGURE("part", grower_name(largest)),
                     FIGURE("largest", BYTES, last->bytes[largest]),
                     {"until", UNIT_NS, until_ns}},
-        .advice = advice_on(largest)};
+        .remedy.advice = advice_on(largest)};
     return last->held_bytes >=
            last->limit_bytes / 100 *
                (until_ns.known && until_ns.number < SOON_NS ? HALF_PERCENT : NEAR_PERCENT);
@@ -42,7 +42,7 @@ const struct finding_kind finding_near_limit = {
     .rank = RANK_NEAR_LIMIT,
     .is_of_memory = true,
     .title = "The container is near its memory limit",
-    .advice = "Raise the limit.",
+    .remedy = {.advice = "Raise the limit.", .command = SEE_MEMORY},
     .condition =
         "what the kernel cannot take back is 90% of the container's limit, or is half of it and would meet "
         "it within an hour",

@@ -1,5 +1,5 @@
 /* The kernel killed the process for want of memory. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 #include "base/util.h"
 
 #define AT_LIMIT "It met the limit of {limit} of cgroup {cgroup}. "
@@ -22,7 +22,7 @@ static bool find(const struct process_result *process, struct finding *finding)
                     FIGURE("grown", BYTES, culprit->grown_bytes), FIGURE("span", NS, culprit->span_ns),
                     FIGURE("unseen", BYTES, culprit->unseen_bytes),
                     FIGURE("age", NS, saturating_sub(log->kill.time_ns, log->sample.taken_ns))},
-        .advice = has_culprit ? advice_on(culprit->grower) : NULL};
+        .remedy.advice = has_culprit ? advice_on(culprit->grower) : NULL};
     if (!log->kill.is_known)
         finding->sentence = "The trace has no account of its memory.";
     else if (!log->samples)
@@ -42,8 +42,8 @@ const struct finding_kind finding_oom_killed = {
     .rank = RANK_KILLED,
     .is_of_memory = true,
     .title = "The kernel killed the process for want of memory",
-    .advice =
-        "Raise the limit, or watch it under `sudo gctrace memory -- COMMAND`, which samples most often.",
+    .remedy = {.advice = "Raise the limit, or watch it again with more samples.",
+               .command = "sudo gctrace memory -- COMMAND"},
     .condition = "the kernel killed the process. It names the limit, and the part that had grown",
     .find = find,
 };

@@ -17,8 +17,8 @@ const struct finding_kind finding_unfinished_pause = {
     .name = "unfinished-pause",
     .rank = RANK_NOT_IN_TOTALS,
     .title = "A pause had not ended",
-    .advice =
-        "It is in none of the totals. `--events` shows each report of it, with any late thread's stack.",
+    .remedy = {.advice = "It is in none of the totals. Each report of it has any late thread's stack.",
+               .command = "sudo gctrace run -p PID"},
     .condition = "a pause had lasted over a second, and had not ended when the events did",
     .find = find,
 };

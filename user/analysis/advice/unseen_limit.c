@@ -1,5 +1,5 @@
 /* The GC believes that it has more memory than the container does. */
-#include "analysis/advice/findings.h"
+#include "analysis/advice/remedies.h"
 
 static bool find(const struct process_result *process, struct finding *finding)
 {
@@ -10,6 +10,7 @@ static bool find(const struct process_result *process, struct finding *finding)
                                 .figures = {FIGURE("believed", BYTES, sample->gc.limit_bytes),
                                             TEXT_FIGURE("cgroup", process->memory.cgroup),
                                             FIGURE("limit", BYTES, sample->container.limit_bytes)}};
+    advise(finding, SETTING_HardLimit, hard_limit_within(sample->container.limit_bytes));
     return sample->container.limit_bytes &&
            sample->gc.limit_bytes / 101 * 100 > sample->container.limit_bytes;
 }
@@ -19,9 +20,11 @@ const struct finding_kind finding_unseen_limit = {
     .rank = RANK_RISK,
     .is_of_memory = true,
     .title = "The GC does not see the container's limit",
-    .advice =
-        "It will not collect harder before the kernel kills. Set DOTNET_GCHeapHardLimit to about 75% of the "
-        "limit, in hexadecimal. After a change of the limit, call GC.RefreshMemoryLimit or restart.",
+    .remedy = {.advice = "It will not collect harder before the kernel kills. Give it a hard limit of three "
+                         "quarters of the container's. If that has changed since the start, a restart or "
+                         "GC.RefreshMemoryLimit will do.",
+               .price = "A heap that needs more throws OutOfMemoryException.",
+               .command = SEE_MEMORY},
     .condition = "the GC's limit is above the container's",
     .find = find,
 };

@@ -62,12 +62,13 @@ static double ratio_of(uint64_t part, uint64_t whole)
     return whole ? (double)part / (double)whole : NAN;
 }
 
-static void measure_gcs(double *values, const struct gc_totals *totals, uint64_t span_ns)
+static void measure_gcs(double *values, const struct gc_totals *totals, const struct histogram *pauses,
+                        uint64_t span_ns)
 {
     values[MEASURE_PAUSE_MEAN] = ratio_of(totals->pause_ns, totals->count);
-    values[MEASURE_PAUSE_P50] = ratio_of(histogram_percentile(&totals->pauses, 50), totals->count != 0);
-    values[MEASURE_PAUSE_P99] = ratio_of(histogram_percentile(&totals->pauses, 99), totals->count != 0);
-    values[MEASURE_PAUSE_MAX] = ratio_of(totals->pauses.max, totals->count != 0);
+    values[MEASURE_PAUSE_P50] = ratio_of(histogram_percentile(pauses, 50), totals->count != 0);
+    values[MEASURE_PAUSE_P99] = ratio_of(histogram_percentile(pauses, 99), totals->count != 0);
+    values[MEASURE_PAUSE_MAX] = ratio_of(pauses->max, totals->count != 0);
     values[MEASURE_PAUSED_PERCENT] = 100 * ratio_of(totals->pause_ns, span_ns);
     values[MEASURE_ALLOCATION_RATE] = NS_PER_S * ratio_of(totals->allocated.bytes, totals->allocated.span_ns);
 }
@@ -104,20 +105,21 @@ static void measure_memory(struct trace_measures *trace, const struct process_re
 
 static int measure_trace(struct trace_measures *trace, const struct process_result *process)
 {
-    SCOPED_MEMORY struct gc_totals *totals = array_new(1, sizeof(*totals));
+    SCOPED_MEMORY struct histogram *pauses = array_new(1, sizeof(*pauses));
     struct allocation_total allocation = process_allocation(process);
     uint64_t slice_ns = saturating_sub(process->last_ns, process->first_ns) / SLICES + 1;
-    int result = totals ? 0 : -ENOMEM;
+    int result = pauses ? 0 : -ENOMEM;
 
-    measure_gcs(trace->whole, &process->totals, process_watched_ns(process));
+    measure_gcs(trace->whole, &process->totals, &process->pauses, process_watched_ns(process));
     trace->whole[MEASURE_ALLOCATION_RATE] = allocation.has_rate ? (double)allocation.bytes_per_second : NAN;
     measure_memory(trace, process);
     for (uint64_t slice = 0; slice < SLICES && !result; slice++) {
         uint64_t from_ns = process->first_ns + slice * slice_ns;
         double values[MEASURE_RESIDENT];
+        struct gc_totals totals;
 
-        result = process_totals_between(process, from_ns, from_ns + slice_ns, totals);
-        measure_gcs(values, totals, process->totals.count >= SLICES ? slice_ns : 0);
+        result = process_totals_between(process, from_ns, from_ns + slice_ns, &totals, pauses);
+        measure_gcs(values, &totals, pauses, process->totals.count >= SLICES ? slice_ns : 0);
         for (enum measure measure = 0; measure < MEASURE_RESIDENT; measure++)
             if (!isnan(values[measure]))
                 trace->slices[measure].values[trace->slices[measure].count++] = values[measure];

@@ -32,7 +32,10 @@ static void split_work(struct collection *collection)
 
     for (enum mark_root root = 0; root < MARK_ROOT_COUNT; root++)
         report.marking_ns[root] = collection->roots[root].duration_ns;
-    memcpy(report.times_us, collection->times_us, sizeof(report.times_us));
+    /* .NET 8 can give 2^32 - 1 for compaction. */
+    for (enum runtime_time time = 0; time < RUNTIME_TIME_COUNT; time++)
+        report.times_us[time] =
+            collection->times_us[time] <= gc->pause_ns / NS_PER_US ? collection->times_us[time] : 0;
     collection->work =
         gc->kind == GC_BACKGROUND ? (struct work){{[WORK_BACKGROUND] = work_ns}} : work_of(&report, work_ns);
     explanation->largest_phase = work_largest(&collection->work);

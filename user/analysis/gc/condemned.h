@@ -9,6 +9,11 @@
 struct condemned_cause {
     const char *name;
     const char *words;
+    enum {
+        MAY_BE_BACKGROUND,
+        BLOCKS_FOR_MEMORY,
+        BLOCKS_TO_COMPACT,
+    } blocks;
 };
 
 /* An index below CONDEMNED_CAUSE_COUNT. */

@@ -2,6 +2,9 @@
 
 #include "base/util.h"
 
+/* To stop and restart the threads takes longer only if something is amiss. */
+#define USUAL_STOP_NS NS_PER_MS
+
 const uint64_t pause_bucket_limits_ns[PAUSE_BUCKETS] = {
     500 * NS_PER_US, NS_PER_MS,        2500 * NS_PER_US, 5 * NS_PER_MS,   10 * NS_PER_MS,
     25 * NS_PER_MS,  50 * NS_PER_MS,   100 * NS_PER_MS,  250 * NS_PER_MS, 500 * NS_PER_MS,
@@ -69,9 +72,68 @@ static void count_history(struct gc_totals *totals, const struct collection *col
     totals->most_heaps = (uint32_t)max_u64(totals->most_heaps, collection->heaps);
     totals->last_heaps = collection->heaps;
     totals->last_pause_mode = collection->pause_mode;
-    for (int generation = 0; generation < GENERATION_COUNT && collection_has_history(collection);
-         generation++)
-        totals->last_free_bytes[generation] = collection->generations[generation].free_after_bytes;
+}
+
+static void count_young(struct young_totals *young, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+
+    young->count++;
+    young->gen0_bytes += collection->generations[GEN0].objects_before_bytes / collection->heaps;
+    young->fixed_ns += work_total_ns(&collection->work) - collection->work.ns[WORK_PLAN] +
+                       min_u64(gc->suspend_ns + gc->restart_ns, USUAL_STOP_NS);
+    young->survived_bytes += gc->promoted_bytes[GEN0];
+    young->survived_again_bytes += gc->generation == GEN1 ? gc->promoted_bytes[GEN1] : 0;
+}
+
+static void count_full(struct full_totals *full, const struct collection *collection)
+{
+    const struct paired_gc *gc = &collection->gc;
+
+    full->count++;
+    full->died_bytes +=
+        saturating_sub(collection->generations[GEN2].objects_before_bytes, gc->promoted_bytes[GEN2]);
+    if (gc->kind == GC_BACKGROUND)
+        return;
+    statistic_add(&full->blocking_ns, gc->pause_ns, gc->number);
+    if (full->blocking_ns.max_number == gc->number) {
+        full->blocking_cause = condemned_cause_of(collection);
+        full->blocking_pause_mode = collection->pause_mode;
+    }
+}
+
+static void count_generations(struct gc_totals *totals, const struct collection *collection)
+{
+    const struct generation_history *generations = collection->generations;
+    const struct paired_gc *gc = &collection->gc;
+
+    for (int generation = 0; generation < GENERATION_COUNT; generation++) {
+        totals->last_free_bytes[generation] = generations[generation].free_after_bytes;
+        if (gc->generation == GEN2)
+            totals->unused_free_bytes[generation] = saturating_sub(
+                generations[generation].before_bytes, generations[generation].objects_before_bytes);
+    }
+    if (gc->generation < GEN2 && gc->reason == REASON_ALLOC_SMALL)
+        count_young(&totals->young, collection);
+    if (gc->generation == GEN2 && !reason_is_induced(gc->reason) && gc->reason != REASON_GCTRACE)
+        count_full(&totals->full, collection);
+    if (gc->kind == GC_BACKGROUND)
+        return;
+    totals->full.entered_bytes += gc->generation >= GEN1 ? gc->promoted_bytes[GEN1] : 0;
+    statistic_add(&totals->pinning.objects, gc->pinned_objects, gc->number);
+    totals->pinning.young_bytes += gc->after_bytes[GEN0] + gc->after_bytes[GEN1];
+    totals->pinning.young_free_bytes +=
+        generations[GEN0].free_after_bytes + generations[GEN1].free_after_bytes;
+}
+
+/* A GC counts all that is in the queue, but only the bytes that it had to keep itself. */
+static void count_finalizable(struct finalizer_queue *queue, const struct paired_gc *gc)
+{
+    if (gc->kind == GC_BACKGROUND)
+        return;
+    queue->rises = gc->finalizable_objects > queue->objects ? queue->rises + 1 : 0;
+    queue->objects = gc->finalizable_objects;
+    queue->most_bytes = max_u64(queue->most_bytes, gc->finalizable_bytes);
 }
 
 static void count_pause(struct gc_totals *totals, const struct paired_gc *gc)
@@ -84,7 +146,6 @@ static void count_pause(struct gc_totals *totals, const struct paired_gc *gc)
     totals->pause_ns += gc->pause_ns;
     totals->restart_ns += gc->restart_ns;
     totals->setup_ns += gc->setup_ns;
-    histogram_add(&totals->pauses, gc->pause_ns);
 }
 
 static void count_allocated(struct allocated *sum, const struct allocated *allocated)
@@ -104,8 +165,11 @@ static void count_cause(struct cause_totals *totals, const struct collection *co
     totals->explained++;
     totals->gcs[explanation->cause]++;
     totals->pause_ns[explanation->cause] += collection->gc.pause_ns;
-    for (int share = 0; share < SHARE_COUNT; share++)
+    for (int share = 0; share < SHARE_COUNT; share++) {
         totals->share_ns[share] += explanation->share_ns[share];
+        totals->longest_share_ns[share] =
+            max_u64(totals->longest_share_ns[share], explanation->share_ns[share]);
+    }
     totals->without_evidence += collection->lacks_evidence;
 }
 
@@ -142,6 +206,9 @@ void gc_totals_add(struct gc_totals *totals, const struct collection *collection
         count_growth(&totals->growth, gc);
     if (collection->heaps)
         count_history(totals, collection);
+    if (collection_has_history(collection))
+        count_generations(totals, collection);
+    count_finalizable(&totals->finalizer_queue, gc);
 }
 
 struct statistic gc_totals_of_reasons(const struct gc_totals *totals, bool (*belongs)(uint32_t reason))

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/gc/condemned.h"
-#include "analysis/gc/histogram.h"
 
 #define HIGH_MEMORY_LOAD_PERCENT 85
 #define LONG_SUSPENSION_NS 5000000
@@ -36,13 +35,48 @@ struct old_growth {
     uint64_t last_ns;
 };
 
+/* Of the young GCs that small objects triggered. */
+struct young_totals {
+    uint64_t count;
+    uint64_t gen0_bytes; /* on each heap, before them */
+    /* The time that does not grow with gen0: all but planning, which can visit each dead object, and delays.
+     */
+    uint64_t fixed_ns;
+    uint64_t survived_bytes;
+    uint64_t survived_again_bytes;
+};
+
+/* Of the gen2 GCs that nobody asked for. */
+struct full_totals {
+    uint64_t count;
+    uint64_t died_bytes;    /* in gen2 */
+    uint64_t entered_bytes; /* gen2, by any blocking GC */
+    struct statistic blocking_ns;
+    uint32_t blocking_cause; /* of the longest of those, like the next: see condemned.h */
+    uint32_t blocking_pause_mode;
+};
+
+struct pinning_totals {
+    struct statistic objects;
+    uint64_t young_bytes; /* after each GC, like the next */
+    uint64_t young_free_bytes;
+};
+
+/* The objects that waited for their finalizer after the last GC. */
+struct finalizer_queue {
+    uint64_t objects;
+    uint64_t rises;      /* in a row */
+    uint64_t most_bytes; /* that one GC kept for them */
+};
+
 /* Over the GCs that have the kernel's evidence. */
 struct cause_totals {
     uint64_t explained;
     uint64_t gcs[CAUSE_COUNT];
     uint64_t pause_ns[CAUSE_COUNT]; /* the whole pauses of those GCs */
     uint64_t share_ns[SHARE_COUNT];
-    uint64_t without_evidence; /* GCs, in a trace that should have it for each */
+    uint64_t longest_share_ns[SHARE_COUNT]; /* of one GC */
+    uint64_t without_evidence;              /* GCs, in a trace that should have it for each */
 };
 
 /* A zeroed struct is empty. */
@@ -53,7 +87,6 @@ struct gc_totals {
     uint64_t pause_ns;
     uint64_t restart_ns;
     uint64_t setup_ns;
-    struct histogram pauses;
     uint64_t pause_buckets[GEN2 + 1][PAUSE_BUCKETS]; /* each pause is in the first that it fits */
     struct allocated allocated;
     struct cause_totals causes;
@@ -74,10 +107,15 @@ struct gc_totals {
     uint32_t fewest_heaps;
     uint32_t most_heaps;
     struct old_growth growth;
+    struct young_totals young;
+    struct full_totals full;
+    struct pinning_totals pinning;
+    struct finalizer_queue finalizer_queue;
 
     /* From the last GC that said. */
     uint64_t last_after_bytes[GENERATION_COUNT];
     uint64_t last_free_bytes[GENERATION_COUNT];
+    uint64_t unused_free_bytes[GENERATION_COUNT]; /* before the last gen2 GC */
     uint64_t last_committed_bytes;
     uint32_t last_heaps;
     uint32_t last_pause_mode;

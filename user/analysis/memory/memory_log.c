@@ -59,7 +59,10 @@ static int take_sample(struct memory_log *log, struct payload payload, size_t ma
 {
     struct memory_sample sample = memory_sample_of(payload);
     struct clr_Memory texts = clr_read_Memory(&payload);
+    const struct memory_sample *earlier = log->samples ? &log->sample : &sample;
 
+    log->earlier.spare_bytes = earlier->areas[AREA_GC_SPARE].resident_bytes;
+    log->earlier.waiting_for_finalizer = earlier->gc.waiting_for_finalizer;
     sample.taken_ns = max_u64(sample.taken_ns, log->sample.taken_ns);
     log->samples++;
     log->sample = sample;

@@ -55,6 +55,10 @@ struct memory_log {
     uint64_t samples;
     struct memory_sample sample;
     struct account account;
+    struct {
+        uint64_t spare_bytes;
+        uint64_t waiting_for_finalizer;
+    } earlier;    /* of the sample before the last, or of the only one */
     char *cgroup; /* these two are NULL if there is none */
     char *allocator;
     struct large_mappings largest;

@@ -82,6 +82,11 @@ static void forget_samples(struct allocations *allocations)
     allocations->lifetimes = (struct lifetimes){0};
 }
 
+static bool follows_objects(const struct allocations *allocations)
+{
+    return allocations->result->options.live || allocations->result->options.follows_objects;
+}
+
 static int take_sample(struct allocations *allocations, const struct event *event)
 {
     uint32_t key = event->type->key;
@@ -99,7 +104,7 @@ static int take_sample(struct allocations *allocations, const struct event *even
     site = type ? count(allocations, event, type, min_u64(sample.heap, HEAP_PINNED), sample.bytes) : NULL;
     if (!site)
         return -ENOMEM;
-    return allocations->result->options.live && sample.address
+    return follows_objects(allocations) && sample.address
                ? lifetimes_track(&allocations->lifetimes, sample.address, sample.heap != HEAP_SMALL,
                                  sample.bytes, &site->fates)
                : 0;
@@ -125,7 +130,7 @@ int allocations_take(struct allocations *allocations, const struct event *event)
         return take_sample(allocations, event);
     if (event->type->key == EVENT_NativeAllocation)
         return take_native_sample(allocations, event);
-    if (allocations->result->options.live && lifetimes_take(&allocations->lifetimes, event))
+    if (follows_objects(allocations) && lifetimes_take(&allocations->lifetimes, event))
         return -ENOMEM;
     if (event->type->key != EVENT_GCTriggered)
         return native_lifetimes_take(&allocations->native, event)
@@ -135,47 +140,78 @@ int allocations_take(struct allocations *allocations, const struct event *event)
     return count(allocations, event, NULL, HEAP_SMALL, 0) ? 0 : -ENOMEM;
 }
 
-static int add_site(struct allocations *allocations, const struct raw_site_key *key, enum site_list list,
-                    struct sampled weight)
+static void weigh(struct profile *profile, const struct raw_site *site, const struct site *path)
 {
-    struct allocation_profile *result = allocations->result;
-    struct place *places[MAX_FRAMES];
-    int depth = call_stacks_name(&allocations->stacks, key->stack, &result->stacks,
-                                 result->options.raw_frames, places);
-    struct site path = {list, key->type, key->heap, (size_t)depth, {.places = places}, weight};
+    uint64_t weights[SET_COUNT] = {0};
 
-    if (depth < 0)
-        return depth;
-    if (list == LIST_MAIN)
-        sampled_add(&result->unfiltered, &weight);
-    return profile_filter_takes(&result->options.filter, &path) ? profile_add(&result->stacks, &path) : 0;
+    if (!path->type) {
+        weights[SET_COLLECTS] = site->all.samples;
+    } else if (path->heap == HEAP_NATIVE) {
+        weights[SET_NATIVE_ALIVE] = site->native_alive.bytes;
+    } else {
+        weights[SET_ALL] = site->all.bytes;
+        weights[SET_LARGE] = path->heap == HEAP_LARGE ? site->all.bytes : 0;
+        weights[SET_PINNED] = path->heap == HEAP_PINNED ? site->all.bytes : 0;
+        weights[SET_SURVIVORS] = site->fates.alive.bytes + site->fates.promoted.bytes;
+        weights[SET_DIED_OLD] = path->heap == HEAP_SMALL ? site->fates.died_old.bytes : 0;
+    }
+    profile_weigh(profile, path, weights);
 }
 
-static int add_tally(struct allocations *allocations, const struct raw_site_key *key, enum site_list list,
-                     struct tally tally, double scale)
+static int add_path(struct allocation_profile *result, struct site path, enum site_list list,
+                    struct sampled sum)
 {
-    return tally.samples ? add_site(allocations, key, list,
-                                    (struct sampled){.bytes = scale_bytes(tally.bytes, scale),
-                                                     .samples = tally.samples})
-                         : 0;
+    path.list = list;
+    path.sum = sum;
+    if (list == LIST_MAIN)
+        sampled_add(&result->unfiltered, &sum);
+    return sum.samples && profile_filter_takes(&result->options.filter, &path)
+               ? profile_add(&result->stacks, &path)
+               : 0;
+}
+
+static struct sampled scaled(struct tally tally, double scale)
+{
+    return (struct sampled){.bytes = scale_bytes(tally.bytes, scale), .samples = tally.samples};
+}
+
+static bool has_something_to_show(const struct profile_options *options, const struct raw_site_key *key,
+                                  const struct raw_site *site)
+{
+    if ((key->heap == HEAP_NATIVE) != options->native)
+        return false;
+    if (!options->live || !key->type)
+        return site->all.samples;
+    return options->native
+               ? site->native_alive.samples
+               : site->fates.alive.samples + site->fates.died_old.samples + site->fates.promoted.samples;
 }
 
 static int add_raw_site(struct allocations *allocations, const struct raw_site *site, double scale)
 {
-    const struct profile_options *options = &allocations->result->options;
+    struct allocation_profile *result = allocations->result;
+    const struct profile_options *options = &result->options;
     const struct raw_site_key *key = map_key_of(site, &(size_t){0});
+    struct place *places[MAX_FRAMES];
+    struct site path = {.type = key->type, .heap = key->heap, .places = places};
+    int depth;
 
-    if ((key->heap == HEAP_NATIVE) != options->native)
+    if (!has_something_to_show(options, key, site))
         return 0;
+    depth = call_stacks_name(&allocations->stacks, key->stack, &result->stacks, options->raw_frames, places);
+    if (depth < 0)
+        return depth;
+    path.depth = (size_t)depth;
+    weigh(&result->stacks, site, &path);
     if (!key->type)
-        return add_tally(allocations, key, LIST_COLLECTS, site->all, 1);
+        return add_path(result, path, LIST_COLLECTS, scaled(site->all, 1));
     if (!options->live)
-        return add_tally(allocations, key, LIST_MAIN, site->all, options->native ? 1 : scale);
+        return add_path(result, path, LIST_MAIN, scaled(site->all, options->native ? 1 : scale));
     if (options->native)
-        return site->native_alive.samples ? add_site(allocations, key, LIST_MAIN, site->native_alive) : 0;
-    return add_tally(allocations, key, LIST_MAIN, site->fates.alive, scale)
-               ?: add_tally(allocations, key, LIST_DIED, site->fates.died_old, scale)
-               ?: add_tally(allocations, key, LIST_PROMOTED, site->fates.promoted, scale);
+        return add_path(result, path, LIST_MAIN, site->native_alive);
+    return add_path(result, path, LIST_MAIN, scaled(site->fates.alive, scale))
+               ?: add_path(result, path, LIST_DIED, scaled(site->fates.died_old, scale))
+               ?: add_path(result, path, LIST_PROMOTED, scaled(site->fates.promoted, scale));
 }
 
 int allocations_finish(struct allocations *allocations, double scale, uint64_t end_ns)

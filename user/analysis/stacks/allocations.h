@@ -18,7 +18,8 @@ struct profile_options {
     /* Count only the samples that are alive, and list apart the objects that died old or that no full GC has
      * examined. */
     bool live;
-    bool native; /* a trace that has only native samples gives those anyway */
+    bool follows_objects; /* to weigh the sets of survivors, without `live` */
+    bool native;          /* a trace that has only native samples gives those anyway */
     bool raw_frames;
     bool keeps_paths;
     struct profile_filter filter; /* its texts outlive the result */

@@ -66,9 +66,19 @@ void sampled_add(struct sampled *sum, const struct sampled *more)
     sum->oldest_ns = max_u64(sum->oldest_ns, more->oldest_ns);
 }
 
-static void charge(struct profile *profile, const struct site *path)
+static struct place *charged_place(const struct site *path)
 {
     struct place *charged = NULL;
+
+    for (size_t i = 0; i < path->depth; i++)
+        if (!charged || path->places[i]->frame->code > charged->frame->code)
+            charged = path->places[i];
+    return charged;
+}
+
+static void charge(struct profile *profile, const struct site *path)
+{
+    struct place *charged = charged_place(path);
 
     profile->additions++;
     for (size_t i = 0; i < path->depth; i++) {
@@ -76,13 +86,42 @@ static void charge(struct profile *profile, const struct site *path)
 
         frame->inclusive_bytes += frame->last_counted == profile->additions ? 0 : path->sum.bytes;
         frame->last_counted = profile->additions;
-        if (!charged || frame->code > charged->frame->code)
-            charged = path->places[i];
     }
     if (charged) {
         sampled_add(&charged->frame->own, &path->sum);
         charged->own_bytes += path->sum.bytes;
     }
+}
+
+void profile_weigh(struct profile *profile, const struct site *path, const uint64_t weights[SET_COUNT])
+{
+    struct place *charged = charged_place(path);
+
+    for (enum sample_set set = 0; set < SET_COUNT; set++) {
+        profile->set_weights[set] += weights[set];
+        if (charged && charged->frame->code != FRAME_MARK)
+            charged->frame->set_weights[set] += weights[set];
+    }
+}
+
+static bool weighs_more(const struct frame *first, const struct frame *second, enum sample_set set)
+{
+    return (descending(first->set_weights[set], second->set_weights[set])
+                ?: strcmp(first->name, second->name)) < 0;
+}
+
+const struct frame *profile_next_in_set(const struct profile *profile, enum sample_set set,
+                                        const struct frame *previous)
+{
+    const struct frame *next = NULL;
+    const struct frame *frame;
+
+    for (size_t i = 0; i < ARRAY_SIZE(profile->frames_by_name); i++)
+        map_for_each (&profile->frames_by_name[i], frame)
+            if (frame->set_weights[set] && (!previous || weighs_more(previous, frame, set)) &&
+                (!next || weighs_more(frame, next, set)))
+                next = frame;
+    return next;
 }
 
 static void count(struct profile *profile, const struct site *path)

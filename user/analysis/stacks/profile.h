@@ -26,10 +26,24 @@ struct sampled {
     uint64_t oldest_ns;
 };
 
+/* The sets of samples that a finding can be about. */
+enum sample_set {
+    SET_NONE,
+    SET_ALL,
+    SET_LARGE,
+    SET_PINNED,
+    SET_SURVIVORS,
+    SET_DIED_OLD,
+    SET_NATIVE_ALIVE,
+    SET_COLLECTS, /* weighed by their number, and the others by bytes */
+    SET_COUNT,
+};
+
 /* A method or function. Those of one profile that have the same name are the same pointer. */
 struct frame {
     const char *name;
     enum frame_code code;
+    uint64_t set_weights[SET_COUNT]; /* what is charged to it of each */
     /* Of LIST_MAIN. */
     struct sampled own; /* what is charged to it */
     uint64_t inclusive_bytes;
@@ -93,7 +107,8 @@ struct profile {
     struct place **lines; /* likewise: the lines of source that have any */
     size_t line_count;
     uint64_t heap_bytes[HEAP_COUNT]; /* of LIST_MAIN */
-    uint64_t frames;                 /* over all samples */
+    uint64_t set_weights[SET_COUNT];
+    uint64_t frames; /* over all samples */
     uint64_t unknown_frames;
 
     bool keeps_paths;
@@ -118,6 +133,13 @@ struct place *profile_place(struct profile *profile, const struct place *like);
  * return 0 or -ENOMEM. */
 int profile_add(struct profile *profile, const struct site *path);
 int profile_finish(struct profile *profile);
+
+/* Charges a path's weight in each set to its method. */
+void profile_weigh(struct profile *profile, const struct site *path, const uint64_t weights[SET_COUNT]);
+/* The method that weighs most in the set, of those that come after `previous`, which may be NULL. Returns
+ * NULL if there is none. */
+const struct frame *profile_next_in_set(const struct profile *profile, enum sample_set set,
+                                        const struct frame *previous);
 
 void profile_free(struct profile *profile);
 

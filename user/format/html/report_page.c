@@ -5,6 +5,7 @@
 #include "base/stream.h"
 #include "format/html/html.h"
 #include "format/html/html_sections.h"
+#include "view/checks.h"
 #include "view/columns.h"
 #include "view/finding_text.h"
 #include "view/memory_sections.h"
@@ -37,19 +38,47 @@ static struct json_object *json_column(const struct column *column)
     return object;
 }
 
+static void add_detail(void *details, const char *label, const char *text)
+{
+    json_append(details, html_texts((const char *[]){label, text}, 2));
+}
+
+static void add_check(void *details, const char *subject, const char *lack)
+{
+    char text[256];
+
+    snprintf(text, sizeof(text), "%s%s%s", subject, lack ? ": " : "", lack ?: "");
+    add_detail(details, lack ? "Not judged" : "Checked", text);
+}
+
+/* Returns its list of details. */
+static struct json_object *add_finding(struct json_object *array, const char *title, const char *evidence)
+{
+    struct json_object *finding = json_object_new_object();
+    struct json_object *details = json_object_new_array();
+
+    json_put_text(finding, "title", title);
+    json_put_text(finding, "evidence", evidence);
+    json_put(finding, "details", details);
+    json_append(array, finding);
+    return details;
+}
+
 static struct json_object *json_findings(const struct process_result *process, enum page_scope scope)
 {
     struct json_object *array = json_object_new_array();
     struct finding findings[FINDING_KINDS];
-    size_t count = (scope == PAGE_OF_MEMORY ? memory_findings_of : findings_of)(process, findings);
+    size_t count = findings_of(process, scope == PAGE_OF_MEMORY, findings);
 
     for (size_t i = 0; i < count; i++) {
-        SCOPED_MEMORY char *evidence = finding_text(&findings[i]);
+        SCOPED_MEMORY char *evidence = finding_text(&findings[i], findings[i].sentence);
 
-        json_append(
-            array,
-            html_texts((const char *[]){findings[i].kind->title, evidence ?: "", findings[i].advice}, 3));
+        finding_each_detail(&findings[i], process, add_detail,
+                            add_finding(array, findings[i].kind->title, evidence ?: ""));
     }
+    if (!count)
+        checks_each(process, scope == PAGE_OF_MEMORY, add_check,
+                    add_finding(array, "Nothing stands out", ""));
     return array;
 }
 

@@ -1,11 +1,10 @@
 #include "format/json/json_lines.h"
 
-#include "base/scope.h"
 #include "base/units.h"
 #include "format/json/json_causes.h"
 #include "format/json/json_fields.h"
+#include "format/json/json_findings.h"
 #include "format/json/json_memory.h"
-#include "view/finding_text.h"
 #include "view/payload.h"
 
 struct json_object *json_description(uint32_t pid, const struct description *description, const char *why_not)
@@ -26,11 +25,16 @@ struct json_object *json_description(uint32_t pid, const struct description *des
 static int write_process(void *context, const struct process_result *process)
 {
     const struct lines *lines = context;
-    struct json_object *line = json_description(process->pid, &process->description, NULL);
+    const struct description *description = &process->description;
+    struct json_object *line = json_description(process->pid, description, NULL);
 
-    json_put_text(line, "gc_mode", name_of(&gc_mode_names, process->description.mode));
-    json_put_known(line, "server_heaps", process->description.server_heaps,
-                   process->description.server_heaps);
+    json_put_text(line, "gc_mode", name_of(&gc_mode_names, description->mode));
+    json_put_known(line, "server_heaps", description->server_heaps, description->server_heaps);
+    json_put_known(line, "cpus", description->cpus, description->cpus);
+    json_put_known(line, "cpu_limit_millicores", description->cpu_limit_millicores,
+                   description->cpu_limit_millicores);
+    json_put_known(line, "memory_limit_bytes", description->memory_limit_bytes,
+                   description->memory_limit_bytes);
     json_put(line, "missing_evidence", json_missing_evidence(process));
     return json_write(lines->out, line);
 }
@@ -104,35 +108,6 @@ static int write_ongoing(void *context, const struct process_result *process,
     return json_write(lines->out, line);
 }
 
-static struct json_object *json_settings(const struct finding_kind *kind)
-{
-    struct json_object *settings = json_object_new_object();
-
-    for (size_t i = 0; i < MAX_SETTINGS && kind->settings[i].name; i++)
-        json_put_text(settings, kind->settings[i].name, kind->settings[i].value);
-    return settings;
-}
-
-static void write_findings(const struct lines *lines, const struct process_result *process)
-{
-    struct finding findings[FINDING_KINDS];
-    size_t count = (lines->only_memory ? memory_findings_of : findings_of)(process, findings);
-
-    for (size_t i = 0; i < count; i++) {
-        struct json_object *line = json_process_line("finding", process->pid);
-        SCOPED_MEMORY char *evidence = finding_text(&findings[i]);
-
-        json_put_text(line, "name", findings[i].kind->name);
-        json_put_text(line, "title", findings[i].kind->title);
-        json_put_text(line, "evidence", evidence);
-        json_put_text(line, "advice", findings[i].advice);
-        json_put(line, "settings", json_settings(findings[i].kind));
-        json_put_known(line, "cost_ns", findings[i].kind->rank == RANK_BY_TIME, findings[i].cost);
-        json_put_known(line, "cost_bytes", findings[i].kind->rank == RANK_BY_BYTES, findings[i].cost);
-        json_write(lines->out, line);
-    }
-}
-
 static void write_object_counts(const struct lines *lines, const struct process_result *process)
 {
     const struct object_counts *object_counts = &process->object_counts;
@@ -180,9 +155,10 @@ static int write_summary(void *context, const struct process_result *process)
     write_object_counts(lines, process);
     json_write_memory_details(lines->out, process);
     if (lines->findings)
-        write_findings(lines, process);
+        json_write_findings(lines->out, process, lines->only_memory);
     json_put_fields(line, &process_fields, &(struct subject){.process = process});
     json_put_cause_totals(line, process);
+    json_put(line, "settings", json_gc_settings(&process->settings));
     return json_write(lines->out, line);
 }
 

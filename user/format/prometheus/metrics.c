@@ -3,17 +3,28 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "analysis/advice/findings.h"
+#include "analysis/recent.h"
 #include "base/units.h"
 #include "base/util.h"
 #include "format/prometheus/exposition.h"
 #include "view/fields.h"
 
-/* Of one process. All its figures are in its result. */
+/* Findings are of the last one to two of these, so that one goes when its cause has. */
+#define FINDINGS_INTERVAL_NS (300 * NS_PER_S)
+
+/* Of one process. */
 struct series {
     const struct process_result *process;
     char *labels;
     char *description;       /* more labels */
     uint64_t pause_began_ns; /* on the monotonic clock, which unlike the time of day never jumps */
+    struct recent recent;
+    struct {
+        const struct finding_kind *kind;
+        uint64_t cost;
+    } findings[FINDING_KINDS]; /* as of this scrape */
+    size_t finding_count;
 };
 
 static char *labels_of(const struct process_result *process, bool all)
@@ -45,9 +56,31 @@ static int take_start(void *context, const struct process_result *process)
     if (!series)
         return -ENOMEM;
     series->process = process;
+    series->recent.interval_ns = FINDINGS_INTERVAL_NS;
     series->labels = labels_of(process, false);
     series->description = labels_of(process, true);
     return series->labels && series->description ? 0 : -ENOMEM;
+}
+
+/* Samples of memory come also while no GC does. */
+static int take_event(void *context, const struct process_result *process, const struct event *event)
+{
+    struct series *series = event->type->key == EVENT_GCStart || event->type->key == EVENT_Memory
+                                ? map_find(&((struct metrics *)context)->series, process->pid)
+                                : NULL;
+
+    if (series)
+        recent_advance(&series->recent, process);
+    return 0;
+}
+
+static int take_collection(void *context, const struct process_result *process,
+                           const struct collection *collection)
+{
+    struct series *series = map_find(&((struct metrics *)context)->series, process->pid);
+
+    recent_add(&series->recent, collection);
+    return 0;
 }
 
 static int take_ongoing(void *context, const struct process_result *process,
@@ -77,8 +110,12 @@ static int take_end(void *context, const struct process_result *process)
 
 struct observer metrics_observer(struct metrics *metrics)
 {
-    return (struct observer){
-        .started = take_start, .ongoing = take_ongoing, .ended = take_end, .context = metrics};
+    return (struct observer){.started = take_start,
+                             .event = take_event,
+                             .collection = take_collection,
+                             .ongoing = take_ongoing,
+                             .ended = take_end,
+                             .context = metrics};
 }
 
 static void write_samples(const struct family *family, const struct field *field, const struct series *series)
@@ -146,6 +183,53 @@ static bool has_memory_sample(const struct process_result *process)
     return process->memory.samples != 0;
 }
 
+static void find(struct series *series)
+{
+    struct finding findings[FINDING_KINDS];
+    struct process_result view;
+    size_t count;
+
+    recent_view(&series->recent, series->process, &view);
+    count = findings_of(&view, false, findings);
+    series->finding_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        series->findings[series->finding_count].kind = findings[i].kind;
+        series->findings[series->finding_count].cost = findings[i].cost;
+        series->finding_count += findings[i].kind != &finding_no_gcs;
+    }
+}
+
+static void write_costs(const struct metrics *metrics, struct family family, enum rank rank)
+{
+    const struct series *series;
+
+    map_for_each (&metrics->series, series)
+        for (size_t i = 0; i < series->finding_count; i++)
+            if (series->findings[i].kind->rank == rank)
+                family_sample(&family, "", series->labels, series->findings[i].cost, "finding",
+                              series->findings[i].kind->name, NULL);
+}
+
+static void write_findings(const struct metrics *metrics, FILE *out)
+{
+    struct family family =
+        family_begin(out, "gctrace_finding", "gauge", "A finding of the last five to ten minutes.");
+    struct series *series;
+
+    map_for_each (&metrics->series, series) {
+        find(series);
+        for (size_t i = 0; i < series->finding_count; i++)
+            family_sample(&family, "", series->labels, 1, "finding", series->findings[i].kind->name, NULL);
+    }
+    write_costs(metrics,
+                family_begin(out, "gctrace_finding_cost_seconds", "gauge",
+                             "The pause time that a finding has cost in those minutes."),
+                RANK_BY_TIME);
+    write_costs(metrics,
+                family_begin(out, "gctrace_finding_cost_bytes", "gauge", "The memory that a finding costs."),
+                RANK_BY_BYTES);
+}
+
 void metrics_write(const struct metrics *metrics, FILE *out)
 {
     struct family family = family_begin(out, "gctrace_process_info", "gauge", "A process that is traced.");
@@ -157,6 +241,7 @@ void metrics_write(const struct metrics *metrics, FILE *out)
     write_fields(metrics, out, &cause_total_fields, process_wants_evidence);
     write_fields(metrics, out, &memory_fields, has_memory_sample);
     write_histograms(metrics, out);
+    write_findings(metrics, out);
     family = family_begin(out, "gctrace_gc_current_pause_seconds", "gauge",
                           "How long the present pause has lasted, if that is over a second.");
     map_for_each (&metrics->series, series)

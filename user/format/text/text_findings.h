@@ -1,11 +1,11 @@
-/* Findings as text. */
+/* A process's findings as text, or what was checked if it has none. */
 #pragma once
 
 #include <stdio.h>
 
-#include "analysis/advice/findings.h"
+#include "analysis/result.h"
 
-void findings_write_text(FILE *out, const struct finding *findings, size_t count);
+void findings_write_text(FILE *out, const struct process_result *process, bool only_memory);
 
-/* All of a process's; or if it has none, what that rests on. */
-void findings_write_all_text(FILE *out, const struct process_result *process);
+/* Only their titles, for the top of a long text that ends with them. */
+void findings_write_titles(FILE *out, const struct process_result *process);

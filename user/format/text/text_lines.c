@@ -173,7 +173,7 @@ static int write_summary(void *context, const struct process_result *process)
     summary_write_causes(lines->out, process);
     summary_write_losses(lines->out, process);
     if (lines->findings)
-        findings_write_all_text(lines->out, process);
+        findings_write_text(lines->out, process, false);
     lines->heading_written = false;
     return stream_result(lines->out);
 }

@@ -95,13 +95,10 @@ int memory_write_text(FILE *out, const struct process_result *process)
 {
     struct text_table table = {.out = out};
     struct section_sink sink = text_table_sink(&table);
-    struct finding findings[FINDING_KINDS];
-    size_t count = memory_findings_of(process, findings);
 
     summary_write_header(out, process);
-    if (count)
-        findings_write_text(out, findings, count);
     memory_sections_write(process, &sink);
+    findings_write_text(out, process, true);
     return stream_result(out);
 }
 
@@ -109,15 +106,17 @@ int report_write_text(FILE *out, const struct process_result *process)
 {
     struct text_table table = {.out = out};
     struct section_sink sink = text_table_sink(&table);
+    int result = 0;
 
     summary_write_header(out, process);
-    findings_write_all_text(out, process);
+    findings_write_titles(out, process);
     summary_write_totals(out, process);
     summary_write_losses(out, process);
     sections_write(process, &sink);
-    if (!process->gcs.file)
-        return stream_result(out);
-    return write_gcs(out, process, TABLE_MAIN, "Each GC, in the order of their ends")
+    if (process->gcs.file)
+        result = write_gcs(out, process, TABLE_MAIN, "Each GC, in the order of their ends")
         ?: write_gcs(out, process, TABLE_CAUSES, "The cause and breakdown of each GC's pause")
         ?: write_gcs(out, process, TABLE_GENERATIONS, "The generations after each GC: size, survival and fragmentation; and what it found");
+    findings_write_text(out, process, false);
+    return result ?: stream_result(out);
 }

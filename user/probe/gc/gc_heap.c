@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "base/util.h"
 #include "probe/runtime/own_memory.h"
@@ -17,6 +18,7 @@
 #define GET_MEMORY_INFO 12
 #define GET_LAST_GC_START_TIME 50
 #define GET_NOW 52
+#define ENUMERATE_CONFIGURATION_VALUES 80
 #define GET_GENERATION_BUDGET 85
 
 #define SEARCHED_ENTRIES 64
@@ -87,13 +89,50 @@ static void get_memory_info(struct com_object *gc, struct gc_figures *figures)
     }
 }
 
-struct gc_figures gc_heap_figures(struct gc_heap *heap, struct com_object *info, unsigned runtime_major)
+static struct com_object *object_of(struct gc_heap *heap, struct com_object *info, unsigned runtime_major)
 {
     struct com_object *gc = atomic_load(&heap->object);
-    struct gc_figures figures = {0};
 
     if (!gc && runtime_major >= FIRST_KNOWN_RUNTIME && runtime_major <= LAST_KNOWN_RUNTIME)
         atomic_store(&heap->object, gc = find_object(info));
+    return gc;
+}
+
+static void take_setting(struct gc_setting_values *settings, const char *name, const char *property, int type,
+                         uint64_t value)
+{
+    static const char *const names[] = {
+#define SETTING(id, name, unit, gc_name, ...) gc_name,
+#include "gctrace/gc_settings.def"
+    };
+
+    (void)property;
+    (void)type;
+    for (enum gc_setting setting = 0; setting < GC_SETTING_COUNT; setting++) {
+        if (!strcmp(name, names[setting])) {
+            settings->known |= 1U << setting;
+            settings->values[setting] = value;
+        }
+    }
+}
+
+struct gc_setting_values gc_heap_settings(struct gc_heap *heap, struct com_object *info,
+                                          unsigned runtime_major)
+{
+    struct com_object *gc = object_of(heap, info, runtime_major);
+    struct gc_setting_values settings = {0};
+
+    if (gc)
+        GC_METHOD(gc, ENUMERATE_CONFIGURATION_VALUES, void *, __typeof__(take_setting) *)
+    (gc, &settings, take_setting);
+    return settings;
+}
+
+struct gc_figures gc_heap_figures(struct gc_heap *heap, struct com_object *info, unsigned runtime_major)
+{
+    struct com_object *gc = object_of(heap, info, runtime_major);
+    struct gc_figures figures = {0};
+
     if (!gc)
         return figures;
     get_memory_info(gc, &figures);

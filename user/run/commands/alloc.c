@@ -118,6 +118,11 @@ static int profile_live(struct profiling *profiling)
     live->has_result = &profiling->usable;
     live->trace.options.wants = WANT_STACKS;
     live->trace.symbolizer.profiles = true;
+    /* A capture is to have all that a report can use. */
+    if (live->capture.path) {
+        live->trace.options.causes = true;
+        live->trace.options.memory = USUAL_MEMORY_SAMPLING;
+    }
     if (profile->native)
         ask_for_native_samples(&live->trace.options);
     else

@@ -94,7 +94,8 @@ static int write_reports(struct report_options *options, int fd, struct output_f
     struct report report = {.text = shows_lines(options) || page || timeline_file ? NULL : stdout,
                             .page = page};
     struct analysis analysis = {.counts_objects = true,
-                                .profiles_allocations = report.text || page,
+                                .profiles_allocations = report.text || page || shows_lines(options),
+                                .profile.follows_objects = true,
                                 .logs_gcs = report.text || page,
                                 .least_logged_pause_ns = options->lines.min_pause_ns,
                                 .results = {write_report, &report}};

@@ -20,6 +20,9 @@ int run_main(struct run_options *options)
     live->streams = true;
     live->trace.options.memory = USUAL_MEMORY_SAMPLING;
     live->trace.analysis.counts_objects = options->lines.json;
+    /* Only a trace that is recorded has stacks. Its findings name the methods that its report will. */
+    live->trace.analysis.profiles_allocations = live->capture.path != NULL;
+    live->trace.analysis.profile.follows_objects = true;
     analysis_observe(&live->trace.analysis, &lines);
     return live_run(live);
 }

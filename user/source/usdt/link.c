@@ -243,6 +243,9 @@ static int take_message(struct link *link, const union control_any *any, struct 
     case CONTROL_GC_FIGURES:
         sampler_take_figures(&link->sampler, &message->figures);
         break;
+    case CONTROL_GC_SETTINGS:
+        settings_take_answer(&link->settings, &message->settings);
+        break;
     case CONTROL_FLUSHED:
         link->flushed = true;
         break;
@@ -495,7 +498,9 @@ int link_advance(struct link *link)
     if (result || !link->described)
         return result;
     held_before = link->order.heap.count;
-    result = note_changes(link) ?: sample_memory(link, false);
+    if (settings_must_ask(&link->settings, &link->proc))
+        send_message(link, &(struct control_message){.type = CONTROL_ASK_SETTINGS});
+    result = settings_report(&link->settings, origin_now(link)) ?: note_changes(link) ?: sample_memory(link, false);
     /* An idle process sends no mark by itself. */
     if (link->order.heap.count > held_before || link->needs_mark)
         send_message(link, &(struct control_message){.type = CONTROL_MARK});
@@ -519,7 +524,7 @@ int link_finish(struct link *link)
     bool was_killed;
 
     if (!result)
-        result = note_changes(link) ?: sample_memory(link, true) ?: report_forcing(link);
+        result = settings_report(&link->settings, origin_now(link)) ?: note_changes(link) ?: sample_memory(link, true) ?: report_forcing(link);
     if (!result)
         result = pause_records_release(&link->pauses, &stream, UINT64_MAX);
     if (!result)

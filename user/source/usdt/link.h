@@ -9,6 +9,7 @@
 #include "source/memory/sampler.h"
 #include "source/usdt/control_socket.h"
 #include "source/usdt/order.h"
+#include "source/usdt/settings.h"
 #include "target/container.h"
 
 /* Something that the library does for this trace, and that is of little use with a hole. */
@@ -29,6 +30,7 @@ struct link {
     struct order order;
     struct pause_records pauses;
     struct sampler sampler;
+    struct settings_question settings;
     char *command;
     char *name;
 

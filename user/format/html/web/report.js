@@ -4,8 +4,9 @@
 
 /**
  * @typedef {{title: string, unit: string, decimals: number, words: string[] | null}} Column
- * @typedef {{header: string, totals: string, losses: string, complete: boolean, findings: string[][],
+ * @typedef {{header: string, totals: string, losses: string, complete: boolean, findings: Finding[],
  *            sections: Section[], columns: Column[], only_memory: boolean, memory: Memory}} Head
+ * @typedef {{title: string, evidence: string, details: string[][]}} Finding
  * @typedef {{names: string[], rows: number[][]}} Memory A row has a sample's time in milliseconds, the limit or 0,
  *     and the bytes of each name.
  * @typedef {{head: Head, values: number[]}} ProcessData The values are row by row, as whole numbers in units of
@@ -331,8 +332,9 @@ function charts(gcs) {
 function showProcess(data) {
   const { header, totals, losses, complete, findings, sections, memory, only_memory: onlyMemory } = data.head;
   const gcs = new Collections(data);
-  const cards = findings.map(([title, evidence, advice]) =>
-    element("div", "", element("strong", "", title), element("p", "", evidence), element("p", "note", advice)));
+  const cards = findings.map(({ title, evidence, details }) =>
+    element("div", "", element("strong", "", title), element("p", "", evidence),
+      ...details.map(([label, text]) => element("p", "note", `${label}: ${text}`))));
   document.body.append(element("section", "",
     element("h1", "", header),
     element("div", "cards", ...cards),
