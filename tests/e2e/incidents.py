@@ -202,7 +202,7 @@ HEALTHY: dict[str, tuple[str, Callable[[Path, int], list[Line]]]] = {
         "the same with workstation GC",
         lambda *where: trace_service(*where, {"DOTNET_gcServer": "0"}),
     ),
-    "idle": ("a process that does nothing", Program("Idle", {}).trace),
+    "light": ("a light load", Program("LightLoad", {}).trace),
     "steady": ("a steady load", Program("Steady", {}).trace),
     "steady-server": ("the same with Server GC", Program("Steady", SERVER).trace),
     "steady-container": ("the same in 256 MiB and one CPU", Program("Steady", {}, {}, 256, 100).trace),

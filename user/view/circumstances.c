@@ -17,7 +17,8 @@ static struct shown show_setting(enum gc_setting index, struct setting setting)
 
 static struct circumstance circumstance_of_setting(enum gc_setting index, struct setting setting)
 {
-    static const char *const sources[] = {[SOURCE_DEFAULT] = "default",
+    static const char *const sources[] = {[SOURCE_UNKNOWN] = "unknown",
+                                          [SOURCE_DEFAULT] = "default",
                                           [SOURCE_ENVIRONMENT] = "the environment",
                                           [SOURCE_RUNTIMECONFIG] = "runtimeconfig.json",
                                           [SOURCE_CONTAINER] = "the container's limit"};
@@ -28,7 +29,7 @@ static struct circumstance circumstance_of_setting(enum gc_setting index, struct
 
 static struct circumstance plain(const char *name, const char *title, struct shown value)
 {
-    return (struct circumstance){.name = name, .title = title, .value = value};
+    return (struct circumstance){.name = name, .title = title, .value = value, .source = {"-"}};
 }
 
 struct circumstance circumstance_of(const struct process_result *process, unsigned index)

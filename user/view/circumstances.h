@@ -20,7 +20,7 @@ struct circumstance {
     const char *name;
     const char *title;
     struct shown value;  /* empty if it is not known */
-    struct shown source; /* where it was set, or empty */
+    struct shown source; /* where it was set */
 };
 
 /* The index is one of those above, or an enum gc_setting. */

@@ -174,7 +174,7 @@ static void write_handles(const struct object_counts *object_counts, const struc
 static void write_limit(const struct section_sink *sink, const char *name, uint64_t bytes)
 {
     if (bytes)
-        ROW(sink, name, BYTES_TEXT(bytes), "");
+        ROW(sink, name, BYTES_TEXT(bytes), "-");
 }
 
 static void write_settings(const struct process_result *process, const struct section_sink *sink)
@@ -192,9 +192,9 @@ static void write_settings(const struct process_result *process, const struct se
     write_limit(sink, "large object threshold", rundown->LOHThreshold);
     write_limit(sink, "physical memory, as configured", rundown->PhysicalMemoryConfig);
     if (rundown->HighMemPercentConfig)
-        ROW(sink, "high memory load, as configured", show_percent(rundown->HighMemPercentConfig).text, "");
+        ROW(sink, "high memory load, as configured", show_percent(rundown->HighMemPercentConfig).text, "-");
     if (rundown->BitSettings & RUNDOWN_LARGE_PAGES)
-        ROW(sink, "large pages", "on", "");
+        ROW(sink, "large pages", "on", "-");
     END(sink,
         process->settings.of[SETTING_HardLimit].source != SOURCE_ABSENT ? NULL
         : process->has_rundown

@@ -41,12 +41,15 @@ def test_each_has_its_value_and_its_source(runtime, tmp_path):
 
 def test_a_container_gives_the_hard_limit_and_the_quota(tmp_path):
     target = Program("Idle", {}, memory_mib=400, cpu_percent=150).start(tmp_path)
-    lines = parse(succeed("run", "--json", "-p", target.pid, "--duration", "200ms"))
+    lines = parse(succeed("memory", "--json", "-p", target.pid))
     process = only(lines, "process")
 
     assert given(only(lines, "summary")["settings"]) == {"heap_hard_limit": (300 * MIB, "container")}
     assert (process["cpu_limit_millicores"], process["memory_limit_bytes"]) == (1500, 400 * MIB)
-    assert not of_type(lines, "finding") and only(lines, "check", why_not="that takes ten GCs")["judged"] is False
+    assert (
+        not of_type(lines, "finding")
+        and only(lines, "check", why_not="that takes two samples of memory")["judged"] is False
+    )
 
 
 @pytest.mark.parametrize(

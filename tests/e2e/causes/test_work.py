@@ -43,13 +43,14 @@ def test_the_runtimes_phases_are_nine_tenths_of_the_work(program, runtime, mode,
     assert median(gc["work"]["other"] / sum(gc["work"].values()) for gc in gcs) < 0.1
 
 
-def test_a_time_that_cannot_be_does_not_crowd_out_the_others(tmp_path):
+def test_a_time_that_cannot_be_does_not_crowd_out_the_others():
     """In gen1 GCs of this program, .NET 8 says that compaction took over an hour."""
     work = workload("Incidents.Begin WorkInHand false", "Incidents.AwaitSteps 30", runtime=8)
-    gcs = of_type(parse(succeed("run", "--json", "-o", tmp_path / "t", "--", *work)), "gc")
-    wrong = {gc["number"] for gc in ask("gcs", tmp_path / "t") if abs(gc["times_us"][6] or 0) > 1e9}
+    lines = parse(succeed("run", "--json", "--events", "--", *work))
+    times = [event["fields"]["Times"] for event in of_type(lines, "event") if "Times" in event["fields"]]
+    wrong = [gc["work"] for gc, each in zip(of_type(lines, "gc"), times) if max(each) > 1e9]
 
-    assert wrong and all(gc["work"]["stacks"] > gc["work"]["compact"] for gc in gcs if gc["number"] in wrong)
+    assert wrong and all(work["stacks"] > work["compact"] for work in wrong)
 
 
 def test_the_later_phases_are_traceevents(tmp_path):

@@ -126,7 +126,7 @@ def test_a_pause_that_never_ends_shows_and_is_captured_when_the_process_is_kille
 
     assert len(of_type(lines, "gc")) == 6 and of_type(lines, "ongoing_pause")[-1]["cause"] == "slow-suspend"
     assert of_type(lines, "finding")[0]["name"] == "unfinished-pause"
-    assert "(holder) was last" in succeed("report", capture).split("Summary")[0]
+    assert "(holder) was last" in succeed("report", capture).split("\nFindings\n")[1]
 
 
 def test_a_folder_that_is_removed_or_fills_up_takes_the_newest_captures(machine):

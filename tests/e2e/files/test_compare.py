@@ -3,7 +3,7 @@
 import pytest
 from selenium.webdriver.common.by import By
 
-from harness import GC_MODES, gctrace, of_type, only, parse, succeed, workload
+from harness import GC_MODES, gctrace, of_type, only, parse, start_target, start_trace, succeed, workload
 from oracle import ask
 
 PAIRS = 20
@@ -53,7 +53,12 @@ def test_noise_is_no_difference_and_a_doubling_is_one(tmp_path):
 def traces(tmp_path_factory):
     """The second has thirty times the objects, so that no load on the machine hides it."""
     folder = tmp_path_factory.mktemp("compare")
-    return record(folder / "small", thousands=50), record(folder / "large", thousands=1500, env=GC_MODES["server"])
+    for name, thousands, mode in (("small", 50, "workstation"), ("large", 1500, "server")):
+        target = start_target(env=GC_MODES[mode])
+        trace = start_trace(target, "--no-stacks", "-o", folder / name)
+        target.do(f"Phases.Steady 40 2000 {thousands}")
+        trace.interrupt()
+    return folder / "small", folder / "large"
 
 
 def test_the_figures_are_the_reports_and_the_change_is_seen(traces, browser, tmp_path):

@@ -39,6 +39,7 @@ def findings(path):
         "much-paused",
         "cpu-contention",
         "background-cost",
+        "small-gen0",
     }
 
 
@@ -89,7 +90,7 @@ def test_the_text_has_every_part_and_needs_no_root(public, tmp_path):
     gcs, text = of_type(report(path), "gc"), result.stdout
     first = next(line.split() for line in text.split("Each GC")[1].splitlines() if line.split()[:1] == ["1"])
 
-    assert result.returncode == 0 and text.index("Findings") < text.index("Summary") < text.index("By generation")
+    assert result.returncode == 0 and text.index("In short") < text.index("Summary") < text.index("\nFindings\n")
     for phrase in (
         "Why the GCs ran",
         "used up their allocation budget",

@@ -190,7 +190,7 @@ def test_a_service_under_load_agrees_with_the_gc_and_with_malloc(runtime, mode):
         counters, before = web_counters(address), fetch(f"{address}/malloc")
         memory, after = account(service.pid), fetch(f"{address}/malloc")
         malloc, later = (only(parse(text), "malloc") for text in (before, after))
-        in_use = [figures["heaps"] - figures["free"] for figures in (malloc, later)]
+        in_use = [figures["heaps"] - figures["free"] + figures["large"] for figures in (malloc, later)]
         return abs(in_use[0] - in_use[1]) < 50_000 and (counters, malloc, memory)
 
     counters, malloc, memory = eventually(quiet_figures)

@@ -147,6 +147,8 @@ public static partial class Incidents
 
     public static Action Idle() => () => { };
 
+    public static Action LightLoad() => () => Garbage(500);
+
     /// <summary>A service with a steady load, whose GCs take about a millisecond.</summary>
     public static Action Steady()
     {

@@ -15,9 +15,6 @@ static bool find(const struct process_result *process, struct finding *finding)
             "No GC ran from its start to its end in the {watched} for which GC events were on.";
     else
         finding->sentence = "It has no GC's events: either they were off, or no GC ran in its {watched}.";
-    /* A process that needed no GC is well, and its account of memory has still told something. */
-    if (process->memory.samples && watched_ns && !process->lost)
-        return false;
     return !process->totals.count && (process->runtime_events || process->described);
 }
 
@@ -27,7 +24,6 @@ const struct finding_kind finding_no_gcs = {
     .title = "The trace has no GCs, so it says nothing about them",
     .remedy = {.advice = "Record while the program is busy, with `sudo gctrace run -p PID -o FILE` or "
                          "`dotnet-trace collect -p PID --profile gc-collect`."},
-    .condition = "the trace has no GC, and either no sample of memory or not all GC events. It says why, "
-                 "where the trace tells, and how to record some",
+    .condition = "the trace has no GC. It says why, where the trace tells, and how to record some",
     .find = find,
 };

@@ -38,10 +38,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     advise(finding, SETTING_Gen0Size, bytes);
     if (setting_is_given(most) && most.value < bytes)
         advise(finding, SETTING_Gen0MaxBudget, bytes);
-    /* What survives twice would survive a larger gen0 too, and there would be more of it. */
+    /* If much survives, or survives twice, a larger gen0 would only have more of it. */
     return young->count >= MIN_GCS_FOR_SHARE &&
            is_percent_of_time(process, young->fixed_ns, is_frequent ? MIN_PERCENT / 2 : MIN_PERCENT) &&
-           bytes >= 2 * each_bytes && young->survived_again_bytes <= young->survived_bytes / 2;
+           bytes >= 2 * each_bytes && young->survived_again_bytes <= young->survived_bytes / 2 &&
+           young->survived_bytes <= young->gen0_bytes * heaps_of(process) / 4;
 }
 
 const struct finding_kind finding_small_gen0 = {
@@ -54,6 +55,6 @@ const struct finding_kind finding_small_gen0 = {
                .command = SEE_ALLOCATIONS},
     .samples = SET_ALL,
     .condition = "ten or more young GCs took a tenth of the time apart from planning, or half that at 20 a "
-                 "second; little survived twice; and there is room to double gen0",
+                 "second; little survived; and there is room to double gen0",
     .find = find,
 };
