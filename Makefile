@@ -6,6 +6,8 @@ BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(shell scripts/find-bpftool)
 CFLAGS ?= -O2 -g
+# The chart library, which goes into the pages.
+DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
@@ -20,13 +22,13 @@ MACHINE := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine 2>/dev/
 SYSROOT := $(shell $(CC) -print-sysroot 2>/dev/null)
 BPF_ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,x86)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla $(if $(WERROR),-Werror)
-C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -Iinclude -Iuser -isystem $(BUILD)/bpf -isystem $(BUILD)/proto \
-	-isystem $(BUILD)/lists $(WARNINGS)
+C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DGCTRACE_VERSION='"$(VERSION)"' -DDYGRAPHS='"$(DYGRAPHS)"' -Iinclude -Iuser \
+	-isystem $(BUILD)/bpf -isystem $(BUILD)/proto -isystem $(BUILD)/lists $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Ivmlinux \
 	$(addprefix --sysroot=,$(SYSROOT)) -idirafter $(SYSROOT)/usr/include/$(MACHINE) $(WARNINGS) -Wno-unused-parameter
 SANITIZE_LIBS := $(if $(SANITIZE),-fsanitize=$(SANITIZE))
 API_LIBS := $(SANITIZE_LIBS) -lbpf -ldw -lelf -ljson-c -lz -lsupc++ -lm -pthread
-LIBS := $(API_LIBS) -lmicrohttpd -lprotobuf-c
+LIBS := $(API_LIBS) -lmicrohttpd -lprotobuf-c -lncursesw -ltinfo
 
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 # The core also goes into libgctrace, which must not abort its host by the assertions in utlist.h.
@@ -79,7 +81,7 @@ $(BUILD)/probe/%.o: %.c Makefile
 	$(Q)mkdir -p $(@D) && $(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PROBE_FLAGS) -MD -MP -c $< -o $@
 
 # The assembler includes these, unseen by the compiler's dependency list.
-$(call objects,obj,$(wildcard user/format/html/*.c)): $(wildcard user/format/html/web/*)
+$(call objects,obj,$(wildcard user/format/html/*.c)): $(wildcard user/format/html/web/*) $(DYGRAPHS)
 
 $(BUILD)/libcore.a: $(call objects,obj,$(CORE_SOURCES) $(BUILD)/proto/profile.pb-c.c)
 	$(call say,AR,$@)

@@ -1,6 +1,7 @@
 # Installing and packaging. Included by the Makefile.
 
 DEB_MAINTAINER ?= gctrace <root@localhost>
+DYGRAPHS_LICENCE ?= /usr/share/doc/libjs-dygraphs/copyright
 DEB_ARCH = $(shell dpkg --print-architecture)
 DEB_ROOT = $(BUILD)/deb/debian/gctrace
 at = $(DESTDIR)$(PREFIX)/$(1)
@@ -28,6 +29,7 @@ install: all
 	$(Q)install -D -m 755 -t $(call at,share/gctrace/bpftrace) bpf/bpftrace/*.bt
 	$(Q)install -m 644 -t $(call at,share/gctrace) $(addprefix deploy/,alerts.yaml daemonset.yaml dashboard.json)
 	$(Q)install -D -m 644 -t $(call at,share/doc/gctrace) README.md LICENSE
+	$(Q)[ ! -f $(DYGRAPHS_LICENCE) ] || install -m 644 $(DYGRAPHS_LICENCE) $(call at,share/doc/gctrace/LICENSE.dygraphs)
 	$(Q)install -D -m 644 -t $(call at,share/doc/gctrace/docs) docs/*.*
 	$(Q)install -D -m 644 -t $(call at,share/doc/gctrace/examples) examples/*.c
 	$(Q)ln -sfn ../../gctrace $(call at,share/doc/gctrace/deploy) && ln -sfn ../../../include $(call at,share/doc/gctrace/include)

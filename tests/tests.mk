@@ -24,7 +24,7 @@ AS_TESTER = $(SUDO) $(TEST_ENV)
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-programs test-quick test-unit test-replay test-e2e test-statistics test-kubernetes test-releases test-corpus test-gcdumps test-incidents soak soak-native bench lint format
+.PHONY: test test-programs test-quick test-unit test-replay test-pages test-e2e test-statistics test-kubernetes test-releases test-corpus test-gcdumps test-incidents soak soak-native bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-replay test-e2e
@@ -48,6 +48,16 @@ $(IMAGE_TESTS): | $(DOTNET_DIR)/unpacked
 # UPDATE=1 writes the expected output anew, to be reviewed in the diff.
 test-replay: $(BUILD)/gctrace $(BUILD)/tests/manual-tables
 	$(Q)env PYTHONDONTWRITEBYTECODE=1 GCTRACE_BUILD=$(abspath $(BUILD)) UPDATE=$(UPDATE) $(PYTEST) tests/replay $(TESTS)
+
+build/geckodriver/bin/geckodriver:
+	$(call say,FETCH,build/geckodriver)
+	$(Q)scripts/conda-install build/geckodriver geckodriver
+
+build/axe/node_modules/axe-core/axe.min.js:
+	$(Q)npm install --silent --no-audit --no-fund --prefix build/axe axe-core@4
+
+test-pages: $(BUILD)/gctrace build/geckodriver/bin/geckodriver build/axe/node_modules/axe-core/axe.min.js
+	$(Q)env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/replay:tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) $(PYTEST) tests/pages -n 2 $(TESTS)
 
 # TESTS chooses some, as in TESTS='-k bpftrace'.
 test-e2e: $(E2E_NEEDS)
@@ -189,14 +199,18 @@ TIDY_TARGETS := $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 NODE_TOOLS := build/node/node_modules/.bin
 
 $(NODE_TOOLS)/tsc:
-	$(Q)npm install --silent --no-audit --no-fund --prefix build/node eslint@8 typescript@5
+	$(Q)npm install --silent --no-audit --no-fund --prefix build/node eslint@8 typescript@5 @types/dygraphs@2
+
+# The scripts that each page has, besides page.js and clock.js.
+PAGE_SCRIPTS := timeline,collections,gc_table,report timeline,comparison flame heap
 
 lint: $(TIDY_TARGETS) $(NODE_TOOLS)/tsc
 	$(Q)scripts/check-folders
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)$(NODE_TOOLS)/eslint user/format/html/web
-	$(Q)for script in $(filter-out %/page.js,$(wildcard user/format/html/web/*.js)); do $(NODE_TOOLS)/tsc --noEmit --checkJs \
-		--strict --target es2021 user/format/html/web/page.js $$script || exit 1; done
+	$(Q)for page in $(PAGE_SCRIPTS); do $(NODE_TOOLS)/tsc --noEmit --checkJs --strict --target es2021 --skipLibCheck \
+		--moduleResolution node --baseUrl build/node/node_modules/@types \
+		$$(printf 'user/format/html/web/%s.js ' page clock $$(echo $$page | tr , ' ')) || exit 1; done
 	$(Q)shellcheck .ci/run scripts/* deploy/completion.bash deploy/debian/p*
 	$(Q)$(PYTHON) -m black -q -l 120 --check --diff tests
 	$(Q)$(PYTHON) -m flake8 --max-line-length 120 --extend-ignore E203 tests

@@ -10,6 +10,7 @@ import evidence
 import fleet
 import native
 import overhead
+import pages
 import reading
 import snapshots
 from figures import Figure
@@ -18,6 +19,7 @@ from harness import Child
 BENCHMARKS = {
     "control": control.measure,
     "reading": reading.measure,
+    "page": pages.measure,
     "loop": overhead.measure_loop,
     "pause": overhead.measure_pause,
     "compiler": overhead.measure_compiler,

@@ -5,9 +5,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 
+from browsers import Chromium
 from cgroups import Cgroup
 from harness import BUILD, DOTNET, GCTRACE, LIBRARY, WORKER, Child
 from machine import Machine, make_image
@@ -82,22 +81,7 @@ def machine(tmp_path):
 
 
 @pytest.fixture
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium") or shutil.which("chromium-browser")
-    for flag in (
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        "no-first-run",
-        "disable-background-networking",
-        "disable-component-update",
-        "disable-sync",
-        "window-size=1360,1200",
-        *["no-sandbox"] * (os.geteuid() == 0),
-    ):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+def browser(tmp_path_factory):
+    with Chromium(tmp_path_factory.mktemp("profile")).driver as driver:
         yield driver
         assert driver.get_log("browser") == []

@@ -1,5 +1,6 @@
 """The committed captures, the commands that read each kind, and running them without root or .NET."""
 
+import lzma
 import os
 import subprocess
 from pathlib import Path
@@ -18,6 +19,13 @@ READERS = {
     "heap-later": ["heap"],
     "gcdump": ["heap"],
 }
+
+
+def unpack_captures(folder: Path) -> Path:
+    """Each under its name without an extension."""
+    for path in [*CAPTURES.glob("*.nettrace.xz"), *CAPTURES.glob("*.gcdump.xz")]:
+        (folder / path.name.split(".")[0]).write_bytes(lzma.decompress(path.read_bytes()))
+    return folder
 
 
 def replay(folder: Path, words: list[str]) -> subprocess.CompletedProcess[bytes]:

@@ -146,7 +146,7 @@ static int run_agent(struct agent *agent)
         agent->recorder.max_bytes = agent->stacks ? DEFAULT_MEMORY_WITH_STACKS_BYTES : DEFAULT_MEMORY_BYTES;
     for (int i = 0; i < 2 + !agent->no_recorder; i++)
         analysis_observe(&agent->live.trace.analysis, &observers[i]);
-    agent->live.service = (struct service){agent->server.fd, serve, take_request, agent};
+    agent->live.service = (struct service){agent->server.fd, serve, take_request, NULL, agent};
     say("serving %s/metrics", agent->server.url);
     if (!agent->no_recorder)
         say("captures of pauses of %s or more go to %s", TIME_TEXT(agent->recorder.over_ns),

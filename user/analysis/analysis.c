@@ -60,6 +60,8 @@ static struct tracked_process *track(struct analysis *analysis, uint32_t pid)
         return NULL;
     tracked->analysis = analysis;
     tracked->process->pid = pid;
+    tracked->process->gcs = (struct gc_log){.least_pause_ns = analysis->least_logged_pause_ns,
+                                            .keeps_words = analysis->logs_words};
     allocations_begin(&tracked->allocations, &tracked->process->allocations, &analysis->profile);
     analysis->processes_seen++;
     return tracked;
@@ -73,7 +75,7 @@ static int take_collection(void *context, const struct collection *collection)
 
     gc_totals_add(&tracked->process->totals, collection);
     histogram_add(&tracked->process->pauses, collection->gc.pause_ns);
-    if (analysis->logs_gcs && collection->gc.pause_ns >= analysis->least_logged_pause_ns)
+    if (analysis->logs_gcs)
         result = gc_log_add(&tracked->process->gcs, collection);
     analysis->log_failed |= result != 0;
     return result ?: worst_pauses_rank(&tracked->process->worst_pauses, collection) ?: NOTIFY(tracked, collection, collection);

@@ -42,6 +42,7 @@ struct analysis {
     bool profiles_allocations;
     struct profile_options profile;
     bool logs_gcs;
+    bool logs_words; /* of their causes */
     uint64_t least_logged_pause_ns;
     bool keeps_little;          /* of the course of memory, as for many processes over a long time */
     struct result_sink results; /* without one, a result is freed after the observers have seen it */

@@ -17,7 +17,12 @@ struct recent {
     struct recent_period older, newer;
 };
 
-/* The first is for at least each GC's start and each sample of memory. */
+/* Whether to advance at that event. Samples of memory come also while no GC does. */
+static inline bool recent_takes(const struct event *event)
+{
+    return event->type->key == EVENT_GCStart || event->type->key == EVENT_Memory;
+}
+
 void recent_advance(struct recent *recent, const struct process_result *process);
 void recent_add(struct recent *recent, const struct collection *collection);
 

@@ -80,7 +80,7 @@ double process_paused_percent(const struct process_result *process)
     return span_ns ? 100.0 * (double)process->totals.pause_ns / (double)span_ns : 0;
 }
 
-static struct label label_of(const char *text, size_t length)
+struct label label_of(const char *text, size_t length)
 {
     struct label label;
 

@@ -88,6 +88,9 @@ struct label {
     char text[64];
 };
 
+/* At most that many bytes of the text, and only whole characters. */
+struct label label_of(const char *text, size_t length);
+
 /* The container's name, or the start of its id, or nothing. */
 struct label process_container_label(const struct process_result *process);
 struct label process_label(const struct process_result *process);

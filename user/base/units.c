@@ -236,14 +236,39 @@ struct shown show_timestamp(uint64_t unix_ns)
     return shown;
 }
 
-struct shown show_time_of_day(uint64_t unix_ns)
+static struct tm local_time(uint64_t unix_ns)
 {
     time_t seconds = (time_t)(unix_ns / NS_PER_S);
-    struct shown shown;
-    struct tm time;
-    size_t length = strftime(shown.text, sizeof(shown.text), "%T", localtime_r(&seconds, &time));
+    struct tm time = {0};
 
-    snprintf(shown.text + length, sizeof(shown.text) - length, ".%03llu", unix_ns % NS_PER_S / NS_PER_MS);
+    localtime_r(&seconds, &time);
+    return time;
+}
+
+/* Not strftime, which would take much of the time of a report on many GCs. */
+struct shown show_time_of_day(uint64_t unix_ns)
+{
+    struct tm time = local_time(unix_ns);
+    struct shown shown = {"00:00:00.000"};
+    const int fields[] = {time.tm_hour, time.tm_min, time.tm_sec, (int)(unix_ns % NS_PER_S / NS_PER_MS)};
+    const int last_digits[] = {1, 4, 7, 11};
+
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+        for (int rest = fields[i], at = last_digits[i]; rest; rest /= 10)
+            shown.text[at--] = (char)('0' + rest % 10);
+    return shown;
+}
+
+struct shown show_moment(uint64_t unix_ns)
+{
+    struct tm time = local_time(unix_ns);
+    long minutes = labs(time.tm_gmtoff) / 60;
+    struct shown shown;
+    size_t length = strftime(shown.text, sizeof(shown.text), "%F", &time);
+
+    snprintf(shown.text + length, sizeof(shown.text) - length,
+             minutes ? " %.12s UTC%c%02ld:%02ld" : " %.12s UTC", show_time_of_day(unix_ns).text,
+             time.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
     return shown;
 }
 

@@ -32,6 +32,8 @@ struct shown show_change(int64_t change, struct shown (*show)(uint64_t));
 struct shown show_timestamp(uint64_t unix_ns);
 /* The local time of day, with milliseconds. */
 struct shown show_time_of_day(uint64_t unix_ns);
+/* The same between the date and the offset from UTC. */
+struct shown show_moment(uint64_t unix_ns);
 /* A known value, in any unit but a word or a text. */
 struct shown show_value(enum unit unit, struct value value);
 

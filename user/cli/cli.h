@@ -11,6 +11,7 @@ int command_run(int argc, char **argv);
 int command_enable(int argc, char **argv);
 int command_disable(int argc, char **argv);
 int command_status(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_agent(int argc, char **argv);
 int command_report(int argc, char **argv);

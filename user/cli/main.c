@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "cli/cli.h"
+#include "run/io/progress.h"
 #include "run/launch.h"
 
 const char *argp_program_version = "gctrace " GCTRACE_VERSION;
@@ -15,6 +16,7 @@ static const struct command {
 } commands[] = {
     {"run", command_run, "trace .NET processes, with a line for each GC"},
     {"memory", command_memory, "show where a process's memory is, live or from a file"},
+    {"top", command_top, "watch every .NET process's memory, pauses and first finding"},
     {"ps", command_ps, "list the .NET processes, with their containers"},
     {"agent", command_agent, "serve Prometheus metrics, and keep a flight recorder"},
     {"report", command_report, "report on the GCs in a .nettrace file"},
@@ -61,7 +63,7 @@ int main(int argc, char **argv)
     const char *name = argc > 1 ? argv[1] : NULL;
 
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-
+    progress_init();
     if (!name) {
         usage(stderr);
         return STATUS_WRONG_CALL;

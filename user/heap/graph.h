@@ -119,7 +119,8 @@ struct heap_graph {
 
     enum heap_flaw flaw;
     uint32_t lacks;
-    uint32_t gc_number; /* this and the next are 0 if unknown */
+    uint32_t gc_number; /* this and the next two are 0 if unknown */
+    uint64_t unix_ns;
     uint64_t pause_ns;
     uint64_t references; /* as the source counts them, also those that lead to no object */
     bool has_generations;

@@ -6,11 +6,13 @@
 #include <sys/wait.h>
 
 #include "base/scope.h"
+#include "base/units.h"
 #include "base/util.h"
 #include "run/group_signals.h"
 #include "run/io/descriptor_limit.h"
 #include "run/io/invoker.h"
 #include "run/io/message.h"
+#include "run/io/progress.h"
 #include "run/launch.h"
 #include "source/bpf/kernel.h"
 #include "source/usdt/library.h"
@@ -40,6 +42,11 @@ struct run {
     bool job_failed; /* a last event did not come, or told of a failure */
     uint64_t dropped_lines;
 };
+
+static bool is_daemon(const struct live *live)
+{
+    return live->service.requested;
+}
 
 /* A service meets short-lived processes all day, and counts those that it misses. */
 static void complain(void *context, pid_t pid, int code, const struct error *error)
@@ -93,7 +100,7 @@ static int take_over_signals(const struct live *live, struct inheritance *inheri
     }
     for (size_t i = 0; i < ARRAY_SIZE(only_forwarded) && live->targets.command; i++)
         sigaddset(&taken, only_forwarded[i]);
-    if (live->service.serve)
+    if (is_daemon(live))
         sigaddset(&taken, SIGUSR1);
     blocked = taken;
     sigaddset(&blocked, SIGPIPE);
@@ -108,9 +115,9 @@ static void read_signals(struct run *run)
     struct signalfd_siginfo signal;
 
     while (read(run->signals, &signal, sizeof(signal)) == sizeof(signal)) {
-        if (signal.ssi_signo == SIGUSR1 && run->live->service.serve)
+        if (signal.ssi_signo == SIGUSR1 && is_daemon(run->live))
             run->live->service.requested(run->live->service.context);
-        else if (signal.ssi_signo == SIGHUP && run->live->service.serve && !run->child)
+        else if (signal.ssi_signo == SIGHUP && is_daemon(run->live) && !run->child)
             say("SIGHUP changes nothing, since there is no file to read again; SIGTERM stops the agent");
         else if (!run->child)
             run->live->interrupted |= signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGWINCH;
@@ -181,6 +188,19 @@ static int take_turn(struct run *run)
     return result;
 }
 
+/* A launched command has the terminal to itself, and so has a service with a descriptor. */
+static void show_progress(const struct live *live, uint64_t deadline_ns)
+{
+    uint64_t left_ns = saturating_sub(deadline_ns, monotonic_ns());
+
+    if (deadline_ns != UINT64_MAX && !live->targets.command &&
+        (!live->service.serve || live->service.fd < 0) && progress_is_due())
+        progress_show("tracing: %s of %s, %" PRIu64 " s to go",
+                      show_percent(100 - percent_of(left_ns, live->duration_ns)).text,
+                      show_long_duration(live->duration_ns).text,
+                      (uint64_t)((left_ns + NS_PER_S - 1) / NS_PER_S));
+}
+
 /* Returns the failure that stopped it. If the output fails, the other results are still finished. */
 static int run_loop(struct run *run)
 {
@@ -202,7 +222,11 @@ static int run_loop(struct run *run)
         if (has_output && live->output_queue.failure && records(live) && !live->last_event)
             say("%s takes no more results; the recording goes on", live->output_queue.file->path);
         has_output = !live->output_queue.failure;
+        show_progress(live, deadline_ns);
     }
+    progress_clear();
+    if (live->service.stopping)
+        live->service.stopping(live->service.context);
     return result ?: trace_finish(&live->trace);
 }
 
@@ -268,7 +292,7 @@ static int begin(struct run *run, const struct inheritance *inheritance)
     result = result ?: trace_start(trace);
     if (result)
         return result;
-    if (trace->options.follow == FOLLOW_SELECTED)
+    if (trace->options.follow == FOLLOW_SELECTED && (is_daemon(live) || !live->service.serve))
         say("tracing every .NET process%s, present and future; Ctrl-C ends it",
             trace->takes_all ? "" : " there");
     if (!targets->command)
@@ -318,7 +342,7 @@ static int conclude(struct run *run, int result)
         poll(&(struct pollfd){.fd = run->signals, .events = POLLIN}, 1, -1);
         read_signals(run);
     }
-    if (live->service.serve)
+    if (is_daemon(live))
         say("stopping");
     else if (untraced)
         say("stopped before %zu of the processes could be traced", untraced);

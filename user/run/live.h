@@ -9,11 +9,12 @@
 #include "run/targets.h"
 #include "run/trace.h"
 
-/* Other work for the same loop, as the agent has. */
+/* Other work for the same loop, as the agent and `top` have. */
 struct service {
     int fd;
     uint64_t (*serve)(void *context); /* returns when it is next due, whatever the descriptor does */
-    void (*requested)(void *context); /* by SIGUSR1 */
+    void (*requested)(void *context); /* by SIGUSR1. Only a daemon has this, and SIGHUP does not stop that */
+    void (*stopping)(void *context);  /* if set, called before the processes' events end */
     void *context;
 };
 

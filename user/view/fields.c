@@ -43,6 +43,7 @@ static bool knows_part(const struct subject *subject, uint32_t part)
 static const struct words kinds = {kind_word, GC_FOREGROUND + 1};
 static const struct words reasons = {reason_name, REASON_KINDS};
 static const struct words condemned_causes = {condemned_word, CONDEMNED_CAUSE_COUNT};
+static const struct words phases = {phase_word, WORK_PHASE_COUNT};
 static const struct words causes = {cause_word, CAUSE_COUNT};
 
 static const char *const generation_titles[GENERATION_COUNT] = {"Gen0", "Gen1", "Gen2", "LOH", "POH"};

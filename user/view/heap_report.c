@@ -42,8 +42,8 @@ void heap_write_totals(FILE *out, const struct heap_report *report)
         fprintf(out, "\n  Set apart   %s in %" PRIu64 " objects that the runtime made for tracing",
                 BYTES_TEXT(snapshot->total.tracing.bytes), snapshot->total.tracing.count);
     if (snapshot->graph.pause_ns)
-        fprintf(out, "\n  Paused      %s, in GC %u", TIME_TEXT(snapshot->graph.pause_ns),
-                snapshot->graph.gc_number);
+        fprintf(out, "\n  Paused      %s, in GC %u, at %s", TIME_TEXT(snapshot->graph.pause_ns),
+                snapshot->graph.gc_number, show_moment(snapshot->graph.unix_ns).text);
     if (snapshot->graph.weights)
         fputs("\n  Sampled     the file has a part of the objects, so all figures are estimates", out);
     putc('\n', out);

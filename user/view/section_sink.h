@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "base/util.h"
 
-#define MAX_SECTION_COLUMNS 10
+#define MAX_SECTION_COLUMNS 16
 
 /* Cells are text, any of which may come from the target. A cell that starts with a digit or a sign is a
  * number. */

@@ -32,10 +32,12 @@ static void write_causes(const struct process_result *process, const struct sect
         ROW(sink, name_of(&share_words, share), TIME_TEXT(totals->share_ns[share]),
             share_of_pauses(process, totals->share_ns[share]).text);
     END(sink, NULL);
-    BEGIN(sink, "Worst pauses", "GC", "Start", "Generation", "Pause", "Cause", "Evidence");
+    BEGIN(sink, "Worst pauses", "GC", "Time", "Start", "Generation", "Pause", "Cause", "Evidence");
     for (const struct worst_pause *worst = process->worst_pauses.items;
          worst < process->worst_pauses.items + process->worst_pauses.count; worst++)
-        ROW(sink, COUNT_TEXT(worst->number), TIME_TEXT(saturating_sub(worst->time_ns, process->first_ns)),
+        ROW(sink, COUNT_TEXT(worst->number),
+            show_moment(wall_clock_at(&process->wall_clock, worst->time_ns)).text,
+            TIME_TEXT(saturating_sub(worst->time_ns, process->first_ns)),
             name_of(&generation_names, worst->generation), TIME_TEXT(worst->pause_ns),
             name_of(&cause_names, worst->cause), worst->words);
     END(sink, NULL);

@@ -46,6 +46,13 @@ void summary_write_header(FILE *out, const struct process_result *process)
             fprintf(out, "  Missing evidence: %s\n", missing_evidence_words(kind));
 }
 
+void summary_write_period(FILE *out, const struct process_result *process)
+{
+    fprintf(out, "  Traced      from %s to %s\n",
+            show_moment(wall_clock_at(&process->wall_clock, process->first_ns)).text,
+            show_moment(wall_clock_at(&process->wall_clock, process->last_ns)).text);
+}
+
 static void write_allocation(FILE *out, struct allocation_total total)
 {
     fputs("  Allocation  ", out);

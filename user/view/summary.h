@@ -10,6 +10,8 @@
     "process is."
 
 void summary_write_header(FILE *out, const struct process_result *process);
+/* The date, the times of day and the zone. */
+void summary_write_period(FILE *out, const struct process_result *process);
 void summary_write_totals(FILE *out, const struct process_result *process);
 
 /* Pause time by cause and the worst pauses in a few lines, for where no tables show them. */

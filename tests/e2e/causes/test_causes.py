@@ -181,7 +181,7 @@ def test_a_capture_holds_the_evidence_for_every_output(tmp_path, browser):
         assert re.search(rf"cpu-quota +{summary['causes']['cpu-quota']['gcs']} ", shown.split("Pause time by cause")[1])
         assert HOLD in shown.split("Worst pauses")[1] and "<img src=x>" in shown.split("Worst pauses")[1]
     assert "\x1b" not in text + succeed("report", path, "--events") and not browser.find_elements(By.TAG_NAME, "img")
-    assert "Pauses by cause" in page and "Throttled ms" in page
+    assert "cpu-quota" in [legend.text for legend in browser.find_elements(By.CLASS_NAME, "legend")]
     for cause, total in summary["causes"].items():
         assert sum(item["ph"] == "X" and item["name"] == cause for item in timeline) == total["gcs"]
     marks = [item["args"]["gc"] for item in timeline if item["ph"] == "i"]

@@ -82,6 +82,7 @@ def test_prometheus_scrapes_it_and_answers_each_query_of_the_dashboard(machine, 
     )
     odd = '/my app/a "b\\c\n{é}\x1b'
     machine.start(["bash", "-c", 'exec -a "$0" "$@"', odd, DOTNET / "single-file/Bundled", "collecting 50", "stdin"])
+    target.do("Parts.Freed 100 6000 200 4")
     target.do("churn 1")
     text = agent.until("agent_processes", 2, state="traced").text
     eventually(lambda: "ready to receive" in "".join(prometheus.errors))
@@ -98,7 +99,7 @@ def test_prometheus_scrapes_it_and_answers_each_query_of_the_dashboard(machine, 
     expressions += re.findall(
         r"label_values\((.*?), \w+\)", " ".join(v["query"] for v in dashboard["templating"]["list"])
     )
-    assert len(expressions) == 22
+    assert len(expressions) == 25
     for expression in expressions:
         eventually(lambda: query(re.sub(r"\$\w+", ".*", expression.replace("$__rate_interval", "1m"))))
     assert {labels["process"] for labels, _ in query("gctrace_process_info")} == {"Workload", 'a "b\\c\\x0a{é}\\x1b'}

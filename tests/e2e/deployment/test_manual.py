@@ -17,7 +17,7 @@ PAGES = {
 ELSEWHERE = re.compile(r"make (demo|test|deb)|make install|systemctl|system\.slice|/etc/default|podman|kubectl")
 PAGES = {name: [line for line in lines if not ELSEWHERE.search(line)] for name, lines in PAGES.items()}
 PAGES["docs/bpftrace.md"] = PAGES["docs/bpftrace.md"][:2]
-ENDS_BY_ITSELF = re.compile(r"(sudo )?(gctrace (ps|heap|report|compare|load)|bpftool|cc) (?!.*--duration)")
+ENDS_BY_ITSELF = re.compile(r"(sudo )?(gctrace (ps|top|heap|report|compare|load)|bpftool|cc) (?!.*--duration)")
 
 
 @pytest.mark.parametrize("page", [name for name, lines in PAGES.items() if lines])

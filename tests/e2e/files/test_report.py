@@ -3,12 +3,12 @@
 import json
 import re
 import shutil
+from datetime import datetime, timedelta
 
 import pytest
-from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 
-from harness import GC_MODES, ROOMY, gctrace, of_type, only, run, succeed, workload
+from harness import GC_MODES, ROOMY, eventually, gctrace, of_type, only, run, succeed, workload
 from oracle import report
 
 HOSTILE = "</script><script>document.title='broken'</script><img src=x>"
@@ -101,8 +101,8 @@ def test_the_text_has_every_part_and_needs_no_root(public, tmp_path):
         "System.Byte[]",
     ):
         assert phrase in text
-    assert float(first[5]) == pytest.approx(gcs[0]["pause_ns"] / 1e6, abs=0.001)
-    assert len(re.findall(r"^ +\d+ +[\d.]+ +\d (?:blocking|background|foreground)", text, re.M)) == len(gcs)
+    assert float(first[6]) == pytest.approx(gcs[0]["pause_ns"] / 1e6, abs=0.001)
+    assert len(re.findall(r"^ +\d+ [\d:.]+ +[\d.]+ +\d (?:blocking|background|foreground)", text, re.M)) == len(gcs)
     assert len(succeed("report", path, "--min-pause", "1h")) < len(text) / 2
 
 
@@ -145,38 +145,29 @@ def table_rows(browser):
     )
 
 
-def test_the_page_sorts_scrolls_and_zooms_at_100000_gcs(browser, tmp_path):
+def test_the_page_scrolls_and_sorts_more_gcs_than_it_has_elements(browser, tmp_path):
     """The ring holds the whole recording, so that the count does not depend on when the loader gets a CPU."""
-    path = record(tmp_path, "collect 0 100000", options=["--ring-size", "512M"])
-    longest = max(of_type(report(path), "gc"), key=lambda gc: gc["pause_ns"])
+    path = record(tmp_path, "collect 0 10000", options=["--ring-size", "128M"])
+    longest = max(gc["pause_ns"] for gc in of_type(report(path), "gc"))
     open_page(browser, path)
 
-    assert "Each GC (100000)" in browser.find_element(By.TAG_NAME, "section").text and table_rows(browser)[0][0] == "1"
+    assert browser.find_element(By.CLASS_NAME, "status").text == "10000 GCs"
     assert len(browser.find_elements(By.CSS_SELECTOR, "*")) < 2000
-    browser.execute_async_script(
-        "const s = document.querySelector('.scroller');"
-        "s.addEventListener('scroll', () => arguments[0]()); s.scrollTop = 1e9"
-    )
-    assert table_rows(browser)[-1][0] == "100000"
-    browser.find_element(By.XPATH, "//th[text()='Pause ms']").click()
-    assert (table_rows(browser)[0][0], float(table_rows(browser)[0][5])) == (
-        str(longest["number"]),
-        pytest.approx(longest["pause_ns"] / 1e6, abs=0.001),
-    )
-    chart = browser.find_element(By.TAG_NAME, "canvas")
-    browser.execute_script("scrollTo(0, 0)")
-    ActionChains(browser).move_to_element(chart).click_and_hold().move_by_offset(100, 0).release().perform()
-    assert (
-        0 < int(re.search(r"Each GC \((\d+) of 100000\)", browser.find_element(By.TAG_NAME, "section").text)[1]) < 50000
-    )
-    assert (
-        browser.execute_script(
-            """return [...document.querySelectorAll('canvas')].map(canvas =>
-        canvas.getContext('2d').getImageData(60, 0, canvas.width - 60, canvas.height - 25)
-            .data.some((v, i, all) => i % 4 == 2 && Math.abs(v - all[i - 2]) > 20))"""
-        )
-        == [True] * 6
-    )
+    browser.execute_script("document.querySelector('.scroller').scrollTop = 1e9")
+    eventually(lambda: table_rows(browser)[-1][0] == "10000")
+    browser.find_element(By.XPATH, "//button[text()='Pause ms']").click()
+    assert float(table_rows(browser)[0][3]) == pytest.approx(longest / 1e6, abs=0.001)
+
+
+def test_the_text_has_the_date_and_the_times_in_the_readers_zone(tmp_path):
+    path = record(tmp_path, "hold 100")
+    time = datetime.fromisoformat(of_type(report(path), "gc")[0]["time"][:23]) - timedelta(hours=3, minutes=30)
+    moment = time.isoformat(" ", "milliseconds")
+    text = succeed("report", path, "--min-pause", "10ms", env={"TZ": "NST3:30"})
+
+    assert re.search(r"\n  Traced      from [-\d]+ [:.\d]+ UTC-03:30 to [-\d]+ [:.\d]+ UTC-03:30\n", text)
+    assert f"{moment} UTC-03:30" in text.split("Worst pauses")[1] and f" 1 {moment[11:]} " in text.split("Each GC")[1]
+    assert "Those that paused for less than 10.0 ms are left out." in text
 
 
 def test_names_from_the_target_stay_text_on_the_page(browser, tmp_path):

@@ -49,7 +49,7 @@ def test_the_page_stacks_the_parts_under_the_limit(tmp_path, browser):
     trace.wait_for("memory", len(of_type(trace.lines, "memory")) + 2)
     last = of_type(trace.interrupt(), "memory")[-1]
     browser.get(f"file://{tmp_path}/page.html")
-    canvas = browser.find_element("css selector", "canvas.memory")
+    canvas = browser.find_element("css selector", "[aria-label^=Memory] canvas")
     legends = [legend.text for legend in browser.find_elements("css selector", ".legend")]
     column = """const [canvas, names] = arguments, style = getComputedStyle(canvas), pen = canvas.getContext("2d");
         const pixels = pen.getImageData(canvas.width - 40, 0, 1, canvas.height).data;
@@ -57,11 +57,14 @@ def test_the_page_stacks_the_parts_under_the_limit(tmp_path, browser):
             "#" + [0, 1, 2].map(i => pixels[4 * y + i].toString(16).padStart(2, "0")).join(""));
         return names.map(name => style.getPropertyValue("--" + name).trim()).map(
             color => [colors.indexOf(color), colors.filter(other => other === color).length]);"""
-    (top, height), (limit, _) = browser.execute_script(column, canvas, ["anonymous", "alarm"])
+    (top, height), (limit, _) = browser.execute_script(column, canvas, ["anonymous", "limit"])
     base = canvas.size["height"] - 20
+    browser.execute_script("arguments[0].scrollIntoView()", canvas)
     ActionChains(browser).move_to_element_with_offset(canvas, canvas.size["width"] // 2 - 15, 0).perform()
 
-    assert {"gc_free", "malloc_used", "anonymous", "limit"} <= set(legends) and legends[-1].startswith("GCs")
+    assert {"gc_free", "malloc_used", "anonymous", "limit"} <= set(legends) and any(
+        name.startswith("gen") for name in legends
+    )
     assert limit < top and height / (base - limit) == pytest.approx(150 * MB / (400 << 20), abs=0.04)
     assert f"anonymous {last['parts']['anonymous'] / MB:.1f} MB" in browser.find_element("css selector", ".tip").text
     assert "The container" in [heading.text for heading in browser.find_elements("tag name", "h2")]

@@ -35,7 +35,7 @@ def press(page, *keys):
 
 
 def test_by_mouse(page):
-    assert texts(page, ".suspect h3")[0].startswith(f"{KNOWN}s_cache grew by 5.")
+    assert texts(page, ".card h3")[0].startswith(f"{KNOWN}s_cache grew by 5.")
     for depth, name in enumerate([f"static {KNOWN}s_cache", "List`1[", "Entry[]", "Entry 5100 objects"], 1):
         summary = eventually(
             lambda: page.find_elements(By.CSS_SELECTOR, ".tree" + " > details" * depth + " > summary")

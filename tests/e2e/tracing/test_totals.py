@@ -114,7 +114,7 @@ def test_a_capture_without_gcs_or_samples_claims_nothing(tmp_path):
     text, lines = gctrace("report", path).stdout, parse(gctrace("report", path, "--json").stdout)
 
     assert "The trace has no GCs" in text and "No GC ran" in text and "Nothing stands out" not in text
-    assert "Allocation  unknown" in text and "has no rundown. `sudo gctrace run -p PID -o FILE` records one" in text
+    assert "Allocation  unknown" in text and "heap hard limit" in text
     assert only(lines, "finding")["name"] == "no-gcs"
     assert [only(lines, "summary")[key] for key in ("allocated_bytes", "allocated_bytes_per_second")] == [None] * 2
     assert "Allocated   unknown" in gctrace("alloc", path).stdout

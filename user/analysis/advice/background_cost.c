@@ -26,6 +26,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return totals->background >= MIN_GCS && percent_of(running_ns, watched_ns) >= MIN_PERCENT;
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return collection->gc.kind == GC_BACKGROUND;
+}
+
 const struct finding_kind finding_background_cost = {
     .name = "background-cost",
     .rank = RANK_BY_TIME,
@@ -36,4 +41,5 @@ const struct finding_kind finding_background_cost = {
     .explains = {&finding_large_object_churn},
     .condition = "three or more background GCs ran for a fifth of the time",
     .find = find,
+    .concerns = concerns,
 };

@@ -40,6 +40,12 @@ static bool find(const struct process_result *process, struct finding *finding)
     return full->blocking_ns.max >= LONG_PAUSE_NS && full->blocking_ns.sum >= process->totals.pause_ns / 4;
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return is_full_gc(collection) && collection->gc.kind != GC_BACKGROUND &&
+           !reason_is_induced(collection->gc.reason) && collection->gc.reason != REASON_GCTRACE;
+}
+
 const struct finding_kind finding_blocking_gen2 = {
     .name = "blocking-gen2",
     .rank = RANK_BY_TIME,
@@ -51,4 +57,5 @@ const struct finding_kind finding_blocking_gen2 = {
     .condition = "blocking gen2 GCs that nobody asked for took a quarter of the pause time, and one of them "
                  "50 ms. It says why they were not background GCs",
     .find = find,
+    .concerns = concerns,
 };

@@ -6,6 +6,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return find_search(process, finding, WORK_CARDS, MARK_CARDS);
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return is_spent_on(collection, WORK_CARDS);
+}
+
 const struct finding_kind finding_card_marking = {
     .name = "card-marking",
     .rank = RANK_BY_TIME,
@@ -17,4 +22,5 @@ const struct finding_kind finding_card_marking = {
     .explains = {&finding_small_gen0},
     .condition = "searching the older generations" SEARCH_CONDITION,
     .find = find,
+    .concerns = concerns,
 };

@@ -6,6 +6,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return find_search(process, finding, WORK_DEPENDENT_HANDLES, MARK_DEPENDENT_HANDLES);
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return is_spent_on(collection, WORK_DEPENDENT_HANDLES);
+}
+
 const struct finding_kind finding_dependent_handles = {
     .name = "dependent-handles",
     .rank = RANK_BY_TIME,
@@ -18,4 +23,5 @@ const struct finding_kind finding_dependent_handles = {
     .explains = {&finding_small_gen0},
     .condition = "going through dependent handles" SEARCH_CONDITION,
     .find = find,
+    .concerns = concerns,
 };

@@ -32,6 +32,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return objects >= MIN_OBJECTS && (queue->rises >= MIN_RISES || stays_long(log));
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return collection->gc.finalizable_objects >= MIN_OBJECTS;
+}
+
 const struct finding_kind finding_finalizer_backlog = {
     .name = "finalizer-backlog",
     .rank = RANK_BY_BYTES,
@@ -46,4 +51,5 @@ const struct finding_kind finding_finalizer_backlog = {
     .condition = "5,000 objects wait for their finalizers, and did so at two samples, a second after a GC, "
                  "or in growing numbers at eight GCs",
     .find = find,
+    .concerns = concerns,
 };

@@ -77,6 +77,16 @@ size_t findings_of(const struct process_result *process, bool only_memory,
     return count;
 }
 
+size_t findings_while_watching(const struct process_result *process, struct finding findings[FINDING_KINDS])
+{
+    size_t kept = 0;
+
+    for (size_t i = 0, count = findings_of(process, false, findings); i < count; i++)
+        if (findings[i].kind != &finding_no_gcs)
+            findings[kept++] = findings[i];
+    return kept;
+}
+
 bool is_much_memory(const struct process_result *process, uint64_t bytes)
 {
     uint64_t limit_bytes = process->memory.sample.container.limit_bytes ?: UINT64_MAX;
@@ -94,8 +104,8 @@ uint64_t undelayed_ns(const struct process_result *process, uint64_t pause_ns)
 {
     const struct gc_totals *totals = &process->totals;
     const uint64_t *shares = totals->causes.share_ns;
-    uint64_t delays_ns = max_u64(shares[SHARE_CPU_WAIT] + shares[SHARE_THROTTLED] + shares[SHARE_MEMORY],
-                                 totals->long_suspend_ns.sum);
+    uint64_t delays_ns = shares[SHARE_CPU_WAIT] + shares[SHARE_THROTTLED] + shares[SHARE_MEMORY] +
+                         totals->undelayed_suspend_ns;
 
     return round_u64((double)pause_ns * (double)saturating_sub(totals->pause_ns, delays_ns) /
                      (double)max_u64(totals->pause_ns, 1));
@@ -147,4 +157,19 @@ bool find_search(const struct process_result *process, struct finding *finding, 
     return finding->cost >= max_u64(MIN_SEARCH_NS, totals->pause_ns / 4) &&
            finding->cost >= totals->count * MIN_SEARCH_NS_PER_GC &&
            is_percent_of_time(process, finding->cost, 1);
+}
+
+bool is_full_gc(const struct collection *collection)
+{
+    return collection->gc.generation == GEN2;
+}
+
+bool is_delayed_by(const struct collection *collection, enum share share)
+{
+    return collection->explanation.share_ns[share] > collection->gc.pause_ns / DELAY_DIVISOR;
+}
+
+bool is_spent_on(const struct collection *collection, enum work_phase phase)
+{
+    return collection->work.ns[phase] > collection->gc.pause_ns / 4;
 }

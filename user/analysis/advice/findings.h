@@ -86,6 +86,8 @@ struct finding_kind {
     const char *condition; /* for the manual: when it is reported */
     /* Sets the sentence and the figures, and returns whether the process has it. */
     bool (*find)(const struct process_result *process, struct finding *finding);
+    /* Whether a GC is one of those that it is about. NULL if it is about none. */
+    bool (*concerns)(const struct collection *collection);
 };
 
 enum {
@@ -105,6 +107,9 @@ void finding_kinds(const struct finding_kind *kinds[FINDING_KINDS]);
 /* Returns how many it stored, in the order in which to show them. */
 size_t findings_of(const struct process_result *process, bool only_memory,
                    struct finding findings[FINDING_KINDS]);
+
+/* All but `no-gcs`, which is about a trace and not about its process. */
+size_t findings_while_watching(const struct process_result *process, struct finding findings[FINDING_KINDS]);
 
 /* The last sample's resident bytes of a part. */
 static inline uint64_t part_bytes(const struct process_result *process, enum part part)
@@ -139,3 +144,8 @@ bool find_delay(const struct process_result *process, struct finding *finding, e
     "survived"
 bool find_search(const struct process_result *process, struct finding *finding, enum work_phase phase,
                  enum mark_root root);
+
+/* For `concerns`. */
+bool is_full_gc(const struct collection *collection);
+bool is_delayed_by(const struct collection *collection, enum share share);
+bool is_spent_on(const struct collection *collection, enum work_phase phase);

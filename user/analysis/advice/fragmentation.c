@@ -53,4 +53,5 @@ const struct finding_kind finding_fragmentation = {
     .condition = "the free space in gen2, or in the large or the pinned object heap, is" MUCH_CONDITION
                  ", and more than the objects there",
     .find = find,
+    .concerns = is_full_gc,
 };

@@ -32,4 +32,5 @@ const struct finding_kind finding_gen2_growth = {
     .condition = "over five or more gen2 GCs, the bytes that survive rose at four in five, and by 10 MB and "
                  "a fifth in all",
     .find = find,
+    .concerns = is_full_gc,
 };

@@ -49,4 +49,5 @@ const struct finding_kind finding_heap_limit = {
     .samples = SET_SURVIVORS,
     .condition = "the GC had no room for an object, or its objects are 85% of its hard limit",
     .find = find,
+    .concerns = is_full_gc,
 };

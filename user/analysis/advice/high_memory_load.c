@@ -14,6 +14,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return high->count != 0;
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return collection->memory_load_percent >= HIGH_MEMORY_LOAD_PERCENT;
+}
+
 const struct finding_kind finding_high_memory_load = {
     .name = "high-memory-load",
     .rank = RANK_RISK,
@@ -24,4 +29,5 @@ const struct finding_kind finding_high_memory_load = {
                .command = SEE_MEMORY},
     .condition = "memory load was 85% or more at some GC",
     .find = find,
+    .concerns = concerns,
 };

@@ -14,6 +14,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return induced.count != 0;
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return reason_is_induced(collection->gc.reason);
+}
+
 const struct finding_kind finding_induced = {
     .name = "induced",
     .rank = RANK_BY_TIME,
@@ -25,4 +30,5 @@ const struct finding_kind finding_induced = {
     .samples = SET_COLLECTS,
     .condition = "the program asked for some GC",
     .find = find,
+    .concerns = concerns,
 };

@@ -18,6 +18,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return triggered.count >= MIN_GCS && 4 * triggered.count >= totals->by_generation[GEN2];
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return reason_is_large_allocation(collection->gc.reason);
+}
+
 const struct finding_kind finding_large_object_churn = {
     .name = "large-object-churn",
     .rank = RANK_BY_TIME,
@@ -28,4 +33,5 @@ const struct finding_kind finding_large_object_churn = {
     .samples = SET_LARGE,
     .condition = "large allocations triggered three GCs or more, and at least a quarter of the gen2 GCs",
     .find = find,
+    .concerns = concerns,
 };

@@ -12,8 +12,13 @@ static bool find(const struct process_result *process, struct finding *finding)
         .figures = {FIGURE("threshold", NS, LONG_SUSPENSION_NS), FIGURE("slow", COUNT, slow->count),
                     FIGURE("gcs", COUNT, process->totals.count), FIGURE("longest", NS, slow->max),
                     FIGURE("number", COUNT, slow->max_number)},
-        .cost = slow->sum};
+        .cost = process->totals.undelayed_suspend_ns};
     return slow->count && (is_percent_of_time(process, slow->sum, 1) || slow->max >= LONG_PAUSE_NS);
+}
+
+static bool concerns(const struct collection *collection)
+{
+    return collection->gc.suspend_ns >= LONG_SUSPENSION_NS;
 }
 
 const struct finding_kind finding_long_suspension = {
@@ -28,4 +33,5 @@ const struct finding_kind finding_long_suspension = {
     .condition =
         "stopping the threads took 50 ms at some GC, or the times that it took 5 ms add up to 1% of all time",
     .find = find,
+    .concerns = concerns,
 };

@@ -6,6 +6,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return find_delay(process, finding, SHARE_MEMORY);
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return is_delayed_by(collection, SHARE_MEMORY);
+}
+
 const struct finding_kind finding_memory_pressure = {
     .name = "memory-pressure",
     .rank = RANK_BY_TIME,
@@ -15,7 +20,7 @@ const struct finding_kind finding_memory_pressure = {
              "The kernel was reclaiming pages or reading them back. Raise the memory limit, or hold less.",
          .price = "It can take more of the machine's memory.",
          .command = SEE_MEMORY},
-    .explains = {&finding_long_suspension},
     .condition = "reclaim and major faults" DELAY_CONDITION,
     .find = find,
+    .concerns = concerns,
 };

@@ -25,6 +25,11 @@ static bool find(const struct process_result *process, struct finding *finding)
            is_percent_of_time(process, pause_ns, MIN_PERCENT_OF_TIME);
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return collection->gc.generation >= GEN1;
+}
+
 const struct finding_kind finding_mid_life_crisis = {
     .name = "mid-life-crisis",
     .rank = RANK_BY_TIME,
@@ -39,4 +44,5 @@ const struct finding_kind finding_mid_life_crisis = {
     .condition = "three or more gen2 GCs freed a tenth of what small objects took, and gen1 and gen2 paused "
                  "for 2% of the time",
     .find = find,
+    .concerns = concerns,
 };

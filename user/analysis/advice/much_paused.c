@@ -18,6 +18,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return percent >= MIN_PERCENT && process->totals.count >= MIN_GCS_FOR_SHARE;
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return collection->gc.pause_ns != 0;
+}
+
 const struct finding_kind finding_much_paused = {
     .name = "much-paused",
     .rank = RANK_SYMPTOM,
@@ -26,4 +31,5 @@ const struct finding_kind finding_much_paused = {
     .samples = SET_ALL,
     .condition = "ten or more GCs paused the program for a tenth of the time or more",
     .find = find,
+    .concerns = concerns,
 };

@@ -25,6 +25,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return statistic_mean(&pinning->objects) >= MIN_OBJECTS && finding->cost >= MIN_FREE_BYTES;
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return collection->gc.pinned_objects >= MIN_OBJECTS;
+}
+
 const struct finding_kind finding_pinning = {
     .name = "pinning",
     .rank = RANK_BY_BYTES,
@@ -38,4 +43,5 @@ const struct finding_kind finding_pinning = {
     .condition = "GCs met 100 pinned objects on average, and left half of the young generations and 1 MB "
                  "free, or gen2 is fragmented",
     .find = find,
+    .concerns = concerns,
 };

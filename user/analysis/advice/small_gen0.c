@@ -45,6 +45,11 @@ static bool find(const struct process_result *process, struct finding *finding)
            young->survived_bytes <= young->gen0_bytes * heaps_of(process) / 4;
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return !is_full_gc(collection) && collection->gc.reason == REASON_ALLOC_SMALL;
+}
+
 const struct finding_kind finding_small_gen0 = {
     .name = "small-gen0",
     .rank = RANK_BY_TIME,
@@ -57,4 +62,5 @@ const struct finding_kind finding_small_gen0 = {
     .condition = "ten or more young GCs took a tenth of the time apart from planning, or half that at 20 a "
                  "second; little survived; and there is room to double gen0",
     .find = find,
+    .concerns = concerns,
 };

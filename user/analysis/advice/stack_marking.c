@@ -6,6 +6,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return find_search(process, finding, WORK_STACKS, MARK_STACKS);
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return is_spent_on(collection, WORK_STACKS);
+}
+
 const struct finding_kind finding_stack_marking = {
     .name = "stack-marking",
     .rank = RANK_BY_TIME,
@@ -17,4 +22,5 @@ const struct finding_kind finding_stack_marking = {
     .explains = {&finding_small_gen0},
     .condition = "walking threads' stacks" SEARCH_CONDITION,
     .find = find,
+    .concerns = concerns,
 };

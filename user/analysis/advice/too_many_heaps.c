@@ -20,6 +20,11 @@ static bool find(const struct process_result *process, struct finding *finding)
     return was_throttled && quota && process->totals.most_heaps > cpus;
 }
 
+static bool concerns(const struct collection *collection)
+{
+    return is_delayed_by(collection, SHARE_THROTTLED);
+}
+
 const struct finding_kind finding_too_many_heaps = {
     .name = "too-many-heaps",
     .rank = RANK_BY_TIME,
@@ -31,4 +36,5 @@ const struct finding_kind finding_too_many_heaps = {
     .explains = {&finding_cpu_quota, &finding_small_gen0},
     .condition = "`cpu-quota` is, and Server GC has more heaps than the quota has CPUs",
     .find = find,
+    .concerns = concerns,
 };

@@ -51,6 +51,7 @@ struct collection {
     struct counted counted;     /* the last to come before its end */
     struct allocated allocated; /* since the collection that ended before it */
     struct explanation explanation;
+    char *logged_words;  /* only from a gc_log */
     bool lacks_evidence; /* on one of its pauses, in a trace that should have it */
 
     /* Only for a background GC. */

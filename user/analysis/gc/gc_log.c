@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/scope.h"
+#include "base/util.h"
 
 #define BUFFER_BYTES ((size_t)64 * 1024)
 
@@ -26,16 +27,39 @@ static FILE *open_temporary(void)
     return file;
 }
 
+/* A short pause that went to the GC's work needs no more said than its figures do. */
+static char *words_for(const struct gc_log *log, const struct collection *collection)
+{
+    const struct explanation *explanation = &collection->explanation;
+
+    return log->keeps_words && explanation->given &&
+                   (explanation->cause != CAUSE_GC_WORK || collection->gc.pause_ns >= NS_PER_MS)
+               ? collection_cause_words(collection)
+               : NULL;
+}
+
 int gc_log_add(struct gc_log *log, const struct collection *collection)
 {
+    SCOPED_MEMORY char *words = NULL;
+
+    if (collection->gc.pause_ns < log->least_pause_ns)
+        return 0;
     if (!log->file && (log->file = open_temporary()) && (log->buffer = malloc(BUFFER_BYTES)))
         setvbuf(log->file, log->buffer, _IOFBF, BUFFER_BYTES);
-    return log->file && fwrite(collection, sizeof(*collection), 1, log->file) ? 0 : -errno;
+    if (!log->file)
+        return -errno;
+    words = words_for(log, collection);
+    return fwrite(collection, sizeof(*collection), 1, log->file) &&
+                   fwrite(words ?: "", strlen(words ?: "") + 1, 1, log->file)
+               ? 0
+               : -errno;
 }
 
 int gc_log_each(const struct gc_log *log, int (*visit)(void *context, const struct collection *collection),
                 void *context)
 {
+    SCOPED_MEMORY char *words = NULL;
+    size_t capacity = 0;
     struct collection collection;
     int result = 0;
 
@@ -44,7 +68,10 @@ int gc_log_each(const struct gc_log *log, int (*visit)(void *context, const stru
     if (fseek(log->file, 0, SEEK_SET))
         return -errno;
     while (!result && fread(&collection, sizeof(collection), 1, log->file)) {
+        if (getdelim(&words, &capacity, '\0', log->file) < 0)
+            return -EIO;
         collection.explanation.evidence = NULL;
+        collection.logged_words = *words ? words : NULL;
         result = visit(context, &collection);
     }
     return ferror(log->file) ? -errno : result;

@@ -170,6 +170,10 @@ static void count_cause(struct cause_totals *totals, const struct collection *co
         totals->longest_share_ns[share] =
             max_u64(totals->longest_share_ns[share], explanation->share_ns[share]);
     }
+    if (collection->gc.pause_ns >= totals->worst_ns) {
+        totals->worst_ns = collection->gc.pause_ns;
+        totals->worst_cause = explanation->cause;
+    }
     totals->without_evidence += collection->lacks_evidence;
 }
 
@@ -197,8 +201,11 @@ void gc_totals_add(struct gc_totals *totals, const struct collection *collection
         totals->work.ns[phase] += collection->work.ns[phase];
     if (gc->kind == GC_BACKGROUND && collection->sweep.time_ns)
         count_phases(totals, collection);
-    if (gc->suspend_ns >= LONG_SUSPENSION_NS)
+    if (gc->suspend_ns >= LONG_SUSPENSION_NS) {
         statistic_add(&totals->long_suspend_ns, gc->suspend_ns, gc->number);
+        totals->undelayed_suspend_ns +=
+            collection->explanation.given ? collection->explanation.share_ns[SHARE_SUSPEND] : gc->suspend_ns;
+    }
     if (collection->committed_bytes)
         statistic_add(&totals->committed_bytes, totals->last_committed_bytes = collection->committed_bytes,
                       gc->number);

@@ -76,7 +76,9 @@ struct cause_totals {
     uint64_t pause_ns[CAUSE_COUNT]; /* the whole pauses of those GCs */
     uint64_t share_ns[SHARE_COUNT];
     uint64_t longest_share_ns[SHARE_COUNT]; /* of one GC */
-    uint64_t without_evidence;              /* GCs, in a trace that should have it for each */
+    uint64_t worst_ns;
+    enum cause worst_cause;
+    uint64_t without_evidence; /* GCs, in a trace that should have it for each */
 };
 
 /* A zeroed struct is empty. */
@@ -99,6 +101,7 @@ struct gc_totals {
     struct statistic first_pause_ns, marking_ns, final_pause_ns,
         sweeping_ns; /* the phases of background GCs */
     struct statistic long_suspend_ns;
+    uint64_t undelayed_suspend_ns; /* of those */
     struct statistic high_memory_load;
     struct statistic memory_load;
     struct statistic committed_bytes;

@@ -5,4 +5,5 @@
 
 #include "analysis/compare/differences.h"
 
-void comparison_page_write(FILE *out, const struct comparison *comparison);
+/* Returns 0 or -errno. */
+int comparison_page_write(FILE *out, const struct comparison *comparison);

@@ -3,6 +3,8 @@
 #include "format/html/html.h"
 #include "view/flame.h"
 
+#define FIRST_METHODS 3
+
 EMBED(flame_script, "flame.js");
 
 void flame_page_begin(FILE *out, const char *title)
@@ -20,6 +22,22 @@ static struct json_object *name_number(struct map *numbers, struct json_object *
         *number = json_object_array_length(names);
     }
     return json_object_new_uint64(number ? *number - 1 : 0);
+}
+
+/* The name and the own bytes of each. */
+static struct json_object *json_first_methods(const struct profile *profile)
+{
+    struct json_object *methods = json_object_new_array();
+
+    for (size_t i = 0; i < min_u64(profile->method_count, FIRST_METHODS) && profile->methods[i]->own.bytes;
+         i++) {
+        struct json_object *pair = json_object_new_array();
+
+        json_append(pair, json_object_new_string(profile->methods[i]->name));
+        json_append(pair, json_object_new_uint64(profile->methods[i]->own.bytes));
+        json_append(methods, pair);
+    }
+    return methods;
 }
 
 void flame_page_add(FILE *out, const struct process_result *process, const struct profile *profile)
@@ -46,6 +64,9 @@ void flame_page_add(FILE *out, const struct process_result *process, const struc
     map_clear(&numbers, NULL);
     html_put_summary(head, process);
     json_put(head, "names", names);
+    json_put_count(head, "frames", profile->frames);
+    json_put_count(head, "unknown_frames", profile->unknown_frames);
+    json_put(head, "methods", json_first_methods(profile));
     fputs("],\"head\":", out);
     html_write_json(out, head);
     putc('}', out);

@@ -62,12 +62,10 @@ static int take_start(void *context, const struct process_result *process)
     return series->labels && series->description ? 0 : -ENOMEM;
 }
 
-/* Samples of memory come also while no GC does. */
 static int take_event(void *context, const struct process_result *process, const struct event *event)
 {
-    struct series *series = event->type->key == EVENT_GCStart || event->type->key == EVENT_Memory
-                                ? map_find(&((struct metrics *)context)->series, process->pid)
-                                : NULL;
+    struct series *series =
+        recent_takes(event) ? map_find(&((struct metrics *)context)->series, process->pid) : NULL;
 
     if (series)
         recent_advance(&series->recent, process);
@@ -187,15 +185,12 @@ static void find(struct series *series)
 {
     struct finding findings[FINDING_KINDS];
     struct process_result view;
-    size_t count;
 
     recent_view(&series->recent, series->process, &view);
-    count = findings_of(&view, false, findings);
-    series->finding_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        series->findings[series->finding_count].kind = findings[i].kind;
-        series->findings[series->finding_count].cost = findings[i].cost;
-        series->finding_count += findings[i].kind != &finding_no_gcs;
+    series->finding_count = findings_while_watching(&view, findings);
+    for (size_t i = 0; i < series->finding_count; i++) {
+        series->findings[i].kind = findings[i].kind;
+        series->findings[i].cost = findings[i].cost;
     }
 }
 

@@ -170,6 +170,7 @@ static int write_summary(void *context, const struct process_result *process)
     struct lines *lines = context;
 
     summary_write_totals(lines->out, process);
+    summary_write_period(lines->out, process);
     summary_write_causes(lines->out, process);
     summary_write_losses(lines->out, process);
     if (lines->findings)

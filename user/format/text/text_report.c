@@ -61,6 +61,8 @@ static int write_row(void *context, const struct collection *collection)
 
         if (value == NO_VALUE)
             end = add_cell(end, column, "-");
+        else if (column->field->unit == UNIT_TIME)
+            end = add_cell(end, column, show_time_of_day(value).text);
         else if (column->field->words)
             end = add_cell(end, column, column->field->words->of((uint32_t)value));
         else
@@ -86,6 +88,9 @@ static int write_gcs(FILE *out, const struct process_result *process, enum gc_ta
     if (kept == 1)
         return 0;
     fprintf(out, "\n%s\n", title);
+    if (process->gcs.least_pause_ns)
+        fprintf(out, "  Those that paused for less than %s are left out.\n",
+                TIME_TEXT(process->gcs.least_pause_ns));
     write_heading(&table, false);
     write_heading(&table, true);
     return gc_log_each(&process->gcs, write_row, &table);
@@ -97,6 +102,7 @@ int memory_write_text(FILE *out, const struct process_result *process)
     struct section_sink sink = text_table_sink(&table);
 
     summary_write_header(out, process);
+    summary_write_period(out, process);
     memory_sections_write(process, &sink);
     findings_write_text(out, process, true);
     return stream_result(out);
@@ -109,6 +115,7 @@ int report_write_text(FILE *out, const struct process_result *process)
     int result = 0;
 
     summary_write_header(out, process);
+    summary_write_period(out, process);
     findings_write_titles(out, process);
     summary_write_totals(out, process);
     summary_write_losses(out, process);

@@ -79,13 +79,13 @@ static int compare_sides(const struct compare_options *options, const struct sid
     struct comparison comparison;
     int result = comparison_make(&comparison, sides[0].process, sides[1].process);
 
+    if (!result && page)
+        result = comparison_page_write(page->stream, &comparison);
     if (result) {
         say("cannot compare the traces: %s", strerror(-result));
         output_file_close(page, OUTPUT_USELESS);
         return STATUS_FAILED;
     }
-    if (page)
-        comparison_page_write(page->stream, &comparison);
     if (options->json)
         comparison_write_json(stdout, &comparison);
     else if (!page || !page->is_stdout)

@@ -48,8 +48,10 @@ static int take_collection(void *context, const struct process_result *process,
     struct reading *reading = context;
 
     if (process->pid == reading->pid && reading->walk.stage == WALK_ENDED &&
-        collection->gc.number == reading->walk.number)
+        collection->gc.number == reading->walk.number) {
         reading->walk.graph.pause_ns = collection->gc.pause_ns;
+        reading->walk.graph.unix_ns = wall_clock_at(&process->wall_clock, collection->gc.time_ns);
+    }
     return 0;
 }
 

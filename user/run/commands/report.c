@@ -97,6 +97,7 @@ static int write_reports(struct report_options *options, int fd, struct output_f
                                 .profiles_allocations = report.text || page || shows_lines(options),
                                 .profile.follows_objects = true,
                                 .logs_gcs = report.text || page,
+                                .logs_words = page,
                                 .least_logged_pause_ns = options->lines.min_pause_ns,
                                 .results = {write_report, &report}};
     struct timeline timeline;

@@ -4,8 +4,10 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "run/io/progress.h"
 
 static bool may_drop;
+static FILE *diverted;
 static _Atomic uint64_t dropped;
 
 void say_as(const char *speaker, const char *format, va_list arguments)
@@ -14,14 +16,20 @@ void say_as(const char *speaker, const char *format, va_list arguments)
 
     vsnprintf(text, sizeof(text), format, arguments);
     flockfile(stderr);
+    progress_clear();
     if (may_drop && !poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0)) {
         dropped++;
     } else {
-        fprintf(stderr, "%s: ", speaker);
-        text_show(stderr, text);
-        putc('\n', stderr);
+        fprintf(diverted ?: stderr, "%s: ", speaker);
+        text_show(diverted ?: stderr, text);
+        putc('\n', diverted ?: stderr);
     }
     funlockfile(stderr);
+}
+
+void say_to(FILE *stream)
+{
+    diverted = stream;
 }
 
 void say_never_wait(void)

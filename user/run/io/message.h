@@ -19,6 +19,8 @@ void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The same under another name than "gctrace". */
 void say_as(const char *speaker, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
 
+/* From now on, to that stream; or with NULL, to standard error again. */
+void say_to(FILE *stream);
 /* From now on, a line that its reader has no room for is dropped and counted. */
 void say_never_wait(void);
 uint64_t say_dropped(void);

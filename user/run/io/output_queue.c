@@ -6,6 +6,7 @@
 
 #include "base/scope.h"
 #include "base/util.h"
+#include "run/io/progress.h"
 
 #define CLOGGED_BYTES ((size_t)1024 * 1024)
 
@@ -73,6 +74,8 @@ int output_queue_drain(struct output_queue *output_queue)
         return output_queue_fail(output_queue, -ENOMEM);
     if (!output_queue_waiting(output_queue))
         return output_queue->failure;
+    if (output_queue->file->is_stdout)
+        progress_clear();
     while (output_queue_waiting(output_queue) &&
            poll(&(struct pollfd){.fd = output_queue_fd(output_queue), .events = POLLOUT}, 1, 0) > 0) {
         const uint8_t *next = backlog->bytes + output_queue->written;

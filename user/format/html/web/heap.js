@@ -1,6 +1,6 @@
 // The page of a snapshot: its suspects, its dominator tree, and its types with their paths. heap_page.c has the rows' layout.
 "use strict";
-/* global element, pageData */
+/* global element, button, labelled, statusLine, card, pageData, pageMain, sizeText */
 
 /**
  * @typedef {[number, number | null, number, number, number, number]} TreeRow
@@ -14,25 +14,9 @@
 const ROWS_AT_A_TIME = 100;
 const heap = /** @type {Heap} */ (pageData()[0]);
 
-/** @param {number} bytes */
-function sizeText(bytes) {
-  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, Math.abs(bytes) * 1.0005)) / 3));
-  return `${power ? (bytes / 1000 ** power).toPrecision(3) : bytes} ${["B", "kB", "MB", "GB", "TB"][power]}`;
-}
-
 /** @param {number} count */
 function objectsText(count) {
   return `${count} object${count === 1 ? "" : "s"}`;
-}
-
-/**
- * @param {string} text
- * @param {() => void} action
- */
-function button(text, action) {
-  const node = element("button", "", text);
-  node.addEventListener("click", action);
-  return node;
 }
 
 /**
@@ -58,12 +42,6 @@ function addRows(list, items, view, frame) {
     list.append(more);
   }
   return rows[0];
-}
-
-/** @param {[string, string][]} lines */
-function suspectView([[, headline], ...lines]) {
-  const facts = lines.flatMap(([label, text]) => [...(label ? [element("dt", "", label)] : []), element("dd", "", text)]);
-  return element("div", "suspect", element("h3", "", headline), element("dl", "", ...facts));
 }
 
 /** @returns {Branch} */
@@ -165,7 +143,7 @@ function typeView([name, figures, paths]) {
 
 function typesView() {
   const search = element("input", "");
-  const status = element("p", "note status");
+  const status = statusLine();
   const body = element("tbody", "");
   let order = { column: 0, sign: -1 };
   const headings = [...typeColumns.map(({ title }) => title), "Type"].map((title, column) => {
@@ -193,25 +171,22 @@ function typesView() {
   }
   search.type = "search";
   search.addEventListener("input", fill);
-  status.setAttribute("role", "status");
   fill();
   const table = element("table", "", element("thead", "", element("tr", "", ...headings)), body);
-  return [element("label", "", "Search ", search), status, element("div", "types", table)];
+  return [labelled("Search", search), status, element("div", "types wide", table)];
 }
 
 const [title, ...totals] = heap.totals.trimEnd().split("\n");
-document.body.append(
-  element(
-    "main",
-    "",
-    element("h1", "", title),
-    element("pre", "", totals.join("\n")),
-    element("h2", "", "Suspects"),
-    ...(heap.suspects.length ? heap.suspects.map(suspectView) : [element("p", "", heap.no_suspect)]),
-    element("h2", "", "What retains what"),
-    element("p", "note", "Each row would be freed with the one above it. Objects of one type are taken together."),
-    treeView(),
-    element("h2", "", "Types"),
-    ...typesView(),
-  ),
+pageMain.append(
+  element("h1", "", title),
+  element("pre", "", totals.join("\n")),
+  element("h2", "", "Diagnosis"),
+  heap.suspects.length
+    ? element("div", "cards suspects", ...heap.suspects.map(([[, headline], ...lines]) => card(headline, "", lines)))
+    : element("p", "", heap.no_suspect),
+  element("h2", "", "What retains what"),
+  element("p", "note", "Each row would be freed with the one above it. Objects of one type are taken together."),
+  treeView(),
+  element("h2", "", "Types"),
+  ...typesView(),
 );
