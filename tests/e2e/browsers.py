@@ -1,5 +1,8 @@
 """Chromium and Firefox, and the ways in which a reader uses a page."""
 
+# Selenium annotates only some of its functions.
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 import os
@@ -122,7 +125,9 @@ class Page:
         """Actions that begin with a move to that point of the node."""
         box = self.box(node)
         actions = ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(round(box["x"] + x), round(box["y"] + y))
+        # Firefox tells a page of no move to where the pointer already is.
+        for above in (1, 0):
+            actions.w3c_actions.pointer_action.move_to_location(round(box["x"] + x), round(box["y"] + y) - above)
         return actions
 
     def scroll_to(self, node: WebElement, block: str = "center") -> WebElement:
@@ -176,7 +181,8 @@ class Page:
 
     def colors(self, canvas: WebElement) -> set[str]:
         """Those that it has at full strength."""
-        script = """const {data} = arguments[0].getContext('2d').getImageData(0, 0, arguments[0].width, arguments[0].height);
+        script = """const [canvas] = arguments;
+            const {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
             const all = new Set(new Uint32Array(data.buffer).filter((pixel) => pixel >>> 24 === 255));
             return [...all].map((pixel) => `rgb(${pixel & 255}, ${pixel >> 8 & 255}, ${pixel >> 16 & 255})`)"""
         return set(self.run(script, canvas))

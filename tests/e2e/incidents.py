@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
@@ -87,7 +88,7 @@ class Incident:
     def remedied(self, finding: Line) -> Program:
         if finding["settings"]:
             return self.program.with_settings(finding)
-        return replace(self.program, **self.remedy)  # type: ignore[arg-type]
+        return replace(self.program, **self.remedy)
 
 
 INCIDENTS = {
@@ -197,10 +198,10 @@ def trace_powershell(folder: Path, runtime: int) -> list[Line]:
 HEALTHY: dict[str, tuple[str, Callable[[Path, int], list[Line]]]] = {
     "compiler": ("the C# compiler, from its start", trace_compiler),
     "powershell": ("PowerShell, on a script that groups rows", trace_powershell),
-    "service": ("an ASP.NET Core service under load", lambda *where: trace_service(*where, {})),
+    "service": ("an ASP.NET Core service under load", partial(trace_service, env={})),
     "service-workstation": (
         "the same with workstation GC",
-        lambda *where: trace_service(*where, {"DOTNET_gcServer": "0"}),
+        partial(trace_service, env={"DOTNET_gcServer": "0"}),
     ),
     "light": ("a light load", Program("LightLoad", {}).trace),
     "steady": ("a steady load", Program("Steady", {}).trace),

@@ -28,7 +28,7 @@ def test_it_names_the_process_the_time_and_the_share_of_named_frames(page):
     page.open("flame")
     named = float(re.findall(r"([\d.]+)% of the frames have names", page.text(".period"))[0])
 
-    assert page.text("h1") == text.splitlines()[0]
+    assert page.text("h1").split(": ")[:2] == text.splitlines()[0].split(": ")[:2]
     assert re.match(r"Traced for [\d.]+ s, from 2026-12-29 \d\d:\d\d:[\d.]+ UTC\+05:30 to ", page.text(".period"))
     assert named == pytest.approx(float(re.findall(r"([\d.]+)% of their frames", text)[0]), abs=0.1)
 

@@ -89,6 +89,18 @@ def test_a_finding_shows_its_gcs(page, way):
     assert {legends["not in the filter"], legends["cpu-contention"]} <= colors and "slow-suspend" not in legends
 
 
+def test_a_time_within_a_pause_finds_it_whatever_the_filter(page):
+    gcs = gcs_of(page, "5cd056b-run")
+    page.open("report")
+    page.click(page.find("h3", "waited for a CPU"))
+    page.use("mouse", page.find("input.time"), moment(gcs[8], 5.5 + gcs[8]["pause_ns"] / 2 / 3.6e12)[11:22], Keys.ENTER)
+
+    assert page.text(".chosen-gc").startswith("GC 8 paused")
+    page.click(page.find("h3", "waited for a CPU"))
+    page.click(page.find("button", "Reset"))
+    assert page.numbers() == sorted(gcs)
+
+
 def test_a_drag_shows_its_band_and_range_and_stops_at_the_ends(page):
     page.open("report")
     chart, whole = page.scroll_to(page.find(".chart"), "start"), span(page)

@@ -297,3 +297,25 @@ struct shown show_value(enum unit unit, struct value value)
         return show_count(value.number);
     }
 }
+
+int parse_share(const char *text, double *share, struct error *error)
+{
+    char *rest;
+    double percent = strtod(text, &rest);
+
+    if (rest[strspn(rest, "% \t\r\n")] || !(percent > 0 && percent <= 100))
+        return fail(error, EINVAL, "'%s' is no share of a limit: give one such as 85%%", text);
+    if (percent <= 1 && !strchr(rest, '%'))
+        return fail(error, EINVAL, "'%s' can mean two things: write %g%% or %g%%", text, 100 * percent,
+                    percent);
+    *share = percent / 100;
+    return 0;
+}
+
+uint32_t positive_number(const char *text)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+
+    return number < 1 || number > INT32_MAX || end[strspn(end, " \t\r\n")] ? 0 : (uint32_t)number;
+}

@@ -10,6 +10,10 @@
 int parse_duration(const char *text, uint64_t *duration_ns, struct error *error);
 /* 256K, 8 MiB, a bare number of bytes. The multiples are powers of 1024. */
 int parse_size(const char *text, uint64_t *bytes, struct error *error);
+/* "85%" or "85" is 0.85. */
+int parse_share(const char *text, double *share, struct error *error);
+/* 0 for anything but one positive number. */
+uint32_t positive_number(const char *text);
 
 /* Short text that is returned by value, so that it can stand in a printf call: show_bytes(n).text. */
 struct shown {

@@ -1,7 +1,6 @@
 /* The arguments of `gctrace agent`. */
-#include <stdlib.h>
-
 #include "agent/agent.h"
+#include "base/units.h"
 #include "cli/cli.h"
 #include "cli/live_options.h"
 
@@ -54,16 +53,12 @@ static uint64_t budget_argument(const struct argp_state *state, const char *opti
 
 static double share_argument(const struct argp_state *state, const char *text)
 {
-    char *rest;
-    double percent = strtod(text, &rest);
-    bool has_sign = strchr(rest, '%');
+    double share;
+    struct error error;
 
-    if (rest[strspn(rest, "% \t\r\n")] || !(percent > 0 && percent <= 100))
-        wrong_call(state, "--snapshot-at: '%s' is no share of a limit: give one such as 85%%", text);
-    if (percent <= 1 && !has_sign)
-        wrong_call(state, "--snapshot-at: '%s' can mean two things: write %g%% or %g%%", text, 100 * percent,
-                   percent);
-    return percent / 100;
+    if (parse_share(text, &share, &error))
+        wrong_call(state, "--snapshot-at: %s", error.text);
+    return share;
 }
 
 static void parse_recorder_option(int key, char *argument, const struct argp_state *state)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/live_options.h"
+#include "clr/spec.h"
 
 #define DEFAULT_TOP 10
 enum {
@@ -55,23 +56,11 @@ static const struct sampling *sampling_argument(const struct argp_state *state, 
 
 static uint32_t heaps_argument(const struct argp_state *state, char *text)
 {
-    static const char *const short_names[] = {"soh", "loh", "poh"};
-    uint32_t heaps = 0;
+    uint32_t heaps;
+    struct error error;
 
-    for (const char *word; (word = strsep(&text, LIST_SEPARATORS));) {
-        enum heap heap = HEAP_SMALL;
-
-        while (heap <= HEAP_PINNED && strcasecmp(word, name_of(&heap_names, heap)) != 0 &&
-               strcasecmp(word, short_names[heap]) != 0)
-            heap++;
-        if (*word && heap > HEAP_PINNED)
-            wrong_call(state,
-                       "--heap: '%s' is no heap of the GC's: give small, large or pinned, or use --native",
-                       word);
-        heaps |= *word ? 1U << heap : 0;
-    }
-    if (!heaps)
-        wrong_call(state, "--heap needs small, large or pinned");
+    if (spec_parse_heaps(text, &heaps, &error))
+        wrong_call(state, "--heap: %s", error.text);
     return heaps;
 }
 

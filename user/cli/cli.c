@@ -42,27 +42,18 @@ uint64_t size_argument(const struct argp_state *state, const char *option, const
     return bytes;
 }
 
-/* 0 for anything but one positive number. */
-static uint32_t positive(const char *text)
-{
-    char *end;
-    long long number = strtoll(text, &end, 10);
-
-    return number < 1 || number > INT32_MAX || end[strspn(end, " \t\r\n")] ? 0 : (uint32_t)number;
-}
-
 uint32_t count_argument(const struct argp_state *state, const char *option, const char *text)
 {
-    if (!positive(text))
+    if (!positive_number(text))
         wrong_call(state, "%s: '%s' is not a count: give a positive number", option, text);
-    return positive(text);
+    return positive_number(text);
 }
 
 uint32_t id_argument(const struct argp_state *state, const char *what, const char *text)
 {
-    if (!positive(text))
+    if (!positive_number(text))
         wrong_call(state, "'%s' is not a %s id: give one positive number", text, what);
-    return positive(text);
+    return positive_number(text);
 }
 
 #define OPTION_JSON 0x100

@@ -1,10 +1,7 @@
 /* The arguments of `gctrace top`. */
 #include "run/commands/top.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/live_options.h"
-
-#include <string.h>
 
 enum {
     OPTION_SORT = 0x200,
@@ -18,15 +15,12 @@ static const struct argp_option options[] = {
 
 static enum overview_column column_argument(const struct argp_state *state, char *text)
 {
-    for (char *at = text; (at = strpbrk(at, "-_"));)
-        *at = ' ';
-    for (enum overview_column column = 0; column < OVERVIEW_COLUMNS; column++)
-        if (!strcasecmp(text_trim(text), overview_headings[column].title))
-            return column;
-    wrong_call(
-        state,
-        "--sort: '%s' is no column: give a heading, such as resident, used, allocates, paused or worst",
-        text);
+    enum overview_column column = overview_column_named(text);
+
+    if (column == OVERVIEW_COLUMNS)
+        wrong_call(state, "--sort: '%s' is no column: give a heading, such as resident, used or paused",
+                   text);
+    return column;
 }
 
 static error_t parse(int key, char *argument, struct argp_state *state)

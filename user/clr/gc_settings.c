@@ -6,29 +6,38 @@ const struct setting_names setting_names[GC_SETTING_COUNT] = {
 #include "gctrace/gc_settings.def"
 };
 
-_Static_assert(sizeof(struct clr_Settings) == sizeof(struct gc_settings), "the event has every setting");
+_Static_assert(sizeof(struct clr_Settings) == GC_SETTING_COUNT * (sizeof(uint64_t) + sizeof(uint32_t)),
+               "the event has every setting, in pairs");
 
 int emit_settings(struct event_origin origin, const struct gc_settings *settings)
 {
     struct buffer payload = {0};
 
-    for (enum gc_setting setting = 0; setting < GC_SETTING_COUNT; setting++) {
-        buffer_u64(&payload, settings->of[setting].value);
-        buffer_u32(&payload, settings->of[setting].source);
+    for (const struct setting *pair = settings->of; pair < settings->of + GC_SETTING_COUNT; pair += 2) {
+        buffer_u64(&payload, pair[0].value);
+        buffer_u64(&payload, pair[1].value);
+        buffer_u32(&payload, pair[0].source);
+        buffer_u32(&payload, pair[1].source);
     }
     return emit_event(origin, EVENT_Settings, &payload);
+}
+
+static struct setting setting_of(uint64_t value, uint32_t source)
+{
+    return (struct setting){source == SOURCE_ABSENT ? 0 : value,
+                            source <= SOURCE_CONTAINER ? source : SOURCE_UNKNOWN};
 }
 
 struct gc_settings gc_settings_of(struct payload payload)
 {
     struct gc_settings settings = {0};
 
-    for (struct setting *setting = settings.of; setting < settings.of + GC_SETTING_COUNT; setting++) {
-        uint64_t value = cursor_u64(&payload.bytes);
-        uint32_t source = cursor_u32(&payload.bytes);
+    for (struct setting *pair = settings.of; pair < settings.of + GC_SETTING_COUNT; pair += 2) {
+        uint64_t first = cursor_u64(&payload.bytes);
+        uint64_t second = cursor_u64(&payload.bytes);
 
-        if (source != SOURCE_ABSENT)
-            *setting = (struct setting){value, source <= SOURCE_CONTAINER ? source : SOURCE_UNKNOWN};
+        pair[0] = setting_of(first, cursor_u32(&payload.bytes));
+        pair[1] = setting_of(second, cursor_u32(&payload.bytes));
     }
     return settings;
 }

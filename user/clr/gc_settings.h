@@ -46,6 +46,12 @@ static inline bool setting_is_given(struct setting setting)
     return setting.source == SOURCE_ENVIRONMENT || setting.source == SOURCE_RUNTIMECONFIG;
 }
 
+/* The GC then takes no limit for the whole heap. */
+static inline bool settings_limit_each_heap(const struct gc_settings *settings)
+{
+    return settings->of[SETTING_SmallHardLimit].value != 0;
+}
+
 /* NULL if that runtime takes it only from the environment. */
 static inline const char *setting_property(enum gc_setting setting, unsigned runtime_major)
 {

@@ -6,6 +6,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "clr/enums.h"
 #include "clr/event.h"
 
 struct word {
@@ -288,4 +289,23 @@ void spec_print(FILE *out, enum provider provider, const struct provider_state *
     if (rest || !state->keywords)
         fprintf(out, "%c0x%" PRIx64, separator, rest);
     fprintf(out, ":%s", levels[provider_level(state) - 1].name);
+}
+
+int spec_parse_heaps(char *text, uint32_t *heaps, struct error *error)
+{
+    static const char *const short_names[] = {"soh", "loh", "poh"};
+
+    *heaps = 0;
+    for (const char *word; (word = strsep(&text, LIST_SEPARATORS));) {
+        enum heap heap = HEAP_SMALL;
+
+        while (heap <= HEAP_PINNED && strcasecmp(word, name_of(&heap_names, heap)) != 0 &&
+               strcasecmp(word, short_names[heap]) != 0)
+            heap++;
+        if (*word && heap > HEAP_PINNED)
+            return fail(error, EINVAL,
+                        "'%s' is no heap of the GC's: give small, large or pinned, or use --native", word);
+        *heaps |= *word ? 1U << heap : 0;
+    }
+    return *heaps ? 0 : fail(error, EINVAL, "it needs small, large or pinned");
 }

@@ -2,6 +2,7 @@
  * short names for providers, keywords and levels besides. */
 #pragma once
 
+#include <stdint.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -18,3 +19,6 @@ const char *spec_short_name(enum provider provider);
 
 /* Writes an enabled state as a specification that parses back to it. */
 void spec_print(FILE *out, enum provider provider, const struct provider_state *state);
+
+/* A list of the GC's heaps, such as "large, poh", as a bit for each `enum heap`. It cuts up the text. */
+int spec_parse_heaps(char *text, uint32_t *heaps, struct error *error);

@@ -86,12 +86,12 @@ static void write_trace(const struct section_sink *sink, const char *name,
 {
     ROW(sink, name, TIME_TEXT(saturating_sub(process->last_ns, process->first_ns)),
         COUNT_TEXT(process->totals.count), COUNT_TEXT(process->lost),
-        process->description.command ?: "unknown");
+        process->description.name && *process->description.name ? process->description.name : "unknown");
 }
 
 void comparison_sections_write(const struct comparison *comparison, const struct section_sink *sink)
 {
-    BEGIN(sink, "Traces", "Trace", "Duration", "GCs", "Events lost", "Command");
+    BEGIN(sink, "Traces", "Trace", "Duration", "GCs", "Events lost", "Program");
     write_trace(sink, "before", comparison->before);
     write_trace(sink, "after", comparison->after);
     END(sink, NULL);

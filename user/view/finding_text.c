@@ -49,17 +49,21 @@ char *finding_text(const struct finding *finding, const char *pattern)
     return text;
 }
 
-char *finding_command(const struct finding *finding, const struct process_result *process)
+char *finding_remedy_text(const struct finding *finding, const char *pattern,
+                          const struct process_result *process)
 {
-    const char *command = finding->remedy.command;
-    const char *pid = command && process->described ? strstr(command, "PID") : NULL;
+    bool may_run = process->described && process->tail != TAIL_KILLED && !process->oom_killed;
+    const char *pid = pattern && may_run ? strstr(pattern, "PID") : NULL;
+    char *with_pid;
     char *text;
 
     if (!pid)
-        return finding_text(finding, command);
-    return asprintf(&text, "%.*s%u%s", (int)(pid - command), command, process->pid, pid + strlen("PID")) < 0
-               ? NULL
-               : text;
+        return finding_text(finding, pattern);
+    if (asprintf(&with_pid, "%.*s%u%s", (int)(pid - pattern), pattern, process->pid, pid + strlen("PID")) < 0)
+        return NULL;
+    text = finding_text(finding, with_pid);
+    free(with_pid);
+    return text;
 }
 
 struct variable variable_of(const struct advised_setting *setting)
@@ -69,7 +73,8 @@ struct variable variable_of(const struct advised_setting *setting)
     if (setting->is_of_gc) {
         snprintf(variable.name.text, sizeof(variable.name.text), "DOTNET_%s",
                  setting_names[setting->setting].variable);
-        snprintf(variable.value.text, sizeof(variable.value.text), "%" PRIX64, setting->number);
+        snprintf(variable.value.text, sizeof(variable.value.text),
+                 setting->number > 9 ? "0x%" PRIX64 : "%" PRIX64, setting->number);
     }
     return variable;
 }
@@ -140,7 +145,7 @@ static void write_variables(FILE *out, const struct finding *finding, const stru
         fprintf(out, "%s%s=%s", each == first ? "" : " ", variable_of(each).name.text,
                 variable_of(each).value.text);
     if (finding->setting_count && first->number > 9)
-        fprintf(out, ", which is %s in hexadecimal",
+        fprintf(out, "  # %s: %s", setting_names[first->setting].title,
                 show_value(setting_names[first->setting].unit, number_of(first->number)).text);
 }
 
@@ -186,11 +191,11 @@ void finding_each_detail(const struct finding *finding, const struct process_res
     } details[] = {
         {"Cost", written(write_cost, finding, process)},
         {"Methods", written(write_methods, finding, process)},
-        {"Remedy", finding_text(finding, finding->remedy.advice)},
+        {"Remedy", finding_remedy_text(finding, finding->remedy.advice, process)},
         {"Set", written(write_variables, finding, process)},
         {"Or", written(write_properties, finding, process)},
         {"Price", finding_text(finding, finding->remedy.price)},
-        {"More", finding_command(finding, process)},
+        {"More", finding_remedy_text(finding, finding->remedy.command, process)},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(details); i++) {

@@ -10,8 +10,10 @@
  * no text, and without memory. */
 char *finding_text(const struct finding *finding, const char *pattern);
 
-/* The command that digs further, with the process's id if gctrace has traced it. Likewise. */
-char *finding_command(const struct finding *finding, const struct process_result *process);
+/* The same for its advice or its command, with the process's id if gctrace has traced it and it was not
+ * killed. */
+char *finding_remedy_text(const struct finding *finding, const char *pattern,
+                          const struct process_result *process);
 
 /* A setting as the environment takes it. */
 struct variable {

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "view/summary.h"
-
 const char *heap_flaw_words(const struct heap_report *report)
 {
     enum heap_flaw flaw = report->snapshot->graph.flaw;
@@ -25,7 +23,6 @@ void heap_write_totals(FILE *out, const struct heap_report *report)
     const struct snapshot *snapshot = report->snapshot;
     const char *lead = ": ";
 
-    summary_write_header(out, report->process);
     if (!snapshot->complete)
         fprintf(out, "  INCOMPLETE  %s. These are only the objects that came\n", heap_flaw_words(report));
     fprintf(out, "  Heap        %s in %" PRIu64 " objects", BYTES_TEXT(snapshot->total.all.bytes),

@@ -5,6 +5,8 @@
 
 #include "analysis/advice/findings.h"
 #include "analysis/allocation_total.h"
+#include "base/text.h"
+#include "base/util.h"
 
 /* The figures of GCs are of the last one to two of these. */
 #define INTERVAL_NS (30 * NS_PER_S)
@@ -18,6 +20,17 @@ const struct overview_heading overview_headings[OVERVIEW_COLUMNS] = {
     {"PAUSED", 7, UNIT_REAL_PERCENT, 'p'}, {"WORST", 7, UNIT_NS, 'w'},
     {"CAUSE", 15, UNIT_TEXT, 0},           {"FINDING", 18, UNIT_TEXT, 'f'},
 };
+
+enum overview_column overview_column_named(char *text)
+{
+    enum overview_column column = 0;
+
+    for (char *at = text; (at = strpbrk(at, "-_"));)
+        *at = ' ';
+    while (column < OVERVIEW_COLUMNS && strcasecmp(text_trim(text), overview_headings[column].title) != 0)
+        column++;
+    return column;
+}
 
 static struct overview_row *row_of(void *overview, const struct process_result *process)
 {
@@ -60,6 +73,13 @@ static int take_collection(void *context, const struct process_result *process,
     return 0;
 }
 
+static int take_ongoing(void *context, const struct process_result *process,
+                        const struct ongoing_pause *pause)
+{
+    row_of(context, process)->pause_began_ns = saturating_sub(monotonic_ns(), pause->elapsed_ns);
+    return 0;
+}
+
 static int take_end(void *context, const struct process_result *process)
 {
     struct overview *overview = context;
@@ -74,6 +94,7 @@ struct observer overview_observer(struct overview *overview)
     return (struct observer){.started = take_start,
                              .event = take_event,
                              .collection = take_collection,
+                             .ongoing = take_ongoing,
                              .ended = take_end,
                              .context = overview};
 }
@@ -111,6 +132,16 @@ static void set_memory(struct overview_row *row, const struct memory_log *log)
                   percent_of(container_held_bytes(container), container->limit_bytes)));
 }
 
+/* With a pause that has lasted `open_ns` by now, and so can reach past the last event. */
+static double paused_percent(const struct process_result *view, uint64_t open_ns)
+{
+    uint64_t watched_ns =
+        process_watched_ns(view) + saturating_sub(view->open_pause.begin_ns + open_ns, view->last_ns);
+
+    return open_ns ? 100.0 * (double)min_u64(view->totals.pause_ns + open_ns, watched_ns) / (double)watched_ns
+                   : process_paused_percent(view);
+}
+
 static void refresh_row(struct overview_row *row)
 {
     const struct process_result *process = row->process;
@@ -119,7 +150,8 @@ static void refresh_row(struct overview_row *row)
     struct finding findings[FINDING_KINDS];
     struct allocation_total allocation;
     struct process_result view;
-    bool is_stuck = open->begin_ns && open->elapsed_ns > causes->worst_ns;
+    uint64_t open_ns = open->begin_ns ? monotonic_ns() - row->pause_began_ns : 0;
+    bool is_stuck = open_ns > causes->worst_ns;
     bool has_pause = is_stuck || causes->explained;
 
     recent_view(&row->recent, process, &view);
@@ -130,8 +162,8 @@ static void refresh_row(struct overview_row *row)
     set_memory(row, &process->memory);
     set(row, OVERVIEW_ALLOCATION, number_if(allocation.has_rate, allocation.bytes_per_second));
     set(row, OVERVIEW_PAUSED,
-        real_if(process->described && process_watched_ns(&view), process_paused_percent(&view)));
-    set(row, OVERVIEW_WORST, number_if(has_pause, is_stuck ? open->elapsed_ns : causes->worst_ns));
+        real_if(process->described && process_watched_ns(&view), paused_percent(&view, open_ns)));
+    set(row, OVERVIEW_WORST, number_if(has_pause, is_stuck ? open_ns : causes->worst_ns));
     set(row, OVERVIEW_CAUSE,
         text_of(has_pause ? name_of(&cause_names, is_stuck ? open->cause : causes->worst_cause) : NULL));
     set(row, OVERVIEW_FINDING,

@@ -34,9 +34,13 @@ struct overview_heading {
 
 extern const struct overview_heading overview_headings[OVERVIEW_COLUMNS];
 
+/* By its title in any usual spelling, or OVERVIEW_COLUMNS. It changes the text. */
+enum overview_column overview_column_named(char *text);
+
 struct overview_row {
     const struct process_result *process;
     struct recent recent;
+    uint64_t pause_began_ns; /* of an open pause, on the monotonic clock */
     struct overview_gc {
         uint64_t time_ns;
         uint64_t pause_ns;

@@ -10,7 +10,7 @@
 #include "view/circumstances.h"
 #include "view/finding_text.h"
 
-void summary_write_header(FILE *out, const struct process_result *process)
+static void write_header(FILE *out, const struct process_result *process, const char *program)
 {
     /* Where the kernel gives nothing at all, the library is not to blame. */
     uint32_t missing = process->description.missing_evidence &
@@ -36,14 +36,24 @@ void summary_write_header(FILE *out, const struct process_result *process)
         putc('/', out);
         text_show(out, process->description.pod);
     }
-    if (process->description.command) {
+    if (program && *program) {
         fputs(": ", out);
-        text_show(out, process->description.command);
+        text_show(out, program);
     }
     putc('\n', out);
     for (enum evidence_kind kind = 0; kind < EVIDENCE_COUNT; kind++)
         if (missing >> kind & 1)
             fprintf(out, "  Missing evidence: %s\n", missing_evidence_words(kind));
+}
+
+void summary_write_header(FILE *out, const struct process_result *process)
+{
+    write_header(out, process, process->description.command);
+}
+
+void summary_write_page_header(FILE *out, const struct process_result *process)
+{
+    write_header(out, process, process_label(process).text);
 }
 
 void summary_write_period(FILE *out, const struct process_result *process)

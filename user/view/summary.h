@@ -10,6 +10,8 @@
     "process is."
 
 void summary_write_header(FILE *out, const struct process_result *process);
+/* Pages are passed on, and a command line can hold secrets, so this has only the program's name. */
+void summary_write_page_header(FILE *out, const struct process_result *process);
 /* The date, the times of day and the zone. */
 void summary_write_period(FILE *out, const struct process_result *process);
 void summary_write_totals(FILE *out, const struct process_result *process);

@@ -6,8 +6,8 @@ import pytest
 
 from accounts import status_bytes
 from cgroups import Cgroup
-from harness import RUNTIMES, Child, counted_between, of_type, only, parse, succeed
-from incidents import INCIDENTS, finding_names
+from harness import GCTRACE, RUNTIMES, Child, counted_between, of_type, only, parse, start_target, succeed
+from incidents import INCIDENTS, MIB, Program, finding_names
 
 
 def resident(target, before, after):
@@ -93,9 +93,30 @@ def test_the_text_gives_both_forms_and_warns_that_the_variable_wins(tmp_path):
     (finding,) = of_type(parse(succeed("memory", "--json", "-p", target.pid)), "finding")
 
     assert text.splitlines()[-4:] == [
-        "     Set      DOTNET_GCHeapHardLimit=C000000, which is 201 MB in hexadecimal",
+        "     Set      DOTNET_GCHeapHardLimit=0xC000000  # heap hard limit: 201 MB",
         '     Or       "System.GC.HeapHardLimit": 201326592 among the configProperties of runtimeconfig.json, '
         "once the variable is unset",
         f"     Price    {finding['price']}",
         f"     More     sudo gctrace memory -p {target.pid} --duration 1m",
     ]
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_with_a_limit_for_each_heap_none_is_advised_for_the_whole(runtime, tmp_path):
+    env = {f"DOTNET_GCHeapHardLimit{heap}": "2000000" for heap in ("SOH", "LOH", "POH")}
+    target = Program("FullHeap", env).start(tmp_path, runtime)
+    lines = parse(succeed("run", "--json", "-p", target.pid, "--duration", "1s"))
+    finding = only(lines, "finding", name="heap-limit")
+
+    assert only(lines, "summary")["settings"]["loh_hard_limit"] == {"value": 32 * MIB, "source": "environment"}
+    assert not finding["settings"] and "GCHeapHardLimitLOH" in finding["advice"]
+
+
+def test_memory_finds_a_managed_leak_too():
+    target = start_target()
+    trace = Child([GCTRACE, "memory", "--json", "-p", target.pid, "--duration", "1h"])
+    trace.wait_for("memory")
+    for command in ["keep 10", "collect 2 1"] * 8:
+        target.do(command)
+
+    assert "gen2-growth" in finding_names(trace.interrupt())

@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 import pytest
 from selenium.webdriver.common.by import By
 
-from harness import GC_MODES, ROOMY, eventually, gctrace, of_type, only, run, succeed, workload
+from harness import GC_MODES, ROOMY, Child, eventually, gctrace, of_type, only, run, succeed, workload
 from oracle import report
 
-HOSTILE = "</script><script>document.title='broken'</script><img src=x>"
+HOSTILE = "</script><script>document.title='broken'</script><img/src=x>"
 
 
 def record(folder, *commands, providers="runtime:gc", env=None, options=ROOMY):
@@ -171,9 +171,23 @@ def test_the_text_has_the_date_and_the_times_in_the_readers_zone(tmp_path):
 
 
 def test_names_from_the_target_stay_text_on_the_page(browser, tmp_path):
-    open_page(browser, record(tmp_path, "named <script>", f"error {HOSTILE}", "collect 0 2", providers="runtime:gc:5"))
+    open_page(browser, record(tmp_path, f"named {HOSTILE}", "collect 0 2", providers="runtime:gc:5"))
     text = browser.find_element(By.TAG_NAME, "body").text
 
-    assert HOSTILE in text and re.search(r"\d+% \d+ <script>", text)
+    assert re.search(r"\d+% \d+ " + re.escape(HOSTILE), text)
     assert browser.title == "GC report" and not browser.find_elements(By.TAG_NAME, "img")
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+def test_no_page_has_the_command_line(tmp_path):
+    target = Child([*workload("stdin"), "--password=hunter2"])
+    target.do("nothing")
+    capture = tmp_path / "capture"
+    succeed("heap", "-p", target.pid, "-o", capture, "--html", tmp_path / "heap.html")
+    succeed("alloc", "--html", tmp_path / "alloc.html", "--", *workload("keep 10", "error --password=hunter2"))
+    succeed("memory", "-p", target.pid, "--html", tmp_path / "memory.html")
+    succeed("compare", capture, capture, "--html", tmp_path / "compare.html")
+
+    assert "hunter2" in succeed("report", capture, "--html", tmp_path / "report.html") + succeed("report", capture)
+    pages = [page.read_text() for page in tmp_path.glob("*.html")]
+    assert len(pages) == 5 and all("Workload" in page and "hunter2" not in page for page in pages)

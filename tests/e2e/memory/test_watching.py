@@ -100,7 +100,7 @@ def test_a_files_name_stays_text(tmp_path):
     mapping = only(parse(succeed("memory", "--json", "-p", target.pid)), "memory_mapping", kind="files")
 
     assert mapping["name"] == str(path) and mapping["resident_bytes"] == pytest.approx(2 * MB, abs=8192)
-    assert "<b>\\x1b[31m" in text and "<b>" not in (tmp_path / "page.html").read_text()
+    assert "<b>\\x1b[31m" in text and "/<b>" not in (tmp_path / "page.html").read_text()
 
 
 def test_the_agent_serves_each_part(machine):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from accounts import status_bytes
+from cgroups import Cgroup
 from harness import DOTNET, GCTRACE, eventually, gctrace, run, start_target, succeed, workload
 from terminal import Terminal
 
@@ -56,6 +57,26 @@ def test_processes_come_and_go_and_are_sorted_and_opened(machine, image):
         terminal.until(lambda text: "1 .NET process by" in text and pids(text) == [large.inner_pid])
         terminal.type("q")
         terminal.until("status 0")
+
+
+def test_a_pause_that_goes_on_is_counted_and_shown():
+    target = start_target()
+    with Terminal([GCTRACE, "top", "-p", target.pid]) as terminal:
+        terminal.until(" MB ")
+        target.send("hold 12000")
+        terminal.until(lambda text: re.search(r" [1-9]\d\.\d% [\d.]+ s \S+ unfinished-pause", row(text, target.pid)))
+        terminal.type("\r")
+        terminal.until("A pause had not ended")
+
+
+def test_it_says_why_a_killed_process_is_gone(machine):
+    cgroup = Cgroup("memory")
+    cgroup.set_memory_limit(100 << 20)
+    target = machine.target(prefix=cgroup.prefix())
+    with top(machine, columns=200) as terminal:
+        terminal.until(" MB ")
+        target.send("Parts.Malloc 300 8000")
+        terminal.until(f"the kernel killed process {target.inner_pid} (Workload) for want of memory")
 
 
 def test_a_resize_lays_the_columns_out_anew(machine):

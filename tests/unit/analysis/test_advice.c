@@ -58,14 +58,14 @@ TEST(a_small_gen0_is_raised_as_far_as_it_needs_and_the_limit_allows)
     assert_findings(&process, "");
     young_gcs(200, 4, 500);
     assert_findings(&process, "small-gen0 ");
-    assert_setting(0, "DOTNET_GCgen0size", "1000000");
+    assert_setting(0, "DOTNET_GCgen0size", "0x1000000");
     young_gcs(100, 4, 4000);
     assert_findings(&process, "small-gen0 ");
-    assert_setting(0, "DOTNET_GCgen0size", "8000000");
+    assert_setting(0, "DOTNET_GCgen0size", "0x8000000");
     process.description.memory_limit_bytes = 160 * MIB;
     process.totals.last_heaps = 4;
     assert_findings(&process, "small-gen0 ");
-    assert_setting(0, "DOTNET_GCgen0size", "A00000");
+    assert_setting(0, "DOTNET_GCgen0size", "0xA00000");
     process.totals.last_heaps = 8;
     assert_findings(&process, "");
     young_gcs(100, 4, 4000);
@@ -121,16 +121,61 @@ TEST(delays_count_once_and_heaps_beyond_the_quota_explain_them)
     process.totals.pause_ns = MS(1000);
     process.totals.pause_ns_by_reason[REASON_INDUCED] = (struct statistic){1, MS(1000), MS(1000), 1};
     process.totals.causes.share_ns[SHARE_THROTTLED] = MS(600);
+    process.totals.delay_ns_by_reason[REASON_INDUCED] = MS(600);
     process.description.cpu_limit_millicores = 11500;
     process.totals.most_heaps = 12;
     assert_findings(&process, "cpu-quota induced ");
     assert_int_equal(findings[0].cost + findings[1].cost, MS(1000));
     process.totals.most_heaps = 64;
     assert_findings(&process, "too-many-heaps cpu-quota induced ");
-    assert_setting(0, "DOTNET_GCHeapCount", "C");
+    assert_setting(0, "DOTNET_GCHeapCount", "0xC");
     process.settings.of[SETTING_Datas] = (struct setting){1, SOURCE_DEFAULT};
     assert_findings(&process, "too-many-heaps cpu-quota induced ");
-    assert_setting(0, "DOTNET_GCMaxHeapCount", "C");
+    assert_setting(0, "DOTNET_GCMaxHeapCount", "0xC");
+}
+
+TEST(a_slow_suspension_is_taken_off_its_own_gc_only)
+{
+    begin();
+    gc_totals_add(
+        &process.totals,
+        &(struct collection){.gc = {.reason = REASON_INDUCED, .pause_ns = MS(2010), .suspend_ns = MS(2000)}});
+    gc_totals_add(&process.totals,
+                  &(struct collection){.gc = {.reason = REASON_INDUCED, .pause_ns = MS(50)}});
+    gc_totals_add(&process.totals, &(struct collection){.gc = {.pause_ns = MS(900)}});
+    assert_findings(&process, "long-suspension induced ");
+    assert_int_equal(findings[1].cost, MS(60));
+}
+
+TEST(the_rare_aggressive_gc_that_one_finding_advises_is_no_other)
+{
+    begin();
+    process.totals.pause_ns_by_reason[REASON_INDUCED_AGGRESSIVE].count = 1;
+    assert_findings(&process, "");
+    process.totals.pause_ns_by_reason[REASON_INDUCED_AGGRESSIVE].count = 2;
+    assert_findings(&process, "induced ");
+}
+
+TEST(no_budget_is_advised_without_a_young_gc)
+{
+    begin();
+    sample_with_budget(256 * MIB);
+    assert_findings(&process, "gc-budget ");
+    assert_int_equal(findings[0].setting_count, 0);
+    assert_null(findings[0].remedy.price);
+}
+
+TEST(the_limit_to_raise_is_the_one_that_binds)
+{
+    begin();
+    process.memory.exceptions =
+        (struct oom_exceptions){1, .gc.limit_bytes = 300 * MIB, .culprit.grower = NO_GROWER};
+    process.memory.sample.container.limit_bytes = 512 * MIB;
+    assert_findings(&process, "heap-limit ");
+    assert_null(strstr(findings[0].remedy.advice, "GCHeapHardLimit"));
+    process.settings.of[SETTING_HardLimit] = (struct setting){300 * MIB, SOURCE_ENVIRONMENT};
+    assert_findings(&process, "heap-limit ");
+    assert_non_null(strstr(findings[0].remedy.advice, "raise GCHeapHardLimit, and the container's"));
 }
 
 TEST(a_rare_short_delay_is_no_finding)
@@ -190,6 +235,9 @@ RUN_TESTS(CASE(a_small_gen0_is_raised_as_far_as_it_needs_and_the_limit_allows),
           CASE(the_budget_that_one_finding_advises_does_not_bring_the_other),
           CASE(a_cause_comes_before_what_it_explains),
           CASE(delays_count_once_and_heaps_beyond_the_quota_explain_them),
+          CASE(a_slow_suspension_is_taken_off_its_own_gc_only),
+          CASE(the_rare_aggressive_gc_that_one_finding_advises_is_no_other),
+          CASE(no_budget_is_advised_without_a_young_gc), CASE(the_limit_to_raise_is_the_one_that_binds),
           CASE(a_rare_short_delay_is_no_finding), CASE(free_space_that_allocation_uses_is_no_fragmentation),
           CASE(the_finalizer_queue_must_stay_long),
           CASE(a_finding_leaves_the_recent_ones_within_two_intervals))

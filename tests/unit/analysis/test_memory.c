@@ -216,6 +216,35 @@ TEST(each_finding_starts_at_its_threshold)
     }
 }
 
+TEST(one_early_allocation_is_no_native_leak)
+{
+    struct scene scene;
+
+    begin(&scene);
+    sample_after(&scene, 1);
+    set(&scene, AREA_ANONYMOUS, 40);
+    sample_after(&scene, 1);
+    assert_findings(&scene, "");
+}
+
+TEST(near_the_limit_the_advice_is_about_what_grows)
+{
+    struct finding findings[FINDING_KINDS];
+    struct scene scene;
+
+    begin(&scene);
+    set(&scene, AREA_STACKS, 600);
+    for (uint64_t megabytes = 0; megabytes <= 100; megabytes += 20) {
+        set(&scene, AREA_MALLOC_MAPPED, megabytes);
+        sample_after(&scene, 1);
+    }
+    end(&scene, NULL);
+    assert_int_equal(findings_of(scene.process, true, findings), 2);
+    assert_string_equal(findings[0].kind->name, "near-limit");
+    assert_non_null(strstr(findings[0].remedy.advice, "missing free"));
+    process_result_free(scene.process);
+}
+
 TEST(new_objects_that_survived_after_the_last_sample_were_no_garbage)
 {
     struct finding findings[FINDING_KINDS];
@@ -234,7 +263,8 @@ TEST(new_objects_that_survived_after_the_last_sample_were_no_garbage)
     process_result_free(scene.process);
 }
 
-RUN_TESTS(CASE(new_objects_that_survived_after_the_last_sample_were_no_garbage),
+RUN_TESTS(CASE(one_early_allocation_is_no_native_leak), CASE(near_the_limit_the_advice_is_about_what_grows),
+          CASE(new_objects_that_survived_after_the_last_sample_were_no_garbage),
           CASE(the_parts_of_any_sample_add_up), CASE(an_untouched_array_takes_nothing_from_gen0s_budget),
           CASE(a_long_series_keeps_its_ends_and_more_of_its_recent_past),
           CASE(a_limit_is_forecast_only_while_growth_goes_on),

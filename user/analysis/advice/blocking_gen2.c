@@ -17,7 +17,7 @@ static bool find(const struct process_result *process, struct finding *finding)
         .figures = {FIGURE("gcs", COUNT, full->blocking_ns.count), FIGURE("pause", NS, full->blocking_ns.sum),
                     FIGURE("longest", NS, full->blocking_ns.max),
                     FIGURE("number", COUNT, full->blocking_ns.max_number), TEXT_FIGURE("why", cause.words)},
-        .cost = undelayed_ns(process, full->blocking_ns.sum)};
+        .cost = saturating_sub(full->blocking_ns.sum, full->blocking_delay_ns)};
     if (cause.blocks == BLOCKS_FOR_MEMORY) {
         finding->remedy = (struct remedy){"Raise the memory limit, or hold less.",
                                           "It can take more of the machine's memory.", SEE_MEMORY};

@@ -100,17 +100,6 @@ bool is_percent_of_time(const struct process_result *process, uint64_t pause_ns,
     return pause_ns >= process_watched_ns(process) / 100 * percent;
 }
 
-uint64_t undelayed_ns(const struct process_result *process, uint64_t pause_ns)
-{
-    const struct gc_totals *totals = &process->totals;
-    const uint64_t *shares = totals->causes.share_ns;
-    uint64_t delays_ns = shares[SHARE_CPU_WAIT] + shares[SHARE_THROTTLED] + shares[SHARE_MEMORY] +
-                         totals->undelayed_suspend_ns;
-
-    return round_u64((double)pause_ns * (double)saturating_sub(totals->pause_ns, delays_ns) /
-                     (double)max_u64(totals->pause_ns, 1));
-}
-
 uint64_t free_bytes_in(const struct process_result *process, enum generation generation)
 {
     const struct memory_sample *sample = &process->memory.sample;

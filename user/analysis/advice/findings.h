@@ -11,6 +11,7 @@
 /* Shorter traces are mostly start-up, and a few GCs decide their share of the time. */
 #define MIN_GCS_FOR_SHARE 10
 #define MIN_GCS_FOR_GROWTH 5
+#define MIN_GCS_FOR_DEATHS 3
 /* One of these matters, however rare. */
 #define LONG_PAUSE_NS (50 * NS_PER_MS)
 
@@ -53,12 +54,12 @@ struct finding {
     uint64_t cost; /* in bytes or in pause time, if its kind is ranked by that */
     /* What depends on the case. For what these lack, findings_of takes its kind's. */
     struct remedy remedy;
-    enum sample_set samples;
     struct advised_setting settings[MAX_SETTINGS];
     size_t setting_count;
+    enum sample_set samples;
 
-    const struct finding_kind *kind;
     unsigned causes; /* how many of the process's other findings lead to it, one through another */
+    const struct finding_kind *kind;
 };
 
 /* The order of findings. Within a rank the costliest comes first. */
@@ -124,9 +125,6 @@ bool is_much_memory(const struct process_result *process, uint64_t bytes);
 
 /* Whether that much pause time is that share of all that was watched. */
 bool is_percent_of_time(const struct process_result *process, uint64_t pause_ns, unsigned percent);
-
-/* Some GCs' pause time without their share of the delays and slow suspensions, which other findings count. */
-uint64_t undelayed_ns(const struct process_result *process, uint64_t pause_ns);
 
 /* The free space among a generation's objects, and those objects, by the last sample or else the last GC. */
 uint64_t free_bytes_in(const struct process_result *process, enum generation generation);

@@ -4,6 +4,7 @@
 
 #define LEAST_BUDGET_BYTES (16 * MIB)
 #define LEAST_CUT 4
+#define NOTHING_LEAKS "Nothing leaks: the GC lets this much garbage gather before it collects. "
 
 /* What was new at the last sample, and has survived GCs since, was no garbage. */
 static uint64_t survived_since_sample(const struct process_result *process)
@@ -31,9 +32,15 @@ static bool find(const struct process_result *process, struct finding *finding)
                     FIGURE("objects", BYTES, gc_objects_bytes(&log->sample.gc, GEN0, GEN_PINNED)),
                     FIGURE("times", COUNT, divide_rounding(each_bytes, ample_bytes))},
         .cost = bytes};
-    /* The first is only where the budget starts from. */
-    advise(finding, each_bytes <= least_bytes / 10 * 11 ? SETTING_Gen0Size : SETTING_Gen0MaxBudget,
-           ample_bytes);
+    if (process->totals.young.count)
+        /* The first is only where the budget starts from. */
+        advise(finding, each_bytes <= least_bytes / 10 * 11 ? SETTING_Gen0Size : SETTING_Gen0MaxBudget,
+               ample_bytes);
+    else
+        finding->remedy = (struct remedy){.advice = NOTHING_LEAKS
+                                          "A smaller budget means more GCs, so it takes a trace with some "
+                                          "young GCs to tell whether one is safe, and which.",
+                                          .command = "sudo gctrace run -p PID --duration 1m"};
     return is_much_memory(process, bytes) && bytes > part_bytes(process, PART_GC_OBJECTS) &&
            divide_rounding(each_bytes, ample_bytes) >= LEAST_CUT;
 }
@@ -43,12 +50,11 @@ const struct finding_kind finding_gc_budget = {
     .rank = RANK_BY_BYTES,
     .is_of_memory = true,
     .title = "The GC keeps much memory for new objects",
-    .remedy = {.advice = "Nothing leaks: the GC lets this much garbage gather before it collects. Give gen0 "
-                         "a smaller budget.",
+    .remedy = {.advice = NOTHING_LEAKS "Give gen0 a smaller budget.",
                .price = "It collects gen0 {times} times as often.",
                .command = SEE_MEMORY},
     .condition = "what is resident of gen0's budget is" MUCH_CONDITION
                  ", it is more than the objects, and with a quarter of it young GCs would take under a "
-                 "fortieth of the time",
+                 "fortieth of the time. If none was seen, it advises no size",
     .find = find,
 };

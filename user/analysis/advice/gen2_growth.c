@@ -23,6 +23,7 @@ static bool find(const struct process_result *process, struct finding *finding)
 const struct finding_kind finding_gen2_growth = {
     .name = "gen2-growth",
     .rank = RANK_BY_BYTES,
+    .is_of_memory = true,
     .title = "Live data grows steadily",
     .remedy = {.advice =
                    "Unless the program is still warming up, look for a leak or a cache without a bound.",

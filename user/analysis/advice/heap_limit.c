@@ -26,12 +26,23 @@ static bool find(const struct process_result *process, struct finding *finding)
                     TEXT_FIGURE("part", grower_name(thrown->culprit.grower)),
                     FIGURE("grown", BYTES, thrown->culprit.grown_bytes),
                     FIGURE("span", NS, thrown->culprit.span_ns)}};
-    if (raised_bytes >= gc->limit_bytes / 2 * 3) {
+    if (settings_limit_each_heap(&process->settings)) {
+        finding->remedy =
+            (struct remedy){.advice = "Each heap has its own limit, by " EACH_HEAPS_LIMIT
+                                      ". If the objects are needed, raise that of the heap which is full. If "
+                                      "they keep growing, that only puts it off.",
+                            .price = "The heap can take that much."};
+    } else if (raised_bytes >= gc->limit_bytes / 2 * 3) {
         finding->remedy = (struct remedy){
             .advice =
                 "If the objects are needed, raise the limit. If they keep growing, that only puts it off.",
             .price = "The heap can take that much."};
         advise(finding, SETTING_HardLimit, raised_bytes);
+    } else if (setting_is_given(process->settings.of[SETTING_HardLimit])) {
+        finding->remedy = (struct remedy){
+            .advice = "If the objects are needed, raise GCHeapHardLimit, and the container's or the "
+                      "machine's memory with it. If they keep growing, that only puts it off.",
+            .price = "It can take more of the machine's memory."};
     }
     return thrown->count ||
            (memory_sample_gc_limit(&log->sample) && objects_bytes >= gc->limit_bytes / 100 * NEAR_PERCENT);

@@ -14,7 +14,7 @@ static bool find(const struct process_result *process, struct finding *finding)
         .figures = {FIGURE("triggered", COUNT, triggered.count),
                     FIGURE("full", COUNT, totals->by_generation[GEN2]),
                     FIGURE("large", BYTES, totals->allocated.large_bytes)},
-        .cost = undelayed_ns(process, triggered.sum)};
+        .cost = gc_totals_undelayed_ns(totals, reason_is_large_allocation)};
     return triggered.count >= MIN_GCS && 4 * triggered.count >= totals->by_generation[GEN2];
 }
 

@@ -1,16 +1,13 @@
 #include "analysis/advice/remedies.h"
 #include "base/util.h"
 
-#define MIN_GCS 3
 #define MIN_PERCENT_OF_ALLOCATED 10
 #define MIN_PERCENT_OF_TIME 2
 
 static bool find(const struct process_result *process, struct finding *finding)
 {
     const struct gc_totals *totals = &process->totals;
-    uint64_t pause_ns = saturating_sub(
-        totals->generations[GEN1].pause_ns.sum + totals->generations[GEN2].pause_ns.sum,
-        gc_totals_of_reasons(totals, reason_is_induced).sum + totals->pause_ns_by_reason[REASON_GCTRACE].sum);
+    uint64_t pause_ns = totals->old_pause_ns;
     uint64_t small_bytes = saturating_sub(totals->allocated.bytes, totals->allocated.large_bytes);
     /* Any more had been there for long. */
     uint64_t died_bytes = min_u64(totals->full.died_bytes, totals->full.entered_bytes);
@@ -20,8 +17,9 @@ static bool find(const struct process_result *process, struct finding *finding)
                     "allocated. The GCs of gen1 and gen2 paused for {pause}.",
         .figures = {FIGURE("died", BYTES, died_bytes), FIGURE("allocated", BYTES, small_bytes),
                     FIGURE("pause", NS, pause_ns)},
-        .cost = undelayed_ns(process, pause_ns)};
-    return totals->full.count >= MIN_GCS && percent_of(died_bytes, small_bytes) >= MIN_PERCENT_OF_ALLOCATED &&
+        .cost = saturating_sub(pause_ns, totals->old_delay_ns)};
+    return totals->full.count >= MIN_GCS_FOR_DEATHS &&
+           percent_of(died_bytes, small_bytes) >= MIN_PERCENT_OF_ALLOCATED &&
            is_percent_of_time(process, pause_ns, MIN_PERCENT_OF_TIME);
 }
 

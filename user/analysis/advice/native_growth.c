@@ -17,7 +17,7 @@ static bool find(const struct process_result *process, struct finding *finding)
         .figures = {TEXT_FIGURE("part", grower_name(part)), FIGURE("first", BYTES, growth.first_bytes[part]),
                     FIGURE("last", BYTES, growth.last_bytes[part]), FIGURE("span", NS, growth.span_ns)},
         .cost = (uint64_t)grown_bytes(&growth, part)};
-    return grown_bytes(&growth, part) >= LEAST_GROWTH_BYTES &&
+    return grown_bytes(&growth, part) >= LEAST_GROWTH_BYTES && goes_on_growing(&growth, part) &&
            (process->memory.sample.flags & SAMPLE_HAS_GC_HEAP || part == PART_MALLOC_USED);
 }
 
@@ -30,6 +30,7 @@ const struct finding_kind finding_native_growth = {
                    "Look for a missing free, and for objects that wrap native memory and are not disposed.",
                .command = "sudo gctrace alloc --native --live -p PID --duration 1m"},
     .samples = SET_NATIVE_ALIVE,
-    .condition = "`malloc_used` or `anonymous` grew by 30 MB or more",
+    .condition = "`malloc_used` or `anonymous` grew by 30 MB or more, and by an eighth of that in the second "
+                 "half of the time",
     .find = find,
 };

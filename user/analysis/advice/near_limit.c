@@ -15,7 +15,9 @@ static bool find(const struct process_result *process, struct finding *finding)
 {
     const struct memory_log *log = &process->memory;
     const struct memory_point *last = log->points.count ? &log->points.items[log->points.count - 1] : NULL;
-    struct value until_ns = memory_growth_of(log).until_limit_ns;
+    struct memory_growth growth = memory_growth_of(log);
+    struct value until_ns = growth.until_limit_ns;
+    uint32_t fastest = fastest_grower(log, &growth);
     uint32_t largest = PART_ANONYMOUS;
 
     if (!last || !last->limit_bytes || process->oom_killed)
@@ -25,13 +27,17 @@ static bool find(const struct process_result *process, struct finding *finding)
             last->bytes[grower] > last->bytes[largest])
             largest = grower;
     *finding = (struct finding){
-        .sentence = until_ns.known ? HELD " At its present rate it meets the limit in {until}." : HELD,
+        .sentence =
+            until_ns.known ? HELD
+                " What grows most is {growing}, and at the present rate it meets the limit in {until}."
+                           : HELD,
         .figures = {FIGURE("held", BYTES, last->held_bytes),
                     FIGURE("limit", BYTES, last->limit_bytes),
                     TEXT_FIGURE("part", grower_name(largest)),
                     FIGURE("largest", BYTES, last->bytes[largest]),
+                    {"growing", UNIT_TEXT, text_of(until_ns.known ? grower_name(fastest) : NULL)},
                     {"until", UNIT_NS, until_ns}},
-        .remedy.advice = advice_on(largest)};
+        .remedy.advice = advice_on(until_ns.known ? fastest : largest)};
     return last->held_bytes >=
            last->limit_bytes / 100 *
                (until_ns.known && until_ns.number < SOON_NS ? HALF_PERCENT : NEAR_PERCENT);

@@ -6,6 +6,8 @@
 #define JEMALLOC_LIBRARY "libjemalloc.so.2"
 #define JEMALLOC_OPTIONS "background_thread:true,dirty_decay_ms:1000"
 
+#define EACH_HEAPS_LIMIT "GCHeapHardLimitSOH, GCHeapHardLimitLOH and GCHeapHardLimitPOH"
+
 #define MIB (1024ULL * 1024)
 
 /* The commands that dig further. */

@@ -10,7 +10,13 @@ static bool find(const struct process_result *process, struct finding *finding)
                                 .figures = {FIGURE("believed", BYTES, sample->gc.limit_bytes),
                                             TEXT_FIGURE("cgroup", process->memory.cgroup),
                                             FIGURE("limit", BYTES, sample->container.limit_bytes)}};
-    advise(finding, SETTING_HardLimit, hard_limit_within(sample->container.limit_bytes));
+    if (settings_limit_each_heap(&process->settings))
+        finding->remedy = (struct remedy){
+            .advice = "It will not collect harder before the kernel kills. Lower " EACH_HEAPS_LIMIT
+                      " so that they add up to three quarters of the container's limit.",
+            .price = finding_unseen_limit.remedy.price};
+    else
+        advise(finding, SETTING_HardLimit, hard_limit_within(sample->container.limit_bytes));
     return sample->container.limit_bytes &&
            sample->gc.limit_bytes / 101 * 100 > sample->container.limit_bytes;
 }

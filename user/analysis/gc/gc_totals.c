@@ -19,6 +19,26 @@ void statistic_add(struct statistic *statistic, uint64_t value, uint32_t number)
     }
 }
 
+/* 0 unless it was a long one. */
+static uint64_t undelayed_suspension_of(const struct collection *collection)
+{
+    if (collection->gc.suspend_ns < LONG_SUSPENSION_NS)
+        return 0;
+    return collection->explanation.given ? collection->explanation.share_ns[SHARE_SUSPEND]
+                                         : collection->gc.suspend_ns;
+}
+
+/* What other findings count of its pause: the kernel's delays, and a slow suspension. */
+static uint64_t delay_of(const struct collection *collection)
+{
+    const uint64_t *shares = collection->explanation.share_ns;
+
+    return undelayed_suspension_of(collection) +
+           (collection->explanation.given
+                ? shares[SHARE_CPU_WAIT] + shares[SHARE_THROTTLED] + shares[SHARE_MEMORY]
+                : 0);
+}
+
 static void count_generation(struct generation_rollup *rollup, const struct collection *collection)
 {
     const struct paired_gc *gc = &collection->gc;
@@ -96,6 +116,7 @@ static void count_full(struct full_totals *full, const struct collection *collec
     if (gc->kind == GC_BACKGROUND)
         return;
     statistic_add(&full->blocking_ns, gc->pause_ns, gc->number);
+    full->blocking_delay_ns += delay_of(collection);
     if (full->blocking_ns.max_number == gc->number) {
         full->blocking_cause = condemned_cause_of(collection);
         full->blocking_pause_mode = collection->pause_mode;
@@ -191,6 +212,11 @@ void gc_totals_add(struct gc_totals *totals, const struct collection *collection
         count_cause(&totals->causes, collection);
     count_generation(&totals->generations[gc->generation], collection);
     statistic_add(&totals->pause_ns_by_reason[gc->reason], gc->pause_ns, gc->number);
+    totals->delay_ns_by_reason[gc->reason] += delay_of(collection);
+    if (gc->generation >= GEN1 && !reason_is_induced(gc->reason) && gc->reason != REASON_GCTRACE) {
+        totals->old_pause_ns += gc->pause_ns;
+        totals->old_delay_ns += delay_of(collection);
+    }
     statistic_add(&totals->pause_ns_by_condemned[condemned_cause_of(collection)], gc->pause_ns, gc->number);
     for (int root = 0; root < MARK_ROOT_COUNT; root++) {
         if (collection->roots[root].duration_ns)
@@ -203,8 +229,7 @@ void gc_totals_add(struct gc_totals *totals, const struct collection *collection
         count_phases(totals, collection);
     if (gc->suspend_ns >= LONG_SUSPENSION_NS) {
         statistic_add(&totals->long_suspend_ns, gc->suspend_ns, gc->number);
-        totals->undelayed_suspend_ns +=
-            collection->explanation.given ? collection->explanation.share_ns[SHARE_SUSPEND] : gc->suspend_ns;
+        totals->undelayed_suspend_ns += undelayed_suspension_of(collection);
     }
     if (collection->committed_bytes)
         statistic_add(&totals->committed_bytes, totals->last_committed_bytes = collection->committed_bytes,
@@ -229,4 +254,15 @@ struct statistic gc_totals_of_reasons(const struct gc_totals *totals, bool (*bel
         }
     }
     return total;
+}
+
+uint64_t gc_totals_undelayed_ns(const struct gc_totals *totals, bool (*belongs)(uint32_t reason))
+{
+    uint64_t pause_ns = 0;
+
+    for (uint32_t reason = 0; reason < REASON_COUNT; reason++)
+        if (belongs(reason))
+            pause_ns +=
+                saturating_sub(totals->pause_ns_by_reason[reason].sum, totals->delay_ns_by_reason[reason]);
+    return pause_ns;
 }

@@ -52,6 +52,7 @@ struct full_totals {
     uint64_t died_bytes;    /* in gen2 */
     uint64_t entered_bytes; /* gen2, by any blocking GC */
     struct statistic blocking_ns;
+    uint64_t blocking_delay_ns;
     uint32_t blocking_cause; /* of the longest of those, like the next: see condemned.h */
     uint32_t blocking_pause_mode;
 };
@@ -94,6 +95,9 @@ struct gc_totals {
     struct cause_totals causes;
     struct generation_rollup generations[GEN2 + 1];
     struct statistic pause_ns_by_reason[REASON_KINDS];
+    /* A delay is what the kernel or a slow suspension took of a pause. */
+    uint64_t delay_ns_by_reason[REASON_KINDS];
+    uint64_t old_pause_ns, old_delay_ns; /* of the gen1 and gen2 GCs that nobody asked for */
     struct statistic pause_ns_by_condemned[CONDEMNED_CAUSE_COUNT];
     struct statistic mark_ns[MARK_ROOT_COUNT];
     uint64_t mark_promoted_bytes[MARK_ROOT_COUNT];
@@ -131,6 +135,8 @@ void gc_totals_add(struct gc_totals *totals, const struct collection *collection
 
 /* The count and the sum of the pauses of the GCs whose reason belongs. */
 struct statistic gc_totals_of_reasons(const struct gc_totals *totals, bool (*belongs)(uint32_t reason));
+/* That sum without their delays. */
+uint64_t gc_totals_undelayed_ns(const struct gc_totals *totals, bool (*belongs)(uint32_t reason));
 
 void statistic_add(struct statistic *statistic, uint64_t value, uint32_t number);
 

@@ -18,19 +18,29 @@ bool grower_is_known(const struct memory_log *log, uint32_t grower)
                                : log->sample.container.limit_bytes && grower != GROWER_OF(CHARGE_OWN);
 }
 
-static struct value time_until_limit(const struct memory_log *log)
+/* The last point in the first half of the span. */
+static const struct memory_point *middle_point(const struct memory_log *log)
 {
     const struct memory_point *first = log->points.items;
     const struct memory_point *last = first + log->points.count - 1;
     const struct memory_point *middle = first;
+
+    while (middle + 1 < last && middle[1].time_ns - first->time_ns <= (last->time_ns - first->time_ns) / 2)
+        middle++;
+    return middle;
+}
+
+static struct value time_until_limit(const struct memory_log *log)
+{
+    const struct memory_point *first = log->points.items;
+    const struct memory_point *last = first + log->points.count - 1;
+    const struct memory_point *middle = middle_point(log);
     uint64_t grown = saturating_sub(last->held_bytes, first->held_bytes);
     uint64_t room_bytes = last->limit_bytes ? saturating_sub(last->limit_bytes, last->held_bytes)
                                             : log->sample.machine_available_bytes;
     double until_ns =
         (double)room_bytes / (double)max_u64(grown, 1) * (double)(last->time_ns - first->time_ns);
 
-    while (middle + 1 < last && middle[1].time_ns - first->time_ns <= (last->time_ns - first->time_ns) / 2)
-        middle++;
     return number_if(grown >= LEAST_GROWTH_BYTES &&
                          saturating_sub(last->held_bytes, middle->held_bytes) >= grown / 8 &&
                          until_ns < LONGEST_FORECAST_NS && !log->kill.is_known,
@@ -41,14 +51,17 @@ struct memory_growth memory_growth_of(const struct memory_log *log)
 {
     struct memory_growth growth = {0};
     const struct memory_point *first = log->points.items;
+    const struct memory_point *middle;
     const struct memory_point *last;
 
     if (log->points.count < 2)
         return growth;
     last = first + log->points.count - 1;
+    middle = middle_point(log);
     growth.span_ns = last->time_ns - first->time_ns;
     for (uint32_t grower = 0; grower < GROWER_COUNT; grower++) {
         growth.first_bytes[grower] = bytes_at(first, grower);
+        growth.middle_bytes[grower] = bytes_at(middle, grower);
         growth.last_bytes[grower] = bytes_at(last, grower);
     }
     growth.held_bytes = (int64_t)(last->held_bytes - first->held_bytes);
@@ -90,6 +103,20 @@ static void blame_young_objects(const struct memory_log *log, uint64_t grown[GRO
         young_bytes = min_u64(young_bytes, large_bytes);
     grown[PART_GC_OBJECTS] += young_bytes;
     grown[PART_GC_FREE] -= young_bytes;
+}
+
+uint32_t fastest_grower(const struct memory_log *log, const struct memory_growth *growth)
+{
+    uint64_t grown[GROWER_COUNT] = {0};
+    uint32_t fastest = PART_ANONYMOUS;
+
+    for (uint32_t grower = 0; grower < GROWER_OF(CHARGE_PAGE_CACHE); grower++)
+        if (grower_is_known(log, grower) && grower != PART_IMAGES)
+            grown[grower] = saturating_sub(growth->last_bytes[grower], growth->first_bytes[grower]);
+    blame_young_objects(log, grown);
+    for (uint32_t grower = 0; grower < GROWER_COUNT; grower++)
+        fastest = grown[grower] > grown[fastest] ? grower : fastest;
+    return fastest;
 }
 
 struct culprit culprit_of_kill(const struct memory_log *log, const struct clr_OutOfMemoryKill *kill)

@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "format/html/html.h"
 #include "heap/dominated.h"
+#include "view/summary.h"
 #include "view/suspect_text.h"
 
 EMBED(heap_script, "heap.js");
@@ -236,6 +237,7 @@ static void put_totals(struct json_object *data, const struct heap_report *repor
     FILE *out = open_memstream(&text, &size);
 
     if (out) {
+        summary_write_page_header(out, report->process);
         heap_write_totals(out, report);
         fclose(out);
     }

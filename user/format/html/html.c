@@ -80,7 +80,7 @@ static struct json_object *json_period(const struct process_result *process)
 
 void html_put_summary(struct json_object *head, const struct process_result *process)
 {
-    put_written(head, "header", process, summary_write_header);
+    put_written(head, "header", process, summary_write_page_header);
     put_written(head, "totals", process, summary_write_totals);
     put_written(head, "losses", process, summary_write_losses);
     json_put_flag(head, "complete", process_is_complete(process));

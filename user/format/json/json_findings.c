@@ -77,10 +77,10 @@ static void write_finding(FILE *out, const struct finding *finding, const struct
     json_put_text(line, "name", finding->kind->name);
     json_put_text(line, "title", finding->kind->title);
     put_and_free(line, "evidence", finding_text(finding, finding->sentence));
-    put_and_free(line, "advice", finding_text(finding, finding->remedy.advice));
+    put_and_free(line, "advice", finding_remedy_text(finding, finding->remedy.advice, process));
     put_settings(line, finding, process);
     put_and_free(line, "price", finding_text(finding, finding->remedy.price));
-    put_and_free(line, "command", finding_command(finding, process));
+    put_and_free(line, "command", finding_remedy_text(finding, finding->remedy.command, process));
     json_put(line, "methods", json_methods_behind(finding, process));
     json_put_known(line, "cost_ns", finding->kind->rank == RANK_BY_TIME, finding->cost);
     json_put_known(line, "cost_bytes", finding->kind->rank == RANK_BY_BYTES, finding->cost);

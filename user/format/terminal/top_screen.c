@@ -107,6 +107,7 @@ static void draw_list(struct top_screen *top, const struct overview *overview)
     struct label headings[OVERVIEW_COLUMNS];
     char title[128];
 
+    top->drawn_pid = count ? overview->rows.items[chosen]->process->pid : 0;
     top->first_row = min_u64(min_u64(top->first_row, saturating_sub(count, in_view)), chosen);
     top->first_row = max_u64(top->first_row, saturating_sub(chosen + 1, in_view));
     snprintf(title, sizeof(title), "%zu .NET process%s by %s%s. The figures of GCs are of the last minute.",
@@ -136,7 +137,7 @@ static char *text_of_process(const struct overview_row *row)
         return NULL;
     recent_view(&row->recent, row->process, &view);
     summary_write_header(table.out, row->process);
-    findings_write_text(table.out, &view, !view.totals.count);
+    findings_write_while_watching(table.out, &view);
     overview_write_gcs(row, &sink);
     memory_sections_write(row->process, &sink);
     fclose(table.out);
@@ -238,6 +239,7 @@ static void take_list_key(struct top_screen *top, struct overview *overview, int
     bool opens = key == '\n' || key == '\r' || key == KEY_ENTER || key == KEY_RIGHT;
 
     if (overview->rows.count && (movement || opens)) {
+        top->pid = top->pid ?: top->drawn_pid;
         top->pid = overview->rows
                        .items[min_u64(moved(chosen_row(top, overview), movement), overview->rows.count - 1)]
                        ->process->pid;
@@ -245,11 +247,12 @@ static void take_list_key(struct top_screen *top, struct overview *overview, int
         top->first_line = 0;
     }
     overview->is_reversed ^= key == 'r';
+    top->drawn_pid = key == 'r' ? 0 : top->drawn_pid;
     for (enum overview_column column = 0; column < OVERVIEW_COLUMNS; column++)
         if (key && key == overview_headings[column].key) {
             overview->sorted_by = column;
             overview->is_reversed = false;
-            top->pid = 0;
+            top->pid = top->drawn_pid = 0;
         }
 }
 

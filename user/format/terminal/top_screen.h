@@ -5,8 +5,9 @@
 
 /* A zeroed one shows the list. */
 struct top_screen {
-    uint32_t pid; /* of the row that is chosen, or 0 for the first */
-    bool is_open; /* so that process is shown */
+    uint32_t pid;       /* of the row that is chosen, or 0 for the first */
+    uint32_t drawn_pid; /* of the row that was drawn as chosen, which may have moved since */
+    bool is_open;       /* so that process is shown */
     size_t first_row;
     int first_line; /* of an open one */
 };

@@ -20,11 +20,9 @@ static void write_check(void *out, const char *subject, const char *lack)
         fprintf(out, "  Checked     %s\n", subject);
 }
 
-void findings_write_text(FILE *out, const struct process_result *process, bool only_memory)
+static void write_findings(FILE *out, const struct process_result *process, bool only_memory,
+                           const struct finding *findings, size_t count)
 {
-    struct finding findings[FINDING_KINDS];
-    size_t count = findings_of(process, only_memory, findings);
-
     fputs("\nFindings\n", out);
     for (size_t i = 0; i < count; i++) {
         SCOPED_MEMORY char *evidence = finding_text(&findings[i], findings[i].sentence);
@@ -38,6 +36,20 @@ void findings_write_text(FILE *out, const struct process_result *process, bool o
         return;
     fputs("  Nothing stands out.\n", out);
     checks_each(process, only_memory, write_check, out);
+}
+
+void findings_write_text(FILE *out, const struct process_result *process, bool only_memory)
+{
+    struct finding findings[FINDING_KINDS];
+
+    write_findings(out, process, only_memory, findings, findings_of(process, only_memory, findings));
+}
+
+void findings_write_while_watching(FILE *out, const struct process_result *process)
+{
+    struct finding findings[FINDING_KINDS];
+
+    write_findings(out, process, false, findings, findings_while_watching(process, findings));
 }
 
 void findings_write_titles(FILE *out, const struct process_result *process)

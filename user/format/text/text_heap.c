@@ -216,6 +216,7 @@ void heap_write_text(FILE *out, const struct heap_report *report)
     struct text_table table = {.out = out};
     struct section_sink sink = text_table_sink(&table);
 
+    summary_write_header(out, report->process);
     heap_write_totals(out, report);
     if (report->snapshot->complete && !report->selects)
         write_suspects(out, report);

@@ -151,8 +151,10 @@ static int read_gcdump(const struct heap_source *source, int fd)
                     : gcdump_read(cursor_over(bytes.bytes, bytes.size), source->lacks, source->graph, &dumped,
                                   &error);
     buffer_free(&bytes);
-    if (!result && source->take(source->context, &(struct process_result){
-                                                     .pid = dumped.pid, .description.command = dumped.name}))
+    if (!result &&
+        source->take(source->context,
+                     &(struct process_result){.pid = dumped.pid,
+                                              .description = {.command = dumped.name, .name = dumped.name}}))
         result = fail(&error, ENOMEM, "out of memory");
     free(dumped.name);
     if (result)

@@ -7,6 +7,7 @@
 #include "format/terminal/top_screen.h"
 #include "format/text/text_table.h"
 #include "run/io/message.h"
+#include "view/finding_text.h"
 
 #define DRAW_INTERVAL_NS NS_PER_S
 #define TABLE_DURATION_NS (2 * NS_PER_S)
@@ -35,6 +36,20 @@ static const char *last_message(struct top *top)
         return "";
     end = memrchr(top->message_text, '\n', top->message_size - 1);
     return end ? end + 1 : top->message_text;
+}
+
+/* Its row goes, and with it the finding. */
+static int tell_of_kill(void *context, const struct process_result *process)
+{
+    struct finding finding;
+    SCOPED_MEMORY char *evidence =
+        finding_oom_killed.find(process, &finding) ? finding_text(&finding, finding.sentence) : NULL;
+
+    (void)context;
+    if (evidence)
+        say("the kernel killed process %u (%s) for want of memory. %s", process->pid,
+            process_label(process).text, evidence);
+    return 0;
 }
 
 static bool terminal_is_gone(void)
@@ -90,6 +105,7 @@ int top_main(struct top_options *options)
     struct top top = {
         .live = live, .overview.sorted_by = options->sorted_by, .has_screen = screen_is_possible()};
     struct observer observer = overview_observer(&top.overview);
+    struct observer kills = {.ended = tell_of_kill};
     struct error error;
     int status;
 
@@ -104,6 +120,7 @@ int top_main(struct top_options *options)
     live->duration_ns = live->duration_ns ?: top.has_screen ? 0 : TABLE_DURATION_NS;
     live->service = (struct service){top.has_screen ? STDIN_FILENO : -1, serve, NULL, stop, &top};
     analysis_observe(&live->trace.analysis, &observer);
+    analysis_observe(&live->trace.analysis, &kills);
     status = live_run(live);
     overview_free(&top.overview);
     free(top.message_text);

@@ -72,11 +72,11 @@ static struct json_object *config_of(const struct proc *proc)
 
 /* What follows the setting's name at the start of the text, or NULL. The hard limit also has forms in percent
  * and for each heap, whose names start with its own. */
-static const char *after_name(const char *text, const char *name, enum gc_setting setting)
+static const char *after_name(const char *text, const char *name)
 {
     const char *rest = text ? text_after(text, name) : NULL;
 
-    return rest && setting == SETTING_HardLimit ? strchrnul(rest, '=') : rest;
+    return rest && strstr(name, "HardLimit") ? strchrnul(rest, '=') : rest;
 }
 
 static void note_properties(struct gc_settings *settings, struct json_object *properties)
@@ -84,7 +84,7 @@ static void note_properties(struct gc_settings *settings, struct json_object *pr
     json_object_object_foreach (properties, key, value) {
         for (enum gc_setting setting = 0; setting < GC_SETTING_COUNT; setting++) {
             const char *property = setting_names[setting].property;
-            const char *rest = property ? after_name(key, property, setting) : NULL;
+            const char *rest = property ? after_name(key, property) : NULL;
 
             if (rest && !*rest && value)
                 settings->of[setting].source = SOURCE_RUNTIMECONFIG;
@@ -102,7 +102,7 @@ static void note_variables(struct gc_settings *settings, const struct proc *proc
         const char *name = text_after(word, "DOTNET_") ?: text_after(word, "COMPlus_");
 
         for (enum gc_setting setting = 0; setting < GC_SETTING_COUNT; setting++) {
-            const char *rest = after_name(name, setting_names[setting].variable, setting);
+            const char *rest = after_name(name, setting_names[setting].variable);
 
             if (rest && *rest == '=' && isxdigit((unsigned char)rest[1 + strspn(rest + 1, " \t")]))
                 settings->of[setting].source = SOURCE_ENVIRONMENT;

@@ -80,11 +80,11 @@ class Collections {
     return Boolean((this.raw(index, this.columns.length) >> finding) & 1);
   }
 
-  /** @type {(from: number, to: number) => number} The wanted GC with the longest pause, or -1. */
+  /** @type {(from: number, to: number) => number} Of the wanted GCs that paused within that span, the longest, or -1. */
   longestBetween(from, to) {
     let longest = -1;
     for (let index = 0; index < this.count; index++) {
-      const isCandidate = this.wanted[index] && this.times[index] >= from && this.times[index] < to;
+      const isCandidate = this.wanted[index] && this.times[index] + this.pause(index) >= from && this.times[index] < to;
       if (isCandidate && (longest < 0 || this.pause(index) > this.pause(longest))) longest = index;
     }
     return longest;

@@ -110,6 +110,7 @@ class GcViews {
     this.pauses = timeline.add(pauseChart(gcs, this.marks, timeline));
     this.chosen = statusLine("chosen-gc");
     timeline.views.push(() => this.describeChosen());
+    timeline.clearFilter = () => this.filterBy(-1);
   }
 
   applyFilter() {
@@ -120,6 +121,7 @@ class GcViews {
   describeChosen() {
     const { gcs } = this;
     const index = this.marks.chosen ?? this.longest;
+    if (index < 0) return this.chosen.replaceChildren("No GC paused the program at that time.");
     const headline = `GC ${gcs.cell(index, "GC")} paused for ${gcs.cell(index, "Pause")} ms at ${gcs.clock.fullText(gcs.times[index])}.`;
     const what = `It was a ${gcs.cell(index, "Kind")} GC of gen${gcs.cell(index, "Gen")}, for the reason ${gcs.cell(index, "Reason")}.`;
     if (this.chosen.firstChild?.textContent !== headline) this.chosen.replaceChildren(element("b", "", headline), ` ${gcs.why(index)}. ${what}`);
@@ -128,15 +130,21 @@ class GcViews {
   /** @type {(from: number, to: number) => void} */
   chooseLongest(from, to) {
     const index = this.gcs.longestBetween(from, to);
+    this.marks.chosen = index;
     if (index >= 0) this.timeline.choose(this.marks, index);
-    else this.timeline.label.append(", in which no pause began");
+    else this.timeline.redraw();
   }
 
   /** @param {number} finding Or -1 for all GCs. */
-  show(finding) {
+  filterBy(finding) {
     this.words.value = "";
     this.finding.selectedIndex = this.choices.indexOf(finding);
-    this.applyFilter();
+    this.gcs.filter("", finding);
+  }
+
+  /** @param {number} finding */
+  show(finding) {
+    this.filterBy(finding);
     this.timeline.zoom();
     this.chooseLongest(-Infinity, Infinity);
     focusChart(this.pauses);

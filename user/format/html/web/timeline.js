@@ -68,6 +68,7 @@ class Timeline {
     /** @type {((span: number[] | null) => void)[]} */
     this.bands = [];
     this.label = statusLine("range");
+    this.clearFilter = () => {};
     clock.views.push(() => this.redraw());
     onRedraw(() => this.redraw());
   }
@@ -83,6 +84,11 @@ class Timeline {
     this.from = Math.max(this.first, Math.min(from, this.last - length));
     this.to = this.from + length;
     this.redraw();
+  }
+
+  reset() {
+    this.clearFilter();
+    this.zoom();
   }
 
   /** @type {(factor: number, around?: number) => void} */
@@ -121,12 +127,13 @@ class Timeline {
       } else if (span[1] <= this.first || span[0] > this.last) {
         this.label.textContent = `The trace runs only from ${this.clock.fullText(this.first)} to ${this.clock.fullText(this.last)}.`;
       } else {
+        this.clearFilter();
         this.zoom(Math.max(span[0], this.first), Math.min(span[1], this.last));
         arrived?.(span[0], span[1]);
       }
     });
     const buttons = element("span", "buttons", button("Zoom in", () => this.scale(0.5)), button("Zoom out", () => this.scale(2)),
-      button("Earlier", () => this.move(-0.5)), button("Later", () => this.move(0.5)), button("Reset", () => this.zoom()));
+      button("Earlier", () => this.move(-0.5)), button("Later", () => this.move(0.5)), button("Reset", () => this.reset()));
     return element("div", "", element("div", "toolbar", form, buttons, this.label),
       element("p", "note", "Drag across a chart to zoom. On a chart, the arrow keys step, + and - zoom, Shift and an arrow move, and 0 resets."));
   }
@@ -211,7 +218,7 @@ class Timeline {
       ["ArrowLeft", step], ["ArrowRight", step],
       ["Home", () => this.chooseFrom(marks, 0, 1)], ["End", () => this.chooseFrom(marks, marks.times.length - 1, -1)],
       ["+", () => this.scale(0.5, time)], ["=", () => this.scale(0.5, time)], ["-", () => this.scale(2, time)],
-      ["0", () => this.zoom()], ["Escape", () => this.zoom()],
+      ["0", () => this.reset()], ["Escape", () => this.reset()],
     ]).get(key);
   }
 
