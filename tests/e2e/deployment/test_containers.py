@@ -283,6 +283,7 @@ def test_ps_says_why_a_process_cannot_be_traced(machine):
     }
     willing = machine.target(env={"GCTRACE_OPT_OUT": "No"}, prefix=["bash", "-c", 'exec "$@" "sleep 1\x1b"', "-"])
     targets["stopped"].signal(signal.SIGSTOP)
+    eventually(lambda: targets["NativeAOT"].output)
     targets["NativeAOT"].settle()
     listed = eventually(lambda: len(lines := machine.ps()) == 5 and {line["pid"]: line for line in lines})
     text = machine.must(GCTRACE, "ps")

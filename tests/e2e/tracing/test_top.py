@@ -38,10 +38,10 @@ def test_processes_come_and_go_and_are_sorted_and_opened(machine, image):
         terminal.until("2 .NET processes by RESIDENT")
         large.do("Parts.Freed 200 6000 200 4")
         last = small.do("hold 400")["counts"][0]
-        text = terminal.until(lambda text: "malloc-retention" in text and "slow-suspend" in text)
+        grown = r"\d+ Workload app 2\d\d MB .* 2\d\d MB .* 400 MB [56]\d% .* malloc-retention"
+        text = terminal.until(lambda text: re.match(grown, row(text, large.inner_pid)) and "slow-suspend" in text)
 
         assert pids(text) == [large.inner_pid, small.inner_pid]
-        assert re.match(r"\d+ Workload app 2\d\d MB .* 2\d\d MB .* 400 MB [56]\d% ", row(text, large.inner_pid))
         assert re.search(r" [\d.]+% [\d.]+ m?s slow-suspend long-suspension$", row(text, small.inner_pid))
         terminal.type("w")
         terminal.until(lambda text: "by WORST" in text and pids(text) == [small.inner_pid, large.inner_pid])
@@ -135,6 +135,7 @@ def test_into_a_pipe_it_prints_one_table(machine):
     idle, busy = machine.target(), machine.target()
     busy.do("churn 5")
     aot = machine.start([DOTNET / "Aot/Aot"])
+    eventually(lambda: aot.output)
     aot.settle()
     idle.settle()
     headings, *rows = (re.split(r"  +", line.strip()) for line in machine.must(GCTRACE, "top").splitlines())
