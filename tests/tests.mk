@@ -9,7 +9,7 @@ DOTNET_FLAGS := --disable-build-servers --nologo -v quiet
 
 WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
 DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot \
-	$(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled $(DOTNET_DIR)/musl/Bundled \
+	$(DOTNET_DIR)/AotWeb/AotWeb $(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled $(DOTNET_DIR)/musl/Bundled \
 	$(DOTNET_DIR)/Web-r2r-8/published $(DOTNET_DIR)/Web-r2r-10/published
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/unit/*/test_*.c))
 IMAGE_TESTS := run/$(BUILD)/tests/unit/test_r2r
@@ -164,9 +164,9 @@ $(DOTNET_DIR)/%.dll: $$(wildcard tests/workloads/$$(*D)/*) tests/workloads/Direc
 	$(call say,DOTNET,$@)
 	$(Q)$(DOTNET) publish tests/workloads/$(*D) -c Release -o $(@D) $(DOTNET_FLAGS) && touch $@
 
-$(DOTNET_DIR)/Aot/Aot: $(wildcard tests/workloads/Aot/*)
+$(DOTNET_DIR)/Aot/Aot $(DOTNET_DIR)/AotWeb/AotWeb: $$(wildcard tests/workloads/$$(@F)/*)
 	$(call say,DOTNET,$@)
-	$(Q)$(DOTNET) publish tests/workloads/Aot --use-current-runtime -o $(@D) $(DOTNET_FLAGS) && touch $@
+	$(Q)$(DOTNET) publish tests/workloads/$(@F) --use-current-runtime -o $(@D) $(DOTNET_FLAGS) && touch $@
 
 # Each major version of .NET runs only its own ReadyToRun code.
 $(DOTNET_DIR)/Web-r2r-%/published: $(DOTNET_DIR)/Web/Web.dll

@@ -42,6 +42,7 @@ struct target_slot {
     __u64 held_bytes;                              /* of those, the ones that wait to be put in order */
     __u64 lost_elsewhere;                          /* events lost before or after the kernel */
     struct provider_state applied[PROVIDER_COUNT]; /* the state that the runtime has confirmed */
+    __u64 is_unlinked; /* so its runtime keeps that state, and the loader counts its events */
 };
 
 /* The only entry of the `owner` map. */

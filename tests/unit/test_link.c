@@ -62,7 +62,7 @@ static void open_link(struct scene *scene, struct provider_state runtime)
         .proc = {.pid = getpid(), .dir = -1},
         .fd = ends[0],
         .slot = &scene->slot,
-        .order = {.sink = &scene->sink, .pid = 1, .clock_shift_ns = link_wall_offset_ns()},
+        .order = {.sink = &scene->sink, .pid = 1, .clock_shift_ns = wall_offset_ns()},
         .pauses.stacks.readers = &scene->readers,
         .command = strdup("test"),
     };

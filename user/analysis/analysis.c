@@ -222,6 +222,10 @@ static int take_event(void *context, const struct event *event)
     if (!result && event_provider(event->type) == PROVIDER_GCTRACE)
         result = memory_log_take(&tracked->process->memory, event,
                                  tracked->analysis->keeps_little ? FEW_MEMORY_POINTS : MEMORY_POINTS);
+    /* Where the runtime's events come late, a sample stands among them at the time of the last. */
+    if (event->type->key == EVENT_Memory)
+        tracked->process->last_ns =
+            max_u64(tracked->process->last_ns, tracked->process->memory.sample.taken_ns);
     if (!result && tracked->analysis->counts_objects)
         result = object_counts_take(&tracked->process->object_counts, event);
     if (!result && tracked->analysis->profiles_allocations)

@@ -131,6 +131,7 @@ int command_agent(int argc, char **argv)
 
     if (agent_init(&agent))
         return STATUS_FAILED;
+    agent.live.trace.options.takes_unlinked = true;
     parse_arguments(&parser, argc, argv, &agent);
     return agent_main(&agent);
 }

@@ -2,7 +2,6 @@
 #include "run/commands/heap.h"
 #include "cli/cli.h"
 #include "cli/live_options.h"
-#include "heap/gcdump/gcdump.h"
 
 #define DEFAULT_TOP 20
 #define DEFAULT_TOP_PATHS 10
@@ -31,25 +30,9 @@ static const struct argp_option options[] = {
     {0},
 };
 
-/* Here -o can name a .gcdump, and --duration is the time between two snapshots. */
-static void take_live_options(struct heap_options *arguments)
-{
-    struct live *live = &arguments->live;
-    const char *suffix = live->capture.path ? strrchr(live->capture.path, '.') : NULL;
-
-    if (suffix && !strcasecmp(suffix, GCDUMP_SUFFIX)) {
-        arguments->gcdump_path = live->capture.path;
-        live->capture.path = NULL;
-    }
-    if (!arguments->path) {
-        arguments->interval_ns = live->duration_ns;
-        live->duration_ns = 0;
-    }
-}
-
 static void check_call(const struct argp_state *state, struct heap_options *arguments)
 {
-    take_live_options(arguments);
+    heap_take_live_options(arguments);
     if (arguments->interval_ns && arguments->old_path)
         wrong_call(state, "--duration takes the older snapshot itself, so leave out either that or --diff");
     if (arguments->only_saves &&

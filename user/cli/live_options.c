@@ -8,6 +8,7 @@
 
 enum {
     OPTION_RING_SIZE = 0x100,
+    OPTION_NO_BPF,
     OPTION_LOG,
     OPTION_FORCE,
     OPTION_NO_STACKS,
@@ -41,6 +42,11 @@ static error_t parse_core(int key, char *argument, struct argp_state *state)
     case OPTION_RING_SIZE:
         live->trace.options.ring_bytes = ring_size_argument(state, argument);
         return 0;
+    case OPTION_NO_BPF:
+        if (!live->trace.options.takes_unlinked)
+            wrong_call(state, "--no-bpf is only for run, memory, top and agent: leave it out, and use sudo");
+        live->trace.no_bpf = true;
+        return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }
@@ -51,6 +57,7 @@ static const struct argp_option core_options[] = {
      "Stop tracing after this long, such as 30s or 00:05:00; a launched command runs on", 0},
     {"ring-size", OPTION_RING_SIZE, "SIZE", 0,
      "Kernel buffer for events, 128K to 1G (default 8M; 16M for heap, 64M with --live)", 0},
+    {"no-bpf", OPTION_NO_BPF, NULL, 0, "With run, memory, top or agent: need no root, and show less", 0},
     {0},
 };
 

@@ -64,7 +64,8 @@ static const struct argp parser = {
 
 int command_memory(int argc, char **argv)
 {
-    struct memory_options arguments = {.live.targets.only_present = true};
+    struct memory_options arguments = {
+        .live = {.targets.only_present = true, .trace.options.takes_unlinked = true}};
 
     parse_arguments(&parser, argc, argv, &arguments);
     return memory_main(&arguments);

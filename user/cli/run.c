@@ -59,7 +59,7 @@ static const struct argp parser = {
 
 int command_run(int argc, char **argv)
 {
-    struct run_options arguments = {.live.trace.options.causes = true};
+    struct run_options arguments = {.live.trace.options = {.takes_unlinked = true, .causes = true}};
 
     parse_arguments(&parser, argc, argv, &arguments);
     return run_main(&arguments);

@@ -54,7 +54,8 @@ static const struct argp parser = {
 
 int command_top(int argc, char **argv)
 {
-    struct top_options arguments = {.sorted_by = OVERVIEW_RESIDENT};
+    struct top_options arguments = {.live.trace.options.takes_unlinked = true,
+                                    .sorted_by = OVERVIEW_RESIDENT};
 
     parse_arguments(&parser, argc, argv, &arguments);
     return top_main(&arguments);

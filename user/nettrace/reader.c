@@ -233,6 +233,12 @@ bool reader_take(struct reader *reader, struct cursor bytes)
     return reader->status == BLOCK_CUT;
 }
 
+bool reader_release(struct reader *reader)
+{
+    reader->failure = reader->failure ?: merge_release(&reader->merge, UINT64_MAX);
+    return !reader->failure;
+}
+
 static int refuse(const struct reader *reader, enum block_status status, const char *name,
                   struct error *error)
 {

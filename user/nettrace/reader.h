@@ -24,6 +24,10 @@ struct reader *reader_new(const struct event_sink *sink);
 /* Returns false when it wants no more: the stream has ended, or cannot be read further. */
 bool reader_take(struct reader *reader, struct cursor bytes);
 
+/* For a live stream that has fallen quiet: sends on the events that wait for proof that none older follows.
+ * Returns as reader_take does. */
+bool reader_release(struct reader *reader);
+
 /* Reading the next bytes into this, where it has a length, saves a copy. They still go to reader_take. */
 struct iovec reader_room(const struct reader *reader);
 

@@ -17,9 +17,9 @@ void launch_exec(char **command, const char *library, uint64_t token)
 {
     struct error error;
 
-    if (invoker_become(&error) || library_set_environment(library, token, &error))
+    if (invoker_become(&error) || (library && library_set_environment(library, token, &error)))
         _exit(failed(&error));
-    if (access(library, R_OK)) {
+    if (library && access(library, R_OK)) {
         say("the command's user cannot read %s: %m; make it readable, or run `sudo make install`", library);
         _exit(STATUS_FAILED);
     }

@@ -23,7 +23,7 @@
 
 int live_open_output(struct live *live, struct error *error)
 {
-    int result = kernel_check_rights(error);
+    int result = live->trace.no_bpf ? 0 : kernel_check_rights(error);
 
     result = result ?: output_queue_open(&live->output_queue, live->log_path, error);
     if (result)
@@ -280,7 +280,7 @@ static int begin(struct run *run, const struct inheritance *inheritance)
     struct live *live = run->live;
     struct trace *trace = &live->trace;
     const struct targets *targets = &live->targets;
-    int result = library_locate(trace->library, &trace->error) ?: choose_targets(live);
+    int result = (trace->no_bpf ? 0 : library_locate(trace->library, &trace->error)) ?: choose_targets(live);
 
     trace->options.complain = complain;
     trace->options.complain_context = run;
@@ -298,7 +298,8 @@ static int begin(struct run *run, const struct inheritance *inheritance)
     if (!targets->command)
         return 0;
     run->group_watcher = group_signals_watch(targets->command);
-    run->child = launch(targets->command, trace->library, trace->source->token, inheritance, &trace->error);
+    run->child = launch(targets->command, trace->no_bpf ? NULL : trace->library, trace->source->token,
+                        inheritance, &trace->error);
     return run->child < 0 ? run->child : 0;
 }
 
@@ -381,6 +382,8 @@ int live_run(struct live *live)
     raise_open_files(&inheritance.open_files);
     if (live->capture.path && !live->capture.no_stacks)
         options->wants |= WANT_STACKS;
+    if (live->trace.no_bpf)
+        options->wants &= ~(uint32_t)WANT_STACKS;
     if (options->wants & WANT_STACKS)
         ask_for_names(options->providers);
     if (live->capture.path)

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "source/bpf/kernel.h"
+#include "source/eventpipe/eventpipe_source.h"
 #include "source/usdt/usdt_source.h"
 
 int trace_add_pid(struct trace *trace, pid_t pid)
@@ -50,7 +51,8 @@ int trace_start(struct trace *trace)
     options->sink = trace->symbolizer.sink = analysis_sink(&trace->analysis);
     if ((options->wants & WANT_STACKS) || trace->symbolizer.type_arguments)
         options->sink = symbolizer_sink(&trace->symbolizer);
-    return usdt_source_type.open(&trace->source, options, &trace->error);
+    return (trace->no_bpf ? eventpipe_source_type : usdt_source_type)
+        .open(&trace->source, options, &trace->error);
 }
 
 int trace_fd(const struct trace *trace)

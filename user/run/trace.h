@@ -13,6 +13,7 @@ struct trace {
     struct source_options options; /* trace_start fills in the library, the sink and the defaults */
     char library[PATH_MAX];
     bool takes_all; /* every .NET process, present and future */
+    bool no_bpf;    /* so there is no library either */
     struct symbolizer symbolizer;
     struct analysis analysis;
 

@@ -17,3 +17,14 @@ int source_stopped(int result, struct error *error)
 {
     return result ? fail(error, -result, "the trace has stopped: %s", strerror(-result)) : 0;
 }
+
+uint64_t wall_offset_ns(void)
+{
+    for (;;) {
+        uint64_t before_ns = monotonic_ns();
+        uint64_t wall_ns = clock_ns(CLOCK_REALTIME);
+
+        if (monotonic_ns() - before_ns < CLOCK_STEP_NS / 2)
+            return wall_ns - before_ns;
+    }
+}

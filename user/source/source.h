@@ -63,7 +63,8 @@ struct source_options {
         trusted_uid; /* a library in a target may be this user's, root's, or that of the owner of `library` */
     struct provider_state providers[PROVIDER_COUNT];
     uint32_t wants;
-    bool causes;            /* gather the kernel's evidence on each pause */
+    bool takes_unlinked; /* the events of a diagnostics socket will do, where the library cannot be loaded */
+    bool causes;         /* gather the kernel's evidence on each pause */
     uint64_t late_stack_ns; /* and the stack of a thread that is this late to stop, if it is late at all */
     struct memory_sampling memory;
     uint32_t ring_bytes;
@@ -128,3 +129,9 @@ int source_read_all(const struct source_type *type, const struct source_options 
 
 /* For a failure of the sink, which has no message of its own. */
 int source_stopped(int result, struct error *error);
+
+/* Less than this is taken for an error of measurement. */
+#define CLOCK_STEP_NS NS_PER_MS
+
+/* What turns the monotonic clock into the wall clock, modulo 2^64. Slewing moves both alike. */
+uint64_t wall_offset_ns(void);

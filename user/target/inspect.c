@@ -94,11 +94,11 @@ int inspect_runtime(const struct proc *proc, struct error *error)
     if (!signs.coreclr)
         note_executable(proc, &signs);
     if (signs.native_aot)
-        return fail(
-            error, ENOTSUP,
-            "process %d is a NativeAOT program, whose runtime has no profiler interface: publish it without "
-            "PublishAot, or with EventSourceSupport and use dotnet-trace",
-            proc->pid);
+        return fail(error, ENOTSUP,
+                    "process %d is a NativeAOT program, whose runtime has no profiler interface: with "
+                    "EventSourceSupport, run, top and the agent take its events, and the other commands need "
+                    "it published without PublishAot",
+                    proc->pid);
     if (signs.mono)
         return fail(error, ENOTSUP, "process %d runs on Mono: gctrace needs .NET 8 or later on CoreCLR",
                     proc->pid);

@@ -10,9 +10,11 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "clr/event.h"
 #include "clr/ipc_message.h"
 
 #define ATTACH_TIMEOUT_MS 5000
+#define FORMAT_NETTRACE 1
 
 int temp_folder_open(struct temp_folder *folder, const struct proc *proc, struct error *error)
 {
@@ -105,13 +107,11 @@ static void write_attach_request(struct buffer *request, const uint8_t class_id[
     buffer_free(&wide_path);
 }
 
-/* Sends a request, and stores the first `capacity` bytes of the reply. Returns their number, or -errno. */
-static int exchange(const struct proc *proc, const struct temp_folder *folder, struct cursor request,
-                    uint64_t deadline_ns, uint8_t *reply, size_t capacity, struct error *error)
+/* Returns the connection on which the request has gone, or -errno. */
+static int send_request(const struct proc *proc, const struct temp_folder *folder, struct cursor request,
+                        uint64_t deadline_ns, struct error *error)
 {
-    SCOPED_FD int fd = connect_to_runtime(proc, folder->dir, deadline_ns);
-    ssize_t size = -1;
-    struct cursor received;
+    int fd = connect_to_runtime(proc, folder->dir, deadline_ns);
 
     if (fd < 0)
         return fail(
@@ -121,11 +121,20 @@ static int exchange(const struct proc *proc, const struct temp_folder *folder, s
             "socket; restart it with a folder that it can write, such as an emptyDir at /tmp, or under "
             "`gctrace run --`",
             proc->pid);
-    /* The runtime hangs up after its reply. */
     set_timeout(fd, SO_RCVTIMEO, deadline_ns);
-    if (send(fd, request.at, request.left, MSG_NOSIGNAL) > 0)
-        size = recv(fd, reply, capacity, MSG_WAITALL);
-    received = cursor_over(reply, size < 0 ? 0 : (size_t)size);
+    /* If that fails, no reply comes. */
+    send(fd, request.at, request.left, MSG_NOSIGNAL);
+    return fd;
+}
+
+/* Stores the first `capacity` bytes of a reply, or all if the runtime hangs up. Returns their number, or
+ * -errno. */
+static int receive_reply(const struct proc *proc, int fd, uint8_t *reply, size_t capacity,
+                         struct error *error)
+{
+    ssize_t size = recv(fd, reply, capacity, MSG_WAITALL);
+    struct cursor received = cursor_over(reply, size < 0 ? 0 : (size_t)size);
+
     if (!ipc_read_reply(&received, &(bool){false}) || received.left < sizeof(uint32_t))
         return fail(
             error, ETIMEDOUT,
@@ -133,6 +142,14 @@ static int exchange(const struct proc *proc, const struct temp_folder *folder, s
             "another tool such as a dump; try again when it runs",
             proc->pid);
     return (int)size;
+}
+
+static int exchange(const struct proc *proc, const struct temp_folder *folder, struct cursor request,
+                    uint64_t deadline_ns, uint8_t *reply, size_t capacity, struct error *error)
+{
+    SCOPED_FD int fd = send_request(proc, folder, request, deadline_ns, error);
+
+    return fd < 0 ? fd : receive_reply(proc, fd, reply, capacity, error);
 }
 
 int ipc_attach_profiler(const struct proc *proc, const struct temp_folder *folder, const uint8_t class_id[16],
@@ -177,4 +194,74 @@ int ipc_runtime_version(const struct proc *proc, const struct temp_folder *folde
 
     *version = size < 0 ? NULL : ipc_read_runtime_version(cursor_over(reply, (size_t)size));
     return size < 0 ? size : 0;
+}
+
+static void write_session_request(struct buffer *request,
+                                  const struct provider_state providers[PROVIDER_COUNT], uint32_t buffer_mib)
+{
+    struct ipc_header header = {IPC_MAGIC, 0, IPC_SET_EVENT_PIPE, IPC_COLLECT_TRACING_2, 0};
+    uint32_t count = 0;
+
+    for (enum provider provider = 0; provider < PROVIDER_COUNT; provider++)
+        count += providers[provider].enabled != 0;
+    buffer_add(request, &header, sizeof(header));
+    buffer_u32(request, buffer_mib);
+    buffer_u32(request, FORMAT_NETTRACE);
+    buffer_add(request, &(uint8_t){false}, 1); /* no rundown */
+    buffer_u32(request, count);
+    for (enum provider provider = 0; provider < PROVIDER_COUNT; provider++) {
+        if (!providers[provider].enabled)
+            continue;
+        buffer_u64(request, providers[provider].keywords);
+        buffer_u32(request, provider_level(&providers[provider]));
+        buffer_u32(request, (uint32_t)strlen(provider_name(provider)) + 1);
+        buffer_utf16(request, provider_name(provider));
+        buffer_u32(request, 0); /* no arguments */
+    }
+    header.size = (uint16_t)request->size;
+    if (!request->failed)
+        memcpy(request->bytes, &header, sizeof(header));
+}
+
+int ipc_start_session(const struct proc *proc, const struct temp_folder *folder,
+                      const struct provider_state providers[PROVIDER_COUNT], uint32_t buffer_mib,
+                      uint64_t deadline_ns, uint64_t *id, struct error *error)
+{
+    __attribute__((cleanup(buffer_free))) struct buffer request = {0};
+    uint8_t reply[sizeof(struct ipc_header) + sizeof(*id)];
+    struct cursor received;
+    SCOPED_FD int fd = -1;
+    bool succeeded;
+    int size;
+
+    write_session_request(&request, providers, buffer_mib);
+    if (request.failed)
+        return fail(error, ENOMEM, "out of memory");
+    fd = send_request(proc, folder, cursor_over(request.bytes, request.size), deadline_ns, error);
+    size = fd < 0 ? fd : receive_reply(proc, fd, reply, sizeof(reply), error);
+    if (size < 0)
+        return size;
+    received = cursor_over(reply, (size_t)size);
+    ipc_read_reply(&received, &succeeded);
+    if (!succeeded)
+        return fail(
+            error, EIO,
+            "the runtime in process %d would not start an event session (error 0x%08X): it is shutting down, "
+            "or has all the 64 that it allows, in which case end some other tools' sessions",
+            proc->pid, cursor_u32(&received));
+    *id = cursor_u64(&received);
+    return take_fd(&fd);
+}
+
+int ipc_stop_session(const struct proc *proc, const struct temp_folder *folder, uint64_t id,
+                     uint64_t deadline_ns)
+{
+    const struct __attribute__((packed)) {
+        struct ipc_header header;
+        uint64_t id;
+    } request = {{IPC_MAGIC, sizeof(struct ipc_header) + sizeof(id), IPC_SET_EVENT_PIPE, IPC_STOP_TRACING, 0},
+                 id};
+
+    return send_request(proc, folder, cursor_over(&request, sizeof(request)), deadline_ns,
+                        &(struct error){0});
 }

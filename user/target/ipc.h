@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "gctrace/providers.h"
 #include "target/proc.h"
 
 struct temp_folder {
@@ -22,3 +23,13 @@ int ipc_runtime_version(const struct proc *proc, const struct temp_folder *folde
                         char **version, struct error *error);
 /* The same from the bytes of its reply. */
 char *ipc_read_runtime_version(struct cursor reply);
+
+/* Starts an EventPipe session without a rundown, and stores its id. Returns the connection on which its
+ * nettrace stream comes, or -errno. */
+int ipc_start_session(const struct proc *proc, const struct temp_folder *folder,
+                      const struct provider_state providers[PROVIDER_COUNT], uint32_t buffer_mib,
+                      uint64_t deadline_ns, uint64_t *id, struct error *error);
+/* The runtime replies only once the stream has been read to its end, so this does not wait for that. Returns
+ * a connection to keep until then, or -errno. */
+int ipc_stop_session(const struct proc *proc, const struct temp_folder *folder, uint64_t id,
+                     uint64_t deadline_ns);

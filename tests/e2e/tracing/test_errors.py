@@ -46,7 +46,7 @@ def test_native_aot():
     program = Child([DOTNET / "Aot/Aot"])
     eventually(lambda: program.output)
 
-    assert_says(gctrace("run", "-p", program.pid), 1, "NativeAOT", "PublishAot")
+    assert_says(gctrace("run", "-p", program.pid), 1, "NativeAOT", "EventSourceSupport")
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,6 @@ def test_native_aot():
     [
         "DOTNET_EnableDiagnostics",
         "DOTNET_EnableDiagnostics_IPC",
-        "DOTNET_EnableDiagnostics_Profiler",
         "COMPlus_EnableDiagnostics",
     ],
 )

@@ -206,6 +206,21 @@ static int read_newer(struct job *job)
                                                   &job->newer.graph, take_newer, job});
 }
 
+void heap_take_live_options(struct heap_options *options)
+{
+    struct live *live = &options->live;
+    const char *suffix = live->capture.path ? strrchr(live->capture.path, '.') : NULL;
+
+    if (suffix && !strcasecmp(suffix, GCDUMP_SUFFIX)) {
+        options->gcdump_path = live->capture.path;
+        live->capture.path = NULL;
+    }
+    if (!options->path) {
+        options->interval_ns = live->duration_ns;
+        live->duration_ns = 0;
+    }
+}
+
 int heap_main(struct heap_options *options)
 {
     struct job job = {.options = options};

@@ -17,4 +17,7 @@ struct heap_options {
     bool only_saves;
 };
 
+/* Here -o can name a .gcdump, and --duration is the time between two snapshots. */
+void heap_take_live_options(struct heap_options *options);
+
 int heap_main(struct heap_options *options);

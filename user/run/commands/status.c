@@ -118,6 +118,8 @@ static void show_trace(const struct trace_maps *trace, const struct selection *s
         if (!is_selected(selection, trace, target.pid) || !state_read_slot(trace, target.pid, &target.slot))
             continue;
         state_of_target(&snapshot, target.pid, target.providers);
+        if (target.slot.is_unlinked)
+            memcpy(target.providers, target.slot.applied, sizeof(target.providers));
         target.applied = !memcmp(target.slot.applied, target.providers, sizeof(target.providers));
         if (json)
             write_target(trace, &target);

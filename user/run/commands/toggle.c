@@ -61,10 +61,30 @@ static uint32_t find_unconfirmed(const struct trace_maps *trace, uint32_t only_p
 
         state_of_target(&snapshot, pids[i], wanted);
         if ((!only_pid || pids[i] == only_pid) && state_read_slot(trace, pids[i], &slot) &&
-            memcmp(slot.applied, wanted, sizeof(wanted)) != 0)
+            !slot.is_unlinked && memcmp(slot.applied, wanted, sizeof(wanted)) != 0)
             return pids[i];
     }
     return 0;
+}
+
+/* Returns how many targets it told of. */
+static size_t tell_of_unlinked(const struct trace_maps *trace, uint32_t only_pid)
+{
+    uint32_t pids[MAX_TARGETS];
+    size_t told = 0;
+
+    for (size_t i = 0, count = state_list_targets(trace, pids); i < count; i++) {
+        struct target_slot slot;
+
+        if ((!only_pid || pids[i] == only_pid) && state_read_slot(trace, pids[i], &slot) &&
+            slot.is_unlinked) {
+            say("process %u has no probe library, and keeps the providers that its trace started with: start "
+                "another trace for it",
+                pids[i]);
+            told++;
+        }
+    }
+    return told;
 }
 
 static int apply(const struct trace_maps *trace, const struct toggle_options *change)
@@ -73,6 +93,8 @@ static int apply(const struct trace_maps *trace, const struct toggle_options *ch
     struct error error;
     uint32_t pid;
 
+    if (tell_of_unlinked(trace, change->pid) && change->pid)
+        return STATUS_FAILED;
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)
         if (change->named[provider] &&
             state_write(trace, change->pid, provider, &change->providers[provider], &error))

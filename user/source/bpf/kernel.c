@@ -28,7 +28,9 @@ int kernel_check_rights(struct error *error)
     if ((sets[0].effective & needed) == needed)
         return 0;
     if (geteuid())
-        return fail(error, EPERM, "only root can use BPF: run gctrace with sudo");
+        return fail(
+            error, EPERM,
+            "only root can use BPF: run gctrace with sudo, or give run, memory, top or agent --no-bpf");
     return fail(
         error, EPERM,
         "this root lacks CAP_SYS_ADMIN or CAP_SYS_PTRACE, as in an ordinary container: run gctrace on the "

@@ -226,3 +226,9 @@ int sampler_emit_kill(const struct sampler *sampler, struct event_origin origin,
         kill.TmpfsBytes = memory_cgroup_read(&sampler->cgroup, NULL).charged_bytes[CHARGE_TMPFS];
     return emit_oom_kill(origin, &kill);
 }
+
+void sampler_describe_failure(const struct sampler *sampler, struct error *error)
+{
+    error_format(error, "the memory of process %d could not be sampled: %s", sampler->proc->pid,
+                 sampler->failure == -ETIMEDOUT ? "that took over a minute" : strerror(-sampler->failure));
+}

@@ -78,3 +78,5 @@ int sampler_finish(struct sampler *sampler, struct event_origin now);
 
 /* Tells what can still be learnt after the kernel has killed the process at that limit. */
 int sampler_emit_kill(const struct sampler *sampler, struct event_origin origin, uint64_t limit_bytes);
+
+void sampler_describe_failure(const struct sampler *sampler, struct error *error);

@@ -6,14 +6,12 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "clr/own_events.h"
-#include "source/usdt/describe.h"
+#include "source/describe.h"
 #include "source/usdt/native_records.h"
 #include "target/headroom.h"
 
 /* A runtime that is caught at start-up shows its GC's mode only a little later. This is the longest wait. */
 #define DESCRIBE_WAIT_NS (2 * NS_PER_S)
-/* Less than this is taken for an error of measurement. */
-#define CLOCK_STEP_NS NS_PER_MS
 #define NO_GC_REGION_WAIT_NS NS_PER_S
 #define MESSAGES_PER_TURN 64
 /* Two windows leave room in the ring for the events that do not wait. */
@@ -34,17 +32,6 @@ static int attach_to_its_library(struct link *link, const struct control_socket 
     return result ? fail(error, -result, "process %d: %.900s", link->proc.pid, reason.text) : 0;
 }
 
-uint64_t link_wall_offset_ns(void)
-{
-    for (;;) {
-        uint64_t before_ns = monotonic_ns();
-        uint64_t wall_ns = clock_ns(CLOCK_REALTIME);
-
-        if (monotonic_ns() - before_ns < CLOCK_STEP_NS / 2)
-            return wall_ns - before_ns;
-    }
-}
-
 int link_open(struct link *link, struct proc *proc, const struct control_socket *control_socket,
               const struct link_options *options, struct error *error)
 {
@@ -59,7 +46,7 @@ int link_open(struct link *link, struct proc *proc, const struct control_socket 
         .slot = &options->kernel->slots[options->slot],
         .order = {.sink = options->sink,
                   .pid = (uint32_t)proc->pid,
-                  .clock_shift_ns = link_wall_offset_ns() - lead_ns,
+                  .clock_shift_ns = wall_offset_ns() - lead_ns,
                   .start_ns = now_ns + lead_ns,
                   .released_ns = now_ns + lead_ns,
                   .more_bytes = options->flags & STATE_NATIVE ? options->kernel->options.ring_bytes : 0},
@@ -331,7 +318,7 @@ static int note_changes(struct link *link)
     struct event_sink sink = order_own_sink(&link->order);
     struct event_origin now = {&sink, link->order.pid, target_now_ns(link), 0};
     struct provider_state state = runtime_state_in_force(link);
-    uint64_t lead_ns = link_wall_offset_ns() - target_lead_ns(link) - link->order.clock_shift_ns;
+    uint64_t lead_ns = wall_offset_ns() - target_lead_ns(link) - link->order.clock_shift_ns;
     int result = 0;
 
     if (link->gaps)

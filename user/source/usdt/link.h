@@ -76,9 +76,6 @@ struct link_options {
     bool is_silent; /* as under WANT_NO_EVENTS */
 };
 
-/* What turns the monotonic clock into the wall clock, modulo 2^64. Slewing moves both alike. */
-uint64_t link_wall_offset_ns(void);
-
 /* Takes over `proc`. After a failure too, call link_free. */
 int link_open(struct link *link, struct proc *proc, const struct control_socket *control_socket,
               const struct link_options *options, struct error *error);

@@ -51,6 +51,8 @@ static int survey_runtime(const struct proc *proc, char version[32], struct erro
                              : inspect_runtime(proc, error);
 
     proc_each_mapping(proc, note_folder, version);
+    if (!has_library && may_have_socket(result) && !ask(proc, version, &(struct error){0}))
+        return 0;
     if (result)
         return result;
     result = inspect_running(proc, error) ?: ask(proc, version, error);

@@ -123,23 +123,26 @@ static struct tracee *new_tracee(struct tracees *tracees, pid_t pid, bool asked_
     return tracee;
 }
 
-/* Returns whether the process is now sampled without the library. */
-static bool add_unlinked(struct tracees *tracees, pid_t pid)
+/* Returns whether the process is now taken without the library. `why` is the reason for that. */
+static bool add_unlinked(struct tracees *tracees, pid_t pid, bool asked_for, bool has_socket, int why,
+                         const struct error *why_error)
 {
     SCOPED_PROC struct proc proc;
     struct tracee *tracee;
     struct error error;
 
     if (proc_open(&proc, pid, &error) || !proc_runtime_threads(&proc).finalizer ||
-        !(tracee = new_tracee(tracees, pid, true)))
+        !(tracee = new_tracee(tracees, pid, asked_for)))
         return false;
     tracee->stage = TRACEE_UNLINKED;
-    if (unlinked_open(&tracee->unlinked, &proc, &tracees->options->sink,
-                      &tracees->kernel->slots[tracee->slot], &tracees->samplers) ||
+    if (unlinked_open(&tracee->unlinked, &proc, tracees->options, &tracees->kernel->slots[tracee->slot],
+                      &tracees->samplers, has_socket ? tracees->epoll : -1) ||
         kernel_add_target(tracees->kernel, (uint32_t)pid, tracee->slot, &error)) {
         tracees_dismiss(tracees, tracee);
         return false;
     }
+    tracee->unlinked.why = why;
+    tracee->unlinked.why_error = *why_error;
     watch(tracees, tracee, EPOLL_CTL_ADD, tracee->unlinked.fd);
     return true;
 }
@@ -151,7 +154,9 @@ static int exited_too_soon(const struct tracee *tracee, struct error *error)
 
 static void give_up(struct tracees *tracees, struct tracee *tracee, int result, const struct error *error)
 {
-    bool may_go_unlinked = tracees->samplers.options.is_the_aim && !tracee->link.described;
+    bool tries_socket =
+        tracees->options->takes_unlinked && tracee->stage == TRACEE_QUEUED && may_have_socket(result);
+    bool may_go_unlinked = tries_socket || (tracees->samplers.options.is_the_aim && !tracee->link.described);
     bool asked_for = tracee->asked_for;
     pid_t pid = tracee->pid;
     struct error other;
@@ -159,15 +164,18 @@ static void give_up(struct tracees *tracees, struct tracee *tracee, int result, 
     /* Whoever did not name the process needs no advice on its id. */
     exited_too_soon(tracee, &other);
     tracees_dismiss(tracees, tracee);
-    if (may_go_unlinked && add_unlinked(tracees, pid)) {
-        error_format(&other, "the GC of process %d cannot be asked, so its heap is not split: %.900s", pid,
-                     error->text);
-        complain(tracees, 0, result, &other);
-    } else if (asked_for) {
+    if (may_go_unlinked && add_unlinked(tracees, pid, asked_for, tries_socket, result, error))
+        return;
+    if (asked_for)
         complain(tracees, pid, result, error);
-    } else {
+    else
         tracees_refuse(tracees, pid, result, result == -ESRCH ? &other : error);
-    }
+}
+
+void tracees_refuse_unlinked(struct tracees *tracees, struct tracee *tracee)
+{
+    (tracee->asked_for ? complain : tracees_refuse)(tracees, tracee->pid, unlinked_refusal(&tracee->unlinked),
+                                                    &tracee->unlinked.why_error);
 }
 
 static void steer(struct tracees *tracees, struct tracee *tracee)
@@ -323,8 +331,7 @@ static void tell_of_failed_sampling(struct tracees *tracees, struct tracee *trac
     struct error error;
 
     tracee->told_of_sampling = true;
-    error_format(&error, "the memory of process %d could not be sampled: %s", tracee->pid,
-                 failure == -ETIMEDOUT ? "that took over a minute" : strerror(-failure));
+    sampler_describe_failure(tracee_sampler(tracee), &error);
     complain(tracees, tracees->samplers.options.is_the_aim ? tracee->pid : 0, failure, &error);
     if (tracees->samplers.options.is_the_aim)
         tracees_dismiss(tracees, tracee);

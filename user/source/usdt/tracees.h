@@ -3,11 +3,11 @@
 #pragma once
 
 #include "source/bpf/state.h"
+#include "source/eventpipe/unlinked.h"
+#include "source/refusals.h"
 #include "source/source.h"
 #include "source/usdt/link.h"
 #include "source/usdt/load.h"
-#include "source/usdt/refusals.h"
-#include "source/usdt/unlinked.h"
 
 struct tracee {
     pid_t pid;
@@ -56,6 +56,8 @@ void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for);
 
 /* Complains of a process that was found, unless that has been done. */
 void tracees_refuse(struct tracees *tracees, pid_t pid, int result, const struct error *error);
+/* The same for one without the library that leaves before it has been described. */
+void tracees_refuse_unlinked(struct tracees *tracees, struct tracee *tracee);
 /* For when a tracee's descriptor is readable. */
 void tracees_serve(struct tracees *tracees, struct tracee *tracee);
 

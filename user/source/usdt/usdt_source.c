@@ -176,12 +176,15 @@ static void advance(struct usdt_source *usdt, struct tracee *tracee)
     if (tracee->stage == TRACEE_LINKED)
         is_over = tracee->link.flushed && !tracee->link.pauses.awaiting_names;
     if (tracee->stage == TRACEE_UNLINKED)
-        is_over = usdt->finishing;
+        is_over = usdt->finishing || tracee->unlinked.is_refused || unlinked_is_cut_off(&tracee->unlinked);
     if (is_over && !sampler_is_busy(tracee_sampler(tracee)))
         tracees_dismiss(&usdt->tracees, tracee);
     if (tracee->stage == TRACEE_LEAVING) {
         end_if_drained(usdt, tracee);
-    } else if (tracee->stage == TRACEE_UNLINKED_LEAVING) {
+    } else if (tracee->stage == TRACEE_UNLINKED_LEAVING &&
+               (usdt->failure || unlinked_drain(&tracee->unlinked))) {
+        if (!tracee->unlinked.described && !usdt->finishing)
+            tracees_refuse_unlinked(&usdt->tracees, tracee);
         keep_failure(usdt, usdt->failure ?: unlinked_finish(&tracee->unlinked));
         tracees_remove(&usdt->tracees, tracee);
     }
@@ -361,9 +364,10 @@ static struct source_counts count_processes(const struct source *source)
 
     counts.refused = map_count(&refusals->by_pid) - counts.opted_out;
     DL_FOREACH (usdt->tracees.list, tracee) {
-        counts.traced += tracee->link.confirmed;
-        counts.starting += !tracee->link.confirmed && tracee->stage != TRACEE_UNLINKED &&
-                           !map_find(&refusals->by_pid, tracee->pid);
+        bool is_traced = tracee->link.confirmed || tracee->unlinked.described;
+
+        counts.traced += is_traced;
+        counts.starting += !is_traced && !map_find(&refusals->by_pid, tracee->pid);
     }
     return counts;
 }

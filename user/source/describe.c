@@ -1,4 +1,4 @@
-#include "source/usdt/describe.h"
+#include "source/describe.h"
 
 #include "target/cpu_limits.h"
 #include "target/headroom.h"

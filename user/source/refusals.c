@@ -1,4 +1,4 @@
-#include "source/usdt/refusals.h"
+#include "source/refusals.h"
 
 #include <errno.h>
 
