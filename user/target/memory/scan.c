@@ -84,9 +84,8 @@ static void count_unclaimed(struct tally *tally, const struct claim *piece, bool
     space->failed |= rest.start < rest.end && growing_add(tally->stretches, rest);
 }
 
-static void count_piece(void *context, const struct vma *vma, const struct claim *piece)
+static void count_piece(struct tally *tally, const struct vma *vma, const struct claim *piece)
 {
-    struct tally *tally = context;
     struct memory_sample *sample = &tally->scan->sample;
     bool is_accessible = vma->readable || vma->writable || vma->executable;
     struct pages pages;
@@ -111,6 +110,24 @@ static void count_piece(void *context, const struct vma *vma, const struct claim
         pages_add(&vma->file->pages, pages);
     else if (is_accessible && (piece->area == AREA_MALLOC_ARENAS || piece->area == AREA_STACKS))
         add_to_owner(tally, piece, pages, free.resident_bytes);
+}
+
+/* The mapping of a library's zeroed variables merges with large chunks of malloc's that lie right above it.
+ */
+static void count_piece_or_parts(void *context, const struct vma *vma, const struct claim *piece)
+{
+    struct tally *tally = context;
+    struct claim variables = *piece;
+
+    if (piece->area == AREA_IMAGES && !vma->file && vma->writable &&
+        (tally->scan->sample.flags & SAMPLE_HAS_MALLOC)) {
+        pagemap_turn_to(&tally->space.pagemap, vma->end, true);
+        variables.end = malloc_next_large_chunk(&tally->space, piece->start, piece->end);
+    }
+    if (variables.start < variables.end)
+        count_piece(tally, vma, &variables);
+    if (variables.end < piece->end)
+        count_piece(tally, vma, &(struct claim){variables.end, piece->end, AREA_ANONYMOUS, 0});
 }
 
 static void move_to_malloc(struct tally *tally, struct stretch *stretch, struct pages pages)
@@ -251,7 +268,7 @@ static void count_mappings(struct tally *tally)
     if (gc_regions_claim(space, &scan->gc_addresses))
         sample->flags |= SAMPLE_HAS_GC_HEAP;
     claim_code(space);
-    address_space_each_piece(space, count_piece, tally);
+    address_space_each_piece(space, count_piece_or_parts, tally);
     /* A chunk that came and went since the mappings were read is not to be missed. */
     find_missing_chunks(tally, min_u64(large_bytes, address_space_word(space, large_sum)));
     rank_all(tally);
