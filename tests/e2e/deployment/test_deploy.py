@@ -111,6 +111,8 @@ def pod_traces(machine, image, capabilities):
     metrics = eventually(lambda: (m := Metrics(get("/metrics"))).sum("agent_processes", state="starting") == 0 and m)
     if not metrics.find("process_info", namespace="shop", pod="orders-1", container="app"):
         return False
+    if "traced through its diagnostics socket" in "".join(agent.errors):
+        return False
     target.do("hold 200")
     (capture,) = eventually(lambda: list(captures.glob("*.nettrace")))
     assert only(parse(succeed("report", "--json", capture)), "gc")["late_thread"]["stack"][0].startswith("Workloads")
