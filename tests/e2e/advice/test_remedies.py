@@ -75,7 +75,8 @@ def observe(program, measure, folder, runtime):
 )
 def test_the_settings_end_the_finding_and_improve_its_measure_by_a_third(name, runtime, tmp_path):
     incident, measure = INCIDENTS[name], MEASURES[name]
-    program = replace(incident.program, seconds=1 if measure in EXACT else 3)
+    # jemalloc gives memory back over the second after it was freed.
+    program = replace(incident.program, seconds=1 if measure in EXACT and name != "arenas" else 3)
     lines, before = observe(program, measure, tmp_path, runtime)
     finding = only(lines, "finding", name=incident.finding)
     remedied = [program.with_settings(finding)] + [program.with_properties(finding)] * bool(finding["runtimeconfig"])
