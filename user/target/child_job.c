@@ -8,7 +8,7 @@
 #include "base/scope.h"
 #include "target/file_reader.h"
 
-static _Noreturn void run_child(int pipe, void (*work)(void *data), void *data, size_t size)
+void child_isolate(int parent)
 {
     sigset_t all;
 
@@ -16,9 +16,14 @@ static _Noreturn void run_child(int pipe, void (*work)(void *data), void *data, 
      */
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    dup2(pipe, STDIN_FILENO);
+    dup2(parent, STDIN_FILENO);
     close_range(STDIN_FILENO + 1, ~0U, 0);
     file_reader_use_no_child();
+}
+
+static _Noreturn void run_child(int pipe, void (*work)(void *data), void *data, size_t size)
+{
+    child_isolate(pipe);
     work(data);
     _exit(write(STDIN_FILENO, data, size) < 0);
 }

@@ -31,3 +31,6 @@ void child_job_abandon(struct child_job *job);
 
 /* Whether the child has gone. One that is overdue is killed. */
 bool child_job_reap(const struct child_job *job);
+
+/* For any child that waits on a target: blocks all signals, and keeps only that descriptor, as its input. */
+void child_isolate(int parent);

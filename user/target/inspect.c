@@ -121,3 +121,8 @@ int inspect_running(const struct proc *proc, struct error *error)
             proc->pid, proc->pid);
     return 0;
 }
+
+int exited_too_soon(pid_t pid, struct error *error)
+{
+    return fail(error, ESRCH, "process %d exited before it could be traced", pid);
+}

@@ -12,6 +12,9 @@ int inspect_runtime(const struct proc *proc, struct error *error);
 /* Fails for a process that is stopped, and so would not answer. */
 int inspect_running(const struct proc *proc, struct error *error);
 
+/* Returns -ESRCH, with its message. */
+int exited_too_soon(pid_t pid, struct error *error);
+
 /* Whether such a refusal can leave the diagnostics socket open: that of NativeAOT, or of a forbidden
  * profiler. */
 static inline bool may_have_socket(int result)

@@ -223,6 +223,14 @@ static void write_session_request(struct buffer *request,
         memcpy(request->bytes, &header, sizeof(header));
 }
 
+int session_refused(pid_t pid, uint32_t hresult, struct error *error)
+{
+    return fail(error, EIO,
+                "the runtime in process %d would not start an event session (error 0x%08X): it is shutting "
+                "down, or has all the 64 that it allows, in which case end some other tools' sessions",
+                pid, hresult);
+}
+
 int ipc_start_session(const struct proc *proc, const struct temp_folder *folder,
                       const struct provider_state providers[PROVIDER_COUNT], uint32_t buffer_mib,
                       uint64_t deadline_ns, uint64_t *id, struct error *error)
@@ -244,11 +252,7 @@ int ipc_start_session(const struct proc *proc, const struct temp_folder *folder,
     received = cursor_over(reply, (size_t)size);
     ipc_read_reply(&received, &succeeded);
     if (!succeeded)
-        return fail(
-            error, EIO,
-            "the runtime in process %d would not start an event session (error 0x%08X): it is shutting down, "
-            "or has all the 64 that it allows, in which case end some other tools' sessions",
-            proc->pid, cursor_u32(&received));
+        return session_refused(proc->pid, cursor_u32(&received), error);
     *id = cursor_u64(&received);
     return take_fd(&fd);
 }
@@ -264,4 +268,9 @@ int ipc_stop_session(const struct proc *proc, const struct temp_folder *folder, 
 
     return send_request(proc, folder, cursor_over(&request, sizeof(request)), deadline_ns,
                         &(struct error){0});
+}
+
+void keep_version(char version[32], const char *text)
+{
+    snprintf(version, 32, "%.*s", (int)strspn(text, "0123456789."), text);
 }

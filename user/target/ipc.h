@@ -2,8 +2,12 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/util.h"
 #include "gctrace/providers.h"
 #include "target/proc.h"
+
+/* A process that is older and has no diagnostics socket will never have one. */
+#define SOCKET_DUE_NS (2 * NS_PER_S)
 
 struct temp_folder {
     char *path; /* as the target names it */
@@ -23,6 +27,8 @@ int ipc_runtime_version(const struct proc *proc, const struct temp_folder *folde
                         char **version, struct error *error);
 /* The same from the bytes of its reply. */
 char *ipc_read_runtime_version(struct cursor reply);
+/* Stores the numbers with which a version starts. */
+void keep_version(char version[32], const char *text);
 
 /* Starts an EventPipe session without a rundown, and stores its id. Returns the connection on which its
  * nettrace stream comes, or -errno. */
@@ -33,3 +39,6 @@ int ipc_start_session(const struct proc *proc, const struct temp_folder *folder,
  * a connection to keep until then, or -errno. */
 int ipc_stop_session(const struct proc *proc, const struct temp_folder *folder, uint64_t id,
                      uint64_t deadline_ns);
+
+/* Returns -EIO, with the message for a session that a runtime has refused, whoever asked for it. */
+int session_refused(pid_t pid, uint32_t hresult, struct error *error);

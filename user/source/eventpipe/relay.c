@@ -1,18 +1,15 @@
 #include "source/eventpipe/relay.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/socket.h>
 
 #include "base/scope.h"
-#include "target/file_reader.h"
+#include "target/child_job.h"
 #include "target/inspect.h"
 #include "target/ipc.h"
 
 #define MIB ((size_t)1024 * 1024)
 #define ANSWER_WAIT_NS (5 * NS_PER_S)
-/* A process that is older and has no diagnostics socket will never have one. */
-#define SOCKET_DUE_NS (2 * NS_PER_S)
 #define RETRY_MS 5
 /* For a runtime to end a session that nobody reads any more. */
 #define ORPHAN_WAIT_NS (5 * NS_PER_S)
@@ -35,7 +32,7 @@ static int await_runtime(const struct proc *proc, uint64_t deadline_ns, struct e
         int result = inspect_runtime(proc, error);
 
         if (!proc_has_memory(proc))
-            return fail(error, ESRCH, "process %d exited before it could be traced", proc->pid);
+            return exited_too_soon(proc->pid, error);
         if (result && proc_age_ns(proc) > SOCKET_DUE_NS)
             return result;
         if (monotonic_ns() > deadline_ns)
@@ -57,8 +54,7 @@ static int ask_version(struct relay *relay, uint64_t deadline_ns, struct relay_v
            proc_age_ns(&relay->proc) < SOCKET_DUE_NS)
         sleep_ms(RETRY_MS);
     if (version)
-        snprintf(verdict->runtime_version, sizeof(verdict->runtime_version), "%.*s",
-                 (int)strspn(version, "0123456789."), version);
+        keep_version(verdict->runtime_version, version);
     /* That may know why there is no socket. */
     return result == -EAGAIN ? inspect_runtime(&relay->proc, &verdict->error) ?: result : result;
 }
@@ -135,15 +131,10 @@ static _Noreturn void run_relay(int parent, pid_t target, const struct source_op
 {
     struct relay relay = {.backlog = malloc(MAX_BACKLOG_MIB * MIB)};
     struct relay_verdict verdict = {0};
-    sigset_t all;
 
     /* Neither Ctrl-Z nor a signal to gctrace's group is to stop it. */
     setsid();
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    dup2(parent, PARENT);
-    close_range(PARENT + 1, ~0U, 0);
-    file_reader_use_no_child();
+    child_isolate(parent);
     verdict.result = relay.backlog ? start_session(&relay, target, options, &verdict)
                                    : fail(&verdict.error, ENOMEM, "out of memory");
     send(PARENT, &verdict, sizeof(verdict), MSG_NOSIGNAL);

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "source/describe.h"
+#include "target/inspect.h"
 
 /* A stream gives the time of its start in whole milliseconds. */
 #define STREAM_CLOCK_ERROR_NS (2 * NS_PER_MS)
@@ -136,9 +137,7 @@ int unlinked_advance(struct unlinked *unlinked)
 
 int unlinked_refusal(struct unlinked *unlinked)
 {
-    return unlinked->is_refused ? unlinked->why
-                                : fail(&unlinked->why_error, ESRCH,
-                                       "process %d exited before it could be traced", unlinked->proc.pid);
+    return unlinked->is_refused ? unlinked->why : exited_too_soon(unlinked->proc.pid, &unlinked->why_error);
 }
 
 bool unlinked_drain(struct unlinked *unlinked)

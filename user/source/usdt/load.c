@@ -13,8 +13,6 @@
 #define LOAD_WAIT_NS (5 * NS_PER_S)
 /* After its own deadline the child has this long to clean up before it is killed. */
 #define CLEAN_UP_NS (2 * NS_PER_S)
-/* A process that is older and has no diagnostics socket will never have one. */
-#define SOCKET_DUE_NS (2 * NS_PER_S)
 #define RETRY_MS 5
 
 #define HRESULT_RUNTIME_STARTING 0x8013135BU

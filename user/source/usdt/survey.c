@@ -14,11 +14,6 @@
 /* Past the answer's, only a file system can be in the way. */
 #define SURVEY_WAIT_NS (3 * NS_PER_S)
 
-static void keep_version(char version[32], const char *text)
-{
-    snprintf(version, 32, "%.*s", (int)strspn(text, "0123456789."), text);
-}
-
 static bool note_folder(void *version, const struct mapping *mapping)
 {
     const char *folder = shared_runtime_folder(mapping->path);

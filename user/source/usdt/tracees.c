@@ -8,6 +8,7 @@
 #include "base/scope.h"
 #include "target/file_reader.h"
 #include "target/inspect.h"
+#include "target/ipc.h"
 
 /* A load that has lasted long only waits, and must not keep the others waiting too. */
 #define MAX_BUSY_LOADS 8
@@ -147,11 +148,6 @@ static bool add_unlinked(struct tracees *tracees, pid_t pid, bool asked_for, boo
     return true;
 }
 
-static int exited_too_soon(const struct tracee *tracee, struct error *error)
-{
-    return fail(error, ESRCH, "process %d exited before it could be traced", tracee->pid);
-}
-
 static void give_up(struct tracees *tracees, struct tracee *tracee, int result, const struct error *error)
 {
     bool tries_socket =
@@ -162,7 +158,7 @@ static void give_up(struct tracees *tracees, struct tracee *tracee, int result, 
     struct error other;
 
     /* Whoever did not name the process needs no advice on its id. */
-    exited_too_soon(tracee, &other);
+    exited_too_soon(tracee->pid, &other);
     tracees_dismiss(tracees, tracee);
     if (may_go_unlinked && add_unlinked(tracees, pid, asked_for, tries_socket, result, error))
         return;
@@ -272,7 +268,7 @@ static void finish_loading(struct tracees *tracees, struct tracee *tracee)
     if (!result)
         result = connect_tracee(tracees, tracee, &error);
     if (result > 0)
-        result = exited_too_soon(tracee, &error);
+        result = exited_too_soon(tracee->pid, &error);
     if (result)
         give_up(tracees, tracee, result, &error);
 }
@@ -308,7 +304,7 @@ static void read_link(struct tracees *tracees, struct tracee *tracee)
     if (tracee->link.confirmed)
         refusals_remove(&tracees->refusals, tracee->pid);
     if (!result && tracee->link.hung_up && !tracee->link.confirmed)
-        result = exited_too_soon(tracee, &error);
+        result = exited_too_soon(tracee->pid, &error);
     if (result)
         give_up(tracees, tracee, result, &error);
     else if (tracee->link.hung_up)
@@ -345,11 +341,7 @@ static void check_link(struct tracees *tracees, struct tracee *tracee, uint64_t 
     steer(tracees, tracee);
     kernel_check_pause(tracees->kernel, tracee->slot, gives_gc_events(link->sent));
     if (link->refusal && now_ns > link->refused_ns + EXIT_WAIT_NS)
-        error_format(&error,
-                     "the runtime in process %d would not start an event session (error 0x%08X): it is "
-                     "shutting down, or has "
-                     "all the 64 that it allows, in which case end some other tools' sessions",
-                     tracee->pid, link->refusal);
+        session_refused(tracee->pid, link->refusal, &error);
     else if (!link->confirmed && link->greeted && now_ns > link->opened_ns + SESSION_WAIT_NS)
         error_format(&error,
                      "the runtime in process %d has not started an event session in a minute: it hangs, or "
