@@ -1,6 +1,7 @@
 """Processes that are traced through their diagnostics socket: NativeAOT, a forbidden profiler, and --no-bpf."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -119,7 +120,7 @@ def test_enable_passes_over_it_and_says_so(machine):
 
     assert for_all.returncode == 0 and "keeps the providers" in for_all.stderr
     assert machine.gctrace("disable", "runtime", "-p", target.inner_pid).returncode == 1
-    assert machine.must(GCTRACE, "status").endswith(" runtime:gc:informational\n")
+    assert re.search(rf"^ *{target.inner_pid} .* runtime:gc:informational$", machine.must(GCTRACE, "status"), re.M)
 
 
 def test_a_killed_target_is_told_of():
