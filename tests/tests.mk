@@ -114,7 +114,7 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libcore.a
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka -pthread -o $@
 
-$(BUILD)/tests/unit/test_staging: $(call objects,obj,user/probe/staging.c)
+$(BUILD)/tests/unit/test_staging: $(call objects,obj,user/probe/staging.c user/probe/pacing.c user/probe/consumers.c)
 $(BUILD)/tests/unit/test_native_sampler: $(call objects,obj,user/probe/native/sampler.c user/probe/native/live_blocks.c)
 $(BUILD)/tests/unit/test_machine_code: $(call objects,obj,user/probe/stacks/machine_code.c)
 $(BUILD)/tests/unit/test_steering: $(call objects,obj,user/probe/plan.c user/probe/consumers.c user/probe/sessions.c \

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "base/scope.h"
-#include "probe/staging.h"
+#include "probe/pacing.h"
 #include "source/usdt/order.h"
 
 #define THREADS 8
@@ -20,7 +20,12 @@ static struct {
     uint32_t next_serial[THREADS];
     uint64_t delivered;
     uint64_t faults; /* counted, since cmocka cannot fail a test from another thread */
+    struct consumers consumers;
+    atomic_bool is_held_up;
+    atomic_bool has_ended;
 } scene;
+
+static _Thread_local bool is_slow;
 
 static uint8_t filler(uint32_t serial, size_t index)
 {
@@ -48,8 +53,13 @@ static void receive(const void *sent)
     const struct batch *batch = sent;
     const struct batch_mark *mark = sent;
 
+    for (int waited_ms = 0; is_slow && waited_ms < 200 && !scene.has_ended; waited_ms++) {
+        scene.is_held_up = true;
+        sleep_ms(1);
+    }
     pthread_mutex_lock(&scene.lock);
     if (batch->kind == BATCH_MARK) {
+        scene.consumers.list[0].credits++;
         scene.watermark_ns = max_u64(scene.watermark_ns, mark->watermark_ns);
         order_release(&scene.order, scene.watermark_ns);
     } else {
@@ -129,6 +139,39 @@ TEST(nothing_is_torn_doubled_lost_or_behind_a_watermark)
     assert_int_equal(scene.order.held_bytes, 0);
 }
 
+static void *flush_slowly(void *argument)
+{
+    is_slow = true;
+    staging_flush(&scene.staging, 0);
+    return argument;
+}
+
+TEST(a_paced_sender_does_not_run_away_from_a_thread_that_is_held_up_in_a_flush)
+{
+    const struct record large = {.payload_size = 60000};
+    const uint32_t count = 3 * ORDER_MAX_HELD_BYTES / large.payload_size;
+    struct consumer *consumer = scene.consumers.list;
+    struct pacing pacing;
+    pthread_t thread;
+
+    *consumer = (struct consumer){.channel.fd = -1, .connected = true, .window_bytes = 2 * 1024 * 1024};
+    pacing = pacing_for(&scene.consumers, &scene.staging, consumer, 10 * NS_PER_S);
+    add(0, 0, 0, 1);
+    assert_int_equal(pthread_create(&thread, NULL, flush_slowly, NULL), 0);
+    while (!scene.is_held_up)
+        sleep_ms(1);
+    for (uint32_t serial = 1; serial <= count; serial++) {
+        add(0, serial, serial % 5, large.payload_size);
+        pacing_count(&pacing, &large);
+    }
+    scene.has_ended = true;
+    pthread_join(thread, NULL);
+    assert_true(staging_flush_all(&scene.staging, 0));
+    assert_false(pacing.given_up);
+    assert_int_equal(scene.delivered, 1 + count);
+    assert_int_equal(scene.faults, 0);
+}
+
 TEST(what_finds_no_room_is_counted)
 {
     add(0, 0, 0, BATCH_MAX_BYTES - sizeof(uint32_t));
@@ -180,5 +223,6 @@ TEST(a_watermark_that_never_moves_does_not_grow_the_loader)
 
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, set_scene, clear_scene)
 RUN_TESTS(SCENE(nothing_is_torn_doubled_lost_or_behind_a_watermark), SCENE(what_finds_no_room_is_counted),
+          SCENE(a_paced_sender_does_not_run_away_from_a_thread_that_is_held_up_in_a_flush),
           SCENE(a_batch_of_any_bytes_is_delivered_or_counted),
           SCENE(a_watermark_that_never_moves_does_not_grow_the_loader))

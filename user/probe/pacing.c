@@ -17,12 +17,27 @@ struct pacing pacing_for(struct consumers *consumers, struct staging *staging, s
     };
 }
 
+static uint64_t patience_left_ns(const struct pacing *pacing)
+{
+    return min_u64(pacing->patience_ns, saturating_sub(ALL_WAITS_NS, pacing->waited_ns));
+}
+
+/* Another thread may have been preempted with one of the window's buffers in hand. The loader holds only so
+ * much of what overtakes that buffer, and would then have to drop it. */
+static bool send_window(struct pacing *pacing)
+{
+    uint64_t began_ns = monotonic_ns();
+    bool is_sent = staging_flush_all(pacing->staging, (unsigned)(patience_left_ns(pacing) / NS_PER_MS));
+
+    pacing->waited_ns += monotonic_ns() - began_ns;
+    return is_sent;
+}
+
 static bool await_credit(struct pacing *pacing)
 {
     _Atomic uint32_t *credits = &pacing->consumer->credits;
     uint64_t began_ns = monotonic_ns();
-    uint64_t deadline_ns =
-        began_ns + min_u64(pacing->patience_ns, saturating_sub(ALL_WAITS_NS, pacing->waited_ns));
+    uint64_t deadline_ns = began_ns + patience_left_ns(pacing);
 
     while (atomic_load(credits) == pacing->credits && monotonic_ns() < deadline_ns)
         futex_wait(credits, pacing->credits, deadline_ns);
@@ -44,8 +59,7 @@ void pacing_count(struct pacing *pacing, const struct record *record)
     if (pacing->sent_bytes < pacing->window_bytes)
         return;
     pacing->sent_bytes = 0;
-    staging_flush(pacing->staging, 0);
-    pacing->given_up = pacing->has_asked && !await_credit(pacing);
+    pacing->given_up = !send_window(pacing) || (pacing->has_asked && !await_credit(pacing));
     pacing->has_asked = true;
     pacing->credits = atomic_load(&pacing->consumer->credits);
     pacing->given_up |= !consumers_tell(pacing->consumers, pacing->consumer, pacing->token,
