@@ -42,8 +42,8 @@ PROBE_FLAGS := -fPIC -fvisibility=hidden -fno-omit-frame-pointer -U_FORTIFY_SOUR
 PROBE_FLAGS += $(if $(findstring undefined,$(SANITIZE)),-fsanitize=undefined -fsanitize-undefined-trap-on-error)
 PROBE_LDFLAGS := -shared -nostdlib -Wl,-z,nodelete,-z,now,-z,noexecstack
 
-PROBE_SOURCES := $(wildcard user/probe/*.c user/probe/*/*.c) user/clr/pairing.c user/clr/enums.c user/nettrace/blocks.c \
-	user/base/buffer.c user/base/map.c user/symbols/ecma.c
+PROBE_SOURCES := $(wildcard user/probe/*.c user/probe/*/*.c) user/clr/pairing.c user/clr/enums.c user/clr/code_header.c \
+	user/nettrace/blocks.c user/base/buffer.c user/base/map.c user/symbols/ecma.c
 CLI_SOURCES := $(wildcard user/cli/*.c)
 CORE_SOURCES := $(filter-out user/probe/% user/cli/%,$(wildcard user/*/*.c user/*/*/*.c))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.skel.h,$(wildcard bpf/*.bpf.c))

@@ -9,7 +9,7 @@ DOTNET_FLAGS := --disable-build-servers --nologo -v quiet
 
 WORKLOAD := $(DOTNET_DIR)/Workload/Workload.dll
 DOTNET_PROGRAMS := $(WORKLOAD) $(DOTNET_DIR)/Web/Web.dll $(DOTNET_DIR)/Oracle/Oracle.dll $(DOTNET_DIR)/Aot/Aot \
-	$(DOTNET_DIR)/AotWeb/AotWeb $(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled $(DOTNET_DIR)/musl/Bundled \
+	$(DOTNET_DIR)/AotWeb/AotWeb $(DOTNET_DIR)/self-contained/Bundled $(DOTNET_DIR)/single-file/Bundled $(DOTNET_DIR)/musl/dotnet \
 	$(DOTNET_DIR)/Web-r2r-8/published $(DOTNET_DIR)/Web-r2r-10/published
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/unit/*/test_*.c))
 IMAGE_TESTS := run/$(BUILD)/tests/unit/test_r2r
@@ -18,7 +18,7 @@ E2E_HELPERS := $(BUILD)/tests/main-profiler.so $(BUILD)/tests/musl-dlopen $(BUIL
 	$(BUILD)/tests/libset_clock.so $(BUILD)/tests/libleaks.so
 E2E_NEEDS := all $(DOTNET_PROGRAMS) $(DOTNET_DIR)/unpacked $(E2E_HELPERS) build/prometheus/unpacked
 TEST_ENV = env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) \
-	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI) SANITIZE=$(SANITIZE) $(TEST_OPTIONS)
+	GCTRACE_SDK="$$(scripts/find-dotnet)" GCTRACE_BPFTOOL=$(BPFTOOL) CI=$(CI) RUNTIME=$(RUNTIME) SANITIZE=$(SANITIZE) $(TEST_OPTIONS)
 AS_TESTER = $(SUDO) $(TEST_ENV)
 # Tests wait much, so there is one more at a time than there are cores.
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
@@ -59,7 +59,7 @@ build/axe/node_modules/axe-core/axe.min.js:
 test-pages: $(BUILD)/gctrace build/geckodriver/bin/geckodriver build/axe/node_modules/axe-core/axe.min.js
 	$(Q)env PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/replay:tests/e2e GCTRACE_BUILD=$(abspath $(BUILD)) $(PYTEST) tests/pages -n 2 $(TESTS)
 
-# TESTS chooses some, as in TESTS='-k bpftrace'.
+# TESTS chooses some, as in TESTS='-k bpftrace'. RUNTIME=11 or RUNTIME=musl runs them on that one alone.
 test-e2e: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e -m 'not statistical' -n $(JOBS) $(TESTS)
 
@@ -179,12 +179,11 @@ $(DOTNET_DIR)/%/Bundled: $(wildcard tests/workloads/Bundled/* tests/workloads/Wo
 	$(Q)$(DOTNET) publish tests/workloads/Bundled --use-current-runtime -o $(@D) $(DOTNET_FLAGS) \
 		-p:PublishSingleFile=$(if $(filter single-file,$*),true,false) --artifacts-path $(DOTNET_DIR)/artifacts/$* && touch $@
 
-$(DOTNET_DIR)/musl/Bundled: $(wildcard tests/workloads/Bundled/* tests/workloads/Workload/*) tests/e2e/glibc_extras.c
-	$(call say,DOTNET,$@)
-	$(Q)$(DOTNET) publish tests/workloads/Bundled -r linux-musl-x64 -o $(@D) $(DOTNET_FLAGS) \
-		--artifacts-path $(DOTNET_DIR)/artifacts/musl
+$(DOTNET_DIR)/musl/dotnet: tests/e2e/musl_host.c tests/e2e/glibc_extras.c $(DOTNET_DIR)/unpacked
+	$(call say,CC,$@)
 	$(Q)for name in libstdc++.so.6 libgcc_s.so.1; do cp -L "$$($(CC) -print-file-name=$$name)" $(@D); done
-	$(Q)musl-gcc -D_GNU_SOURCE $(WARNINGS) -fPIC -shared tests/e2e/glibc_extras.c -o $(@D)/ld-linux-x86-64.so.2 && touch $@
+	$(Q)musl-gcc -D_GNU_SOURCE $(WARNINGS) -fPIC -shared tests/e2e/glibc_extras.c -o $(@D)/ld-linux-x86-64.so.2
+	$(Q)musl-gcc -D_GNU_SOURCE $(WARNINGS) $< -Wl,-rpath,'$$ORIGIN' -o $@
 
 $(DOTNET_DIR)/unpacked: tests/workloads/Packages/Packages.csproj scripts/unpack-dotnet
 	$(call say,DOTNET,$@)

@@ -9,7 +9,7 @@
 #include "gctrace/providers.h"
 
 /* Raise it in each release that changes this file, batch.h or native.h. */
-#define CONTROL_VERSION 4
+#define CONTROL_VERSION 5
 
 /* The library is loaded as two profilers, whose class ids differ in the last byte: the instance's number. */
 enum instance {
@@ -145,6 +145,7 @@ struct method_answer {
     __u16 lasting; /* the code is never unloaded */
     __u16 utf16;   /* else the name is UTF-8 */
     __u8 prologue[32];
+    __u64 frame_bytes; /* which the prologue does not always tell */
 };
 
 /* The largest comes first, so that an initialiser zeroes all of it. */

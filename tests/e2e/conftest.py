@@ -8,7 +8,7 @@ import pytest
 
 from browsers import Chromium
 from cgroups import Cgroup
-from harness import BUILD, DOTNET, GCTRACE, LIBRARY, WORKER, Child
+from harness import BUILD, CHOSEN, DOTNET, GCTRACE, LIBRARY, USUAL, WORKER, Child, dotnet
 from machine import Machine, make_image
 
 
@@ -28,6 +28,11 @@ def pytest_sessionstart(session):
         GCTRACE.parent.mkdir(parents=True)
         for file in (GCTRACE, LIBRARY):
             shutil.copy(BUILD / file.name, file)
+
+
+def pytest_collection_modifyitems(items):
+    if CHOSEN:
+        items[:] = [i for i in items if not hasattr(i, "callspec") or i.callspec.params.get("runtime", USUAL) == USUAL]
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -58,9 +63,9 @@ def no_process_outlives_its_test():
 
 @pytest.fixture(scope="session")
 def public():
-    """Copies of gctrace, .NET 10 and the workload that any user can read, wherever the source tree is."""
+    """Copies of gctrace, .NET and the workload that any user can read, wherever the source tree is."""
     folder = Path(tempfile.mkdtemp(prefix="gctrace-test-"))
-    shutil.copytree(DOTNET / "10", folder / "dotnet", ignore=shutil.ignore_patterns("Microsoft.AspNetCore.App"))
+    shutil.copytree(dotnet().parent, folder / "dotnet", ignore=shutil.ignore_patterns("Microsoft.AspNetCore.App"))
     shutil.copytree(DOTNET / "Workload", folder / "Workload")
     shutil.copy(GCTRACE, folder)
     shutil.copy(LIBRARY, folder)

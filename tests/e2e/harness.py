@@ -29,7 +29,13 @@ ROOMY = ["--ring-size", "1G"] * bool(SANITIZE)  # for a loader that is several t
 BY_TICKS = ["--sampling", "tick"]  # for figures that owe nothing to chance
 FIRST_ON_THE_CPU = ["chrt", "--fifo", "1"]  # for a pause that is to wait for no other test
 UNTIERED = {"DOTNET_TieredCompilation": "0"}  # no thread comes and goes, and no method is compiled, in the background
-RUNTIMES = (8, 9, 10)
+RUNTIMES = (8, 9, 10, 11)
+MAIN_RUNTIMES = (8, 10, 11)  # for the tests that take long
+# One of them, or `musl` for .NET 10 under musl. Tests that name another are then left out.
+CHOSEN = os.environ.get("RUNTIME", "")
+ON_MUSL = CHOSEN == "musl"
+USUAL = int(CHOSEN) if CHOSEN and not ON_MUSL else 10  # for tests that name none
+MUSL_DOTNET = DOTNET / "musl/dotnet"
 PATIENCE = int(os.environ.get("GCTRACE_PATIENCE", 60))  # seconds; only a failing test waits this long
 
 # A small gen0 makes GCs frequent on any machine. DATAS ignores it.
@@ -52,14 +58,19 @@ T = TypeVar("T")
 def environment(extra: Env | None = None) -> Env:
     """Without the variables by which gctrace would take the person who ran `make test` for its user."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
-    return {**inherited, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", "DOTNET_GCgen0size": "1000000", **(extra or {})}
+    usual = {
+        "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
+        "DOTNET_GCgen0size": "1000000",
+        "DOTNET_ROLL_FORWARD": "Major",
+    }
+    return {**inherited, **usual, **(extra or {})}
 
 
-def dotnet(runtime: int = 10) -> Path:
-    return DOTNET / str(runtime) / "dotnet"
+def dotnet(runtime: int = USUAL) -> Path:
+    return MUSL_DOTNET if ON_MUSL and runtime == USUAL else DOTNET / str(runtime) / "dotnet"
 
 
-def workload(*commands: str, runtime: int = 10) -> list[object]:
+def workload(*commands: str, runtime: int = USUAL) -> list[object]:
     return [dotnet(runtime), WORKLOAD, *commands]
 
 
@@ -71,7 +82,7 @@ def dotnet_gcdump(*arguments: object) -> list[object]:
     return [dotnet(8), DOTNET / "tools/dotnet-gcdump/dotnet-gcdump.dll", *arguments]
 
 
-def compiler(output: Path, runtime: int = 10, classes: int = 1500) -> list[object]:
+def compiler(output: Path, runtime: int = USUAL, classes: int = 1500) -> list[object]:
     """The SDK's C# compiler, or for .NET 8 that of its time, on a source file large enough to make it collect."""
     source = output / "big.cs"
     source.write_text(
@@ -242,7 +253,7 @@ class Child:
             child.process.wait()
 
 
-def start_target(runtime: int = 10, env: Env | None = None, prefix: Words = ()) -> Child:
+def start_target(runtime: int = USUAL, env: Env | None = None, prefix: Words = ()) -> Child:
     target = Child([*prefix, *workload("stdin", runtime=runtime)], env)
     target.do("nothing")
     return target
@@ -256,7 +267,7 @@ def start_trace(target: Child, *options: object) -> Child:
 
 
 def start_web(
-    runtime: int = 10, env: Env | None = None, prefix: Words = (), program: Path = DOTNET / "Web/Web.dll"
+    runtime: int = USUAL, env: Env | None = None, prefix: Words = (), program: Path = DOTNET / "Web/Web.dll"
 ) -> tuple[Child, str]:
     service = Child([*prefix, dotnet(runtime), program], env)
     return service, eventually(lambda: [line for line in service.output if line.startswith("http")])[0].strip()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable
 
 from cgroups import UNIFIED, Cgroup
-from harness import DOTNET, GCTRACE, WORKLOAD, Child, Env, Line, compiler, dotnet, of_type, run, start_web
+from harness import DOTNET, GCTRACE, USUAL, WORKLOAD, Child, Env, Line, compiler, dotnet, of_type, run, start_web
 
 MIB = 1 << 20
 # The tests' own small gen0 would hide the runtime's choice.
@@ -33,7 +33,7 @@ class Program:
     mended: bool = False
     seconds: int = 4
 
-    def start(self, folder: Path, runtime: int = 10) -> Child:
+    def start(self, folder: Path, runtime: int = USUAL) -> Child:
         config = json.loads(WORKLOAD.with_suffix(".runtimeconfig.json").read_text())
         config["runtimeOptions"]["configProperties"] |= self.properties
         (folder / "app.json").write_text(json.dumps(config))
@@ -54,7 +54,7 @@ class Program:
             Child([*rival.prefix(), *pinned, "sh", "-c", "while :; do :; done"])
         return target
 
-    def trace(self, folder: Path, runtime: int = 10) -> list[Line]:
+    def trace(self, folder: Path, runtime: int = USUAL) -> list[Line]:
         return trace_and_end("-p", self.start(folder, runtime).pid, "--duration", f"{self.seconds}s")
 
     def with_settings(self, finding: Line) -> Program:
@@ -191,7 +191,7 @@ def trace_powershell(folder: Path, runtime: int) -> list[Line]:
         $rows | ConvertTo-Csv | ConvertFrom-Csv | Group-Object Group | Sort-Object Count | Out-Null }"""
     (folder / "groups.ps1").write_text(script)
     quiet = [f"HOME={folder}", "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off"]
-    words = [dotnet(10), DOTNET / "tools/powershell/pwsh.dll", "-NoProfile", "-NonInteractive", folder / "groups.ps1"]
+    words = [dotnet(), DOTNET / "tools/powershell/pwsh.dll", "-NoProfile", "-NonInteractive", folder / "groups.ps1"]
     return trace_and_end("--", *AS_DEPLOYED, *quiet, *words)
 
 

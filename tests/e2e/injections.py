@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from cgroups import UNIFIED, Cgroup
-from harness import DOTNET, GC_MODES, PATIENCE, UNTIERED, WORKLOAD, Child, Line, Words, of_type, start_trace
+from harness import GC_MODES, PATIENCE, UNTIERED, WORKLOAD, Child, Line, Words, dotnet, of_type, start_trace
 
 MIB = 1 << 20
 # Long enough that another task's time slice does not treble it.
@@ -22,7 +22,7 @@ CORE = max(os.sched_getaffinity(0))
 
 def private_runtime(folder: Path, runtime: int) -> Path:
     """A copy that is not in the page cache, so that its pages are charged to the cgroup that reads them."""
-    shutil.copytree(DOTNET / str(runtime), folder, ignore=shutil.ignore_patterns("Microsoft.AspNetCore.App"))
+    shutil.copytree(dotnet(runtime).parent, folder, ignore=shutil.ignore_patterns("Microsoft.AspNetCore.App"))
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
             os.fdatasync(file)
@@ -37,7 +37,7 @@ class Subject:
         self,
         mode: str,
         controller: str = "cpu",
-        host: Path = DOTNET / "10/dotnet",
+        host: Path = dotnet(),
         options: Words = (),
         name: str | None = None,
     ) -> None:

@@ -12,7 +12,8 @@ import subprocess
 from pathlib import Path
 from typing import Any, Sequence
 
-from harness import DOTNET, GCTRACE, LIBRARY, ROOT, WORKER, Child, Env, Line, Words, eventually, parse, run, workload
+from harness import DOTNET, GCTRACE, LIBRARY, ON_MUSL, ROOT, USUAL, WORKER, Child, Env, Line, Words, eventually, parse
+from harness import run, workload
 
 CGROUP_PREFIX = f"gctrace-test-{os.getpid()}-machine"
 APP = ["/opt/dotnet/dotnet", "/opt/Workload/Workload.dll", "stdin"]
@@ -30,7 +31,7 @@ def make_image(public: Path) -> Path:
     for file in (GCTRACE, LIBRARY):
         shutil.copy(file, image / "opt/gctrace")
     needs = run(["ldd", GCTRACE, *image.rglob("libcoreclr.so"), *image.rglob("Bundled"), public / "dotnet/dotnet"])
-    for library in set(re.findall(r"(/\S+) \(0x", needs.stdout)):
+    for library in {*re.findall(r"(/\S+) \(0x", needs.stdout), *["/lib/ld-musl-x86_64.so.1"] * ON_MUSL}:
         (image / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, image / library[1:])
     for name in ("proc", "dev", "sys", "tmp", "data", "var/lib/gctrace"):
@@ -117,7 +118,7 @@ class Machine:
     def start(self, words: Words, env: Env | None = None) -> Guest:
         return Guest([*self.enter, *words], env)
 
-    def target(self, runtime: int = 10, env: Env | None = None, prefix: Words = ()) -> Guest:
+    def target(self, runtime: int = USUAL, env: Env | None = None, prefix: Words = ()) -> Guest:
         target = self.start([*prefix, *workload("stdin", runtime=runtime)], env)
         target.do("nothing")
         target.settle()

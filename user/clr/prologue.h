@@ -2,7 +2,7 @@
  * the chain of frame pointers, and on arm64 all do. On x86-64 two kinds would each hide a caller:
  *  - A small optimised method leaves the frame pointer alone. Its return address lies above what it pushed.
  *  - The optimised body of a running loop (on-stack replacement) copies the link of the unoptimised frame
- * that it replaces. That frame stays above it, so its return address is found like a small method's. */
+ * that it replaces. That frame stays above it, and the return address above both. */
 #pragma once
 
 #include "base/cursor.h"
@@ -24,7 +24,7 @@ enum frame_kind {
 
 struct frame_shape {
     enum frame_kind kind;
-    uint32_t bytes; /* from the stack pointer to the return address; meaningless for FRAME_REPLACING */
+    uint32_t bytes; /* from the stack pointer to the return address */
 };
 
 static inline bool prologue_skip(struct cursor *code, const char *opcode, size_t size)
@@ -32,14 +32,16 @@ static inline bool prologue_skip(struct cursor *code, const char *opcode, size_t
     return code->left >= size && !memcmp(code->at, opcode, size) && cursor_take(code, size);
 }
 
-/* `code` is from the method's first byte to where the thread is, or PROLOGUE_BYTES of that. */
+/* `code` is from the method's first byte to where the thread is, or PROLOGUE_BYTES of that. The size of a
+ * FRAME_REPLACING is not in its code: see code_header.h. */
 static inline struct frame_shape prologue_read(struct cursor code)
 {
     struct frame_shape shape = {FRAME_UNLINKED, 0};
 
     if (!HAS_UNLINKED_FRAMES)
         return (struct frame_shape){FRAME_LINKED, 0};
-    if (prologue_skip(&code, "\x48\x8b\x45\x00\x50", 5)) /* mov rax, [rbp]; push rax */
+    /* mov rax, [rbp]; push rax. From .NET 11 on another push comes first, for want of a call. */
+    if (prologue_skip(&code, "\x48\x8b\x45\x00\x50", 5) || prologue_skip(&code, "\x50\x48\x8b\x45\x00\x50", 6))
         return (struct frame_shape){FRAME_REPLACING, 0};
     if (code.left && *code.at == 0x55) /* push rbp */
         shape.kind = FRAME_LINKED;

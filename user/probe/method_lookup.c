@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "probe/runtime/method_names.h"
+#include "probe/stacks/machine_code.h"
 
 #define STACK_BYTES ((size_t)256 * 1024)
 
@@ -41,6 +42,7 @@ static size_t describe(struct com_object *info, uintptr_t address, struct contro
     method_name_of(info, function, &name);
     answer.address = code.start;
     answer.size = (uint32_t)(code.end - code.start);
+    answer.frame_bytes = machine_code_frame_shape(code.start, answer.size).bytes;
     answer.lasting = name.lasting;
     answer.utf16 = name.utf16;
     memcpy(answer.prologue, (const void *)code.start, min_u64(answer.size, sizeof(answer.prologue)));

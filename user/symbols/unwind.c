@@ -247,14 +247,16 @@ static void step_by_search(struct unwinder *unwinder, struct walk *walk, const s
 }
 
 /* False if no return address is there, as when the thread was in the method's last instructions. */
-static bool step_by_size(struct walk *walk, const struct code_map *code, uint32_t bytes)
+static bool step_by_size(struct walk *walk, const struct code_map *code, struct frame_shape shape)
 {
-    uint64_t resume = word_at(walk->stack, walk->sp + bytes);
+    uint64_t resume = word_at(walk->stack, walk->sp + shape.bytes);
 
     if (!code_map_find(code, resume - 1))
         return false;
     walk->resume = resume;
-    walk->sp += bytes + sizeof(uint64_t);
+    walk->sp += shape.bytes + sizeof(uint64_t);
+    if (shape.kind == FRAME_REPLACING)
+        walk->fp = word_at(walk->stack, walk->fp);
     return true;
 }
 
@@ -263,7 +265,6 @@ size_t unwind(struct unwinder *unwinder, const struct code_map *code, struct sha
 {
     struct walk walk = {stack, stack->resume, stack->sp, stack->fp, stack->link};
     bool managed = false;
-    bool replaced = false;
     size_t count = 0;
 
     unwinder->met_unknown_code = false;
@@ -279,19 +280,17 @@ size_t unwind(struct unwinder *unwinder, const struct code_map *code, struct sha
         if (!range && !managed)
             break;
         managed = !range || range->kind != CODE_NATIVE;
-        if (managed ? !replaced : unwinder->keeps_native)
+        if (managed || unwinder->keeps_native)
             frames[count++] = address + 1;
         if (!managed && range->file_id.inode)
             rule = rule_at(file_of(unwinder, code, range), address - range->start + range->offset);
-        sized = managed && shapes.find(shapes.context, address, &shape) &&
-                (replaced || shape.kind == FRAME_UNLINKED);
+        sized = managed && shapes.find(shapes.context, address, &shape) && shape.kind != FRAME_LINKED;
         if (rule && rule->base == RULE_NONE && unwinder->keeps_native)
             step_by_search(unwinder, &walk, code);
         else if (rule && rule->base > RULE_OTHER)
             step_by_rule(&walk, rule);
-        else if (!sized || !step_by_size(&walk, code, shape.bytes))
+        else if (!sized || !step_by_size(&walk, code, shape))
             step_by_frame_pointer(&walk);
-        replaced = shape.kind == FRAME_REPLACING;
         managed &= range != NULL;
         walk.link = 0;
     }

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from agents import Agent
-from harness import DOTNET, RUNTIMES, WORKLOAD, Child, dotnet, of_type, only, parse, start_trace, succeed
+from harness import DOTNET, RUNTIMES, USUAL, WORKLOAD, Child, dotnet, of_type, only, parse, start_trace, succeed
 from incidents import DATAS, MIB, SERVER, Program
 from oracle import report
 
@@ -57,9 +57,9 @@ def test_a_container_gives_the_hard_limit_and_the_quota(tmp_path):
     [
         (8, {"DOTNET_gcServer": "1"}),
         (8, DATAS),
-        (10, {"DOTNET_gcServer": "1"}),
-        (10, SERVER),
-        (10, DATAS | {"DOTNET_GCHeapCount": "2"}),
+        (USUAL, {"DOTNET_gcServer": "1"}),
+        (USUAL, SERVER),
+        (USUAL, DATAS | {"DOTNET_GCHeapCount": "2"}),
     ],
 )
 def test_datas_is_on_where_server_gc_starts_with_one_heap(runtime, env, tmp_path):

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import injections
-from harness import Child, of_type, only
+from harness import USUAL, Child, of_type, only
 from injections import Subject, long_pauses
 
 pytestmark = pytest.mark.statistical
@@ -69,7 +69,7 @@ def test_a_cpu_hog(mode, judge):
 
 @MODES
 def test_a_memory_limit(mode, judge, tmp_path):
-    subject = Subject(mode, "memory", injections.private_runtime(tmp_path / "runtime", 10))
+    subject = Subject(mode, "memory", injections.private_runtime(tmp_path / "runtime", USUAL))
     for gc in judge(subject, injections.memory_limit, "memory-pressure"):
         limit = gc["evidence"]["memory_limit"]
         assert limit["cgroup"] == subject.outer.path and limit["usage_bytes"] <= limit["limit_bytes"]
@@ -78,7 +78,7 @@ def test_a_memory_limit(mode, judge, tmp_path):
 
 @MODES
 def test_the_cpus_part_of_a_major_fault_is_not_gc_work(mode, tmp_path):
-    subject = Subject(mode, "memory", injections.private_runtime(tmp_path / "runtime", 10))
+    subject = Subject(mode, "memory", injections.private_runtime(tmp_path / "runtime", USUAL))
     squeeze = injections.memory_limit(subject, 0)
     quiet, squeezed = [], []
     for _ in range(21):

@@ -5,7 +5,7 @@ from statistics import median
 
 import pytest
 
-from harness import GC_MODES, of_type, only, parse, succeed, workload
+from harness import GC_MODES, USUAL, of_type, only, parse, succeed, workload
 from oracle import ask
 
 GCS = 15
@@ -19,7 +19,7 @@ def trace(program, runtime, mode, file):
     return lines, of_type(lines, "gc", reason="InducedCompacting" if program == "Compacting" else "Induced")[-GCS:]
 
 
-@pytest.mark.parametrize("runtime, mode", [(8, "server"), (10, "workstation")])
+@pytest.mark.parametrize("runtime, mode", [(8, "server"), (USUAL, "workstation")])
 @pytest.mark.parametrize("program, phase", PROGRAMS.items())
 def test_the_planted_phase_is_the_largest(program, phase, runtime, mode, tmp_path):
     lines, gcs = trace(program, runtime, mode, tmp_path / "t")
@@ -35,7 +35,9 @@ def test_the_planted_phase_is_the_largest(program, phase, runtime, mode, tmp_pat
 
 
 @pytest.mark.statistical
-@pytest.mark.parametrize("runtime, mode", [(8, "server"), (8, "workstation"), (10, "server"), (10, "workstation")])
+@pytest.mark.parametrize(
+    "runtime, mode", [(8, "server"), (8, "workstation"), (USUAL, "server"), (USUAL, "workstation")]
+)
 @pytest.mark.parametrize("program", [*PROGRAMS, "Compacting"])
 def test_the_runtimes_phases_are_nine_tenths_of_the_work(program, runtime, mode, tmp_path):
     _, gcs = trace(program, runtime, mode, tmp_path / "t")

@@ -17,6 +17,7 @@ from harness import (
     LIBRARY,
     MISCHIEF,
     Child,
+    dotnet,
     eventually,
     gctrace,
     of_type,
@@ -109,7 +110,7 @@ def test_a_dead_file_system_stalls_no_other_target(machine, tmp_path, name):
     """Images are read for names, native libraries for a late thread's stack, and the probe library to attach."""
     for file in (GCTRACE, LIBRARY):
         shutil.copy(file, tmp_path)
-    path = next((DOTNET / "10").rglob(name), tmp_path / name)
+    path = next(dotnet().parent.rglob(name), tmp_path / name)
     bystander = machine.target(runtime=8)
     server = on_a_file_system_that_can_die(machine, path)
     victim = machine.target(prefix=[tmp_path / "gctrace", "load", "--"] * (name == LIBRARY.name))

@@ -8,9 +8,10 @@ import pytest
 
 from cgroups import UNIFIED, Cgroup
 from harness import (
-    GC_MODES,
     GCTRACE,
+    GC_MODES,
     RUNTIMES,
+    USUAL,
     Child,
     dotnet_trace,
     eventually,
@@ -27,7 +28,7 @@ from harness import (
 from oracle import ask, assert_agrees_with_traceevent, report
 
 
-def record(path, *commands, options=(), runtime=10, mode="workstation"):
+def record(path, *commands, options=(), runtime=USUAL, mode="workstation"):
     return parse(
         succeed("run", "--json", "-o", path, *options, "--", *workload(*commands, runtime=runtime), env=GC_MODES[mode])
     )
@@ -64,7 +65,7 @@ def test_every_event_comes_back_the_same_for_us_and_for_traceevent(tmp_path):
     assert [(e["provider"], e["id"], e["tid"]) for e in of_type(theirs, "event") if e["provider"] != "GCTrace"] == [
         (e["provider"], e["id"], e["tid"]) for e in live
     ]
-    assert only(theirs, "event", provider="GCTrace", name="Process")["fields"]["RuntimeVersion"].startswith("10.")
+    assert only(theirs, "event", provider="GCTrace", name="Process")["fields"]["RuntimeVersion"].startswith(f"{USUAL}.")
     assert only(theirs, "summary")["lost"] == 0
 
 

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from harness import GC_MODES, WORKLOAD, gctrace, of_type, only, parse, succeed, workload
+from harness import GC_MODES, USUAL, WORKLOAD, dotnet, gctrace, of_type, only, parse, succeed, workload
 from nettrace6 import Writer, block, fields, sized, varint
 from oracle import ROOTS, ask, assert_agrees_with_traceevent, record_with_dotnet_trace, report
 
@@ -16,7 +16,7 @@ RUNTIME = "Microsoft-Windows-DotNETRuntime"
 @pytest.mark.parametrize("profile", ["gc-collect", "gc-verbose"])
 @pytest.mark.parametrize(
     "runtime, mode",
-    [(8, "workstation"), (8, "server"), (9, "datas"), (10, "workstation"), (10, "server"), (10, "datas")],
+    [(8, "workstation"), (8, "server"), (9, "datas"), (USUAL, "workstation"), (USUAL, "server"), (USUAL, "datas")],
 )
 def test_dotnet_traces_files(runtime, mode, profile, tmp_path):
     path = tmp_path / "theirs.nettrace"
@@ -56,7 +56,8 @@ def test_the_rundown_describes_the_process_and_eventsource_events_describe_thems
     lines = report(recorded[0], "--events")
     counters = {e["fields"][""]["Payload"]["Name"] for e in of_type(lines, "event", name="EventCounters")}
 
-    assert (only(lines, "process")["runtime"], only(lines, "process")["gc_mode"]) == ("10.0.0", "workstation")
+    (framework,) = (dotnet().parent / "shared/Microsoft.NETCore.App").iterdir()
+    assert (only(lines, "process")["runtime"], only(lines, "process")["gc_mode"]) == (framework.name, "workstation")
     assert {"gen-0-gc-count", "working-set"} <= counters
     assert "large object threshold" in succeed("report", recorded[0])
 

@@ -11,8 +11,11 @@ from accounts import MB, PARTS, account, assert_adds_up, assert_rose, status_byt
 from harness import (
     DOTNET,
     GC_MODES,
+    MUSL_DOTNET,
     RUNTIMES,
     UNTIERED,
+    USUAL,
+    WORKLOAD,
     Child,
     eventually,
     gctrace,
@@ -32,7 +35,7 @@ SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
 # DATAS needs regions.
 KINDS = {**GC_MODES, **{f"{mode}-segments": GC_MODES[mode] | SEGMENTS for mode in ("workstation", "server")}}
 CGROUPS = {"destination": "/sys/fs/cgroup", "type": "cgroup", "source": "cgroup", "options": ["ro"]}
-IN_CI = {(8, "server-segments"), (9, "workstation"), (10, "datas")}
+IN_CI = {(8, "server-segments"), (9, "workstation"), (USUAL, "datas")}
 
 
 @pytest.fixture(scope="session")
@@ -175,7 +178,7 @@ def test_a_large_budget_is_named():
     assert [finding["name"] for finding in of_type(lines, "finding")] == ["gc-budget"]
 
 
-@pytest.mark.parametrize("runtime, mode", [(8, "server"), (10, "datas")])
+@pytest.mark.parametrize("runtime, mode", [(8, "server"), (USUAL, "datas")])
 def test_a_service_under_load_agrees_with_the_gc_and_with_malloc(runtime, mode):
     service, address = start_web(runtime, GC_MODES[mode] | UNTIERED)
     for path in ("orders", "reports/2026"):
@@ -248,7 +251,7 @@ def test_a_stopped_process_is_accounted_for_and_stays_stopped():
 @pytest.mark.parametrize("allocator", ["jemalloc", "mimalloc", "musl"])
 def test_another_malloc_is_named_and_is_within_anonymous(allocator):
     if allocator == "musl":
-        target = Child([DOTNET / "musl/Bundled", "stdin"], {"LD_LIBRARY_PATH": str(DOTNET / "musl")})
+        target = Child([MUSL_DOTNET, WORKLOAD, "stdin"])
     else:
         target = start_target(env={"LD_PRELOAD": f"lib{allocator}.so.2"})
     target.do("Parts.Settle")

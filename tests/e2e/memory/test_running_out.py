@@ -7,7 +7,8 @@ import pytest
 from accounts import MB
 from agents import Agent
 from cgroups import Cgroup
-from harness import GC_MODES, GCTRACE, RUNTIMES, eventually, of_type, only, parse, start_target, start_trace, succeed
+from harness import GCTRACE, GC_MODES, RUNTIMES, USUAL, eventually, of_type, only, parse, start_target, start_trace
+from harness import succeed
 
 LIMIT = 200 << 20
 GROWTHS = {
@@ -136,7 +137,7 @@ def test_the_summary_of_run_says_so(machine):
 
 
 @pytest.mark.parametrize(
-    "runtime, mode, how", [(8, "workstation", "small"), (9, "server", "large"), (10, "datas", "small")]
+    "runtime, mode, how", [(8, "workstation", "small"), (9, "server", "large"), (USUAL, "datas", "small")]
 )
 def test_an_exception_at_the_gcs_hard_limit_is_told_even_if_it_ends_the_process(tmp_path, runtime, mode, how):
     target = start_target(runtime, GC_MODES[mode] | {"DOTNET_GCHeapHardLimit": f"{100 << 20:x}"})

@@ -11,14 +11,16 @@ from selenium.webdriver.common.by import By
 from harness import (
     BUILD,
     BY_TICKS,
-    DOTNET,
     GCTRACE,
     GC_MODES,
+    MAIN_RUNTIMES,
     RUNTIMES,
     UNTIERED,
+    USUAL,
     WORKLOAD,
     Child,
     compiler,
+    dotnet,
     dotnet_trace,
     eventually,
     gctrace,
@@ -38,7 +40,7 @@ from oracle import ask, record_with_dotnet_trace
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
 
 
-def profile(*commands, options=(), runtime=10, env=None):
+def profile(*commands, options=(), runtime=USUAL, env=None):
     words = workload(*commands, runtime=runtime)
     return parse(succeed("alloc", "--json", *BY_TICKS, *options, "--", *words, env=env))
 
@@ -70,7 +72,16 @@ def named_share(lines):
 
 @pytest.mark.parametrize(
     "runtime, sampling",
-    [(8, "tick"), (9, "tick"), (10, "tick"), (10, "random"), (8, "high"), (10, "high"), (9, "low"), (10, "low")],
+    [
+        (8, "tick"),
+        (9, "tick"),
+        (USUAL, "tick"),
+        (USUAL, "random"),
+        (8, "high"),
+        (USUAL, "high"),
+        (9, "low"),
+        (USUAL, "low"),
+    ],
 )
 def test_call_sites_get_their_shares_live_and_from_the_capture(runtime, sampling, tmp_path):
     lines = profile(
@@ -122,7 +133,7 @@ def test_a_plain_capture_names_the_callers_of_collect(mode, tmp_path):
     assert re.search(r" 4  Workloads.Variety.Run", succeed("report", tmp_path / "t"))
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_the_compilers_frames_have_names_for_us_and_for_perfview(runtime, tmp_path):
     lines = parse(succeed("alloc", "--json", "-o", tmp_path / "c.nettrace", "--", *compiler(tmp_path, runtime)))
     theirs = [
@@ -145,7 +156,7 @@ def test_the_compilers_frames_have_names_after_a_late_attach_and_kill_9(tmp_path
     assert named_share(trace.lines) >= 0.995
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_kestrels_frames_have_names_after_a_late_attach_and_kill_9(runtime, tmp_path):
     service, address = start_web(runtime)
     run(["wrk", "-t1", "-c8", "-d1s", address + "/orders"])
@@ -180,7 +191,7 @@ def test_no_sample_gets_the_name_of_an_earlier_occupant(runtime, tmp_path):
     assert [site for site in sites if not site["stack"][0].endswith(f".Make{site['type_name'][4:-2]}")] == []
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_deep_recursion_and_a_broken_frame_chain(runtime):
     lines = profile("deep 20000 50", "broken", runtime=runtime, env={"LD_LIBRARY_PATH": str(BUILD / "tests")})
     sites = of_type(lines, "alloc")
@@ -192,7 +203,7 @@ def test_deep_recursion_and_a_broken_frame_chain(runtime):
 
 
 def test_an_image_that_is_replaced_on_disk_still_names_its_code(tmp_path):
-    shutil.copytree(DOTNET / "10", tmp_path / "dotnet", ignore=shutil.ignore_patterns("Microsoft.AspNetCore.App"))
+    shutil.copytree(dotnet().parent, tmp_path / "dotnet", ignore=shutil.ignore_patterns("Microsoft.AspNetCore.App"))
     target = Child([tmp_path / "dotnet/dotnet", WORKLOAD, "stdin"], UNTIERED)
     target.do("nothing")
     corelib = next(tmp_path.glob("dotnet/shared/*/*/System.Private.CoreLib.dll"))

@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from gcdumps import assert_agrees_with_report
-from harness import dotnet_gcdump, gctrace, of_type, only, run, succeed
+from harness import MAIN_RUNTIMES, dotnet_gcdump, gctrace, of_type, only, run, succeed
 from test_heap import KNOWN, SHAPES, amounts, known_heap, snapshot
 
 
@@ -14,7 +14,7 @@ def collect(target, file):
     return file
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_dotnet_gcdumps_file_has_sizes_paths_and_growth(runtime, tmp_path):
     target, size = known_heap(runtime)
     target.do("grow 100")

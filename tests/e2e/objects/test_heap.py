@@ -12,8 +12,10 @@ from cgroups import Cgroup
 from harness import (
     GCTRACE,
     GC_MODES,
+    MAIN_RUNTIMES,
     SANITIZE,
     UNTIERED,
+    USUAL,
     Child,
     dotnet_gcdump,
     dotnet_trace,
@@ -37,7 +39,7 @@ def snapshot(*arguments):
     return parse(succeed("heap", "--json", *arguments))
 
 
-def known_heap(runtime=10, mode="workstation"):
+def known_heap(runtime=USUAL, mode="workstation"):
     """Returns the process, and the size of each type of its objects."""
     target = start_target(runtime, GC_MODES[mode] | UNTIERED)
     for command in ("shapes", "collect 2 2", "sleep 100"):
@@ -65,7 +67,7 @@ def paths(file, name):
 
 
 @pytest.mark.parametrize("mode", ["workstation", "server"])
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_a_known_heap_is_exact_three_times_over(runtime, mode, tmp_path):
     target, size = known_heap(runtime, mode)
     start_trace(target)  # while another session lives, the runtime does not by itself describe a type twice
@@ -136,7 +138,7 @@ def gcdump_counts(file):
     return counts
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_dotnet_gcdump_converts_the_file_and_counts_the_same(runtime, tmp_path):
     target, _ = known_heap(runtime)
     for _ in range(2):  # the first of each makes the runtime set up its events
@@ -230,7 +232,7 @@ def test_wrong_calls_and_files(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["workstation", "server"])
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_each_knows_its_own_gc_among_the_targets(runtime, mode):
     """The target's GCs have another reason than the one that a tool forces."""
     target, size = known_heap(runtime, mode)

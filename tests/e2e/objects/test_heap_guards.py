@@ -3,10 +3,10 @@
 import pytest
 
 from cgroups import ROOT, UNIFIED, Cgroup
-from harness import GC_MODES, GCTRACE, gctrace, of_type, only, parse, start_target, start_trace, succeed
+from harness import GCTRACE, GC_MODES, USUAL, gctrace, of_type, only, parse, start_target, start_trace, succeed
 
 
-@pytest.mark.parametrize("runtime, mode", [(8, "workstation"), (9, "server"), (10, "workstation")])
+@pytest.mark.parametrize("runtime, mode", [(8, "workstation"), (9, "server"), (USUAL, "workstation")])
 def test_a_no_gc_region_is_not_ended(runtime, mode):
     target = start_target(runtime, GC_MODES[mode])
     before = target.do("Regions.Enter 50000000")["counts"]
@@ -48,7 +48,7 @@ def test_a_limit_is_found_from_another_cgroup_namespace_or_is_unknown(machine):
 
 
 @pytest.mark.statistical
-@pytest.mark.parametrize("runtime, mode", [(8, "server"), (10, "workstation")])
+@pytest.mark.parametrize("runtime, mode", [(8, "server"), (USUAL, "workstation")])
 def test_young_gcs_during_a_background_one_do_not_walk_the_heap(runtime, mode):
     """A young GC that walked would take about as long as the snapshot's own."""
     target = start_target(runtime, GC_MODES[mode])

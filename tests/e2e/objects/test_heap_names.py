@@ -6,7 +6,9 @@ import pytest
 
 from harness import (
     GC_MODES,
+    MAIN_RUNTIMES,
     UNTIERED,
+    USUAL,
     Child,
     dotnet_trace,
     eventually,
@@ -27,7 +29,7 @@ def snapshot(*arguments):
     return parse(succeed("heap", "--json", *arguments))
 
 
-def namesakes(runtime=10, mode="workstation"):
+def namesakes(runtime=USUAL, mode="workstation"):
     target = start_target(runtime, GC_MODES[mode])
     target.do("Namesakes.Build")
     return target, Counter(only(target.lines, "names")["names"])
@@ -39,7 +41,7 @@ def their_snapshot(target, file, keywords):
     eventually(lambda: file.exists() and gctrace("heap", file).returncode == 0, 0.1)
 
 
-@pytest.mark.parametrize("runtime, mode", [(8, "server"), (9, "workstation"), (10, "server")])
+@pytest.mark.parametrize("runtime, mode", [(8, "server"), (9, "workstation"), (USUAL, "server")])
 def test_statics_have_their_classes_and_types_their_whole_names(runtime, mode, tmp_path):
     target, names = namesakes(runtime, mode)
     target.do("Namesakes.Plug")
@@ -64,7 +66,7 @@ def test_statics_have_their_classes_and_types_their_whole_names(runtime, mode, t
     assert snapshot(tmp_path / "heap.nettrace") == lines
 
 
-@pytest.mark.parametrize("runtime, mode", [(8, "workstation"), (9, "server"), (10, "workstation")])
+@pytest.mark.parametrize("runtime, mode", [(8, "workstation"), (9, "server"), (USUAL, "workstation")])
 def test_each_reference_has_the_field_that_reflection_put_it_in(runtime, mode, tmp_path):
     """The fields are inherited, generic and within structs, of classes, boxes and arrays, with nulls between."""
     target = start_target(runtime, GC_MODES[mode])
@@ -130,7 +132,7 @@ def test_why_takes_c_sharp_and_tells_only_of_that_type(tmp_path):
     assert "fits several" in gctrace("heap", file, "--why", "Line").stderr
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_what_tracing_made_is_set_apart(runtime):
     """The runtime's own measure of the heap, before any event was on, is the reference."""
     target = start_target(runtime, UNTIERED)

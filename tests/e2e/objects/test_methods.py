@@ -11,6 +11,7 @@ from harness import (
     ROOT,
     RUNTIMES,
     UNTIERED,
+    USUAL,
     gctrace,
     load_until,
     of_type,
@@ -45,7 +46,7 @@ def serve(program, runtime, capture, env=None):
 
 
 @pytest.mark.parametrize(
-    "runtime, code", [*((runtime, "jit") for runtime in RUNTIMES), (10, "busy"), (8, "r2r"), (10, "r2r")]
+    "runtime, code", [*((runtime, "jit") for runtime in RUNTIMES), (USUAL, "busy"), (8, "r2r"), (10, "r2r")]
 )
 @pytest.mark.parametrize("error", [0.2, pytest.param(0.05, marks=pytest.mark.statistical)])
 def test_a_services_first_row_is_the_planted_method_with_its_line(runtime, code, error, tmp_path):

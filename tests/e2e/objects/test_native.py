@@ -10,9 +10,11 @@ import pytest
 
 from accounts import MB
 from harness import (
-    DOTNET,
     GCTRACE,
     LEAKS,
+    MAIN_RUNTIMES,
+    MUSL_DOTNET,
+    WORKLOAD,
     Child,
     eventually,
     gctrace,
@@ -45,11 +47,11 @@ def bytes_with(lines, frame, **fields):
 
 def start_other(allocator):
     if allocator == "musl":
-        return Child([DOTNET / "musl/Bundled", "stdin"], {"LD_LIBRARY_PATH": str(DOTNET / "musl")})
+        return Child([MUSL_DOTNET, WORKLOAD, "stdin"])
     return start_target(env={"LD_PRELOAD": f"lib{allocator}.so.2"} if allocator != "glibc" else {})
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_leaking_method_has_the_live_bytes(kind, runtime):
     """The calls have been bound and optimised before the trace begins."""
@@ -70,7 +72,9 @@ def test_the_leaking_method_has_the_live_bytes(kind, runtime):
     assert only(lines, "alloc_method", name=LEAKER)["inclusive_bytes"] > 0.9 * total
     assert bytes_with(lines, "Natives.Borrow") < 0.02 * total
     assert total == pytest.approx(truth, rel=0.1)
-    assert of_type(lines, "alloc_method")[0]["name"] == "Workloads.Natives.Take"
+    # From .NET 11 on the stub of a P/Invoke is a method of that name.
+    taker = "sqlite3_prepare_v2" if kind == "sqlite" and runtime >= 11 else "Take"
+    assert of_type(lines, "alloc_method")[0]["name"] == f"Workloads.Natives.{taker}"
     assert sites[0]["stack"][-1] == "Workloads.Program.Main" and sites[0]["heap"] == "native"
     assert library is None or sites[0]["stack"][0].startswith(library)
 

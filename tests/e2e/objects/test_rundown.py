@@ -11,6 +11,7 @@ from harness import (
     BUILD,
     GCTRACE,
     LIBRARY,
+    MAIN_RUNTIMES,
     PATIENCE,
     RUNTIMES,
     Child,
@@ -180,7 +181,7 @@ def assert_the_image_reader_agrees_with_the_rundown(pid):
     return methods
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_the_image_reader_alone_names_each_precompiled_method_of_the_compiler(runtime, tmp_path):
     """The compiler is held after Main."""
     held = Child(compiler(tmp_path, runtime), {"DOTNET_STARTUP_HOOKS": str(workload()[1]), "WORKLOAD_HOLD": "1"})

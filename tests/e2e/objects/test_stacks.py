@@ -71,8 +71,9 @@ def test_stacks_go_on_above_native_code_without_frame_pointers(runtime):
     lines = parse(succeed("alloc", "--json", "--", *command, env={"LD_LIBRARY_PATH": str(BUILD / "tests")}))
     stacks = {" ".join(name.split(".")[-1] for name in site["stack"]) for site in of_type(lines, "alloc")}
     above = {stack.partition(" Callback ")[2] for stack in stacks if "Callback" in stack.split()}
+    stub = "IL_STUB_PInvoke" if runtime < 11 else "call_without_frame"
 
-    assert above == {"UnderBrokenChain Run Main", "IL_STUB_PInvoke UnderBrokenChain Run Main"}
+    assert above == {"UnderBrokenChain Run Main", f"{stub} UnderBrokenChain Run Main"}
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

@@ -7,6 +7,7 @@ import pytest
 from harness import (
     BY_TICKS,
     GC_MODES,
+    MAIN_RUNTIMES,
     ROOMY,
     UNTIERED,
     eventually,
@@ -52,7 +53,7 @@ def assert_no_leaked_sample_is_lost(lines, kind, alive, allocated):
 @pytest.mark.statistical
 @pytest.mark.parametrize("kind", ["compacting", "sweeping", "background"])
 @pytest.mark.parametrize("mode", ["workstation", "server"])
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_live_gives_each_site_its_share(runtime, mode, kind, tmp_path):
     lines, alive, died, allocated = follow_leak(tmp_path / "live.nettrace", runtime, mode, kind, 100)
 
@@ -65,7 +66,7 @@ def test_live_gives_each_site_its_share(runtime, mode, kind, tmp_path):
 
 @pytest.mark.parametrize("kind", ["compacting", "sweeping", "background"])
 @pytest.mark.parametrize("mode", ["workstation", "server"])
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_live_names_the_site_that_leaks(runtime, mode, kind, tmp_path):
     file = tmp_path / "live.nettrace"
     lines, alive, died, allocated = follow_leak(file, runtime, mode, kind, 30)
@@ -123,7 +124,7 @@ def test_movement_is_on_only_when_asked_for():
     assert only(lines, "summary")["filtered"] == filtered
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_the_report_counts_pinned_and_finalized_objects_handles_and_sync_blocks(runtime, tmp_path):
     file = tmp_path / "trace.nettrace"
     target = start_target(runtime, UNTIERED)  # a thread that ends takes two handles with it
@@ -150,7 +151,8 @@ def test_the_report_counts_pinned_and_finalized_objects_handles_and_sync_blocks(
         "most_growth": 0,
     }
     assert only(lines, "handles", kind="WeakLong")["created"] == 500
-    assert (last["handles"] - first["handles"], last["sync_blocks"] - first["sync_blocks"]) == (500, 300)
+    locks = 300 * (runtime >= 11)  # each is then an object of its own, which its sync block holds by a handle
+    assert (last["handles"] - first["handles"], last["sync_blocks"] - first["sync_blocks"]) == (500 + locks, 300)
     assert re.search(r"210 +[\d.]+ kB +70 +Workloads.Shapes.Pinned", text) and re.search(
         r"230 +Workloads.Shapes.D", text
     )

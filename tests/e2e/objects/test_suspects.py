@@ -8,6 +8,7 @@ import pytest
 from agents import fetch
 from harness import (
     GCTRACE,
+    MAIN_RUNTIMES,
     Child,
     eventually,
     gctrace,
@@ -55,7 +56,7 @@ def between_snapshots(service, action, *options):
     return heap.lines
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_each_known_leak_is_the_first_suspect_and_no_leak_is_none(runtime, tmp_path):
     """One service has them all in turn, so each must also stand out from the earlier ones, which no longer grow."""
     service, address = busy_service(runtime)
@@ -100,7 +101,7 @@ def test_each_known_leak_is_the_first_suspect_and_no_leak_is_none(runtime, tmp_p
     assert timers["count"] > 3900 and "TimerQueue" in timers["root_name"] and len(timers["path"]) == 5
 
 
-@pytest.mark.parametrize("runtime", [8, 10])
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
 def test_pins_have_the_stacks_that_made_them(runtime):
     service, address = start_web(runtime)
     fetch(address + "/leak/pinned")

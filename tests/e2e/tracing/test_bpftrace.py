@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from harness import (
-    GC_MODES,
     GCTRACE,
+    GC_MODES,
     LIBRARY,
     ROOT,
+    USUAL,
     Child,
     counted_between,
     eventually,
@@ -34,7 +35,7 @@ SCRIPTS = {
 class Observed:
     """What a command printed while the workload made 2 full, 5 gen1 and 7 gen0 GCs, and some by allocating."""
 
-    def __init__(self, command, folder, runtime=10, mode="workstation", extra_work="nothing"):
+    def __init__(self, command, folder, runtime=USUAL, mode="workstation", extra_work="nothing"):
         for file in (GCTRACE, LIBRARY):  # a copy, so that attaching by path reaches only this test's process
             shutil.copy(file, folder)
         self.target = start_target(runtime, {**GC_MODES[mode], "DOTNET_gcConcurrent": "0"})

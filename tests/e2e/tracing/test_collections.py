@@ -8,6 +8,7 @@ import pytest
 from harness import (
     GC_MODES,
     RUNTIMES,
+    USUAL,
     collection_counts,
     counted_between,
     of_type,
@@ -21,7 +22,7 @@ from harness import (
 from oracle import report
 
 
-def launch(*commands, runtime=10, mode="workstation", options=()):
+def launch(*commands, runtime=USUAL, mode="workstation", options=()):
     return parse(
         succeed("run", "--json", *options, "--", *workload(*commands, "counters", runtime=runtime), env=GC_MODES[mode])
     )
@@ -86,7 +87,7 @@ def test_gctraces_own_gc_is_not_the_programs(command, tmp_path):
         assert not of_type(lines, "finding", name="induced")
 
 
-@pytest.mark.parametrize("runtime", [9, 10])
+@pytest.mark.parametrize("runtime", RUNTIMES[1:])
 def test_waits_on_handles_are_decoded(runtime):
     options = ["--events", "--providers", "runtime:waithandle:verbose"]
     events = of_type(launch("Tenants.WaitOnHandle", runtime=runtime, options=options), "event")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import GC_MODES, RUNTIMES, of_type, only, parse, start_target, start_trace, succeed, workload
+from harness import GC_MODES, RUNTIMES, USUAL, of_type, only, parse, start_target, start_trace, succeed, workload
 
 WANTED = (
     "runtime:gc+gchandle+assemblyloader+loader+jit+type+gcheapdump+gcheapsurvivalandmovement+gcheapandtypenames"
@@ -11,7 +11,7 @@ WANTED = (
 )
 
 
-def events(spec, *commands, runtime=10, env=None):
+def events(spec, *commands, runtime=USUAL, env=None):
     lines = parse(
         succeed(
             "run",

@@ -9,9 +9,10 @@ import pytest
 from harness import (
     BPFTOOL,
     BUILD,
-    GC_MODES,
     GCTRACE,
+    GC_MODES,
     RUNTIMES,
+    USUAL,
     Child,
     collection_counts,
     counted_between,
@@ -56,7 +57,7 @@ def test_two_traces_each_get_their_own_level():
     )
 
 
-@pytest.mark.parametrize("runtime, mode", [(8, "server"), (9, "datas"), (10, "workstation")])
+@pytest.mark.parametrize("runtime, mode", [(8, "server"), (9, "datas"), (USUAL, "workstation")])
 def test_200_changes_of_other_keywords_lose_or_double_no_gc(runtime, mode):
     specs = ["runtime:gc+loader", "runtime:gc:5", "runtime:gc+jit+gchandle:5,private", "runtime:gc"]
     target = start_target(runtime, GC_MODES[mode])

@@ -9,7 +9,7 @@ import pytest
 
 from accounts import status_bytes
 from cgroups import Cgroup
-from harness import DOTNET, GCTRACE, eventually, gctrace, run, start_target, succeed, workload
+from harness import DOTNET, GCTRACE, USUAL, eventually, gctrace, run, start_target, succeed, workload
 from terminal import Terminal
 
 DOWN, END = "\x1b[B", "\x1b[4~"
@@ -46,7 +46,7 @@ def test_processes_come_and_go_and_are_sorted_and_opened(machine, image):
         terminal.type("w")
         terminal.until(lambda text: "by WORST" in text and pids(text) == [small.inner_pid, large.inner_pid])
         terminal.type("M" + DOWN + "\r")
-        assert "Threads were slow to stop" in terminal.until(f"Process {small.inner_pid}: .NET 10")
+        assert "Threads were slow to stop" in terminal.until(f"Process {small.inner_pid}: .NET {USUAL}")
         terminal.type(" ")
         terminal.until(lambda text: re.search(rf":\d\d\.\d{{3}} +{last} +0 +Induced .* slow-suspend", text))
         terminal.type(END)

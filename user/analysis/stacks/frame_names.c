@@ -42,6 +42,7 @@ static const struct {
     {COMPILER_SERVICES "ValueTaskAwaiter", ROLE_MACHINERY},
     {COMPILER_SERVICES "Configured", ROLE_MACHINERY},
     {COMPILER_SERVICES "YieldAwaitable", ROLE_MACHINERY},
+    {"System.Environment.CallEntryPoint", ROLE_MACHINERY},
     {"System.Threading.ExecutionContext.Run", ROLE_MACHINERY},
     {TASKS "Task.Execute", ROLE_MACHINERY},
     {TASKS "Task.InnerInvoke", ROLE_MACHINERY},

@@ -50,7 +50,8 @@ static bool is_pinned(const struct leak_signs *signs)
            signs->suspect->gap_bytes >= signs->suspect->retained_bytes / 4;
 }
 
-/* A delegate with several targets has an array of delegates of its own type. */
+/* A delegate with several targets has an array of delegates of its own type, which from .NET 11 on are each
+ * within a struct. */
 static bool is_event(const struct leak_signs *signs)
 {
     const struct owned_path *path = &signs->suspect->path;
@@ -59,8 +60,8 @@ static bool is_event(const struct leak_signs *signs)
     if (signs->suspect->count < LEAST_ITEMS || !pile || pile + 1 == path->count)
         return false;
     if (path->fields[pile])
-        return !strcmp(path->fields[pile], "_invocationList");
-    return !strcmp(pile_of(signs)->name, "System.Object[]") &&
+        return !strcmp(path->fields[pile], "_invocationList") || !strcmp(path->fields[pile], "_helperObject");
+    return (!strcmp(pile_of(signs)->name, "System.Object[]") || is_named(pile_of(signs)->name, "Wrapper[]")) &&
            path->steps[pile - 1]->type == path->steps[pile + 1]->type;
 }
 

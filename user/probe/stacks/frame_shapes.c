@@ -46,7 +46,7 @@ static uint64_t learn(struct com_object *info, uintptr_t return_address)
         code.start = machine_code_jitted_start(return_address);
     if (!code.start)
         return known ? FRAME_LINKED : NOT_MANAGED;
-    shape = prologue_read(cursor_over((const void *)code.start, return_address - code.start));
+    shape = machine_code_frame_shape(code.start, return_address - code.start);
     shape.bytes /= sizeof(uint64_t);
     return shape.bytes >> WORDS_BITS ? FRAME_LINKED : shape.bytes << KIND_BITS | shape.kind;
 }

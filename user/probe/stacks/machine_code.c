@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "clr/code_header.h"
 #include "clr/prologue.h"
 #include "probe/runtime/code_info.h"
 
@@ -14,23 +15,6 @@
 #define MAX_FUNCLETS 4096
 /* The runtime reserves room for code and for its own data side by side. */
 #define HEADER_REACH (1ULL << 40)
-
-/* RUNTIME_FUNCTION: offsets within a heap of code. */
-struct code_part {
-    uint32_t begin;
-    uint32_t end;
-    uint32_t unwind_data;
-};
-
-/* RealCodeHeader. The first part is the method's body, and the others are its funclets. */
-struct code_header {
-    uintptr_t debug_info;
-    uintptr_t exception_info;
-    uintptr_t gc_info;
-    uintptr_t method;
-    uint32_t part_count;
-    struct code_part first;
-};
 
 /* The kernel reads the set of signals before it finds that the request means nothing. It reads no set at 0.
  */
@@ -65,8 +49,7 @@ bool machine_code_follows_call(uintptr_t address)
     return false;
 }
 
-/* JIT-compiled code follows a pointer to its header, and its unwind data follows it. Returns the code's size,
- * or 0. The word before `start` must be readable. */
+/* Returns the code's size, or 0. The word before `start` must be readable. */
 static uint32_t jitted_size(uintptr_t start)
 {
     uintptr_t address;
@@ -106,6 +89,21 @@ uintptr_t machine_code_jitted_start(uintptr_t return_address)
             return return_address - start <= size ? start : 0;
     }
     return 0;
+}
+
+static bool copy_own(const void *context, void *to, uint64_t address, size_t size)
+{
+    (void)context;
+    return copy_if_readable(to, address, size);
+}
+
+struct frame_shape machine_code_frame_shape(uintptr_t start, size_t size)
+{
+    struct frame_shape shape = prologue_read(cursor_over((const void *)start, size));
+
+    if (shape.kind == FRAME_REPLACING)
+        shape.bytes = code_header_frame_bytes((struct memory_reader){copy_own, NULL}, start);
+    return shape;
 }
 
 uint32_t machine_code_helper_frame_bytes(struct cursor code)

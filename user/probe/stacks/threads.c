@@ -164,7 +164,6 @@ static bool skip_to_pinvoke(const struct threads *threads, const uintptr_t *thre
 static unsigned walk(struct threads *threads, const uintptr_t *thread, struct address_range stack,
                      struct registers at, uint64_t *frames, unsigned max_frames)
 {
-    bool replaced = false;
     unsigned count = 0;
 
     frame_shapes_refresh(&threads->shapes);
@@ -174,25 +173,24 @@ static unsigned walk(struct threads *threads, const uintptr_t *thread, struct ad
 
         if (is_native(threads, at.ip)) {
             at = step_native(threads, at, stack.end);
-            replaced = false;
             skipped++;
             continue;
         }
         managed = frame_shapes_find(&threads->shapes, at.ip, at.origin, &shape);
         if (!managed && skip_to_pinvoke(threads, thread, &at, stack)) {
-            replaced = false;
             skipped++;
             continue;
         }
         if (thread && !managed && HAS_UNLINKED_FRAMES)
             break;
         frames[count++] = at.ip;
-        if (managed && (replaced || shape.kind == FRAME_UNLINKED))
+        if (managed && shape.kind == FRAME_REPLACING)
+            at.fp = step_by_link(at, stack.end).fp;
+        if (managed && shape.kind != FRAME_LINKED)
             at = step_by_size(at, shape.bytes, stack.end);
         else
             at = step_by_link(at, stack.end);
         at.origin = managed ? FROM_CALL : FROM_UNKNOWN_CODE;
-        replaced = managed && shape.kind == FRAME_REPLACING;
     }
     return count;
 }

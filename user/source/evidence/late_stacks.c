@@ -125,6 +125,8 @@ static bool find_shape(void *context, uint64_t address, struct frame_shape *shap
     if (method)
         *shape =
             prologue_read(cursor_over(method->prologue, min_u64(address - method->address, PROLOGUE_BYTES)));
+    if (method && shape->kind == FRAME_REPLACING)
+        shape->bytes = method->frame_bytes;
     return method;
 }
 

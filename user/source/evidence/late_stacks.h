@@ -12,6 +12,7 @@ struct found_method {
     uint32_t size;
     bool lasting; /* its code is never unloaded */
     uint8_t prologue[PROLOGUE_BYTES];
+    uint32_t frame_bytes;
     char *name;
 };
 

@@ -164,6 +164,7 @@ static struct found_method read_method(const struct control_method *message)
     _Static_assert(sizeof(answer.prologue) == sizeof(method.prologue), "an answer has a whole prologue");
     cursor_copy(&bytes, &answer, sizeof(answer));
     method = (struct found_method){.address = answer.address, .size = answer.size, .lasting = answer.lasting};
+    method.frame_bytes = (uint32_t)answer.frame_bytes;
     memcpy(method.prologue, answer.prologue, sizeof(method.prologue));
     if (answer.utf16) {
         method.name = text_from_utf16(cursor_utf16(&bytes));

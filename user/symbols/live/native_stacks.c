@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "clr/code_header.h"
 #include "symbols/live/elf_symbols.h"
 
 #define MAX_ADDRESSES 1000000
@@ -45,6 +46,11 @@ static uint64_t read_prologue(struct process_code *code, uint64_t address, uint8
     return address - in_image.address;
 }
 
+static bool copy_memory(const void *map, void *to, uint64_t address, size_t size)
+{
+    return code_map_read_memory(map, address, to, size) == size;
+}
+
 static bool find_shape(void *context, uint64_t address, struct frame_shape *shape)
 {
     const struct unwinding *unwinding = context;
@@ -61,6 +67,9 @@ static bool find_shape(void *context, uint64_t address, struct frame_shape *shap
         *known = (struct known_shape){
             code_map_kind(&code->map, address) == CODE_IMAGE || identities_method_at(&code->jitted, address),
             offset != 0, prologue_read(cursor_over(prologue, min_u64(offset, PROLOGUE_BYTES)))};
+        if (known->shape.kind == FRAME_REPLACING)
+            known->shape.bytes =
+                code_header_frame_bytes((struct memory_reader){copy_memory, &code->map}, address - offset);
     }
     if (known->found)
         *shape = known->shape;
