@@ -5,10 +5,16 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from harness import Line, only, parse, succeed
+import pytest
+
+from harness import ON_MUSL, Line, only, parse, succeed
 
 MB = 1_000_000
 PARTS = "gc_objects gc_free gc_bookkeeping malloc_used malloc_free code stacks images files anonymous".split()
+PARTS_WITHOUT_MALLOC = [part for part in PARTS if not part.startswith("malloc")]
+# musl's malloc is not told apart.
+PARTS, MALLOC = (PARTS_WITHOUT_MALLOC, "anonymous") if ON_MUSL else (PARTS, "malloc_used")
+OTHER_ALLOCATORS = [pytest.param(name, marks=pytest.mark.glibc) for name in ("jemalloc", "mimalloc")]
 
 
 def account(pid: int) -> Line:

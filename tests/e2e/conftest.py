@@ -8,12 +8,13 @@ import pytest
 
 from browsers import Chromium
 from cgroups import Cgroup
-from harness import BUILD, CHOSEN, DOTNET, GCTRACE, LIBRARY, USUAL, WORKER, Child, dotnet
+from harness import BUILD, CHOSEN, DOTNET, GCTRACE, LIBRARY, ON_MUSL, USUAL, WORKER, Child, dotnet
 from machine import Machine, make_image
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "statistical: judges a share or a margin, so `make test-statistics` runs it")
+    config.addinivalue_line("markers", "glibc: needs glibc's malloc or a library built for it, so not for RUNTIME=musl")
 
 
 def pytest_sessionstart(session):
@@ -33,6 +34,8 @@ def pytest_sessionstart(session):
 def pytest_collection_modifyitems(items):
     if CHOSEN:
         items[:] = [i for i in items if not hasattr(i, "callspec") or i.callspec.params.get("runtime", USUAL) == USUAL]
+    if ON_MUSL:
+        items[:] = [item for item in items if not item.get_closest_marker("glibc")]
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,5 +1,5 @@
-/* The `dotnet` program for musl, which NuGet does not have. All that it does is to hand over to the hostfxr of
- * the installation that it is in. */
+/* The `dotnet` program for musl, which NuGet does not have. All that it does is to hand over to the hostfxr
+ * of the installation that it is in. */
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import DOTNET, Env, Line, Words, dotnet, dotnet_trace, of_type, parse, run, succeed
+from harness import DOTNET, Env, Line, Words, dotnet_trace, of_type, parse, run, succeed
 
 KINDS = {"NonConcurrentGC": "blocking", "BackgroundGC": "background", "ForegroundGC": "foreground"}
 ROOTS = [
@@ -22,7 +22,7 @@ ROOTS = [
 
 
 def oracle_command(question: str, path: Path) -> Words:
-    return [dotnet(), DOTNET / "Oracle/Oracle.dll", question, path]
+    return [DOTNET / "10/dotnet", DOTNET / "Oracle/Oracle.dll", question, path]
 
 
 def ask(question: str, path: Path) -> list[Line]:

@@ -1,5 +1,5 @@
-/* What the runtime keeps beside a JIT-compiled method on x86-64. The code follows a pointer to its header, and
- * its unwind data follows it. That data has the form of Windows's on every system (inc/win64unwind.h). */
+/* What the runtime keeps beside a JIT-compiled method on x86-64. The code follows a pointer to its header,
+ * and its unwind data follows it. That data has the form of Windows's on every system (inc/win64unwind.h). */
 #pragma once
 
 #include "base/cursor.h"

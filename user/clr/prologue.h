@@ -9,6 +9,7 @@
 
 /* More than the instructions that make any frame. */
 #define PROLOGUE_BYTES 32
+#define LONGEST_CALL_BYTES 7
 
 #if defined(__x86_64__)
 #define HAS_UNLINKED_FRAMES true
@@ -32,6 +33,16 @@ static inline bool prologue_skip(struct cursor *code, const char *opcode, size_t
     return code->left >= size && !memcmp(code->at, opcode, size) && cursor_take(code, size);
 }
 
+static inline bool code_ends_with_call(const uint8_t bytes[LONGEST_CALL_BYTES])
+{
+    const uint8_t *end = bytes + LONGEST_CALL_BYTES;
+
+    for (const uint8_t *opcode = bytes; opcode + 1 < end; opcode++)
+        if (end - opcode == 5 ? *opcode == 0xe8 : *opcode == 0xff && (opcode[1] & 0x38) == 0x10)
+            return true;
+    return false;
+}
+
 /* `code` is from the method's first byte to where the thread is, or PROLOGUE_BYTES of that. The size of a
  * FRAME_REPLACING is not in its code: see code_header.h. */
 static inline struct frame_shape prologue_read(struct cursor code)
@@ -41,7 +52,8 @@ static inline struct frame_shape prologue_read(struct cursor code)
     if (!HAS_UNLINKED_FRAMES)
         return (struct frame_shape){FRAME_LINKED, 0};
     /* mov rax, [rbp]; push rax. From .NET 11 on another push comes first, for want of a call. */
-    if (prologue_skip(&code, "\x48\x8b\x45\x00\x50", 5) || prologue_skip(&code, "\x50\x48\x8b\x45\x00\x50", 6))
+    if (prologue_skip(&code, "\x48\x8b\x45\x00\x50", 5) ||
+        prologue_skip(&code, "\x50\x48\x8b\x45\x00\x50", 6))
         return (struct frame_shape){FRAME_REPLACING, 0};
     if (code.left && *code.at == 0x55) /* push rbp */
         shape.kind = FRAME_LINKED;

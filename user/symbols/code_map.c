@@ -23,10 +23,9 @@ void code_map_open(struct code_map *map, pid_t pid, bool keeps_all)
     *map = (struct code_map){.keeps_all = keeps_all, .root = -1, .memory = -1};
     if (proc_open(&map->proc, pid, &(struct error){0}))
         return;
-    if (keeps_all) {
+    map->memory = openat(map->proc.dir, "mem", O_PATH | O_CLOEXEC);
+    if (keeps_all)
         map->root = openat(map->proc.dir, "root", O_PATH | O_CLOEXEC);
-        map->memory = openat(map->proc.dir, "mem", O_PATH | O_CLOEXEC);
-    }
     code_map_refresh(map);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/scope.h"
 #include "base/util.h"
+#include "symbols/epilogue.h"
 #include "target/file_reader.h"
 
 #define MAX_STEPS 512
@@ -44,6 +45,8 @@ struct rule {
     uint64_t offset; /* of the caller's stack pointer */
     struct saved resume;
     struct saved fp;
+    bool was_guessed; /* only under RULE_NONE */
+    struct guessed_frame guess;
 };
 
 struct native_file {
@@ -53,8 +56,9 @@ struct native_file {
     struct map known; /* offset in the file -> struct rule */
 };
 
-enum {
-    CALL_STAYS = 1,
+enum call {
+    CALL_NONE = 1,
+    CALL_STAYS,
     CALL_MAY_LEAVE
 };
 
@@ -139,13 +143,16 @@ static struct rule read_rule(const struct native_file *file, uint64_t offset)
     if (!frame || dwarf_frame_cfa(frame, &steps, &count) || count != 1 || steps->atom != DW_OP_bregx ||
         (steps->number != DWARF_SP && steps->number != DWARF_FP))
         return (struct rule){.base = frame ? RULE_OTHER : RULE_NONE};
-    return (struct rule){steps->number == DWARF_SP ? RULE_FROM_SP : RULE_FROM_FP, steps->number2,
+    return (struct rule){steps->number == DWARF_SP ? RULE_FROM_SP : RULE_FROM_FP,
+                         steps->number2,
                          saved_register(frame, dwarf_frame_info(frame, NULL, NULL, NULL)),
-                         saved_register(frame, DWARF_FP)};
+                         saved_register(frame, DWARF_FP),
+                         false,
+                         {0}};
 }
 
 /* NULL without memory. */
-static const struct rule *rule_at(struct native_file *file, uint64_t offset)
+static struct rule *rule_at(struct native_file *file, uint64_t offset)
 {
     struct rule *rule;
 
@@ -192,18 +199,24 @@ static bool is_frame_pointer(const struct walk *walk, const struct code_map *cod
     return value >= walk->sp && code_map_find(code, word_at(walk->stack, value + sizeof(uint64_t)) - 1);
 }
 
-/* On x86-64 a direct call leaves its library only through a jump in the PLT. */
-static bool follows_call_within_library(const struct code_map *code, uint64_t resume)
+/* On x86-64 a direct call leaves a native library only through a jump in the PLT. */
+static enum call call_before(const struct code_map *code, const struct code_mapping *range, uint64_t resume)
 {
-    uint8_t call[5] = {0};
+    uint8_t call[LONGEST_CALL_BYTES];
     uint8_t target[7] = {0};
     int32_t distance;
 
-    code_map_read_memory(code, resume - sizeof(call), call, sizeof(call));
-    memcpy(&distance, call + 1, sizeof(distance));
-    return HAS_UNLINKED_FRAMES && call[0] == 0xe8 &&
-           code_map_read_memory(code, resume + (uint64_t)(int64_t)distance, target, sizeof(target)) &&
-           !memmem(target, sizeof(target), "\xff\x25", 2);
+    if (!HAS_UNLINKED_FRAMES ||
+        code_map_read_memory(code, resume - sizeof(call), call, sizeof(call)) != sizeof(call))
+        return CALL_MAY_LEAVE;
+    if (!code_ends_with_call(call))
+        return CALL_NONE;
+    memcpy(&distance, call + sizeof(call) - sizeof(distance), sizeof(distance));
+    return range->kind == CODE_NATIVE && call[sizeof(call) - sizeof(distance) - 1] == 0xe8 &&
+                   code_map_read_memory(code, resume + (uint64_t)(int64_t)distance, target, sizeof(target)) &&
+                   !memmem(target, sizeof(target), "\xff\x25", 2)
+               ? CALL_STAYS
+               : CALL_MAY_LEAVE;
 }
 
 /* Earlier calls leave return addresses behind, most of which could not have led to this library. */
@@ -213,17 +226,49 @@ static bool may_be_caller(struct unwinder *unwinder, const struct code_map *code
     const struct code_mapping *range = code_map_find(code, resume - 1);
     uint8_t *verdict;
 
-    if (!range || range->kind != CODE_NATIVE || range == code_map_find(code, callee - 1))
-        return range;
+    if (!range)
+        return false;
     if (map_count(&unwinder->calls) == MAX_RULES)
         map_clear(&unwinder->calls, NULL);
     verdict = map_get(&unwinder->calls, resume, sizeof(*verdict));
     if (verdict && !*verdict)
-        *verdict = follows_call_within_library(code, resume) ? CALL_STAYS : CALL_MAY_LEAVE;
-    return verdict && *verdict == CALL_MAY_LEAVE;
+        *verdict = call_before(code, range, resume);
+    return verdict && (*verdict == CALL_MAY_LEAVE ||
+                       (*verdict == CALL_STAYS && range == code_map_find(code, callee - 1)));
 }
 
-/* For native code without rules, as all of musl is. The first word that can be the return address is taken
+static struct guessed_frame guess_frame(const struct code_map *code, uint64_t address)
+{
+    const struct code_mapping *range = code_map_find(code, address);
+    uint8_t bytes[2 * EPILOGUE_REACH_BYTES];
+    size_t before = min_u64(address - range->start, EPILOGUE_REACH_BYTES);
+    size_t after = min_u64(range->end - address, EPILOGUE_REACH_BYTES);
+
+    return epilogue_guess_frame(
+        cursor_over(bytes, code_map_read_memory(code, address - before, bytes, before + after)), before);
+}
+
+/* For native code without rules, as all of musl is. False if no return address is where its code says. */
+static bool step_by_guess(struct unwinder *unwinder, struct walk *walk, const struct code_map *code,
+                          struct rule *rule)
+{
+    uint64_t resume;
+
+    unwinder->has_searched = true;
+    if (HAS_UNLINKED_FRAMES && !rule->was_guessed)
+        rule->guess = guess_frame(code, walk->resume - 1);
+    rule->was_guessed = true;
+    resume = word_at(walk->stack, walk->sp + rule->guess.return_address);
+    if (!rule->guess.return_address || !may_be_caller(unwinder, code, walk->resume, resume))
+        return false;
+    if (rule->guess.frame_pointer)
+        walk->fp = word_at(walk->stack, walk->sp + rule->guess.frame_pointer);
+    walk->resume = resume;
+    walk->sp += rule->guess.return_address + sizeof(uint64_t);
+    return true;
+}
+
+/* Failing that, the first word that can be the return address is taken
  * for it. If the frame has used the frame pointer for something else, it saved the caller's below that. */
 static void step_by_search(struct unwinder *unwinder, struct walk *walk, const struct code_map *code)
 {
@@ -267,11 +312,11 @@ size_t unwind(struct unwinder *unwinder, const struct code_map *code, struct sha
     bool managed = false;
     size_t count = 0;
 
-    unwinder->met_unknown_code = false;
+    unwinder->met_unknown_code = unwinder->has_searched = false;
     for (int step = 0; step < MAX_STEPS && count < max_frames && walk.resume; step++) {
         uint64_t address = (walk.resume & ADDRESS_MASK) - 1;
         const struct code_mapping *range = code_map_find(code, address);
-        const struct rule *rule = NULL;
+        struct rule *rule = NULL;
         struct frame_shape shape = {FRAME_LINKED, 0};
         bool sized;
 
@@ -285,12 +330,14 @@ size_t unwind(struct unwinder *unwinder, const struct code_map *code, struct sha
         if (!managed && range->file_id.inode)
             rule = rule_at(file_of(unwinder, code, range), address - range->start + range->offset);
         sized = managed && shapes.find(shapes.context, address, &shape) && shape.kind != FRAME_LINKED;
-        if (rule && rule->base == RULE_NONE && unwinder->keeps_native)
-            step_by_search(unwinder, &walk, code);
-        else if (rule && rule->base > RULE_OTHER)
+        if (rule && rule->base == RULE_NONE) {
+            if (!step_by_guess(unwinder, &walk, code, rule))
+                step_by_search(unwinder, &walk, code);
+        } else if (rule && rule->base > RULE_OTHER) {
             step_by_rule(&walk, rule);
-        else if (!sized || !step_by_size(&walk, code, shape))
+        } else if (!sized || !step_by_size(&walk, code, shape)) {
             step_by_frame_pointer(&walk);
+        }
         managed &= range != NULL;
         walk.link = 0;
     }

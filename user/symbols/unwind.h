@@ -11,8 +11,9 @@
 struct unwinder {
     bool keeps_native;
     bool met_unknown_code; /* in the last stack, so the mappings may be out of date */
+    bool has_searched;     /* in the last stack, for a return address that no rule gave */
     struct map files;      /* struct file_id -> struct native_file */
-    struct map calls;      /* return address -> whether its call can have left its library */
+    struct map calls;      /* return address -> enum call */
 };
 
 struct stack_copy {

@@ -34,6 +34,7 @@ def test_one_capture_has_causes_memory_and_the_methods_behind_its_finding(name, 
     assert f"Methods  {first['name']} ({first['percent']}% of " in succeed("report", capture)
 
 
+@pytest.mark.glibc
 def test_the_agent_serves_each_finding_with_its_cost(machine):
     agent = Agent(machine)
     quiet, busy = machine.target(), machine.target()

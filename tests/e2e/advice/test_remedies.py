@@ -6,7 +6,7 @@ import pytest
 
 from accounts import status_bytes
 from cgroups import Cgroup
-from harness import GCTRACE, RUNTIMES, Child, counted_between, of_type, only, parse, start_target, succeed
+from harness import GCTRACE, RUNTIMES, USUAL, Child, counted_between, of_type, only, parse, start_target, succeed
 from incidents import INCIDENTS, MIB, Program, finding_names
 
 
@@ -67,7 +67,12 @@ def observe(program, measure, folder, runtime):
 @pytest.mark.parametrize(
     "name, runtime",
     [
-        pytest.param(name, runtime, marks=[pytest.mark.statistical] * (runtime != 10 or measure not in EXACT))
+        pytest.param(
+            name,
+            runtime,
+            marks=[pytest.mark.statistical] * (runtime != USUAL or measure not in EXACT)
+            + [pytest.mark.glibc] * (name == "arenas"),
+        )
         for name, measure in MEASURES.items()
         for runtime in RUNTIMES
         if runtime >= INCIDENTS[name].oldest_runtime

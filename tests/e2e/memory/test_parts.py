@@ -7,11 +7,21 @@ from pathlib import Path
 
 import pytest
 
-from accounts import MB, PARTS, account, assert_adds_up, assert_rose, status_bytes
+from accounts import (
+    MB,
+    OTHER_ALLOCATORS,
+    PARTS,
+    PARTS_WITHOUT_MALLOC,
+    account,
+    assert_adds_up,
+    assert_rose,
+    status_bytes,
+)
 from harness import (
     DOTNET,
     GC_MODES,
     MUSL_DOTNET,
+    ON_MUSL,
     RUNTIMES,
     UNTIERED,
     USUAL,
@@ -101,9 +111,11 @@ def test_each_part_rises_by_what_is_put_into_it(machine, image, files, runtime, 
 @pytest.mark.parametrize(
     "load, part, megabytes",
     [
-        ("Freed 60 56 50 1", "malloc_free", 60),  # these wait in the lists for small blocks
-        ("Freed 100 200 50 3", "malloc_free", 100),
-        ("Malloc 60 24", "malloc_used", 60),
+        pytest.param(
+            "Freed 60 56 50 1", "malloc_free", 60, marks=pytest.mark.glibc
+        ),  # these wait in the lists for small blocks
+        pytest.param("Freed 100 200 50 3", "malloc_free", 100, marks=pytest.mark.glibc),
+        pytest.param("Malloc 60 24", "malloc_used", 60, marks=pytest.mark.glibc),
         ("Untouched 200", "gc_objects", 0),
         ("MapZeroes 200", "anonymous", 0),
     ],
@@ -122,6 +134,7 @@ def test_loads_that_could_mislead(load, part, megabytes):
         assert after["resident_bytes"] - before["resident_bytes"] < 15 * MB
 
 
+@pytest.mark.glibc
 def test_large_blocks_are_told_from_mappings_that_they_have_merged_with():
     target = start_target(env=UNTIERED)
     before = account(target.pid)
@@ -142,7 +155,7 @@ def test_code_is_found_without_write_xor_execute(runtime):
     target.do("Parts.LoaderHeap 60")
 
     assert_rose(before, account(target.pid), "code", 60)
-    assert before["parts"]["anonymous"] < MB < before["parts"]["code"]
+    assert before["parts"]["anonymous"] < (1 + 2 * ON_MUSL) * MB and MB < before["parts"]["code"]
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
@@ -179,6 +192,7 @@ def test_a_large_budget_is_named():
 
 
 @pytest.mark.parametrize("runtime, mode", [(8, "server"), (USUAL, "datas")])
+@pytest.mark.glibc
 def test_a_service_under_load_agrees_with_the_gc_and_with_malloc(runtime, mode):
     service, address = start_web(runtime, GC_MODES[mode] | UNTIERED)
     for path in ("orders", "reports/2026"):
@@ -248,7 +262,7 @@ def test_a_stopped_process_is_accounted_for_and_stays_stopped():
     assert re.search(r"State:\s+T", Path(f"/proc/{target.pid}/status").read_text())
 
 
-@pytest.mark.parametrize("allocator", ["jemalloc", "mimalloc", "musl"])
+@pytest.mark.parametrize("allocator", [*OTHER_ALLOCATORS, "musl"])
 def test_another_malloc_is_named_and_is_within_anonymous(allocator):
     if allocator == "musl":
         target = Child([MUSL_DOTNET, WORKLOAD, "stdin"])
@@ -264,7 +278,7 @@ def test_another_malloc_is_named_and_is_within_anonymous(allocator):
 
     assert_adds_up(after, target.pid)
     assert after["allocator"] == allocator and after["arenas"] is None
-    assert list(after["parts"]) == [part for part in PARTS if not part.startswith("malloc")]
+    assert list(after["parts"]) == PARTS_WITHOUT_MALLOC
     assert "Not split: malloc is not glibc's" in succeed("memory", "-p", target.pid)
 
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from accounts import MB
+from accounts import MALLOC, MB
 from agents import Agent
 from cgroups import Cgroup
 from harness import GCTRACE, GC_MODES, RUNTIMES, USUAL, eventually, of_type, only, parse, start_target, start_trace
@@ -14,7 +14,7 @@ LIMIT = 200 << 20
 GROWTHS = {
     "small": "gc_objects",
     "large": "gc_objects",
-    "malloc": "malloc_used",
+    "malloc": MALLOC,
     "map": "anonymous",
     "/run/file": "tmpfs",
 }
@@ -77,12 +77,12 @@ def test_the_agents_capture_has_growth_that_is_older_than_its_window(machine):
     agent = Agent(machine, "--record-window", "100ms")
     agent.until("memory_limit_bytes", LIMIT)
     target.do("Parts.Malloc 150 8000")
-    agent.until("memory_resident_bytes", 140 * MB, part="malloc_used")
+    agent.until("memory_resident_bytes", 140 * MB, part=MALLOC)
     target.do("spaced 30 10")
     target.send("Parts.Grow map 100")
     target.wait()
 
-    assert_names(agent.captures(1)[0], cgroup, "malloc_used")
+    assert_names(agent.captures(1)[0], cgroup, MALLOC)
 
 
 def test_the_agent_takes_one_snapshot_and_only_where_objects_fill_the_container(machine):
@@ -132,8 +132,8 @@ def test_the_summary_of_run_says_so(machine):
     assert trace.wait() == 0
     lines = {line.split()[0]: line for line in trace.output if line.startswith("  ")}
 
-    assert "resident: malloc_used" in lines["Memory"] and "of its limit of 210 MB" in lines["Container"]
-    assert f"the limit of 210 MB of cgroup {cgroup.path}. What had grown most was malloc_used" in lines["Killed"]
+    assert f"resident: {MALLOC}" in lines["Memory"] and "of its limit of 210 MB" in lines["Container"]
+    assert f"the limit of 210 MB of cgroup {cgroup.path}. What had grown most was {MALLOC}" in lines["Killed"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 from selenium.webdriver import ActionChains
 
-from accounts import MB, PARTS, assert_adds_up
+from accounts import MALLOC, MB, PARTS, assert_adds_up
 from agents import Agent
 from cgroups import Cgroup
 from harness import BUILD, GCTRACE, Child, gctrace, of_type, only, parse, start_target, succeed, workload
@@ -30,7 +30,7 @@ def test_growth_and_the_time_until_the_limit(tmp_path):
     growth, samples = only(lines, "memory_growth"), of_type(lines, "memory")
     held = [sum(sample["container"].values()) - sample["container"]["page_cache"] for sample in samples]
 
-    assert growth["parts"]["malloc_used"] == pytest.approx(100 * MB, rel=0.03)
+    assert growth["parts"][MALLOC] == pytest.approx(100 * MB, rel=0.03)
     expected_ns = ((1000 << 20) - held[-1]) / (held[-1] - held[0]) * growth["span_ns"]
     assert growth["until_limit_ns"] == pytest.approx(expected_ns, rel=0.001)
     assert only(lines, "finding")["name"] == "native-growth"
@@ -62,9 +62,7 @@ def test_the_page_stacks_the_parts_under_the_limit(tmp_path, browser):
     browser.execute_script("arguments[0].scrollIntoView()", canvas)
     ActionChains(browser).move_to_element_with_offset(canvas, canvas.size["width"] // 2 - 15, 0).perform()
 
-    assert {"gc_free", "malloc_used", "anonymous", "limit"} <= set(legends) and any(
-        name.startswith("gen") for name in legends
-    )
+    assert {"gc_free", MALLOC, "anonymous", "limit"} <= set(legends) and any(name.startswith("gen") for name in legends)
     assert limit < top and height / (base - limit) == pytest.approx(150 * MB / (400 << 20), abs=0.04)
     assert f"anonymous {last['parts']['anonymous'] / MB:.1f} MB" in browser.find_element("css selector", ".tip").text
     assert "The container" in [heading.text for heading in browser.find_elements("tag name", "h2")]
@@ -124,5 +122,5 @@ def test_libgctrace_offers_it():
     embedder.wait_for("end")
     memory = of_type(embedder.lines, "memory")[-1]
 
-    assert list(memory["parts"]) == PARTS and 40 * MB < memory["parts"]["malloc_used"] < 46 * MB
+    assert list(memory["parts"]) == PARTS and 40 * MB < memory["parts"][MALLOC] < 46 * MB
     assert_adds_up(memory, target.pid)

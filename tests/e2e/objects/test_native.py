@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from accounts import MB
+from accounts import OTHER_ALLOCATORS
 from harness import (
     GCTRACE,
     LEAKS,
@@ -52,7 +53,7 @@ def start_other(allocator):
 
 
 @pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[pytest.mark.glibc] * (kind != "mmap")) for kind in KINDS])
 def test_the_leaking_method_has_the_live_bytes(kind, runtime):
     """The calls have been bound and optimised before the trace begins."""
     count, library = KINDS[kind]
@@ -61,7 +62,7 @@ def test_the_leaking_method_has_the_live_bytes(kind, runtime):
         target.do(f"Natives.Leak {kind} 100")
         target.do("sleep 150")
     trace = start_native(target, "--live")
-    before = malloc_used_bytes(target)
+    before = kind == "mmap" or malloc_used_bytes(target)
     target.do(f"Natives.Leak {kind} {count}")
     truth = count * 65536 if kind == "mmap" else malloc_used_bytes(target) - before
     lines = trace.interrupt()
@@ -79,7 +80,7 @@ def test_the_leaking_method_has_the_live_bytes(kind, runtime):
     assert library is None or sites[0]["stack"][0].startswith(library)
 
 
-@pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "mimalloc"])
+@pytest.mark.parametrize("allocator", ["glibc", *OTHER_ALLOCATORS])
 def test_each_function_of_a_library_that_is_loaded_later(allocator):
     target = start_other(allocator)
     trace = start_native(target, "--live")
@@ -99,8 +100,7 @@ def test_each_function_of_a_library_that_is_loaded_later(allocator):
     assert bytes_with(lines, "Workloads.Natives.Call") == pytest.approx(12 * 80 * MB, rel=0.03)
 
 
-@pytest.mark.parametrize("checks_stacks", [False, pytest.param(True, marks=pytest.mark.statistical)])
-def test_under_musl_calls_within_the_allocator_count_once(checks_stacks):
+def test_under_musl_calls_within_the_allocator_count_once():
     """It has no call frame information, its calloc calls malloc, and its malloc maps memory all the time."""
     target = start_other("musl")
     target.do("nothing")
@@ -110,12 +110,12 @@ def test_under_musl_calls_within_the_allocator_count_once(checks_stacks):
     lines = trace.interrupt()
 
     assert only(lines, "native")["allocated_bytes"] == pytest.approx(4 * (10_000 * 3000 + 1000 * 65536), rel=0.1)
-    if checks_stacks:  # what earlier calls have left on the stack can mislead the search for a return address
-        assert bytes_with(lines, "Natives.Take", type_name="calloc") == pytest.approx(4 * 10_000 * 3000, rel=0.1)
-        assert bytes_with(lines, "Natives.LeakOne", type_name="mmap") == pytest.approx(1000 * 65536, rel=0.1)
-        assert of_type(lines, "alloc_method")[0]["own_bytes"] > 0.9 * only(lines, "native")["allocated_bytes"]
+    assert bytes_with(lines, "Natives.Take", type_name="calloc") == pytest.approx(4 * 10_000 * 3000, rel=0.1)
+    assert bytes_with(lines, "Natives.LeakOne", type_name="mmap") == pytest.approx(1000 * 65536, rel=0.1)
+    assert of_type(lines, "alloc_method")[0]["own_bytes"] > 0.9 * only(lines, "native")["allocated_bytes"]
 
 
+@pytest.mark.glibc  # which uses the address again at once
 def test_a_block_that_a_pinvoke_frees_is_no_leak():
     target = start_target()
     trace = start_native(target, "--live")
@@ -243,6 +243,7 @@ def test_a_process_that_forks_and_unloads_libraries_is_unharmed(tmp_path):
     assert not target.errors
 
 
+@pytest.mark.glibc  # musl unmaps at each of these frees, and every unmapping is sent
 def test_a_busy_site_loses_nothing_while_the_loader_is_stopped():
     target = start_target()
     trace = start_native(target)

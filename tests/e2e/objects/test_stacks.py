@@ -10,6 +10,7 @@ import pytest
 from harness import (
     BUILD,
     DOTNET,
+    MUSL_DOTNET,
     RUNTIMES,
     UNTIERED,
     WORKLOAD,
@@ -88,6 +89,15 @@ def test_a_late_threads_stack_is_whole_and_named_without_a_rundown(runtime, tmp_
 
     assert [stack[1:7] for stack in stacks] == [[*CALLERS, name] for name in OWNERS.values()]
     assert all("[unknown]" not in stack and "<Late>" in stack[7] for stack in stacks)
+
+
+def test_a_late_threads_stack_passes_musl_which_has_no_call_frame_information():
+    target = Child([MUSL_DOTNET, WORKLOAD, "stdin"])
+    target.do("nothing")
+    trace = start_trace(target)
+    target.do("Callers.Late plain")
+
+    assert [stack[1:7] for stack in late_stacks(trace.interrupt())] == [[*CALLERS, OWNERS["plain"]]]
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

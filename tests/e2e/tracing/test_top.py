@@ -29,6 +29,7 @@ def row(text, pid):
     return " ".join("".join(re.findall(rf"^ *{pid} .*\n.*", text, re.M)).split())
 
 
+@pytest.mark.glibc
 def test_processes_come_and_go_and_are_sorted_and_opened(machine, image):
     small = machine.target()
     with top(machine) as terminal:

@@ -61,7 +61,8 @@ static bool is_event(const struct leak_signs *signs)
         return false;
     if (path->fields[pile])
         return !strcmp(path->fields[pile], "_invocationList") || !strcmp(path->fields[pile], "_helperObject");
-    return (!strcmp(pile_of(signs)->name, "System.Object[]") || is_named(pile_of(signs)->name, "Wrapper[]")) &&
+    return (!strcmp(pile_of(signs)->name, "System.Object[]") ||
+            is_named(pile_of(signs)->name, "Wrapper[]")) &&
            path->steps[pile - 1]->type == path->steps[pile + 1]->type;
 }
 

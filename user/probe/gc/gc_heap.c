@@ -4,6 +4,7 @@
 #include "probe/gc/gc_heap.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -27,17 +28,37 @@
 #define GC_METHOD(object, slot, ...) \
     ((uint64_t(*)(struct com_object *, ##__VA_ARGS__))(object)->methods[slot])
 
-/* In a single-file application the runtime is part of the program. */
+struct library_search {
+    struct link_map *library; /* the program at first */
+    uintptr_t base;
+};
+
+/* The list does not change during this callback. */
+static int find_library(struct dl_phdr_info *first, size_t size, void *context)
+{
+    struct library_search *search = context;
+
+    (void)first;
+    (void)size;
+    while (search->library && search->library->l_addr != search->base)
+        search->library = search->library->l_next;
+    return 1;
+}
+
+/* In a single-file application the runtime is part of the program. A library's entry in the list is its
+ * handle under glibc and musl. To get one by name, musl would open the file, with a lock that new threads
+ * need. */
 static uint64_t table_for_debuggers(struct com_object *info)
 {
+    struct library_search search = {0};
     Dl_info image = {0};
-    void *runtime =
-        dladdr(info->methods[0], &image) ? dlopen(image.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *table = dlsym(runtime ?: RTLD_DEFAULT, "g_dacTable");
 
-    if (runtime)
-        dlclose(runtime);
-    return (uintptr_t)table;
+    if (dladdr(info->methods[0], &image) &&
+        !dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, &search.library)) {
+        search.base = (uintptr_t)image.dli_fbase;
+        dl_iterate_phdr(find_library, &search);
+    }
+    return (uintptr_t)dlsym(search.library ?: RTLD_DEFAULT, "g_dacTable");
 }
 
 static bool has_all_methods(struct own_memory *memory, uint64_t object)

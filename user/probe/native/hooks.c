@@ -79,6 +79,21 @@ ALWAYS_INLINE void note_free(struct live_blocks *blocks, const void *block)
         sampler_end(&hooks.sampler, blocks, id, block);
 }
 
+/* The linker's names for the two ends of this library's code. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern const char __ehdr_start[] __attribute__((visibility("hidden"))),
+    _etext[] __attribute__((visibility("hidden")));
+
+/* In musl these functions call or jump to each other through its own imports, so one call can pass two hooks.
+ */
+static bool is_within_allocator(const char *caller)
+{
+    for (const struct import *import = list; import < list + HOOK_COUNT; import++)
+        if ((uintptr_t)caller - (uintptr_t)import->real < import->real_bytes)
+            return true;
+    return caller >= __ehdr_start && caller < _etext;
+}
+
 ALWAYS_INLINE void *note_allocation(enum native_function function, void *block, uint64_t size)
 {
     struct live_blocks *blocks = blocks_if_on();
@@ -89,7 +104,8 @@ ALWAYS_INLINE void *note_allocation(enum native_function function, void *block, 
     /* A sample at this address was freed by a call that passed no hook, as a P/Invoke of free does. */
     note_free(blocks, block);
     draw = sampler_draw(&hooks.sampler);
-    if (RARELY(draw >> (64 - NATIVE_INTERVAL_BITS) < size))
+    if (RARELY(draw >> (64 - NATIVE_INTERVAL_BITS) < size) &&
+        !is_within_allocator(__builtin_return_address(0)))
         sampler_consider(
             &hooks.sampler, blocks,
             &(struct native_call){function, block, size, __builtin_frame_address(0), __builtin_dwarf_cfa()},
@@ -177,7 +193,7 @@ static void *hook_dlsym(void *library, const char *name)
     return REAL(dlsym)((uintptr_t)library, (uintptr_t)name, 0);
 }
 
-#define AS_IMPORT(name, kind, shape, function) {#name, (void *)hook_##name, IMPORT_##kind, NULL},
+#define AS_IMPORT(name, kind, shape, function) {#name, (void *)hook_##name, IMPORT_##kind, NULL, 0},
 static struct import list[HOOK_COUNT] = {EACH_HOOK(AS_IMPORT)};
 
 struct imports hooked_imports = {.list = list, .count = HOOK_COUNT, .lock = PTHREAD_MUTEX_INITIALIZER};

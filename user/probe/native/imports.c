@@ -29,6 +29,8 @@
 
 /* Each function has a few at most. */
 #define MAX_SLOTS 256
+#define MAX_FUNCTION_BYTES 1024
+#define FUNCTION_ALIGNMENT 16
 
 struct census {
     uint64_t count;
@@ -67,6 +69,16 @@ static void *library_of(const void *address)
     return address && dladdr(address, &info) ? info.dli_fbase : NULL;
 }
 
+static size_t size_of_function(const char *start)
+{
+    size_t size = 0;
+
+    for (Dl_info info;
+         start && size < MAX_FUNCTION_BYTES && dladdr(start + size, &info) && info.dli_saddr == start;)
+        size += FUNCTION_ALIGNMENT;
+    return size;
+}
+
 void imports_resolve(struct imports *imports)
 {
     void *allocator = library_of(dlsym(RTLD_DEFAULT, imports->list[0].name));
@@ -76,6 +88,7 @@ void imports_resolve(struct imports *imports)
         import->real = dlsym(RTLD_DEFAULT, import->name);
         if (import->kind == IMPORT_WRAPPER && (is_libc || library_of(import->real) != allocator))
             import->real = NULL;
+        import->real_bytes = import->kind == IMPORT_MALLOC ? size_of_function(import->real) : 0;
     }
 }
 

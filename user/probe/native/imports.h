@@ -20,6 +20,7 @@ struct import {
     void *hook;
     enum import_kind kind;
     void *real; /* NULL if it is not to be hooked */
+    size_t real_bytes;
 };
 
 struct imports {

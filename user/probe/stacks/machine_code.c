@@ -9,7 +9,6 @@
 #include "probe/runtime/code_info.h"
 
 #define SMALLEST_PAGE_BYTES 4096
-#define LONGEST_CALL_BYTES 7
 #define MAX_SEARCH_BYTES ((uintptr_t)64 * 1024)
 #define MAX_METHOD_BYTES (16U << 20)
 #define MAX_FUNCLETS 4096
@@ -39,14 +38,8 @@ static bool copy_if_readable(void *to, uintptr_t address, size_t size)
 bool machine_code_follows_call(uintptr_t address)
 {
     uint8_t bytes[LONGEST_CALL_BYTES];
-    const uint8_t *end = bytes + sizeof(bytes);
 
-    if (!copy_if_readable(bytes, address - sizeof(bytes), sizeof(bytes)))
-        return false;
-    for (const uint8_t *opcode = bytes; opcode + 1 < end; opcode++)
-        if (end - opcode == 5 ? *opcode == 0xe8 : *opcode == 0xff && (opcode[1] & 0x38) == 0x10)
-            return true;
-    return false;
+    return copy_if_readable(bytes, address - sizeof(bytes), sizeof(bytes)) && code_ends_with_call(bytes);
 }
 
 /* Returns the code's size, or 0. The word before `start` must be readable. */

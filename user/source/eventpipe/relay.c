@@ -78,6 +78,9 @@ static int start_session(struct relay *relay, pid_t pid, const struct source_opt
     relay->stream = ipc_start_session(&relay->proc, &relay->folder, providers,
                                       (uint32_t)max_u64(options->ring_bytes / MIB, 1), deadline_ns,
                                       &relay->session_id, error);
+    /* A runtime may answer before its events are on, but takes the next command only afterwards. */
+    if (relay->stream >= 0)
+        ask_version(relay, deadline_ns, verdict);
     return relay->stream < 0 ? relay->stream : 0;
 }
 

@@ -7,6 +7,8 @@
 #include "symbols/live/elf_symbols.h"
 
 #define MAX_ADDRESSES 1000000
+/* More than musl's malloc takes of the stack. */
+#define ALLOCATOR_STACK_BYTES 1024
 
 struct library {
     bool tried;
@@ -112,6 +114,23 @@ static bool passes_probe_library(const struct native_stacks *stacks, const struc
     return false;
 }
 
+/* Where a C library has no call frame information, the frames between its mmap and a hook are guessed, and
+ * the hook can be missed. So a call from within it counts as the allocator's if a hook's address is near. */
+static bool is_mapping_of_hooked_call(const struct native_stacks *stacks, const struct code_map *map,
+                                      const struct native_sample *sample, struct cursor stack)
+{
+    const struct code_mapping *library = code_map_find(map, stacks->probe_library);
+
+    if (!library || !stacks->unwinder.has_searched || sample->record.function != NATIVE_MMAP ||
+        sample->depth < 2 ||
+        code_map_find(map, sample->frames[0] - 1) != code_map_find(map, sample->frames[1] - 1))
+        return false;
+    for (size_t read = 0; stack.left && read < ALLOCATOR_STACK_BYTES; read += sizeof(uint64_t))
+        if (cursor_u64(&stack) - library->start < library->end - library->start)
+            return true;
+    return false;
+}
+
 static bool is_runtime_alone(const struct code_map *map, const struct native_sample *sample)
 {
     for (size_t i = 0; i < sample->depth; i++) {
@@ -169,6 +188,7 @@ bool native_stacks_unwind(struct native_stacks *stacks, struct process_code *cod
     sample->depth -= inner;
     memmove(sample->frames, sample->frames + inner, sample->depth * sizeof(*sample->frames));
     return !passes_probe_library(stacks, &code->map, sample) &&
+           !is_mapping_of_hooked_call(stacks, &code->map, sample, bytes) &&
            (stacks->has_rundown || !is_runtime_alone(&code->map, sample));
 }
 
