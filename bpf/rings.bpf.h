@@ -43,40 +43,63 @@ struct event_origin {
     __u32 pid;
 };
 
-static __always_inline __u64 ring_query(const enum ring_id ring, __u64 what)
+static __always_inline void *ring_map(const enum ring_id ring)
 {
-    return bpf_ringbuf_query(ring == RING_GC ? (void *)&gc_ring : (void *)&bulk_ring, what);
+    return ring == RING_GC ? (void *)&gc_ring : (void *)&bulk_ring;
 }
 
-/* Returns a header with `capacity` bytes after it, or NULL if the ring or the target's budget has no room.
+static __always_inline __u64 ring_query(const enum ring_id ring, __u64 what)
+{
+    return bpf_ringbuf_query(ring_map(ring), what);
+}
+
+/* Comes before a reservation, and returns whether the target's budget has room.
  *
  * A ring is in order of reservation, and a thread can be preempted anywhere here. So the watermark is read
  * first, or it could cover a batch that lies behind this record. And a record is counted before it has its
  * place, so that whoever has read as many as were counted has missed none that a watermark covers. */
-static __always_inline struct ring_header *ring_reserve(const enum ring_id ring,
-                                                        const struct event_origin *origin,
-                                                        enum ring_kind kind, const __u32 capacity)
+static __always_inline bool ring_admit(const enum ring_id ring, const struct event_origin *origin,
+                                       __u64 *watermark_ns)
 {
-    const __u64 size = sizeof(struct ring_header) + capacity;
     __u64 free_bytes = ring_query(ring, BPF_RB_RING_SIZE) - ring_query(ring, BPF_RB_AVAIL_DATA);
     struct target_slot *slot = origin->slot;
-    __u64 watermark_ns = *(volatile __u64 *)&slot->watermark_ns;
-    struct ring_header *header;
 
+    *watermark_ns = *(volatile __u64 *)&slot->watermark_ns;
     if ((__s64)(slot->produced_bytes[ring] - slot->consumed_bytes[ring]) >
         (__s64)(free_bytes * BUDGET_FACTOR))
-        return NULL;
+        return false;
     __sync_fetch_and_add(&slot->batches[ring], 1);
-    header = bpf_ringbuf_reserve(ring == RING_GC ? (void *)&gc_ring : (void *)&bulk_ring, size, 0);
+    return true;
+}
+
+/* Comes after it, with what it gave. */
+static __always_inline struct ring_header *ring_begin(const enum ring_id ring,
+                                                      const struct event_origin *origin,
+                                                      struct ring_header *header, enum ring_kind kind,
+                                                      __u32 size, __u64 watermark_ns)
+{
     if (header)
         *header = (struct ring_header){kind,
                                        origin->pid,
                                        origin->slot_index,
                                        size,
-                                       {{watermark_ns, *(volatile __u64 *)&slot->batches[!ring]}}};
+                                       {{watermark_ns, *(volatile __u64 *)&origin->slot->batches[!ring]}}};
     else
-        __sync_fetch_and_add(&slot->batches[ring], -1);
+        __sync_fetch_and_add(&origin->slot->batches[ring], -1);
     return header;
+}
+
+/* Returns a header with `capacity` bytes after it, or NULL if the ring or the target's budget has no room. */
+static __always_inline struct ring_header *ring_reserve(const enum ring_id ring,
+                                                        const struct event_origin *origin,
+                                                        enum ring_kind kind, const __u32 capacity)
+{
+    const __u64 size = sizeof(struct ring_header) + capacity;
+    __u64 watermark_ns;
+
+    if (!ring_admit(ring, origin, &watermark_ns))
+        return NULL;
+    return ring_begin(ring, origin, bpf_ringbuf_reserve(ring_map(ring), size, 0), kind, size, watermark_ns);
 }
 
 static __always_inline void ring_discard(const enum ring_id ring, const struct event_origin *origin,

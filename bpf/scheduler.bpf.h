@@ -231,15 +231,21 @@ static __always_inline int note_paging(enum paging what)
     return 0;
 }
 
-#define PAGING_PROGRAM(name, tracepoint, what) \
-    SEC("tp_btf/" #tracepoint)                 \
-    int name(void *context)                    \
-    {                                          \
-        return note_paging(what);              \
-    }
+/* The loader attaches each of these two both for a cgroup's reclaim and for the machine's. */
+SEC("raw_tp")
+int on_reclaim_begin(void *context)
+{
+    return note_paging(RECLAIM_BEGINS);
+}
 
-PAGING_PROGRAM(on_memcg_reclaim_begin, mm_vmscan_memcg_reclaim_begin, RECLAIM_BEGINS)
-PAGING_PROGRAM(on_memcg_reclaim_end, mm_vmscan_memcg_reclaim_end, RECLAIM_ENDS)
-PAGING_PROGRAM(on_direct_reclaim_begin, mm_vmscan_direct_reclaim_begin, RECLAIM_BEGINS)
-PAGING_PROGRAM(on_direct_reclaim_end, mm_vmscan_direct_reclaim_end, RECLAIM_ENDS)
-PAGING_PROGRAM(on_page_cached, mm_filemap_add_to_page_cache, PAGE_CACHED)
+SEC("raw_tp")
+int on_reclaim_end(void *context)
+{
+    return note_paging(RECLAIM_ENDS);
+}
+
+SEC("tp_btf/mm_filemap_add_to_page_cache")
+int on_page_cached(void *context)
+{
+    return note_paging(PAGE_CACHED);
+}

@@ -68,45 +68,59 @@ struct delivery {
     __u32 batch_size;
 };
 
-static __always_inline bool copy_to_ring(const enum ring_id ring, const struct delivery *delivery,
-                                         const __u32 capacity)
+/* A reservation's size must be a constant, so a batch takes the least class that holds it. The kernel's work
+ * on a program grows with its length, so all else is outside the classes. */
+static __always_inline struct ring_header *copy_to_ring(void *ring, const struct delivery *delivery,
+                                                        __u32 *size, long *failure)
 {
     __u64 batch_size = delivery->batch_size;
-    struct ring_header *header = ring_reserve(ring, &delivery->origin, RING_BATCH, capacity);
+    struct ring_header *header;
 
-    if (!header)
-        return false;
     barrier_var(batch_size); /* the verifier must see the bound on the very register that is used */
-    if (batch_size > capacity || bpf_probe_read_user(header + 1, batch_size, delivery->batch)) {
+#define SIZE_CLASS(bytes)                                                            \
+    if (batch_size <= (bytes)) {                                                     \
+        *size = sizeof(*header) + (bytes);                                           \
+        header = bpf_ringbuf_reserve(ring, sizeof(*header) + (bytes), 0);            \
+        if (header)                                                                  \
+            *failure = bpf_probe_read_user(header + 1, batch_size, delivery->batch); \
+        return header;                                                               \
+    }
+    SIZE_CLASS(256)
+    SIZE_CLASS(768)
+    SIZE_CLASS(1536)
+    SIZE_CLASS(2048)
+    SIZE_CLASS(3072)
+    SIZE_CLASS(5 * 1024)
+    SIZE_CLASS(8 * 1024)
+    SIZE_CLASS(12 * 1024)
+    SIZE_CLASS(18 * 1024)
+    SIZE_CLASS(26 * 1024)
+    SIZE_CLASS(36 * 1024)
+    SIZE_CLASS(52 * 1024)
+    SIZE_CLASS(BATCH_MAX_BYTES)
+    return NULL;
+}
+
+static __always_inline bool deliver(const enum ring_id ring, const struct delivery *delivery)
+{
+    struct ring_header *header;
+    __u64 watermark_ns;
+    long failure = 0;
+    __u32 size = 0;
+
+    if (!ring_admit(ring, &delivery->origin, &watermark_ns))
+        return false;
+    header = copy_to_ring(ring_map(ring), delivery, &size, &failure);
+    if (!ring_begin(ring, &delivery->origin, header, RING_BATCH, size, watermark_ns))
+        return false;
+    if (failure) {
         ring_discard(ring, &delivery->origin, header);
         return false;
     }
     /* The target could have changed the size since it was checked, to expose stale ring memory. */
-    ((struct batch *)(header + 1))->size = batch_size;
+    ((struct batch *)(header + 1))->size = delivery->batch_size;
     ring_submit(ring, &delivery->origin, header);
     return true;
-}
-
-/* A reservation's size must be a constant, so a batch takes the least class that holds it. */
-static __always_inline bool deliver(const enum ring_id ring, const struct delivery *delivery)
-{
-#define SIZE_CLASS(bytes)                \
-    if (delivery->batch_size <= (bytes)) \
-    return copy_to_ring(ring, delivery, bytes)
-    SIZE_CLASS(256);
-    SIZE_CLASS(768);
-    SIZE_CLASS(1536);
-    SIZE_CLASS(2048);
-    SIZE_CLASS(3072);
-    SIZE_CLASS(5 * 1024);
-    SIZE_CLASS(8 * 1024);
-    SIZE_CLASS(12 * 1024);
-    SIZE_CLASS(18 * 1024);
-    SIZE_CLASS(26 * 1024);
-    SIZE_CLASS(36 * 1024);
-    SIZE_CLASS(52 * 1024);
-    SIZE_CLASS(BATCH_MAX_BYTES);
-    return false;
 }
 
 /* What collections are made from has a ring of its own, so that no flood of other events costs a GC. */

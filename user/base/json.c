@@ -62,12 +62,17 @@ struct json_object *json_lines_of(const char *text)
     return array;
 }
 
-void json_put_real(struct json_object *object, const char *key, double value)
+struct json_object *json_real(double value)
 {
     char text[32];
 
     snprintf(text, sizeof(text), "%.3f", value);
-    json_put(object, key, json_object_new_double_s(value, text));
+    return json_object_new_double_s(value, text);
+}
+
+void json_put_real(struct json_object *object, const char *key, double value)
+{
+    json_put(object, key, json_real(value));
 }
 
 const char *json_text(struct json_object *object)

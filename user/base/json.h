@@ -23,6 +23,7 @@ void json_append(struct json_object *array, struct json_object *value);
 /* An array of the lines of a text, each of which is ended by a line feed. */
 struct json_object *json_lines_of(const char *text);
 /* With three decimals. */
+struct json_object *json_real(double value);
 void json_put_real(struct json_object *object, const char *key, double value);
 
 /* The object as one line of text, which lives as long as the object does. */

@@ -211,8 +211,8 @@ def run_without(tmp_path, name, *arguments):
     "name, missing, empty_shares, words",
     [
         (b"btf_trace_sched_switch", ["scheduler", "throttling"], ["work_ns", "cpu_wait_ns"], "its scheduler"),
-        (b"throttle_count", ["throttling"], ["cpu_wait_ns", "throttled_ns"], "CPU throttling"),
-        (b"btf_trace_mm_vmscan_memcg_reclaim_begin", ["reclaim"], ["work_ns"], "reclaim"),
+        (b"throttled_clock_pelt", ["throttling"], ["cpu_wait_ns", "throttled_ns"], "CPU throttling"),
+        (b"btf_trace_mm_filemap_add_to_page_cache", ["reclaim"], ["work_ns"], "reclaim"),
         (b"btf_trace_signal_deliver", ["signals"], [], "signals"),
         # Nothing looks for this field beforehand, so the kernel refuses the programs.
         (b"in_iowait", ["boundaries", "scheduler", "throttling", "reclaim", "signals"], ["work_ns"], "its scheduler"),

@@ -53,12 +53,19 @@ static int condemn(struct lifetimes *lifetimes, enum generation youngest, enum g
                 return -ENOMEM;
         lifetimes->generations[generation].count = 0;
     }
-    growing_sort(lifetimes->condemned, compare_objects);
-    find_reused_space(lifetimes->condemned.items, lifetimes->condemned.count);
     lifetimes->filled =
         oldest == GEN0 || (oldest == GEN1 && lifetimes->background_number) ? oldest + 1 : GEN0;
-    growing_sort(lifetimes->generations[lifetimes->filled], compare_objects);
+    lifetimes->is_sorted = false;
     return 0;
+}
+
+/* Only for a GC that tells of its survivors, as those of most traces do not. */
+static void sort_objects(struct lifetimes *lifetimes)
+{
+    growing_sort(lifetimes->condemned, compare_objects);
+    find_reused_space(lifetimes->condemned.items, lifetimes->condemned.count);
+    growing_sort(lifetimes->generations[lifetimes->filled], compare_objects);
+    lifetimes->is_sorted = true;
 }
 
 static size_t first_from(const struct tracked_object *objects, size_t count, uint64_t address)
@@ -97,6 +104,8 @@ static int take_survivors(struct lifetimes *lifetimes, const struct event *event
      * blocking one. */
     int result = lifetimes->in_gc ? 0 : condemn(lifetimes, lifetimes->in_its_first_pause ? GEN0 : GEN2, GEN2);
 
+    if (!lifetimes->is_sorted)
+        sort_objects(lifetimes);
     lifetimes->gc_has_ranges = true;
     lifetimes->ranges.count = 0; /* they were from before the GC */
     while (values.bytes.left && event->type->key == EVENT_GCBulkMovedObjectRanges) {

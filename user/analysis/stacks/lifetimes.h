@@ -36,7 +36,7 @@ struct tracked_object {
 /* A zeroed struct is ready. */
 struct lifetimes {
     GROWING(struct tracked_object, generations)[GEN2 + 1];
-    GROWING(struct tracked_object, condemned); /* in order of address */
+    GROWING(struct tracked_object, condemned);
     GROWING(struct clr_GCGenerationRange, ranges);
     uint32_t number;            /* of the last GC to start */
     uint32_t background_number; /* of a background GC that has yet to tell of its survivors, or 0 */
@@ -46,6 +46,7 @@ struct lifetimes {
     bool in_background_pause;
     bool lost_track; /* since the last GC started */
     bool in_gc;
+    bool is_sorted; /* the condemned and the filled generation are in order of address */
     bool gc_is_full;
     bool gc_is_background;
     bool gc_has_ranges;

@@ -45,26 +45,33 @@ static struct json_object *json_late_thread(const struct evidence *evidence)
     return object;
 }
 
-void json_put_explanation(struct json_object *object, const struct explanation *explanation,
+void json_add_explanation(struct json_writer *writer, const struct explanation *explanation,
                           uint64_t promoted_bytes)
 {
     const struct evidence *evidence = explanation->evidence;
     SCOPED_MEMORY char *words = NULL;
-    struct json_object *details;
 
     if (!explanation->given)
         return;
     words = explanation_words(explanation, promoted_bytes);
-    details = json_object_new_object();
-    json_put_text(details, "text", words);
-    json_put(details, "rival", evidence->contender.name ? json_contender(evidence) : NULL);
-    json_put(details, "quota", evidence->quota.cgroup ? json_quota(evidence) : NULL);
-    json_put(details, "memory_limit", evidence->memory.cgroup ? json_memory_limit(evidence) : NULL);
-    json_put_count(details, "reclaim_ns", evidence_delay_ns(evidence, THREAD_RECLAIMING));
-    json_put_count(details, "major_fault_ns", evidence_delay_ns(evidence, THREAD_FAULTING));
-    json_put_fields(object, &cause_fields, &(struct subject){.explanation = explanation});
-    json_put(object, "evidence", details);
-    json_put(object, "late_thread", evidence->late.name ? json_late_thread(evidence) : NULL);
+    json_add_fields(writer, &cause_fields, &(struct subject){.explanation = explanation});
+    json_open(writer, "evidence");
+    json_add_text(writer, "text", words);
+    json_add(writer, "rival", evidence->contender.name ? json_contender(evidence) : NULL);
+    json_add(writer, "quota", evidence->quota.cgroup ? json_quota(evidence) : NULL);
+    json_add(writer, "memory_limit", evidence->memory.cgroup ? json_memory_limit(evidence) : NULL);
+    json_add_count(writer, "reclaim_ns", evidence_delay_ns(evidence, THREAD_RECLAIMING));
+    json_add_count(writer, "major_fault_ns", evidence_delay_ns(evidence, THREAD_FAULTING));
+    json_close(writer);
+    json_add(writer, "late_thread", evidence->late.name ? json_late_thread(evidence) : NULL);
+}
+
+void json_put_explanation(struct json_object *object, const struct explanation *explanation)
+{
+    struct json_writer writer = {0};
+
+    json_add_explanation(&writer, explanation, UINT64_MAX);
+    json_writer_merge(&writer, object);
 }
 
 static struct json_object *json_worst_pause(const struct process_result *process,

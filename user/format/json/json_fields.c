@@ -2,54 +2,52 @@
 
 #include "base/units.h"
 
-static void put_value(struct json_object *object, const char *key, const struct field *field,
+static void add_value(struct json_writer *writer, const char *key, const struct field *field,
                       struct value value)
 {
     if (!value.known)
-        json_put(object, key, NULL);
+        json_add_raw(writer, key, "null");
     else if (field->unit == UNIT_TIME)
-        json_put_text(object, key, show_timestamp(value.number).text);
+        json_add_text(writer, key, show_timestamp(value.number).text);
     else if (field->unit == UNIT_WORD)
-        json_put_text(object, key, field->words->of((uint32_t)value.number));
+        json_add_text(writer, key, field->words->of((uint32_t)value.number));
     else if (field->unit == UNIT_TEXT)
-        json_put_text(object, key, value.text);
+        json_add_text(writer, key, value.text);
     else if (field->unit == UNIT_FLAG)
-        json_put_flag(object, key, value.number);
+        json_add_raw(writer, key, value.number ? "true" : "false");
     else if (field->unit == UNIT_REAL_PERCENT)
-        json_put_real(object, key, value.real);
+        json_add(writer, key, json_real(value.real));
     else
-        json_put_count(object, key, value.number);
+        json_add_count(writer, key, value.number);
 }
 
-static struct json_object *json_members(const struct field *field, const struct subject *subject)
+static void add_members(struct json_writer *writer, const struct field *field, const struct subject *subject)
 {
-    struct json_object *object = json_object_new_object();
-
+    json_open(writer, field->name);
     for (uint32_t index = 0; index < field_members(field); index++)
         if (field_has(field, subject, index))
-            put_value(object, field->by->members.of(index), field, field->get(subject, index));
-    return object;
+            add_value(writer, field->by->members.of(index), field, field->get(subject, index));
+    json_close(writer);
 }
 
-static struct json_object *json_group(const struct fields *fields, const struct subject *subject)
+static void add_group(struct json_writer *writer, const struct fields *fields, const struct subject *subject)
 {
     const struct field *first = fields->items;
-    struct json_object *group = json_object_new_object();
 
+    json_open(writer, first->by->group);
     for (uint32_t index = 0; index < field_members(first); index++) {
-        struct json_object *member = field_has(first, subject, index) ? json_object_new_object() : NULL;
-
-        if (!member)
+        if (!field_has(first, subject, index))
             continue;
+        json_open(writer, first->by->members.of(index));
         for_each_field (field, fields)
             if (!field->not_in_json)
-                put_value(member, field->name, field, field->get(subject, index));
-        json_put(group, first->by->members.of(index), member);
+                add_value(writer, field->name, field, field->get(subject, index));
+        json_close(writer);
     }
-    return group;
+    json_close(writer);
 }
 
-void json_put_fields(struct json_object *object, const struct fields *fields, const struct subject *subject)
+void json_add_fields(struct json_writer *writer, const struct fields *fields, const struct subject *subject)
 {
     const struct field *end = fields->items + fields->count;
 
@@ -58,14 +56,21 @@ void json_put_fields(struct json_object *object, const struct fields *fields, co
         if (field->not_in_json)
             continue;
         if (!field->by) {
-            put_value(object, field->name, field, field->get(subject, 0));
+            add_value(writer, field->name, field, field->get(subject, 0));
         } else if (!field->by->group) {
-            json_put(object, field->name, json_members(field, subject));
+            add_members(writer, field, subject);
         } else {
             while (next < end && next->by == field->by)
                 next++;
-            json_put(object, field->by->group,
-                     json_group(&(struct fields){field, (size_t)(next - field)}, subject));
+            add_group(writer, &(struct fields){field, (size_t)(next - field)}, subject);
         }
     }
+}
+
+void json_put_fields(struct json_object *object, const struct fields *fields, const struct subject *subject)
+{
+    struct json_writer writer = {0};
+
+    json_add_fields(&writer, fields, subject);
+    json_writer_merge(&writer, object);
 }

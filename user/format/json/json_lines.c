@@ -85,14 +85,15 @@ static int write_collection(void *context, const struct process_result *process,
                             const struct collection *collection)
 {
     const struct lines *lines = context;
-    struct json_object *line;
+    struct json_writer line = {0};
 
     if (collection->gc.pause_ns < lines->min_pause_ns)
         return 0;
-    line = json_process_line("gc", process->pid);
-    json_put_fields(line, &gc_fields, &(struct subject){.process = process, .collection = collection});
-    json_put_explanation(line, &collection->explanation, collection_promoted_in_pause(collection));
-    return json_write(lines->out, line);
+    json_add_text(&line, "type", "gc");
+    json_add_count(&line, "pid", process->pid);
+    json_add_fields(&line, &gc_fields, &(struct subject){.process = process, .collection = collection});
+    json_add_explanation(&line, &collection->explanation, collection_promoted_in_pause(collection));
+    return json_writer_write(&line, lines->out);
 }
 
 static int write_ongoing(void *context, const struct process_result *process,
@@ -104,7 +105,7 @@ static int write_ongoing(void *context, const struct process_result *process,
     json_put_text(line, "time", show_timestamp(wall_clock_at(&process->wall_clock, pause->begin_ns)).text);
     json_put_count(line, "elapsed_ns", pause->elapsed_ns);
     json_put_text(line, "phase", name_of(&pause_phase_names, pause->phase));
-    json_put_explanation(line, &pause->explanation, UINT64_MAX);
+    json_put_explanation(line, &pause->explanation);
     return json_write(lines->out, line);
 }
 

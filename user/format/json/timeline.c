@@ -70,7 +70,7 @@ static void write_cause(struct timeline *timeline, const struct process_result *
     struct json_object *totals = json_object_new_object();
     struct json_object *counter = item(process, "C", "pause ms by cause", TRACK_CAUSES);
 
-    json_put_explanation(arguments, explanation, UINT64_MAX);
+    json_put_explanation(arguments, explanation);
     emit(timeline,
          slice(timeline, process, TRACK_CAUSES, name_of(&cause_names, explanation->cause), pause->begin_ns,
                pause->end_ns),

@@ -29,6 +29,22 @@ static char *add_cell(char *line, const struct column *column, const char *text)
     return line + 1 + padding + length;
 }
 
+/* Digits that have just been stored one by one are slow to measure or copy, so they are made in their place.
+ */
+static char *add_number(char *line, const struct column *column, uint64_t value)
+{
+    int decimals = column->scale->decimals;
+    size_t length = 1;
+
+    for (uint64_t rest = value; rest >= 10; rest /= 10)
+        length++;
+    length = max_u64(length, (uint64_t)decimals + 1) + (decimals != 0);
+    length = 1 + max_u64(length, min_u64((uint64_t)column->field->report.width, CELL_BYTES));
+    memset(line, ' ', CELL_BYTES + 1);
+    column_format(decimals, value, line + length);
+    return line + length;
+}
+
 static void write_line(FILE *out, char *line, char *end)
 {
     while (end > line && end[-1] == ' ')
@@ -52,7 +68,6 @@ static int write_row(void *context, const struct collection *collection)
 {
     const struct table *table = context;
     char line[MAX_COLUMNS * (CELL_BYTES + 1) + 1];
-    char digits[CELL_BYTES] = "";
     char *end = line;
 
     for (const struct column *column = table->columns.items;
@@ -66,8 +81,7 @@ static int write_row(void *context, const struct collection *collection)
         else if (column->field->words)
             end = add_cell(end, column, column->field->words->of((uint32_t)value));
         else
-            end =
-                add_cell(end, column, column_format(column->scale->decimals, value, &digits[CELL_BYTES - 1]));
+            end = add_number(end, column, value);
     }
     write_line(table->out, line, end);
     return stream_result(table->out);

@@ -1,15 +1,8 @@
 #include "probe/stacks/frame_shapes.h"
 
-#include <stdatomic.h>
-
 #include "base/util.h"
 #include "probe/stacks/machine_code.h"
 
-/* An entry is an address, then the frame's size in words, then its kind. */
-#define KIND_BITS 2
-#define WORDS_BITS 14
-#define ADDRESS_SHIFT (KIND_BITS + WORDS_BITS)
-#define NOT_MANAGED 3
 /* An address may be in any of this many neighbouring entries, so that a stack rarely evicts its own. */
 #define WAYS 4
 
@@ -54,7 +47,7 @@ static uint64_t learn(struct com_object *info, uintptr_t return_address)
 bool frame_shapes_find(struct frame_shapes *shapes, uintptr_t return_address, enum address_origin origin,
                        struct frame_shape *shape)
 {
-    size_t home = return_address * 0x9e3779b97f4a7c15ULL >> (64 - FRAME_SHAPE_BITS);
+    size_t home = frame_shapes_home(return_address);
     uint64_t entry = 0;
     size_t way = 0;
 

@@ -128,7 +128,8 @@ static struct registers step_native(const struct threads *threads, struct regist
     struct cursor code;
     uint32_t bytes;
 
-    if (!HAS_UNLINKED_FRAMES || !address_range_contains(threads->runtime_code, at.ip))
+    if (!HAS_UNLINKED_FRAMES || !address_range_contains(threads->runtime_code, at.ip) ||
+        !machine_code_may_hide_caller((const uint8_t *)at.ip))
         return caller;
     code = cursor_over((const void *)at.ip, threads->runtime_code.end - at.ip);
     bytes = machine_code_helper_frame_bytes(code);
@@ -171,6 +172,11 @@ static unsigned walk(struct threads *threads, const uintptr_t *thread, struct ad
         struct frame_shape shape;
         bool managed;
 
+        if (frame_shapes_is_linked(&threads->shapes, at.ip)) {
+            frames[count++] = at.ip;
+            at = step_by_link(at, stack.end);
+            continue;
+        }
         if (is_native(threads, at.ip)) {
             at = step_native(threads, at, stack.end);
             skipped++;

@@ -49,29 +49,25 @@ int kernel_check_ring_size(uint64_t bytes, struct error *error)
 struct evidence_program {
     enum evidence_kind kind;
     struct bpf_program *program;
-    struct bpf_link **link;
+    const char *tracepoint; /* NULL if the program names its own */
 };
 
-#define EVIDENCE_PROGRAM(skeleton, kind, name)                           \
-    {                                                                    \
-        EVIDENCE_##kind, (skeleton)->progs.name, &(skeleton)->links.name \
-    }
-#define EVIDENCE_PROGRAMS(skeleton)                                       \
-    {                                                                     \
-        EVIDENCE_PROGRAM(skeleton, SCHEDULER, on_switch),                 \
-            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_memcg_reclaim_end),    \
-            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_memcg_reclaim_begin),  \
-            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_direct_reclaim_end),   \
-            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_direct_reclaim_begin), \
-            EVIDENCE_PROGRAM(skeleton, RECLAIM, on_page_cached),          \
-            EVIDENCE_PROGRAM(skeleton, SIGNALS, on_signal_received),      \
-            EVIDENCE_PROGRAM(skeleton, SIGNALS, on_signal_sent)           \
+#define EVIDENCE_PROGRAMS(programs)                                                            \
+    {                                                                                          \
+        {EVIDENCE_SCHEDULER, (programs).on_switch, NULL},                                      \
+            {EVIDENCE_RECLAIM, (programs).on_reclaim_end, "mm_vmscan_memcg_reclaim_end"},      \
+            {EVIDENCE_RECLAIM, (programs).on_reclaim_begin, "mm_vmscan_memcg_reclaim_begin"},  \
+            {EVIDENCE_RECLAIM, (programs).on_reclaim_end, "mm_vmscan_direct_reclaim_end"},     \
+            {EVIDENCE_RECLAIM, (programs).on_reclaim_begin, "mm_vmscan_direct_reclaim_begin"}, \
+            {EVIDENCE_RECLAIM, (programs).on_page_cached, NULL},                               \
+            {EVIDENCE_SIGNALS, (programs).on_signal_received, NULL},                           \
+            {EVIDENCE_SIGNALS, (programs).on_signal_sent, NULL},                               \
     }
 
 static void choose_evidence(const struct kernel *kernel)
 {
     struct trace_bpf *skeleton = kernel->skeleton;
-    const struct evidence_program programs[] = EVIDENCE_PROGRAMS(skeleton);
+    const struct evidence_program programs[] = EVIDENCE_PROGRAMS(skeleton->progs);
 
     skeleton->rodata->evidence_kinds = kernel->evidence_kinds;
     skeleton->rodata->late_stack_ns = kernel->options.late_stack_ns;
@@ -88,12 +84,19 @@ static void choose_evidence(const struct kernel *kernel)
 /* A source that cannot be attached to is missing like any other. */
 static void attach_evidence(struct kernel *kernel)
 {
-    const struct evidence_program programs[] = EVIDENCE_PROGRAMS(kernel->skeleton);
+    const struct evidence_program programs[] = EVIDENCE_PROGRAMS(kernel->skeleton->progs);
 
-    for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-        if ((kernel->evidence_kinds >> programs[i].kind & 1) &&
-            !(*programs[i].link = bpf_program__attach(programs[i].program)))
-            kernel->evidence_kinds &= ~(1U << programs[i].kind);
+    _Static_assert(ARRAY_SIZE(programs) == ARRAY_SIZE(kernel->evidence_links), "each has a link");
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+        const struct evidence_program *each = &programs[i];
+
+        if (kernel->evidence_kinds >> each->kind & 1)
+            kernel->evidence_links[i] =
+                each->tracepoint ? bpf_program__attach_raw_tracepoint(each->program, each->tracepoint)
+                                 : bpf_program__attach(each->program);
+        if (!kernel->evidence_links[i])
+            kernel->evidence_kinds &= ~(1U << each->kind);
+    }
 }
 
 static int load_programs(struct kernel *kernel, struct error *error)
@@ -141,12 +144,15 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
                     "this kernel has no BTF (" KERNEL_BTF
                     " is missing): boot one built with CONFIG_DEBUG_INFO_BTF=y, "
                     "as those of Debian 12 and Ubuntu 22.04 on are, or in a container mount the host's /sys");
-    kernel->evidence_kinds = options->evidence ? evidence_kinds_in_kernel() : 0;
+    kernel->evidence_kinds = options->evidence ? ALL_EVIDENCE : 0;
     result = load_programs(kernel, error);
-    /* A kernel that refuses the programs for evidence can still trace. */
-    if (result && kernel->evidence_kinds) {
+    /* A kernel that lacks some of the evidence can give the rest, and one that refuses all of it can still
+     * trace. */
+    while (result && kernel->evidence_kinds) {
+        uint32_t present = kernel->evidence_kinds & evidence_kinds_in_kernel();
+
         trace_bpf__destroy(kernel->skeleton);
-        kernel->evidence_kinds = 0;
+        kernel->evidence_kinds = present == kernel->evidence_kinds ? 0 : present;
         result = load_programs(kernel, error);
     }
     if (result)
@@ -178,6 +184,8 @@ int kernel_open(struct kernel *kernel, const struct kernel_options *options, str
 void kernel_close(struct kernel *kernel)
 {
     attachments_close(&kernel->attachments);
+    for (size_t i = 0; i < ARRAY_SIZE(kernel->evidence_links); i++)
+        bpf_link__destroy(kernel->evidence_links[i]);
     if (kernel->slots)
         munmap(kernel->slots, SLOTS_BYTES);
     trace_bpf__destroy(kernel->skeleton);

@@ -27,6 +27,7 @@ struct kernel {
     struct kernel_options options;
     uint32_t evidence_kinds; /* those that are in use: a bit for each enum evidence_kind */
     struct trace_bpf *skeleton;
+    struct bpf_link *evidence_links[8];
     struct trace_maps maps;
     struct target_slot *slots; /* MAX_TARGETS of them, shared with BPF */
     int ring_fds[RING_COUNT];

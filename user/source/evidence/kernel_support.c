@@ -31,9 +31,7 @@ uint32_t evidence_kinds_in_kernel(void)
     if ((kinds & EVIDENCE_BIT(SCHEDULER)) && has_field(btf, "cfs_rq", "throttle_count") &&
         has_field(btf, "cfs_rq", "throttled_clock_pelt"))
         kinds |= EVIDENCE_BIT(THROTTLING);
-    if (HAS_TRACEPOINT(btf, "mm_vmscan_memcg_reclaim_begin") &&
-        HAS_TRACEPOINT(btf, "mm_vmscan_direct_reclaim_begin") &&
-        HAS_TRACEPOINT(btf, "mm_filemap_add_to_page_cache"))
+    if (HAS_TRACEPOINT(btf, "mm_filemap_add_to_page_cache"))
         kinds |= EVIDENCE_BIT(RECLAIM);
     if (HAS_TRACEPOINT(btf, "signal_deliver") && HAS_TRACEPOINT(btf, "signal_generate"))
         kinds |= EVIDENCE_BIT(SIGNALS);
