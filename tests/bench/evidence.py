@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Iterator
 
+from empty_program import empty_program
 from figures import Figure
 from harness import BUILD, GC_MODES, Child, Words, only, run, start_target, start_trace
 
@@ -21,8 +22,9 @@ CACHED_PAGES = 2000
 SWITCHERS: dict[str, Words] = {
     "sched messaging": ["perf", "bench", "sched", "messaging", "-g", "2", "-l", "100"],
     "sched pipe": ["perf", "bench", "sched", "pipe", "-l", "10000"],
-    "sched pipe on one core": ["taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-l", "20000"],
 }
+PINNED_SWITCHES = 10_000
+PINNED_PIPE: Words = ["taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-l", PINNED_SWITCHES // 2]
 
 
 def seconds_of(words: Words) -> float:
@@ -54,10 +56,34 @@ def start_collector() -> Child:
     return target
 
 
+def pinned_switch_ns() -> float:
+    """The least of several runs, since whatever disturbs one only slows it."""
+    printed = [re.findall(r"([\d.]+) usecs/op", run(PINNED_PIPE).stdout)[0] for _ in range(5)]
+    return min(map(float, printed)) * 1000 / 2
+
+
+def switch_costs(target: Child) -> tuple[float, float, float]:
+    """The time of a switch, and what an empty program and gctrace each add to it: medians, in nanoseconds."""
+    rounds = []
+    for _ in range(SWITCH_ROUNDS):
+        with empty_program():
+            empty = pinned_switch_ns()
+        bare = pinned_switch_ns()
+        trace = start_trace(target)
+        rounds.append((bare, empty - bare, pinned_switch_ns() - bare))
+        assert only(trace.interrupt(), "process")["missing_evidence"] == []
+    bare, empty, traced = map(statistics.median, zip(*rounds))
+    return bare, empty, traced
+
+
 def measure_switches() -> Iterator[Figure]:
     target = start_collector()
     for name, words in SWITCHERS.items():
         yield slowdown(name, target, partial(seconds_of, words), at_most=2)
+    bare, empty, traced = switch_costs(target)
+    yield Figure(
+        "sched pipe on one core: slower by", 100 * traced / bare, "%", 100 * empty / bare, 100 * empty / bare + 1
+    )
 
 
 def seconds_of_caching() -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import tempfile
 import time
@@ -20,6 +19,7 @@ class Figure:
     unit: str
     peer: float | None = None  # the same figure for the peer, from the same run
     at_most: float | None = None
+    aim: float | None = None  # a lower ratio to the peer, which is shown but fails no run
 
     @property
     def missed(self) -> bool:
@@ -31,6 +31,8 @@ class Figure:
             text += f"  peer {self.peer:9.3f}, ratio {self.value / self.peer:.3f}"
         if self.at_most is not None:
             text += f"  goal at most {self.at_most:.4g}: {'MISSED' if self.missed else 'met'}"
+        if self.aim and self.peer:
+            text += f"  aim of {self.aim}: {'reached' if self.value <= self.aim * self.peer else 'not reached'}"
         return text
 
 
@@ -40,8 +42,8 @@ def memory_mb(pid: int, field: str = "VmHWM") -> float:
 
 
 def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """By the clock that clock_getcpuclockid gives, which unlike /proc/PID/stat is not rounded to ticks."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 class Usage(NamedTuple):

@@ -1,5 +1,6 @@
 """What the agent costs with many processes, and what it keeps of those that have gone."""
 
+import shlex
 import tempfile
 import time
 from pathlib import Path
@@ -7,10 +8,10 @@ from typing import Iterator
 
 from agents import Agent
 from figures import Figure, cpu_seconds, memory_mb
-from harness import eventually, workload
+from harness import GCTRACE, UNTIERED, eventually, workload
 from machine import Machine
 
-PROCESSES = 100
+PROCESSES = 1000
 WINDOW_S = 75  # a little more than the recorder's, so that it is full when the measuring begins
 MEASURED_S = 60
 SCRAPE_INTERVAL_S = 15
@@ -24,12 +25,21 @@ def scrape_for(agent: Agent, seconds: int) -> None:
         agent.scrape()
 
 
+def start_fleet(machine: Machine) -> None:
+    """They have the library already, so an agent joins them as fast as it can, as one does that has been restarted."""
+    command = shlex.join(map(str, [GCTRACE, "load", "--", *workload("collecting 1000", "sleep 3600000")]))
+    starting = f"for _ in $(seq {PROCESSES}); do {command} & sleep 0.04; done; echo started; wait"
+    fleet = machine.start(["sh", "-c", starting], UNTIERED)
+    while not fleet.output:
+        assert fleet.process.poll() is None
+        time.sleep(1)
+
+
 def measure_steady() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         machine = Machine(Path(folder))
+        start_fleet(machine)
         agent = Agent(machine)
-        for _ in range(PROCESSES):
-            machine.target().do("collecting 1000")
         agent.until("agent_processes", PROCESSES, state="traced")
         scrape_for(agent, WINDOW_S)
         before, cpu_before, started = agent.scrape(), cpu_seconds(agent.child.real_pid), time.monotonic()
@@ -37,10 +47,10 @@ def measure_steady() -> Iterator[Figure]:
         after, cpu_after, seconds = agent.scrape(), cpu_seconds(agent.child.real_pid), time.monotonic() - started
         gcs = after.sum("gc_collections_total") - before.sum("gc_collections_total")
 
-        yield Figure(f"GCs a second, of {PROCESSES} processes", gcs / seconds, "")
+        yield Figure(f"GCs a second, of {PROCESSES:,} processes", gcs / seconds, "")
         yield Figure("events lost", after.sum("agent_events_lost_total"), "", at_most=0)
-        yield Figure("agent's CPU, of one core", 100 * (cpu_after - cpu_before) / seconds, "%", at_most=1)
-        yield Figure("agent's peak resident memory", memory_mb(agent.child.real_pid), "MB", at_most=100)
+        yield Figure("agent's CPU, of one core", 100 * (cpu_after - cpu_before) / seconds, "%", at_most=2)
+        yield Figure("agent's peak resident memory", memory_mb(agent.child.real_pid), "MB", at_most=150)
         yield Figure("its BPF maps, of which the rings are also in that", agent.map_bytes() / 1e6, "MB")
         yield Figure("series in a scrape", len(after.samples), "")
 

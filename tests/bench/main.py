@@ -12,6 +12,7 @@ import native
 import overhead
 import pages
 import reading
+import saturated
 import snapshots
 from figures import Figure
 from harness import Child
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "page-cache": evidence.measure_page_cache,
     "evidence": evidence.measure_pause,
     "agent": fleet.measure_steady,
+    "saturated": saturated.measure,
     "churn": fleet.measure_churn,
 }
 

@@ -116,22 +116,28 @@ def interleave(scenario: Callable[[str, Path], Sample], rounds: int) -> Callable
 
 
 def compare(
-    name: str, scenario: Callable[[str, Path], Sample], rounds: int, goal: float, unit: str = "ms"
+    name: str,
+    scenario: Callable[[str, Path], Sample],
+    rounds: int,
+    goal: float,
+    unit: str = "ms",
+    aim: float | None = None,
+    cpu_aim: float | None = None,
 ) -> Iterator[Figure]:
     median, scale = interleave(scenario, rounds), {"ms": 1e3, "us": 1e6}[unit]
-    peer_added = median("dotnet-trace", "added") * scale
+    peer_added, peer_cpu = median("dotnet-trace", "added") * scale, median("dotnet-trace", "cpu")
     yield Figure(f"{name}: untraced", median("untraced", "seconds") * scale, unit)
-    yield Figure(f"{name}: added", median("gctrace", "added") * scale, unit, peer_added, goal * peer_added)
-    yield Figure(f"{name}: tracer's CPU", median("gctrace", "cpu"), "s", median("dotnet-trace", "cpu"))
+    yield Figure(f"{name}: added", median("gctrace", "added") * scale, unit, peer_added, goal * peer_added, aim)
+    yield Figure(f"{name}: tracer's CPU", median("gctrace", "cpu"), "s", peer_cpu, peer_cpu, cpu_aim)
     yield Figure(f"{name}: tracer's peak memory", median("gctrace", "memory"), "MB", median("dotnet-trace", "memory"))
 
 
 def measure_loop() -> Iterator[Figure]:
-    yield from compare("allocation loop", loop, 9, 0.25)
+    yield from compare("allocation loop", loop, 9, 0.25, aim=0.1)
 
 
 def measure_pause() -> Iterator[Figure]:
-    yield from compare("a gen0 pause", pauses, 9, 1, "us")
+    yield from compare("a gen0 pause", pauses, 9, 1, "us", aim=0.5, cpu_aim=0.5)
 
 
 def measure_compiler() -> Iterator[Figure]:

@@ -43,6 +43,6 @@ def measure() -> Iterator[Figure]:
             rounds = [[measure_command(command) for command in commands] for _ in range(ROUNDS)]
             ours, theirs, tenth = (median(list(usages)) for usages in zip(*rounds))
             name = f"{profile}, {large.stat().st_size / 1e6:.0f} MB"
-            yield Figure(f"{name}: time", ours.seconds, "s", theirs.seconds, theirs.seconds / 5)
+            yield Figure(f"{name}: time", ours.seconds, "s", theirs.seconds, theirs.seconds / 5, aim=0.07)
             yield Figure(f"{name}: peak memory", ours.peak_mb, "MB", theirs.peak_mb, theirs.peak_mb / 5)
             yield Figure(f"{name}: time over that for its first tenth", ours.seconds / tenth.seconds, "x", at_most=12)

@@ -7,7 +7,6 @@
 #include "base/thinning.h"
 #include "base/util.h"
 
-#define CHUNK_BYTES ((size_t)16 * 1024)
 #define MAX_SAMPLES 32
 
 /* The stack and the payload follow. */
@@ -53,7 +52,7 @@ static int append(void *context, const struct event *event)
         /* The description has a chunk to itself, which is never dropped. */
         size_t capacity = (type->key == EVENT_Process && !chunk) || is_of_a_sample(type)
                               ? size
-                              : max_u64(size, CHUNK_BYTES);
+                              : max_u64(size, HISTORY_CHUNK_BYTES);
 
         chunk = malloc(sizeof(*chunk) + capacity);
         if (!chunk)

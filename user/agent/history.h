@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "clr/own_events.h"
 
+#define HISTORY_CHUNK_BYTES ((size_t)16 * 1024)
+
 struct chunks {
     struct chunk *list; /* oldest first */
     size_t bytes;

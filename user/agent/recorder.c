@@ -36,7 +36,7 @@ struct recorded_process {
 
 static struct recorded_process *recording_of(struct recorder *recorder, const struct process_result *process)
 {
-    return map_find(&recorder->recordings, process->pid);
+    return map_get(&recorder->recordings, process->pid, sizeof(struct recorded_process));
 }
 
 static int fill_capture(const struct recorded_process *recording, bool ended, struct pending_capture *capture)
@@ -113,10 +113,12 @@ static void take_snapshot(struct recorder *recorder, struct recorded_process *re
         note_outcome(recorder, &capture, result);
 }
 
-static void schedule(struct recorded_process *recording, enum trigger trigger, uint64_t due_ns)
+static void schedule(struct recorder *recorder, struct recorded_process *recording, enum trigger trigger,
+                     uint64_t due_ns)
 {
     recording->trigger = recording->due_ns && recording->trigger > trigger ? recording->trigger : trigger;
     recording->due_ns = min_u64(recording->due_ns ?: due_ns, due_ns);
+    recorder->has_due = true;
 }
 
 static bool rate_allows(struct recorder *recorder)
@@ -147,7 +149,7 @@ static void note_pause(struct recorder *recorder, struct recorded_process *recor
     recording->captured_ns = now_ns;
     recording->captured_pause_ns =
         max_u64(in_interval ? recording->captured_pause_ns : 0, ongoing ? pause_ns / 2 : pause_ns);
-    schedule(recording, TRIGGER_PAUSE, now_ns + (ongoing ? HANG_NS : 0));
+    schedule(recorder, recording, TRIGGER_PAUSE, now_ns + (ongoing ? HANG_NS : 0));
 }
 
 /* A process that catches it may throw it many times a second. */
@@ -160,10 +162,25 @@ static void note_exception(struct recorder *recorder, struct recorded_process *r
         recorder->captures[TRIGGER_OOM][CAPTURE_SKIPPED] += !recording->due_ns;
     } else if (recording->due_ns || rate_allows(recorder)) {
         recording->captured_exception_ns = now_ns;
-        schedule(recording, TRIGGER_OOM, now_ns);
+        schedule(recorder, recording, TRIGGER_OOM, now_ns);
     } else {
         recorder->captures[TRIGGER_OOM][CAPTURE_SKIPPED]++;
     }
+}
+
+/* Among many processes most are about as large as the largest, so they are seldom searched. */
+static struct history *about_largest(struct recorder *recorder, struct history *history)
+{
+    struct recorded_process *other;
+
+    if (history_bytes(history) + HISTORY_CHUNK_BYTES > recorder->most_bytes &&
+        history->recent.bytes > 2 * HISTORY_CHUNK_BYTES)
+        return history;
+    map_for_each (&recorder->recordings, other)
+        if (history_bytes(&other->history) > history_bytes(history))
+            history = &other->history;
+    recorder->most_bytes = history_bytes(history);
+    return history;
 }
 
 /* The room comes from whichever process has most, so that one that floods crowds out only its own events. */
@@ -175,14 +192,12 @@ static int keep_within_budget(struct recorder *recorder, struct recorded_process
         struct history *history = &recording->history;
         bool too_large =
             history->recent.bytes > MAX_RECENT_BYTES || history->lasting.bytes > MAX_LASTING_BYTES;
-        struct recorded_process *other;
         size_t before;
 
+        recorder->most_bytes = max_u64(recorder->most_bytes, history_bytes(history));
         if (!too_large && recorder->bytes <= recorder->max_bytes)
             break;
-        map_for_each (&recorder->recordings, other)
-            if (!too_large && history_bytes(&other->history) > history_bytes(history))
-                history = &other->history;
+        history = too_large ? history : about_largest(recorder, history);
         before = history_bytes(history);
         result = history_shrink(history, history->lasting.bytes >
                                              (too_large ? MAX_LASTING_BYTES : 3 * history->recent.bytes));
@@ -267,7 +282,7 @@ static int take_end(void *context, const struct process_result *process)
     /* Whatever the interval, since there will be no other chance. */
     if (process->oom_killed || died_in_pause) {
         if (recording->due_ns || rate_allows(recorder))
-            schedule(recording, trigger, monotonic_ns());
+            schedule(recorder, recording, trigger, monotonic_ns());
         else
             recorder->captures[trigger][CAPTURE_SKIPPED]++;
     }
@@ -285,10 +300,15 @@ static int make_due_captures(void *context)
     uint64_t now_ns = monotonic_ns();
     struct recorded_process *recording;
 
-    map_for_each (&recorder->recordings, recording)
+    if (!recorder->has_due)
+        return 0;
+    recorder->has_due = false;
+    map_for_each (&recorder->recordings, recording) {
         if (recording->due_ns && recording->due_ns <= now_ns && monotonic_ns() < now_ns + TURN_NS &&
             !archive_is_busy(&recorder->archive))
             make_capture(recorder, recording, false);
+        recorder->has_due |= recording->due_ns != 0;
+    }
     return 0;
 }
 
@@ -311,7 +331,7 @@ void recorder_request(struct recorder *recorder)
     struct recorded_process *recording;
 
     map_for_each (&recorder->recordings, recording)
-        schedule(recording, TRIGGER_SIGNAL, monotonic_ns());
+        schedule(recorder, recording, TRIGGER_SIGNAL, monotonic_ns());
 }
 
 size_t recorder_close(struct recorder *recorder)

@@ -40,6 +40,8 @@ struct recorder {
 
     struct map recordings; /* by pid */
     uint64_t bytes;
+    uint64_t most_bytes;        /* no process has more */
+    bool has_due;               /* some capture may be waiting to be made */
     uint64_t crowded_out_bytes; /* dropped from within the window, for want of room */
     uint64_t rate_ns;           /* when all the captures so far will have been earned */
     _Atomic uint64_t captures[TRIGGER_COUNT][CAPTURE_OUTCOME_COUNT];

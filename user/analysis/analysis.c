@@ -58,6 +58,8 @@ static struct tracked_process *track(struct analysis *analysis, uint32_t pid)
     tracked->process = calloc(1, sizeof(*tracked->process));
     if (!tracked->process)
         return NULL;
+    if (!analysis->keeps_little && !(tracked->process->pauses = calloc(1, sizeof(struct histogram))))
+        return NULL;
     tracked->analysis = analysis;
     tracked->process->pid = pid;
     tracked->process->gcs = (struct gc_log){.least_pause_ns = analysis->least_logged_pause_ns,
@@ -74,7 +76,8 @@ static int take_collection(void *context, const struct collection *collection)
     int result = 0;
 
     gc_totals_add(&tracked->process->totals, collection);
-    histogram_add(&tracked->process->pauses, collection->gc.pause_ns);
+    if (tracked->process->pauses)
+        histogram_add(tracked->process->pauses, collection->gc.pause_ns);
     if (analysis->logs_gcs)
         result = gc_log_add(&tracked->process->gcs, collection);
     analysis->log_failed |= result != 0;

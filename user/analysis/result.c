@@ -19,6 +19,7 @@ void process_result_free(struct process_result *process)
     memory_log_free(&process->memory);
     object_counts_free(&process->object_counts);
     profile_free(&process->allocations.stacks);
+    free(process->pauses);
     free(process);
 }
 

@@ -53,7 +53,7 @@ struct process_result {
 
     /* What its GC did. */
     struct gc_totals totals;
-    struct histogram pauses;
+    struct histogram *pauses; /* NULL if the analysis keeps little */
     struct worst_pauses worst_pauses;
     struct open_pause open_pause;
     uint64_t other_pauses; /* in which no collection worked, as when DATAS changes the heap count */

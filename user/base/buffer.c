@@ -9,6 +9,8 @@
 #include "base/unicode.h"
 #include "base/util.h"
 
+/* Enough for most events, which would otherwise be moved several times as they are written. */
+#define LEAST_BUFFER_BYTES 512
 #define HUGE_ARRAY_BYTES ((size_t)8 * 1024 * 1024)
 
 /* Filling a large array is otherwise mostly page faults. */
@@ -42,7 +44,8 @@ bool array_grow(void *array, size_t *capacity, size_t needed, size_t item_size)
 
 static bool make_room(struct buffer *buffer, size_t size)
 {
-    if (!buffer->failed && !array_reserve(buffer->bytes, buffer->capacity, buffer->size + size))
+    if (!buffer->failed &&
+        !array_reserve(buffer->bytes, buffer->capacity, max_u64(buffer->size + size, LEAST_BUFFER_BYTES)))
         buffer->failed = true;
     return !buffer->failed;
 }

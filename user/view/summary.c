@@ -155,9 +155,9 @@ void summary_write_totals(FILE *out, const struct process_result *process)
                 process->unseen_gcs);
     if (totals->count)
         fprintf(out, "  Pauses      p50 %s, p99 %s, max %s; %s in all, %.2f%% of the time\n",
-                show_duration(histogram_percentile(&process->pauses, 50)).text,
-                show_duration(histogram_percentile(&process->pauses, 99)).text,
-                show_duration(process->pauses.max).text, show_duration(totals->pause_ns).text,
+                show_duration(histogram_percentile(process->pauses, 50)).text,
+                show_duration(histogram_percentile(process->pauses, 99)).text,
+                show_duration(process->pauses->max).text, show_duration(totals->pause_ns).text,
                 process_paused_percent(process));
     write_work(out, totals->work);
     if (process->open_pause.begin_ns)

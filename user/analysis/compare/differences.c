@@ -110,7 +110,7 @@ static int measure_trace(struct trace_measures *trace, const struct process_resu
     uint64_t slice_ns = saturating_sub(process->last_ns, process->first_ns) / SLICES + 1;
     int result = pauses ? 0 : -ENOMEM;
 
-    measure_gcs(trace->whole, &process->totals, &process->pauses, process_watched_ns(process));
+    measure_gcs(trace->whole, &process->totals, process->pauses, process_watched_ns(process));
     trace->whole[MEASURE_ALLOCATION_RATE] = allocation.has_rate ? (double)allocation.bytes_per_second : NAN;
     measure_memory(trace, process);
     for (uint64_t slice = 0; slice < SLICES && !result; slice++) {

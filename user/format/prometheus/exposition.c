@@ -1,12 +1,12 @@
 #include "format/prometheus/exposition.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "view/columns.h"
 
 struct family family_begin(FILE *out, const char *name, const char *type, const char *help)
 {
@@ -14,22 +14,32 @@ struct family family_begin(FILE *out, const char *name, const char *type, const 
     return (struct family){out, name, strstr(name, "_seconds") != NULL};
 }
 
+/* Not printf: a scrape of a thousand processes has a hundred thousand lines. */
+static void put_all(FILE *out, const char *const *texts)
+{
+    for (; *texts; texts++)
+        for (const char *at = *texts; *at; at++)
+            putc_unlocked(*at, out);
+}
+
 void family_sample(const struct family *family, const char *suffix, const char *labels, uint64_t value, ...)
 {
     bool counts = !strcmp(suffix, "_bucket") || !strcmp(suffix, "_count");
     bool labelled = *labels;
     FILE *out = family->out;
+    char digits[32] = "";
     va_list more;
 
-    fprintf(out, "%s%s%s%s", family->name, suffix, labelled ? "{" : "", labels);
+    put_all(out, (const char *[]){family->name, suffix, labelled ? "{" : "", labels, NULL});
     va_start(more, value);
     for (const char *name; (name = va_arg(more, const char *)); labelled = true)
-        fprintf(out, "%c%s=\"%s\"", labelled ? ',' : '{', name, va_arg(more, const char *));
+        put_all(out,
+                (const char *[]){labelled ? "," : "{", name, "=\"", va_arg(more, const char *), "\"", NULL});
     va_end(more);
-    if (family->in_seconds && !counts)
-        fprintf(out, "%s %llu.%09llu\n", labelled ? "}" : "", value / NS_PER_S, value % NS_PER_S);
-    else
-        fprintf(out, "%s %" PRIu64 "\n", labelled ? "}" : "", value);
+    put_all(out, (const char *[]){
+                     labelled ? "} " : " ",
+                     column_format(family->in_seconds && !counts ? 9 : 0, value, digits + sizeof(digits) - 1),
+                     "\n", NULL});
 }
 
 void label_write(FILE *out, const char *name, const char *value)

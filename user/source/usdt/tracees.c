@@ -14,16 +14,31 @@
 #define MAX_BUSY_LOADS 8
 #define BUSY_NS (250 * NS_PER_MS)
 #define MAX_LOADS 256
+/* Of each turn. Meanwhile the rings are not read, and the processes that have been joined fill them. */
+#define JOINING_NS (50 * NS_PER_MS)
 #define SWEEP_INTERVAL_NS NS_PER_S
 /* A runtime refuses sessions just before its process exits, which is no fault to speak of. */
 #define EXIT_WAIT_NS (500 * NS_PER_MS)
 #define ANSWER_WAIT_NS (10 * NS_PER_S)
 /* Starting one runs managed code, which gets on only between pauses. */
 #define SESSION_WAIT_NS (60 * NS_PER_S)
+/* Among more than a few, the time between two looks at a quiet one grows by this for each, up to a second. */
+#define LOOK_NS_A_TRACEE (500 * NS_PER_US)
+#define FEW_TRACEES 100
 
 static bool is_leaving(const struct tracee *tracee)
 {
     return tracee->stage == TRACEE_LEAVING || tracee->stage == TRACEE_UNLINKED_LEAVING;
+}
+
+uint64_t tracees_next_look_ns(const struct tracees *tracees, const struct tracee *tracee, uint64_t now_ns)
+{
+    const struct link *link = &tracee->link;
+
+    if (tracees->count <= FEW_TRACEES || tracee->stage != TRACEE_LINKED || !link->described ||
+        link->order.heap.count || link->owes_credit || link->sampler.job || link->sampler.is_growing)
+        return 0;
+    return now_ns + min_u64(tracees->count * LOOK_NS_A_TRACEE, NS_PER_S);
 }
 
 struct tracee *tracees_find(const struct tracees *tracees, pid_t pid)
@@ -90,6 +105,7 @@ void tracees_dismiss(struct tracees *tracees, struct tracee *tracee)
         child_job_abandon(&tracee->job);
         reap_later(tracees, &tracee->job);
     }
+    tracee->advance_ns = 0;
     if (!is_leaving(tracee))
         state_forget(&tracees->kernel->maps, (uint32_t)tracee->pid);
     if (tracee->stage == TRACEE_QUEUED) {
@@ -238,6 +254,23 @@ static void start_loading(struct tracees *tracees, struct tracee *tracee)
     watch(tracees, tracee, EPOLL_CTL_ADD, tracee->job.fd);
 }
 
+/* One that has the library needs no load. Returns false if the turn has no more time for that. */
+static bool look_for_library(struct tracees *tracees, struct tracee *tracee)
+{
+    struct error error;
+    int result;
+
+    tracees->joining_since_ns = tracees->joining_since_ns ?: monotonic_ns();
+    tracees->has_backlog = monotonic_ns() > tracees->joining_since_ns + JOINING_NS;
+    if (tracees->has_backlog)
+        return false;
+    result = connect_tracee(tracees, tracee, &error);
+    tracee->lacks_library = result > 0;
+    if (result < 0)
+        give_up(tracees, tracee, result, &error);
+    return true;
+}
+
 static void start_queued_loads(struct tracees *tracees)
 {
     uint64_t now_ns = monotonic_ns();
@@ -248,7 +281,8 @@ static void start_queued_loads(struct tracees *tracees)
 
     /* They start in the order of the list, so those under way come before those that are queued. */
     DL_FOREACH_SAFE (tracees->list, tracee, next) {
-        bool starts = tracee->stage == TRACEE_QUEUED && busy < MAX_BUSY_LOADS && loads < MAX_LOADS;
+        bool starts = tracee->stage == TRACEE_QUEUED && tracee->lacks_library && busy < MAX_BUSY_LOADS &&
+                      loads < MAX_LOADS;
 
         loads += starts || tracee->stage == TRACEE_LOADING;
         busy += starts || (tracee->stage == TRACEE_LOADING && now_ns < tracee->job.started_ns + BUSY_NS);
@@ -277,7 +311,6 @@ void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for)
 {
     struct tracee *tracee;
     struct error error;
-    int result;
 
     if (tracees_find(tracees, pid))
         return;
@@ -289,11 +322,23 @@ void tracees_add(struct tracees *tracees, pid_t pid, bool asked_for)
         (asked_for ? complain : tracees_refuse)(tracees, pid, -ENOSPC, &error);
         return;
     }
-    result = connect_tracee(tracees, tracee, &error);
-    if (result < 0)
-        give_up(tracees, tracee, result, &error);
-    else if (result)
+    if (look_for_library(tracees, tracee))
         start_queued_loads(tracees);
+}
+
+void tracees_begin_turn(struct tracees *tracees)
+{
+    bool has_backlog = tracees->has_backlog;
+    struct tracee *tracee;
+    struct tracee *next;
+
+    tracees->joining_since_ns = 0;
+    tracees->has_backlog = false;
+    if (!has_backlog)
+        return;
+    DL_FOREACH_SAFE (tracees->list, tracee, next)
+        if (tracee->stage == TRACEE_QUEUED && !tracee->lacks_library && !look_for_library(tracees, tracee))
+            break;
 }
 
 static void read_link(struct tracees *tracees, struct tracee *tracee)
@@ -313,6 +358,7 @@ static void read_link(struct tracees *tracees, struct tracee *tracee)
 
 void tracees_serve(struct tracees *tracees, struct tracee *tracee)
 {
+    tracee->advance_ns = 0;
     if (tracee->stage == TRACEE_LOADING)
         finish_loading(tracees, tracee);
     else if (tracee->stage == TRACEE_LINKED)
@@ -378,6 +424,9 @@ void tracees_do_timed_work(struct tracees *tracees)
     struct tracee *next;
 
     DL_FOREACH_SAFE (tracees->list, tracee, next) {
+        if (now_ns < tracee->check_ns)
+            continue;
+        tracee->check_ns = tracees_next_look_ns(tracees, tracee, now_ns);
         if (tracee_sampler(tracee)->failure && !tracee->told_of_sampling)
             tell_of_failed_sampling(tracees, tracee);
         else if (tracee->stage == TRACEE_LOADING && now_ns > tracee->job.deadline_ns)

@@ -10,9 +10,14 @@
 #include "source/usdt/load.h"
 
 struct tracee {
+    struct tracee *prev, *next;
+    /* Until these times it is left alone, which only a trace of very many processes does. News ends that. */
+    uint64_t advance_ns;
+    uint64_t check_ns;
     pid_t pid;
     uint32_t slot;
-    bool asked_for; /* by name, and not merely found */
+    bool asked_for;     /* by name, and not merely found */
+    bool lacks_library; /* so it is queued for a load, and not for a look at whether it has it */
     enum {
         TRACEE_QUEUED,
         TRACEE_LOADING,
@@ -25,7 +30,6 @@ struct tracee {
     struct link link;
     struct unlinked unlinked;
     bool told_of_sampling; /* that it has failed */
-    struct tracee *prev, *next;
 };
 
 struct tracees {
@@ -42,12 +46,17 @@ struct tracees {
     struct samplers samplers;
     GROWING(struct child_job, unreaped); /* loads that are over, but for their children */
     uint64_t swept_ns;
+    uint64_t joining_since_ns; /* in this turn */
+    bool has_backlog;          /* some are left for the next turn */
 };
 
 static inline struct sampler *tracee_sampler(struct tracee *tracee)
 {
     return tracee->stage >= TRACEE_LINKED ? &tracee->link.sampler : &tracee->unlinked.sampler;
 }
+
+/* When to look again at one that is linked and quiet. */
+uint64_t tracees_next_look_ns(const struct tracees *tracees, const struct tracee *tracee, uint64_t now_ns);
 
 struct tracee *tracees_find(const struct tracees *tracees, pid_t pid);
 
@@ -60,6 +69,9 @@ void tracees_refuse(struct tracees *tracees, pid_t pid, int result, const struct
 void tracees_refuse_unlinked(struct tracees *tracees, struct tracee *tracee);
 /* For when a tracee's descriptor is readable. */
 void tracees_serve(struct tracees *tracees, struct tracee *tracee);
+
+/* Goes on with the backlog. */
+void tracees_begin_turn(struct tracees *tracees);
 
 /* Starts queued loads, gives up on those who are overdue, and forwards the provider state. */
 void tracees_do_timed_work(struct tracees *tracees);

@@ -104,6 +104,8 @@ static int take_record(void *context, void *data, size_t size)
     const struct ring_header *header = data;
     struct tracee *tracee = usdt->tracees.by_slot[header->slot % MAX_TARGETS];
 
+    if (tracee)
+        tracee->advance_ns = 0;
     if (header->kind == RING_ANNOUNCED || header->kind == RING_STARTED)
         take_notice(usdt, header);
     else if (tracee && tracee->pid == (pid_t)header->pid && tracee->stage >= TRACEE_LINKED && !usdt->failure)
@@ -165,7 +167,7 @@ static void set_timer(struct usdt_source *usdt, uint64_t first_ns)
     timerfd_settime(usdt->timer, 0, &timer, NULL);
 }
 
-static void advance(struct usdt_source *usdt, struct tracee *tracee)
+static void advance(struct usdt_source *usdt, struct tracee *tracee, uint64_t now_ns)
 {
     bool is_over = false;
 
@@ -179,6 +181,7 @@ static void advance(struct usdt_source *usdt, struct tracee *tracee)
         is_over = usdt->finishing || tracee->unlinked.is_refused || unlinked_is_cut_off(&tracee->unlinked);
     if (is_over && !sampler_is_busy(tracee_sampler(tracee)))
         tracees_dismiss(&usdt->tracees, tracee);
+    tracee->advance_ns = tracees_next_look_ns(&usdt->tracees, tracee, now_ns);
     if (tracee->stage == TRACEE_LEAVING) {
         end_if_drained(usdt, tracee);
     } else if (tracee->stage == TRACEE_UNLINKED_LEAVING &&
@@ -199,11 +202,13 @@ static int take_turn(struct usdt_source *usdt)
     struct tracee *next;
     struct samplers *samplers = &usdt->tracees.samplers;
     bool has_more;
+    uint64_t now_ns;
     uint64_t ticks;
 
     for (int i = 0; i < count; i++)
         if (ready[i].data.ptr)
             tracees_serve(&usdt->tracees, ready[i].data.ptr);
+    tracees_begin_turn(&usdt->tracees);
     if (read(usdt->timer, &ticks, sizeof(ticks)) > 0) {
         tracees_do_timed_work(&usdt->tracees);
         make_up_for_lost_notices(usdt);
@@ -214,11 +219,13 @@ static int take_turn(struct usdt_source *usdt)
     if (!usdt->searched && !usdt->finishing && usdt->options.follow == FOLLOW_SELECTED)
         proc_each_runtime(add_found, usdt);
     usdt->searched = true;
-    has_more = drain_rings(usdt);
+    has_more = drain_rings(usdt) || usdt->tracees.has_backlog;
     samplers->started = 0;
     samplers->is_hurried = false;
+    now_ns = monotonic_ns();
     DL_FOREACH_SAFE (usdt->tracees.list, tracee, next)
-        advance(usdt, tracee);
+        if (now_ns >= tracee->advance_ns || usdt->finishing)
+            advance(usdt, tracee, now_ns);
     if (has_more || samplers->is_hurried)
         set_timer(usdt, has_more ? 1 : HURRIED_TICK_NS);
     return usdt->failure;
