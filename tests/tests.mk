@@ -24,7 +24,7 @@ AS_TESTER = $(SUDO) $(TEST_ENV)
 JOBS ?= $(shell echo $$(($$(nproc) + 1)))
 PYTEST = $(PYTHON) -m pytest -p no:cacheprovider -q -rs --durations=5
 
-.PHONY: test test-programs test-quick test-unit test-replay test-pages test-e2e test-statistics test-kubernetes test-releases test-corpus test-gcdumps test-incidents soak soak-native bench lint format
+.PHONY: test test-programs test-quick test-unit test-replay test-pages test-e2e test-statistics test-kubernetes test-releases test-installs test-corpus test-gcdumps test-incidents soak soak-native bench lint format
 test:
 	$(Q)scripts/setup test
 	$(Q)$(MAKE) test-unit test-replay test-e2e
@@ -83,6 +83,9 @@ build/releases/%/build/gctrace:
 
 test-releases: $(E2E_NEEDS) $(RELEASES:%=build/releases/%/build/gctrace)
 	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e/releases.py
+
+test-installs: $(E2E_NEEDS)
+	$(Q)$(AS_TESTER) $(PYTEST) tests/e2e/installs.py
 
 test-corpus: $(E2E_NEEDS)
 	$(Q)$(AS_TESTER) env CORPUS='$(CORPUS)' $(PYTEST) tests/e2e/corpus.py

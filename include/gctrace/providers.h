@@ -35,6 +35,9 @@ enum {
     LEVEL_VERBOSE = 5,
 };
 
+/* The newest major version of .NET whose events and inner workings have been checked. */
+#define LAST_KNOWN_RUNTIME 11
+
 #define KEYWORD_GC 0x1ULL
 #define KEYWORD_HANDLES 0x2ULL
 #define KEYWORD_LOADER 0x8ULL

@@ -12,6 +12,7 @@
 #include "run/io/invoker.h"
 #include "run/io/message.h"
 #include "source/bpf/kernel.h"
+#include "view/summary.h"
 
 #define DEFAULT_MEMORY_BYTES (32 * MIB)
 #define DEFAULT_MEMORY_WITH_STACKS_BYTES (128 * MIB)
@@ -60,6 +61,8 @@ static int note_state(void *context, const struct process_result *process, const
     uint32_t key = event->type->key;
     void *was_off;
 
+    if (key == EVENT_Process && process_runtime_major(process) > LAST_KNOWN_RUNTIME)
+        say("process %u: " NEWER_RUNTIME_NOTICE, process->pid, LAST_KNOWN_RUNTIME);
     if (key != EVENT_RuntimeState && key != EVENT_End)
         return 0;
     was_off = map_find(switched_off, process->pid);

@@ -88,6 +88,8 @@ static void check_call(const struct argp_state *state, const struct alloc_option
         wrong_call(state,
                    "%s is about managed objects, which --native does not sample: leave one of them out",
                    arguments->profile.filter.heaps ? "--heap" : "--sampling");
+    if (live->trace.no_bpf && (arguments->profile.native || samples_by_type(arguments->sampling)))
+        wrong_call(state, "these samples need the probe library: leave --no-bpf out, and use sudo");
     if (samples_by_type(arguments->sampling) && !live->targets.command)
         wrong_call(state,
                    "--sampling %s is settled when a runtime starts: launch the program with `-- COMMAND`",
@@ -147,7 +149,8 @@ static const struct argp parser = {
 
 int command_alloc(int argc, char **argv)
 {
-    struct alloc_options arguments = {.sampling = samplings, .top = DEFAULT_TOP};
+    struct alloc_options arguments = {
+        .sampling = samplings, .top = DEFAULT_TOP, .live.trace.options.takes_unlinked = true};
 
     parse_arguments(&parser, argc, argv, &arguments);
     return alloc_main(&arguments);

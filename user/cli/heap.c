@@ -98,7 +98,8 @@ static const struct argp parser = {
 
 int command_heap(int argc, char **argv)
 {
-    struct heap_options arguments = {.live.targets.only_present = true};
+    struct heap_options arguments = {
+        .live = {.targets.only_present = true, .trace.options.takes_unlinked = true}};
 
     parse_arguments(&parser, argc, argv, &arguments);
     if (!arguments.top)

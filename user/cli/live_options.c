@@ -44,7 +44,7 @@ static error_t parse_core(int key, char *argument, struct argp_state *state)
         return 0;
     case OPTION_NO_BPF:
         if (!live->trace.options.takes_unlinked)
-            wrong_call(state, "--no-bpf is only for run, memory, top and agent: leave it out, and use sudo");
+            wrong_call(state, "--no-bpf is not for this command: leave it out, and use sudo");
         live->trace.no_bpf = true;
         return 0;
     default:
@@ -57,7 +57,7 @@ static const struct argp_option core_options[] = {
      "Stop tracing after this long, such as 30s or 00:05:00; a launched command runs on", 0},
     {"ring-size", OPTION_RING_SIZE, "SIZE", 0,
      "Kernel buffer for events, 128K to 1G (default 8M; 16M for heap, 64M with --live)", 0},
-    {"no-bpf", OPTION_NO_BPF, NULL, 0, "With run, memory, top or agent: need no root, and show less", 0},
+    {"no-bpf", OPTION_NO_BPF, NULL, 0, "Need no root, and show less; not for rundown and collect", 0},
     {0},
 };
 

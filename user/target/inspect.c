@@ -82,6 +82,14 @@ static int check_switches(const struct proc *proc, struct error *error)
     return 0;
 }
 
+bool inspect_is_native_aot(const struct proc *proc)
+{
+    struct runtime_signs signs = {0};
+
+    note_executable(proc, &signs);
+    return signs.native_aot;
+}
+
 int inspect_runtime(const struct proc *proc, struct error *error)
 {
     struct runtime_signs signs = {0};
@@ -94,11 +102,12 @@ int inspect_runtime(const struct proc *proc, struct error *error)
     if (!signs.coreclr)
         note_executable(proc, &signs);
     if (signs.native_aot)
-        return fail(error, ENOTSUP,
-                    "process %d is a NativeAOT program, whose runtime has no profiler interface: with "
-                    "EventSourceSupport, run, top and the agent take its events, and the other commands need "
-                    "it published without PublishAot",
-                    proc->pid);
+        return fail(
+            error, ENOTSUP,
+            "process %d is a NativeAOT program, whose runtime has no profiler interface: with "
+            "EventSourceSupport, run, alloc, heap, top and the agent take its events, and the rest need "
+            "it published without PublishAot",
+            proc->pid);
     if (signs.mono)
         return fail(error, ENOTSUP, "process %d runs on Mono: gctrace needs .NET 8 or later on CoreCLR",
                     proc->pid);

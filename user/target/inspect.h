@@ -21,3 +21,5 @@ static inline bool may_have_socket(int result)
 {
     return result == -ENOTSUP || result == -EPERM;
 }
+
+bool inspect_is_native_aot(const struct proc *proc);

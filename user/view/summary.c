@@ -41,6 +41,8 @@ static void write_header(FILE *out, const struct process_result *process, const 
         text_show(out, program);
     }
     putc('\n', out);
+    if (process_runtime_major(process) > LAST_KNOWN_RUNTIME)
+        fprintf(out, "  Notice: " NEWER_RUNTIME_NOTICE "\n", LAST_KNOWN_RUNTIME);
     for (enum evidence_kind kind = 0; kind < EVIDENCE_COUNT; kind++)
         if (missing >> kind & 1)
             fprintf(out, "  Missing evidence: %s\n", missing_evidence_words(kind));

@@ -5,6 +5,10 @@
 
 #include "analysis/result.h"
 
+#define NEWER_RUNTIME_NOTICE                                                                                \
+    "this gctrace knows .NET up to %d, so it reads the events of a newer one as far as it knows them, may " \
+    "leave frames unnamed, and does not ask its GC; update gctrace"
+
 #define RECORD_A_RUNDOWN                                                                               \
     "`sudo gctrace run -p PID -o FILE` records one, as does dotnet-trace if it is stopped before the " \
     "process is."

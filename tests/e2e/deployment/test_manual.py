@@ -26,7 +26,10 @@ def test_the_commands_of_a_page(machine, image, tmp_path, page):
         machine.cover(folder)
     machine.must("make", "install", f"BUILD={os.path.relpath(BUILD, ROOT)}")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    targets = [machine.target(), machine.pod_container(image, "shop", "orders-1", "orders")]
+    run_page(page, machine, [machine.target(), machine.pod_container(image, "shop", "orders-1", "orders")], tmp_path)
+
+
+def run_page(page, machine, targets, folder):
     for target in targets:
         target.do("churn 20")
     variables = {"PID": str(targets[0].inner_pid)}
@@ -37,7 +40,7 @@ def test_the_commands_of_a_page(machine, image, tmp_path, page):
 
     for line in PAGES[page]:
         # In a network namespace of its own, for the agent's default port.
-        script = f"ip link set lo up; cd {tmp_path}; exec {line}"
+        script = f"ip link set lo up; cd {folder}; exec {line}"
         command = machine.start(["unshare", "--net", "bash", "-c", script], variables)
         try:
             command.process.wait(None if ENDS_BY_ITSELF.match(line) else 2.5)

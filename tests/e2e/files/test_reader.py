@@ -304,3 +304,23 @@ def test_a_trace_without_gc_events_says_how_to_get_them(tmp_path):
     result = gctrace("report", tmp_path / "jit.nettrace")
 
     assert result.returncode == 1 and "gctrace run" in result.stderr and "gc-collect" in result.stderr
+
+
+def test_a_newer_runtime_gets_a_notice_and_its_longer_events_are_read_as_far_as_they_are_known(tmp_path):
+    succeed("run", "--no-stacks", "--no-causes", "-o", tmp_path / "known", "--", *workload("collect 0 3", runtime=11))
+    events = [event for event in of_type(ask("events", tmp_path / "known"), "event") if event["id"] != 187]
+    for event in events:
+        if event["provider"] == "Microsoft-Windows-DotNETRuntime":
+            event.update(version=event["version"] + 1, payload=event["payload"] + "AB" * 8)
+        event["payload"] = event["payload"].replace(*(f"{n}.0.0".encode("utf-16-le").hex().upper() for n in (11, 12)))
+    newer = Writer().write(events, tmp_path / "newer")
+    figures = ("number", "generation", "reason", "before_bytes", "after_bytes", "heaps", "committed_bytes")
+    known_gcs, newer_gcs = (
+        [[gc[name] for name in figures] for gc in of_type(parse(succeed("report", "--json", path)), "gc")]
+        for path in (tmp_path / "known", newer)
+    )
+
+    assert newer_gcs == known_gcs and len(known_gcs) == 3
+    assert "knows .NET up to 11" in succeed("report", newer) and "knows .NET" not in succeed(
+        "report", tmp_path / "known"
+    )

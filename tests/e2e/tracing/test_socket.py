@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from agents import Agent
-from harness import DOTNET, GCTRACE, RUNTIMES, Child, counted_between, eventually, gctrace, load_until, of_type, only
-from harness import parse, run, start_target, start_trace, web_counters, workload
+from harness import DOTNET, GCTRACE, MAIN_RUNTIMES, RUNTIMES, Child, counted_between, eventually, gctrace, load_until
+from harness import of_type, only, parse, run, start_target, start_trace, succeed, web_counters, workload
 from oracle import assert_agrees_with_traceevent
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -58,6 +58,51 @@ def test_ps_top_and_the_agent_take_a_native_aot_service(machine):
     agent.until("gc_collections_total", web_counters(address)["counts"][0], pid=service.inner_pid)
     assert only(machine.ps(), "process", pid=service.inner_pid)["traceable"]
     assert "AotWeb" in machine.must(GCTRACE, "top", "--duration", "500ms")
+
+
+def test_alloc_names_a_native_aot_services_types_by_its_symbols(tmp_path):
+    """Each request makes a string of 40 kB."""
+    service = Child([AOT_SERVICE])
+    address = address_of(service)
+    trace = Child([GCTRACE, "alloc", "--json", "-p", service.pid, "-o", tmp_path / "capture"])
+    trace.wait_for("process")
+    before = web_counters(address)
+    load_until(address, lambda: counted_between(before, web_counters(address))[0] > 3)
+    sites = of_type(trace.interrupt(), "alloc")
+
+    assert sites[0]["type_name"] == "String" and sites[0]["bytes"] > 0.8 * sum(site["bytes"] for site in sites)
+    assert not [site for site in sites if site["type_name"] == "NULL" or "unknown" in site["type_name"]]
+    assert of_type(parse(succeed("alloc", "--json", tmp_path / "capture")), "alloc") == sites
+
+
+def test_heap_takes_a_native_aot_service_but_not_under_server_gc_which_would_crash():
+    workstation, server = (Child([AOT_SERVICE], {"DOTNET_gcServer": mode}) for mode in "01")
+    addresses = [address_of(service) for service in (workstation, server)]
+    lines = parse(succeed("heap", "--json", "--top", "10000", "-p", workstation.pid))
+    counts = {line["type_name"]: line["count"] for line in of_type(lines, "heap_type")}
+
+    assert only(lines, "heap")["complete"] and counts["String"] > 1000
+    assert [count for name, count in counts.items() if name.endswith("_Builder_WebApplication")] == [1]
+    for words in (["heap"], ["run", "--providers", "runtime:0x1980001:5"]):
+        refused = gctrace(*words, "-p", server.pid)
+        assert refused.returncode == 1 and "DOTNET_gcServer=0" in refused.stderr
+    assert [web_counters(address)["counts"][2] > 0 for address in addresses] == [True, False]
+
+
+@pytest.mark.parametrize("runtime", MAIN_RUNTIMES)
+def test_alloc_and_heap_without_bpf(runtime):
+    target = start_target(runtime)
+    trace = Child([GCTRACE, "alloc", "--no-bpf", "--json", "-p", target.pid])
+    trace.wait_for("process")
+    before, after = target.do("nothing"), target.do("allocate 200")
+    first = of_type(trace.interrupt(), "alloc")[0]
+    target.do("objects 400")
+    lines = parse(succeed("heap", "--no-bpf", "--json", "-p", target.pid))
+
+    assert first["type_name"] == "System.Byte[]"
+    assert first["bytes"] == pytest.approx(after["allocated"] - before["allocated"], rel=0.03)
+    assert [line["count"] for line in of_type(lines, "heap_type") if line["type_name"].endswith("Link")] == [200_000]
+    assert "gctrace-probe" not in Path(f"/proc/{target.pid}/maps").read_text()
 
 
 def test_an_ordinary_user_traces_their_own_process(public, tmp_path):

@@ -1,6 +1,7 @@
 #include "analysis/stacks/allocations.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/scope.h"
 #include "base/text.h"
@@ -35,11 +36,15 @@ static struct profile_type *type_of(struct allocations *allocations, const struc
     struct profile_type **known;
     SCOPED_MEMORY char *name = NULL;
 
-    if (!sample->type_name.units) {
+    /* NativeAOT writes that word for every type. */
+    if (!sample->type_name.units || utf16_is(sample->type_name, "NULL")) {
         const struct type *type = identities_type(&allocations->stacks.identities, sample->type_id);
+        char unknown[40];
 
-        return profile_type_named(&allocations->result->stacks,
-                                  type && *type->name ? type->name : UNKNOWN_FRAME);
+        if (type && *type->name)
+            return profile_type_named(&allocations->result->stacks, type->name);
+        snprintf(unknown, sizeof(unknown), "[unknown type %" PRIx64 "]", sample->type_id);
+        return profile_type_named(&allocations->result->stacks, unknown);
     }
     if (map_count(&allocations->types_by_event_name) >= MAX_TYPES)
         map_clear(&allocations->types_by_event_name, NULL);

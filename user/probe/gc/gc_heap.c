@@ -9,12 +9,12 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "gctrace/providers.h"
 #include "probe/runtime/own_memory.h"
 #include "probe/runtime/runtime_calls.h"
 
 /* The order of the methods is fixed within a major version of the GC's interface, which these all have. */
 #define FIRST_KNOWN_RUNTIME 8
-#define LAST_KNOWN_RUNTIME 11
 #define GET_NUMBER_OF_FINALIZABLE 10
 #define GET_MEMORY_INFO 12
 #define GET_LAST_GC_START_TIME 50

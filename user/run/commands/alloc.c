@@ -101,6 +101,7 @@ static void ask_for_managed_samples(const struct alloc_options *options, struct 
 static void ask_for_native_samples(struct source_options *source)
 {
     source->wants |= WANT_NATIVE;
+    source->takes_unlinked = false;
     source->providers[PROVIDER_RUNTIME] = GC_STATE;
     source->memory = USUAL_MEMORY_SAMPLING;
     source->ring_bytes = source->ring_bytes ?: NATIVE_RING_BYTES;

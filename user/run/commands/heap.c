@@ -132,7 +132,9 @@ static int open_quiet_trace(const struct heap_options *options, struct live *liv
 {
     struct error error;
 
-    *live = (struct live){.trace.options.ring_bytes = options->live.trace.options.ring_bytes};
+    *live = (struct live){
+        .trace = {.no_bpf = options->live.trace.no_bpf,
+                  .options = {.ring_bytes = options->live.trace.options.ring_bytes, .takes_unlinked = true}}};
     if (live_open_output(live, &error))
         return failed(&error);
     return targets_add(&live->targets, options->live.targets.pids[0]) ? STATUS_OK : STATUS_FAILED;

@@ -5,6 +5,7 @@
 
 #include "base/scope.h"
 #include "target/child_job.h"
+#include "target/headroom.h"
 #include "target/inspect.h"
 #include "target/ipc.h"
 
@@ -13,6 +14,7 @@
 #define RETRY_MS 5
 /* For a runtime to end a session that nobody reads any more. */
 #define ORPHAN_WAIT_NS (5 * NS_PER_S)
+#define MAX_WALK_BUFFER_BYTES (1024 * MIB)
 #define PARENT STDIN_FILENO
 
 /* The child's exit releases all of it. */
@@ -59,6 +61,25 @@ static int ask_version(struct relay *relay, uint64_t deadline_ns, struct relay_v
     return result == -EAGAIN ? inspect_runtime(&relay->proc, &verdict->error) ?: result : result;
 }
 
+/* For what the library would do by other means. Random samples would silence the ticks of other tools. */
+static void fit_keywords(struct provider_state *runtime, uint32_t wants)
+{
+    if (wants & WANT_RANDOM_WITH_OTHERS)
+        runtime->keywords &= ~KEYWORD_ALLOCATION_SAMPLING;
+    if (wants & WANT_HEAP_WALK)
+        runtime->keywords |= KEYWORD_HEAP_COLLECT | KEYWORD_TYPE | KEYWORD_TYPE_NAMES;
+}
+
+/* A walk does not wait for its reader. The runtime takes only as much of the buffer as it needs. */
+static uint32_t buffer_mib(const struct proc *proc, const struct source_options *options)
+{
+    struct headroom room = options->wants & WANT_HEAP_WALK ? headroom_of(proc) : (struct headroom){0};
+    uint64_t bytes =
+        max_u64(options->ring_bytes, room.known ? min_u64(room.bytes / 2, MAX_WALK_BUFFER_BYTES) : 0);
+
+    return (uint32_t)max_u64(bytes / MIB, 1);
+}
+
 static int start_session(struct relay *relay, pid_t pid, const struct source_options *options,
                          struct relay_verdict *verdict)
 {
@@ -74,10 +95,18 @@ static int start_session(struct relay *relay, pid_t pid, const struct source_opt
         return result;
     memcpy(providers, options->providers, sizeof(providers));
     providers[PROVIDER_RUNDOWN].enabled = false;
+    fit_keywords(&providers[PROVIDER_RUNTIME], options->wants);
+    verdict->is_native_aot = inspect_is_native_aot(&relay->proc);
+    if (verdict->is_native_aot && proc_runtime_threads(&relay->proc).server_gc &&
+        provider_passes(&providers[PROVIDER_RUNTIME], KEYWORD_HEAP_DUMP, 0))
+        return fail(error, ENOTSUP,
+                    "process %d is a NativeAOT program with Server GC, which a walk of its heap crashes: "
+                    "restart it with DOTNET_gcServer=0 to take a snapshot",
+                    pid);
     verdict->asked_ns = monotonic_ns();
-    relay->stream = ipc_start_session(&relay->proc, &relay->folder, providers,
-                                      (uint32_t)max_u64(options->ring_bytes / MIB, 1), deadline_ns,
-                                      &relay->session_id, error);
+    relay->stream =
+        ipc_start_session(&relay->proc, &relay->folder, providers, buffer_mib(&relay->proc, options),
+                          deadline_ns, &relay->session_id, error);
     /* A runtime may answer before its events are on, but takes the next command only afterwards. */
     if (relay->stream >= 0)
         ask_version(relay, deadline_ns, verdict);

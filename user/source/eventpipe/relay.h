@@ -15,6 +15,7 @@ struct relay_verdict {
     int result;
     uint64_t asked_ns; /* no event is older, on the monotonic clock */
     char runtime_version[32];
+    bool is_native_aot;
     struct error error;
 };
 

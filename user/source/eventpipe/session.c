@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/scope.h"
+#include "clr/pairing.h"
 
 /* The runtime writes all that it has ten times a second, so a shorter silence can be within one such write.
  */
@@ -14,6 +15,31 @@
 #define STOP_WAIT_NS (5 * NS_PER_S)
 #define PIECE_BYTES (64 * 1024)
 #define PIECES_PER_TURN 16
+
+/* Says which GC is the forced one before it starts, as the library would. */
+static int note_forcing(struct session *session, const struct event *event)
+{
+    struct payload payload = event->payload;
+    struct clr_GCStart start =
+        event->type->key == EVENT_GCStart ? clr_read_GCStart(&payload) : (struct clr_GCStart){0};
+
+    if (!session->awaits_walk || start.Depth != GEN2 || start.Type == GC_BACKGROUND ||
+        !reason_is_induced(start.Reason))
+        return 0;
+    session->awaits_walk = false;
+    session->forced_number = start.Count;
+    return emit_number((struct event_origin){session->sink, event->pid, event->time_ns, 0}, EVENT_Forcing,
+                       start.Count);
+}
+
+static int note_forcing_end(struct session *session, const struct event *event)
+{
+    if (!session->forced_number || event->type->key != EVENT_GCRestartEEEnd)
+        return 0;
+    session->forced_number = 0;
+    return emit_number((struct event_origin){session->sink, event->pid, event->time_ns, 0},
+                       EVENT_ForcingEnded, session->lost ? JOB_INCOMPLETE : JOB_COMPLETE);
+}
 
 /* The stream has the id that the process has in its own namespace, and stacks that nothing would name. */
 static int take_event(void *context, const struct event *event)
@@ -24,6 +50,9 @@ static int take_event(void *context, const struct event *event)
 
     if (event_provider(event->type) >= PROVIDER_COUNT && event->type->key != EVENT_Lost)
         return 0;
+    /* These have no names, and would replace those that come from the program's symbols. */
+    if (event->type->key == EVENT_BulkType && session->verdict.is_native_aot)
+        return 0;
     if (event->type->key == EVENT_Lost)
         session->lost += clr_read_Lost(&payload).Count;
     else
@@ -31,7 +60,9 @@ static int take_event(void *context, const struct event *event)
     own.pid = (uint32_t)session->pid;
     own.stack = (struct cursor){0};
     own.time_ns = session->last_ns = max_u64(session->last_ns, event->time_ns);
-    return session->failure = session->sink->take(session->sink->context, &own);
+    session->failure =
+        session->verdict.is_native_aot ? aot_types_describe(&session->types, session->sink, &own) : 0;
+    return session->failure = session->failure ?: note_forcing(session, &own) ?: session->sink->take(session->sink->context, &own) ?: note_forcing_end(session, &own);
 }
 
 /* A relay that has given no verdict may be stuck in the target's file system, and is not waited for. */
@@ -50,6 +81,7 @@ void session_start(struct session *session, pid_t pid, const struct source_optio
 {
     *session = (struct session){.stage = SESSION_STARTING,
                                 .pid = pid,
+                                .awaits_walk = options->wants & WANT_HEAP_WALK,
                                 .epoll = epoll,
                                 .sink = &options->sink,
                                 .from_reader = {take_event, session},
@@ -126,5 +158,6 @@ void session_free(struct session *session)
     end_relay(session, session->stage == SESSION_STARTING);
     if (session->reader)
         reader_free(session->reader);
+    aot_types_free(&session->types);
     *session = (struct session){0};
 }

@@ -4,6 +4,7 @@
 #include "clr/enums.h"
 #include "nettrace/reader.h"
 #include "source/eventpipe/relay.h"
+#include "symbols/live/aot_types.h"
 
 /* A zeroed one is none. It must not move once it has started. */
 struct session {
@@ -27,6 +28,9 @@ struct session {
     uint64_t stop_ns;  /* on the monotonic clock: when it was told to stop, or 0 */
     uint64_t passed;
     uint64_t lost;
+    bool awaits_walk;       /* in the GC that the start of the session forces */
+    uint32_t forced_number; /* of that GC, until it has ended */
+    struct aot_types types;
     int failure; /* of the sink */
     struct relay_verdict verdict;
 };

@@ -93,13 +93,15 @@ static void tell(const struct unlinked *unlinked, const struct error *error)
 
 static void tell_what_is_missing(const struct unlinked *unlinked)
 {
-    const char *why = unlinked->why_error.text;
+    const char *why = has_events(unlinked) && unlinked->session.verdict.is_native_aot
+                          ? "it is a NativeAOT program"
+                          : unlinked->why_error.text;
     struct error error;
 
     if (has_events(unlinked))
         error_format(&error,
-                     "process %d is traced through its diagnostics socket, without causes of pauses, stacks "
-                     "or settings, and its heap is not split%s%.800s",
+                     "process %d is traced through its diagnostics socket, without causes of pauses, stacks, "
+                     "settings or the split of its heap%s%.800s",
                      unlinked->proc.pid, *why ? ": " : "", why);
     else
         error_format(&error, "the GC of process %d cannot be asked, so its heap is not split%s%.900s",

@@ -56,9 +56,11 @@ static void add_function(struct elf_symbols *symbols, const GElf_Sym *symbol, co
     struct elf_function function = {symbol->st_value, (uint32_t)symbol->st_size,
                                     (uint32_t)symbols->names.size, 0};
 
-    if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF || !function.size ||
-        !length || symbols->names.size > MAX_NAMES_BYTES)
+    if (symbol->st_shndx == SHN_UNDEF || !length || symbols->names.size > MAX_NAMES_BYTES ||
+        !(symbols->data_prefix ? text_after(name, symbols->data_prefix) != NULL
+                               : GELF_ST_TYPE(symbol->st_info) == STT_FUNC && function.size))
         return;
+    function.size = function.size ?: 1;
     function.rank = (uint32_t)strspn(name, "_") * 2 + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
     buffer_add(&symbols->names, name, version ? (size_t)(version - name) : length);
     buffer_u8(&symbols->names, 0);
@@ -155,7 +157,8 @@ void elf_symbols_free(struct elf_symbols *symbols)
 uint64_t elf_symbols_address(const struct elf_symbols *symbols, uint64_t offset)
 {
     for (size_t i = 0; i < symbols->segment_count; i++)
-        if (offset - symbols->segments[i].offset < symbols->segments[i].size)
+        if (offset < symbols->segments[i].offset + symbols->segments[i].size &&
+            offset >= (symbols->segments[i].offset & -(uint64_t)getpagesize()))
             return offset - symbols->segments[i].offset + symbols->segments[i].address;
     return offset;
 }

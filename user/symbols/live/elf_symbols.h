@@ -9,6 +9,7 @@
 
 /* A zeroed one is empty. */
 struct elf_symbols {
+    const char *data_prefix; /* if set, the variables whose names start so are read, and no functions */
     char build_id[2 * MAX_BUILD_ID_BYTES + 1]; /* in hexadecimal; empty if it has none */
     size_t segment_count;
     struct {
