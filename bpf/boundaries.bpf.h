@@ -101,14 +101,22 @@ static __always_inline void set_open(struct pause *pause, __u32 open)
     __sync_fetch_and_add(&open_pauses, open - __sync_lock_test_and_set(&pause->open, open));
 }
 
+/* Only the target's own threads show the kernel's number for it. */
+static __always_inline struct pause *pause_of_own_process(__u32 slot_index)
+{
+    struct pause *pause = bpf_map_lookup_elem(&pauses, &slot_index);
+
+    if (pause && !pause->process_id) {
+        pause->process_id = bpf_get_current_pid_tgid() >> 32;
+        bpf_map_update_elem(&pausers, &pause->process_id, &slot_index, BPF_ANY);
+    }
+    return pause;
+}
+
 static __always_inline void begin_pause(struct pause *pause, const struct batch_boundary *boundary)
 {
     __u64 ids = bpf_get_current_pid_tgid();
 
-    if (!pause->process_id) {
-        pause->process_id = ids >> 32;
-        bpf_map_update_elem(&pausers, &pause->process_id, &pause->slot_index, BPF_ANY);
-    }
     __builtin_memset(&pause->record, 0, sizeof(pause->record));
     pause->record.serial = __sync_fetch_and_add(&last_serial, 1) + 1;
     pause->record.began_ns = boundary->time_ns;
@@ -127,8 +135,7 @@ static __always_inline void begin_pause(struct pause *pause, const struct batch_
  * the last to announce, or of the one that turns out to have stopped the others. */
 static __noinline void pause_take_boundary(__u32 slot_index, __u32 pid, const struct batch_boundary *boundary)
 {
-    __u32 key = slot_index;
-    struct pause *pause = bpf_map_lookup_elem(&pauses, &key);
+    struct pause *pause = pause_of_own_process(slot_index);
     bool owned;
 
     if (!pause)

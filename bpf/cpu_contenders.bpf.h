@@ -10,7 +10,8 @@
 struct turn {
     __u64 ended_ns;
     struct task_struct *task; /* it may have exited since, which its process id then shows */
-    __u32 process_id;         /* 0 for the idle task */
+    /* 0 for the idle task. It is this wide because Linux 5.15 refuses an argument with unset padding. */
+    __u64 process_id;
 };
 
 struct cpu_log {

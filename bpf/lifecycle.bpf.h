@@ -55,7 +55,7 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *name)
 }
 
 /* Newer kernels give the task. Older ones give its id in the initial pid namespace, by which a loader in
- * another knows only the targets that have paused. */
+ * another knows only the targets of a trace that gathers evidence. */
 SEC("raw_tp/mark_victim")
 int BPF_PROG(on_oom_kill, __u64 victim)
 {

@@ -70,50 +70,41 @@ struct delivery {
 
 /* A reservation's size must be a constant, so a batch takes the least class that holds it. The kernel's work
  * on a program grows with its length, so all else is outside the classes. */
-static __always_inline struct ring_header *copy_to_ring(void *ring, const struct delivery *delivery,
-                                                        __u32 *size, long *failure)
+static __always_inline struct ring_header *reserve_for(void *ring, __u64 batch_size, __u32 *size)
 {
-    __u64 batch_size = delivery->batch_size;
-    struct ring_header *header;
-
-    barrier_var(batch_size); /* the verifier must see the bound on the very register that is used */
-#define SIZE_CLASS(bytes)                                                            \
-    if (batch_size <= (bytes)) {                                                     \
-        *size = sizeof(*header) + (bytes);                                           \
-        header = bpf_ringbuf_reserve(ring, sizeof(*header) + (bytes), 0);            \
-        if (header)                                                                  \
-            *failure = bpf_probe_read_user(header + 1, batch_size, delivery->batch); \
-        return header;                                                               \
-    }
-    SIZE_CLASS(256)
-    SIZE_CLASS(768)
-    SIZE_CLASS(1536)
-    SIZE_CLASS(2048)
-    SIZE_CLASS(3072)
-    SIZE_CLASS(5 * 1024)
-    SIZE_CLASS(8 * 1024)
-    SIZE_CLASS(12 * 1024)
-    SIZE_CLASS(18 * 1024)
-    SIZE_CLASS(26 * 1024)
-    SIZE_CLASS(36 * 1024)
-    SIZE_CLASS(52 * 1024)
-    SIZE_CLASS(BATCH_MAX_BYTES)
+#define SIZE_CLASS(bytes)      \
+    if (batch_size <= (bytes)) \
+    return bpf_ringbuf_reserve(ring, *size = sizeof(struct ring_header) + (bytes), 0)
+    SIZE_CLASS(256);
+    SIZE_CLASS(768);
+    SIZE_CLASS(1536);
+    SIZE_CLASS(2048);
+    SIZE_CLASS(3072);
+    SIZE_CLASS(5 * 1024);
+    SIZE_CLASS(8 * 1024);
+    SIZE_CLASS(12 * 1024);
+    SIZE_CLASS(18 * 1024);
+    SIZE_CLASS(26 * 1024);
+    SIZE_CLASS(36 * 1024);
+    SIZE_CLASS(52 * 1024);
+    SIZE_CLASS(BATCH_MAX_BYTES);
     return NULL;
 }
 
 static __always_inline bool deliver(const enum ring_id ring, const struct delivery *delivery)
 {
+    __u64 batch_size = delivery->batch_size;
     struct ring_header *header;
     __u64 watermark_ns;
-    long failure = 0;
     __u32 size = 0;
 
     if (!ring_admit(ring, &delivery->origin, &watermark_ns))
         return false;
-    header = copy_to_ring(ring_map(ring), delivery, &size, &failure);
+    barrier_var(batch_size); /* the verifier must see the bound on the very register that is used */
+    header = reserve_for(ring_map(ring), batch_size, &size);
     if (!ring_begin(ring, &delivery->origin, header, RING_BATCH, size, watermark_ns))
         return false;
-    if (failure) {
+    if (bpf_probe_read_user(header + 1, batch_size, delivery->batch)) {
         ring_discard(ring, &delivery->origin, header);
         return false;
     }
@@ -159,6 +150,10 @@ int BPF_USDT(on_batch, const void *address)
         return 0;
     if (head.mark.kind == BATCH_MARK)
         take_mark(slot, &head.mark);
+    /* Such a mark follows each sample of memory. An older kernel names the victim of an OOM kill by that
+     * number. */
+    if (head.mark.kind == BATCH_MARK && (head.mark.flags & MARK_ASKED) && has_evidence(EVIDENCE_BOUNDARIES))
+        pause_of_own_process(*index);
     if (head.boundary.kind == BATCH_BOUNDARY && has_evidence(EVIDENCE_BOUNDARIES))
         pause_take_boundary(*index, pid, &head.boundary);
     if (head.batch.kind == BATCH_NATIVE && samples_native)

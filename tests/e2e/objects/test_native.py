@@ -89,13 +89,18 @@ def test_each_function_of_a_library_that_is_loaded_later(allocator):
     call(target, "_ZN4Shop4Cart3AddEm", 80 * MB)
     call(target, "free_on_another_thread", 200 * MB)
     lines = trace.interrupt()
-    expected = pytest.approx(80 * MB, rel=0.1)
+
+    def assert_has_80_mb(function, **fields):
+        """A loader that falls behind, as under emulation, gets fewer samples, whose sum then has a larger error."""
+        sites = [s for s in of_type(lines, "alloc", **fields) if f"libleaks.so!{function}" in s["stack"]]
+        error = sum(site["samples"] for site in sites) ** -0.5
+        assert sum(site["bytes"] for site in sites) == pytest.approx(80 * MB, rel=max(0.1, 5 * error)), function
 
     for name in FUNCTIONS:
-        assert bytes_with(lines, f"libleaks.so!leak_by_{name}", type_name=name) == expected, name
+        assert_has_80_mb(f"leak_by_{name}", type_name=name)
     for name in ("strdup", "large_malloc", "parts"):
-        assert bytes_with(lines, f"libleaks.so!leak_by_{name}") == expected, name
-    assert bytes_with(lines, "libleaks.so!Shop::Cart::Add(unsigned long)", type_name="new") == expected
+        assert_has_80_mb(f"leak_by_{name}")
+    assert_has_80_mb("Shop::Cart::Add(unsigned long)", type_name="new")
     assert bytes_with(lines, "free_on_another_thread") < MB
     assert bytes_with(lines, "Workloads.Natives.Call") == pytest.approx(12 * 80 * MB, rel=0.03)
 
