@@ -72,21 +72,21 @@ static __always_inline bool ring_admit(const enum ring_id ring, const struct eve
     return true;
 }
 
-/* Comes after it, with what it gave. */
-static __always_inline struct ring_header *ring_begin(const enum ring_id ring,
-                                                      const struct event_origin *origin,
-                                                      struct ring_header *header, enum ring_kind kind,
-                                                      __u32 size, __u64 watermark_ns)
+/* One of these two comes after it. */
+static __always_inline void ring_withdraw(const enum ring_id ring, const struct event_origin *origin)
 {
-    if (header)
-        *header = (struct ring_header){kind,
-                                       origin->pid,
-                                       origin->slot_index,
-                                       size,
-                                       {{watermark_ns, *(volatile __u64 *)&origin->slot->batches[!ring]}}};
-    else
-        __sync_fetch_and_add(&origin->slot->batches[ring], -1);
-    return header;
+    __sync_fetch_and_add(&origin->slot->batches[ring], -1);
+}
+
+static __always_inline void ring_begin(const enum ring_id ring, const struct event_origin *origin,
+                                       struct ring_header *header, enum ring_kind kind, __u32 size,
+                                       __u64 watermark_ns)
+{
+    *header = (struct ring_header){kind,
+                                   origin->pid,
+                                   origin->slot_index,
+                                   size,
+                                   {{watermark_ns, *(volatile __u64 *)&origin->slot->batches[!ring]}}};
 }
 
 /* Returns a header with `capacity` bytes after it, or NULL if the ring or the target's budget has no room. */
@@ -95,18 +95,24 @@ static __always_inline struct ring_header *ring_reserve(const enum ring_id ring,
                                                         enum ring_kind kind, const __u32 capacity)
 {
     const __u64 size = sizeof(struct ring_header) + capacity;
+    struct ring_header *header;
     __u64 watermark_ns;
 
     if (!ring_admit(ring, origin, &watermark_ns))
         return NULL;
-    return ring_begin(ring, origin, bpf_ringbuf_reserve(ring_map(ring), size, 0), kind, size, watermark_ns);
+    header = bpf_ringbuf_reserve(ring_map(ring), size, 0);
+    if (header)
+        ring_begin(ring, origin, header, kind, size, watermark_ns);
+    else
+        ring_withdraw(ring, origin);
+    return header;
 }
 
 static __always_inline void ring_discard(const enum ring_id ring, const struct event_origin *origin,
                                          struct ring_header *header)
 {
     bpf_ringbuf_discard(header, BPF_RB_NO_WAKEUP);
-    __sync_fetch_and_add(&origin->slot->batches[ring], -1);
+    ring_withdraw(ring, origin);
 }
 
 static __always_inline void ring_submit(const enum ring_id ring, const struct event_origin *origin,

@@ -69,45 +69,50 @@ struct delivery {
 };
 
 /* A reservation's size must be a constant, so a batch takes the least class that holds it. The kernel's work
- * on a program grows with its length, so all else is outside the classes. */
-static __always_inline struct ring_header *reserve_for(void *ring, __u64 batch_size, __u32 *size)
-{
-#define SIZE_CLASS(bytes)      \
-    if (batch_size <= (bytes)) \
-    return bpf_ringbuf_reserve(ring, *size = sizeof(struct ring_header) + (bytes), 0)
-    SIZE_CLASS(256);
-    SIZE_CLASS(768);
-    SIZE_CLASS(1536);
-    SIZE_CLASS(2048);
-    SIZE_CLASS(3072);
-    SIZE_CLASS(5 * 1024);
-    SIZE_CLASS(8 * 1024);
-    SIZE_CLASS(12 * 1024);
-    SIZE_CLASS(18 * 1024);
-    SIZE_CLASS(26 * 1024);
-    SIZE_CLASS(36 * 1024);
-    SIZE_CLASS(52 * 1024);
-    SIZE_CLASS(BATCH_MAX_BYTES);
-    return NULL;
-}
-
+ * on a program grows with its length, so only what needs that constant is within the classes. Older kernels
+ * refuse a second test of a reservation that is known to have succeeded. */
 static __always_inline bool deliver(const enum ring_id ring, const struct delivery *delivery)
 {
     __u64 batch_size = delivery->batch_size;
     struct ring_header *header;
     __u64 watermark_ns;
-    __u32 size = 0;
+    long failure;
+    __u32 size;
 
     if (!ring_admit(ring, &delivery->origin, &watermark_ns))
         return false;
     barrier_var(batch_size); /* the verifier must see the bound on the very register that is used */
-    header = reserve_for(ring_map(ring), batch_size, &size);
-    if (!ring_begin(ring, &delivery->origin, header, RING_BATCH, size, watermark_ns))
-        return false;
-    if (bpf_probe_read_user(header + 1, batch_size, delivery->batch)) {
+#define SIZE_CLASS(bytes)                                                                  \
+    if (batch_size <= (bytes)) {                                                           \
+        header = bpf_ringbuf_reserve(ring_map(ring), size = sizeof(*header) + (bytes), 0); \
+        if (!header)                                                                       \
+            goto no_room;                                                                  \
+        failure = bpf_probe_read_user(header + 1, batch_size, delivery->batch);            \
+        barrier_var(failure);                                                              \
+        goto reserved;                                                                     \
+    }
+    SIZE_CLASS(256)
+    SIZE_CLASS(768)
+    SIZE_CLASS(1536)
+    SIZE_CLASS(2048)
+    SIZE_CLASS(3072)
+    SIZE_CLASS(5 * 1024)
+    SIZE_CLASS(8 * 1024)
+    SIZE_CLASS(12 * 1024)
+    SIZE_CLASS(18 * 1024)
+    SIZE_CLASS(26 * 1024)
+    SIZE_CLASS(36 * 1024)
+    SIZE_CLASS(52 * 1024)
+    SIZE_CLASS(BATCH_MAX_BYTES)
+no_room:
+    ring_withdraw(ring, &delivery->origin);
+    return false;
+reserved:
+    if (failure) {
         ring_discard(ring, &delivery->origin, header);
         return false;
     }
+    ring_begin(ring, &delivery->origin, header, RING_BATCH, size, watermark_ns);
     /* The target could have changed the size since it was checked, to expose stale ring memory. */
     ((struct batch *)(header + 1))->size = delivery->batch_size;
     ring_submit(ring, &delivery->origin, header);

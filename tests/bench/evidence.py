@@ -72,8 +72,8 @@ def switch_costs(target: Child) -> tuple[float, float, float]:
         trace = start_trace(target)
         rounds.append((bare, empty - bare, pinned_switch_ns() - bare))
         assert only(trace.interrupt(), "process")["missing_evidence"] == []
-    bare, empty, traced = map(statistics.median, zip(*rounds))
-    return bare, empty, traced
+    medians = [float(statistics.median(values)) for values in zip(*rounds)]
+    return medians[0], medians[1], medians[2]
 
 
 def measure_switches() -> Iterator[Figure]:

@@ -259,6 +259,7 @@ static bool step_by_guess(struct unwinder *unwinder, struct walk *walk, const st
         rule->guess = guess_frame(code, walk->resume - 1);
     rule->was_guessed = true;
     resume = word_at(walk->stack, walk->sp + rule->guess.return_address);
+    unwinder->met_unknown_code |= rule->guess.return_address && !code_map_find(code, resume - 1);
     if (!rule->guess.return_address || !may_be_caller(unwinder, code, walk->resume, resume))
         return false;
     if (rule->guess.frame_pointer)

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/scope.h"
 #include "base/util.h"
@@ -23,20 +24,22 @@ static ssize_t take_bytes(void *context, const char *bytes, size_t size)
 int output_queue_open(struct output_queue *output_queue, const char *path, struct error *error)
 {
     int result = output_file_open(&output_queue->file, path ?: "-", OUTPUT_RESULT, error);
+    struct stat file;
 
     if (result)
         return result;
+    output_queue->chunk_bytes =
+        !fstat(output_queue->file->fd, &file) && S_ISREG(file.st_mode) ? CLOGGED_BYTES : PIPE_BUF;
     output_queue->stream = fopencookie(output_queue, "w", (cookie_io_functions_t){.write = take_bytes});
     return output_queue->stream ? 0 : fail(error, ENOMEM, "out of memory");
 }
 
-/* A pipe that is writable takes this much without blocking, and without mixing in a launched command's
- * output. */
-static size_t next_chunk(const uint8_t *bytes, size_t size)
+static size_t next_chunk(const struct output_queue *output_queue, const uint8_t *bytes)
 {
-    const uint8_t *line_end = memrchr(bytes, '\n', min_u64(size, PIPE_BUF));
+    size_t size = min_u64(output_queue_waiting(output_queue), output_queue->chunk_bytes);
+    const uint8_t *line_end = memrchr(bytes, '\n', size);
 
-    return line_end ? (size_t)(line_end + 1 - bytes) : min_u64(size, PIPE_BUF);
+    return line_end ? (size_t)(line_end + 1 - bytes) : size;
 }
 
 int output_queue_fd(const struct output_queue *output_queue)
@@ -79,8 +82,7 @@ int output_queue_drain(struct output_queue *output_queue)
     while (output_queue_waiting(output_queue) &&
            poll(&(struct pollfd){.fd = output_queue_fd(output_queue), .events = POLLOUT}, 1, 0) > 0) {
         const uint8_t *next = backlog->bytes + output_queue->written;
-        ssize_t written =
-            write(output_queue_fd(output_queue), next, next_chunk(next, output_queue_waiting(output_queue)));
+        ssize_t written = write(output_queue_fd(output_queue), next, next_chunk(output_queue, next));
 
         if (written < 0 && errno != EAGAIN)
             return output_queue_fail(output_queue, -errno);
