@@ -13,6 +13,7 @@ from machine import Machine
 
 PROCESSES = 1000
 WINDOW_S = 75  # a little more than the recorder's, so that it is full when the measuring begins
+JOINING_S = 300
 MEASURED_S = 60
 SCRAPE_INTERVAL_S = 15
 SHORT_LIVED = 2000
@@ -40,7 +41,10 @@ def measure_steady() -> Iterator[Figure]:
         machine = Machine(Path(folder))
         start_fleet(machine)
         agent = Agent(machine)
-        agent.until("agent_processes", PROCESSES, state="traced")
+        deadline = time.monotonic() + JOINING_S
+        while agent.scrape().sum("agent_processes", state="traced") < PROCESSES:
+            assert time.monotonic() < deadline
+            time.sleep(5)
         scrape_for(agent, WINDOW_S)
         before, cpu_before, started = agent.scrape(), cpu_seconds(agent.child.real_pid), time.monotonic()
         scrape_for(agent, MEASURED_S)

@@ -28,6 +28,7 @@ struct chunk {
     size_t count;
     size_t size;
     size_t capacity;
+    bool has_only_gcs; /* so nothing in it outlasts it */
     uint8_t bytes[];
 };
 
@@ -57,7 +58,7 @@ static int append(void *context, const struct event *event)
         chunk = malloc(sizeof(*chunk) + capacity);
         if (!chunk)
             return -ENOMEM;
-        *chunk = (struct chunk){.first_ns = event->time_ns, .capacity = capacity};
+        *chunk = (struct chunk){.first_ns = event->time_ns, .capacity = capacity, .has_only_gcs = true};
         DL_APPEND(chunks->list, chunk);
         chunks->bytes += sizeof(*chunk) + capacity;
     }
@@ -68,6 +69,8 @@ static int append(void *context, const struct event *event)
         memcpy(end, payload->at, kept.payload_size);
     chunk->size += size;
     chunk->count++;
+    chunk->has_only_gcs &= type->key == EVENT_PauseEvidence ||
+                           (event_provider(type) == PROVIDER_RUNTIME && (type->keywords & KEYWORD_GC));
     chunk->last_ns = event->time_ns;
     return 0;
 }
@@ -122,7 +125,6 @@ static int keep_if_lasting(void *context, const struct event *event)
 {
     struct history *history = context;
 
-    history->dropped_until_ns = event->time_ns;
     switch (event->type->key) {
     case EVENT_RuntimeState:
         keep_last(&history->runtime_state, event);
@@ -149,9 +151,12 @@ static int keep_if_lasting(void *context, const struct event *event)
 
 static int drop_oldest(struct history *history)
 {
-    int result = replay_chunk(history->recent.list, 0, &(struct event_sink){keep_if_lasting, history});
+    struct chunk *oldest = history->recent.list;
+    int result =
+        oldest->has_only_gcs ? 0 : replay_chunk(oldest, 0, &(struct event_sink){keep_if_lasting, history});
 
-    drop(&history->recent, history->recent.list);
+    history->dropped_until_ns = oldest->last_ns;
+    drop(&history->recent, oldest);
     return result;
 }
 

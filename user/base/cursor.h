@@ -108,9 +108,11 @@ static inline struct cursor cursor_string(struct cursor *cursor)
 static inline struct utf16 cursor_utf16(struct cursor *cursor)
 {
     struct utf16 text = {.bytes = cursor->at};
+    size_t most = cursor->left / 2;
 
-    while (cursor_u16(cursor))
+    while (text.units < most && (text.bytes[2 * text.units] || text.bytes[2 * text.units + 1]))
         text.units++;
+    cursor_take(cursor, 2 * text.units + 2);
     return text;
 }
 

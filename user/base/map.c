@@ -66,6 +66,7 @@ static void *add(struct map *map, const void *key, size_t key_size, size_t value
         return NULL;
     memcpy(entry->value + key_offset, key, key_size);
     HASH_ADD_KEYPTR(hh, map->entries, entry->value + key_offset, key_size, entry);
+    map->count += entry->hh.tbl != NULL;
     if (entry->hh.tbl)
         return entry->value;
     free(entry);
@@ -108,12 +109,8 @@ void map_remove(struct map *map, void *value)
 
     HASH_DELETE(hh, map->entries, entry);
     map->recent = NULL;
+    map->count--;
     free(entry);
-}
-
-size_t map_count(const struct map *map)
-{
-    return HASH_COUNT(map->entries);
 }
 
 void *map_first(const struct map *map)
@@ -131,7 +128,7 @@ void map_clear(struct map *map, void (*release)(void *value))
     struct map_entry *entry = map->entries;
 
     HASH_CLEAR(hh, map->entries);
-    map->recent = NULL;
+    *map = (struct map){0};
     while (entry) {
         struct map_entry *next = entry->hh.next;
 

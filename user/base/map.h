@@ -9,6 +9,7 @@
 struct map {
     struct map_entry *entries;
     struct map_entry *recent; /* the last that was got */
+    size_t count;
 };
 
 void *map_find(const struct map *map, uint64_t id);
@@ -22,7 +23,11 @@ void *map_get_key(struct map *map, const void *key, size_t key_size, size_t valu
 const void *map_key_of(const void *value, size_t *key_size);
 
 void map_remove(struct map *map, void *value);
-size_t map_count(const struct map *map);
+
+static inline size_t map_count(const struct map *map)
+{
+    return map->count;
+}
 
 void *map_first(const struct map *map);
 void *map_next(const void *value);

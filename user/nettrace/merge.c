@@ -116,7 +116,9 @@ static int release_oldest(struct merge *merge)
     } else {
         run->item = held + 1;
         run->time = held[1].time_ns;
-        if (merge->runs.count > 1)
+        /* Mostly a thread's run goes on. */
+        if ((merge->runs.count > 1 && run->time >= run[1].time) ||
+            (merge->runs.count > 2 && run->time >= run[2].time))
             time_heap_settle(&merge->runs);
     }
     return result;

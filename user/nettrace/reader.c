@@ -15,6 +15,7 @@
 
 #define FLUSH_THREADS 0x1
 #define FLUSH_METADATA 0x2
+#define KNOWN_TYPES 32
 #define MAX_BLOCK_EVENTS (4 * 1024 * 1024)
 
 struct reader {
@@ -51,6 +52,10 @@ struct row_context {
     struct file_thread *thread;
     struct file_thread *capture_thread;
     const struct cursor *stack;
+    struct known_type {
+        uint32_t id;
+        const struct event_type *type;
+    } types[KNOWN_TYPES]; /* by the low bits of their ids */
 };
 
 static int resolve(struct reader *reader, const struct row *row, struct row_context *known)
@@ -58,7 +63,11 @@ static int resolve(struct reader *reader, const struct row *row, struct row_cont
     bool first = !known->type;
 
     if (first || row->metadata_id != known->row.metadata_id || row->labels_id != known->row.labels_id) {
-        known->type = metadata_find(&reader->metadata, row->metadata_id);
+        struct known_type *seen = &known->types[row->metadata_id % KNOWN_TYPES];
+
+        if (!seen->type || seen->id != row->metadata_id)
+            *seen = (struct known_type){row->metadata_id, metadata_find(&reader->metadata, row->metadata_id)};
+        known->type = seen->type;
         if (!known->type)
             return -EBADMSG;
         if (row->labels_id)

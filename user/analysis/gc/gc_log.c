@@ -7,6 +7,13 @@
 #include "base/util.h"
 
 #define BUFFER_BYTES ((size_t)64 * 1024)
+#define WORDS (sizeof(struct collection) / sizeof(uint64_t))
+
+struct packed {
+    uint64_t count;
+    uint64_t present[(WORDS + 63) / 64];
+    uint64_t words[WORDS];
+};
 
 /* Not tmpfile(), which ignores TMPDIR. */
 static FILE *open_temporary(void)
@@ -38,6 +45,39 @@ static char *words_for(const struct gc_log *log, const struct collection *collec
                : NULL;
 }
 
+/* Over half of a collection's words are zero, so only the others are kept, after a bit for each. */
+static bool write_collection(FILE *file, const struct collection *collection)
+{
+    uint64_t words[WORDS];
+    struct packed packed = {0};
+    size_t count = 0;
+
+    memcpy(words, collection, sizeof(words));
+    for (size_t i = 0; i < WORDS; i++) {
+        packed.present[i / 64] |= (uint64_t)(words[i] != 0) << i % 64;
+        packed.words[count] = words[i];
+        count += words[i] != 0;
+    }
+    packed.count = count;
+    return fwrite_unlocked(&packed, offsetof(struct packed, words) + count * sizeof(*words), 1, file);
+}
+
+static bool read_collection(FILE *file, struct collection *collection)
+{
+    uint64_t words[WORDS] = {0};
+    struct packed packed;
+    size_t count = 0;
+
+    if (!fread_unlocked(&packed, offsetof(struct packed, words), 1, file) || packed.count > WORDS ||
+        fread_unlocked(packed.words, sizeof(*words), packed.count, file) != packed.count)
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(packed.present); i++)
+        for (uint64_t bits = packed.present[i]; bits && count < packed.count; bits &= bits - 1)
+            words[64 * i + (size_t)__builtin_ctzll(bits)] = packed.words[count++];
+    memcpy(collection, words, sizeof(words));
+    return true;
+}
+
 int gc_log_add(struct gc_log *log, const struct collection *collection)
 {
     SCOPED_MEMORY char *words = NULL;
@@ -49,7 +89,7 @@ int gc_log_add(struct gc_log *log, const struct collection *collection)
     if (!log->file)
         return -errno;
     words = words_for(log, collection);
-    return fwrite(collection, sizeof(*collection), 1, log->file) &&
+    return write_collection(log->file, collection) &&
                    fwrite(words ?: "", strlen(words ?: "") + 1, 1, log->file)
                ? 0
                : -errno;
@@ -67,7 +107,7 @@ int gc_log_each(const struct gc_log *log, int (*visit)(void *context, const stru
         return 0;
     if (fseek(log->file, 0, SEEK_SET))
         return -errno;
-    while (!result && fread(&collection, sizeof(collection), 1, log->file)) {
+    while (!result && read_collection(log->file, &collection)) {
         if (getdelim(&words, &capacity, '\0', log->file) < 0)
             return -EIO;
         collection.explanation.evidence = NULL;

@@ -16,6 +16,10 @@
 #define MAX_LOADS 256
 /* Of each turn. Meanwhile the rings are not read, and the processes that have been joined fill them. */
 #define JOINING_NS (50 * NS_PER_MS)
+/* A process's first session takes it some CPU time, so hundreds at once would starve the machine. One that
+ * has taken long is taken to be stuck, and keeps no other waiting. */
+#define MAX_STARTING 8
+#define STARTING_NS (2 * NS_PER_S)
 #define SWEEP_INTERVAL_NS NS_PER_S
 /* A runtime refuses sessions just before its process exits, which is no fault to speak of. */
 #define EXIT_WAIT_NS (500 * NS_PER_MS)
@@ -254,18 +258,36 @@ static void start_loading(struct tracees *tracees, struct tracee *tracee)
     watch(tracees, tracee, EPOLL_CTL_ADD, tracee->job.fd);
 }
 
-/* One that has the library needs no load. Returns false if the turn has no more time for that. */
+static unsigned count_starting(const struct tracees *tracees, uint64_t now_ns)
+{
+    const struct tracee *tracee;
+    unsigned count = 0;
+
+    DL_FOREACH (tracees->list, tracee)
+        count += tracee->stage == TRACEE_LINKED && !tracee->link.confirmed &&
+                 now_ns < tracee->link.opened_ns + STARTING_NS;
+    return count;
+}
+
+/* One that has the library needs no load. Returns false if it has to wait for a later turn. */
 static bool look_for_library(struct tracees *tracees, struct tracee *tracee)
 {
+    uint64_t now_ns = monotonic_ns();
     struct error error;
     int result;
 
-    tracees->joining_since_ns = tracees->joining_since_ns ?: monotonic_ns();
-    tracees->has_backlog = monotonic_ns() > tracees->joining_since_ns + JOINING_NS;
-    if (tracees->has_backlog)
+    if (!tracees->joining_since_ns) {
+        tracees->joining_since_ns = now_ns;
+        tracees->starting = count_starting(tracees, now_ns);
+    }
+    tracees->is_out_of_time = now_ns > tracees->joining_since_ns + JOINING_NS;
+    if (tracees->is_out_of_time || (tracees->count > FEW_TRACEES && tracees->starting >= MAX_STARTING)) {
+        tracees->has_backlog = true;
         return false;
+    }
     result = connect_tracee(tracees, tracee, &error);
     tracee->lacks_library = result > 0;
+    tracees->starting += !result;
     if (result < 0)
         give_up(tracees, tracee, result, &error);
     return true;
@@ -333,7 +355,7 @@ void tracees_begin_turn(struct tracees *tracees)
     struct tracee *next;
 
     tracees->joining_since_ns = 0;
-    tracees->has_backlog = false;
+    tracees->has_backlog = tracees->is_out_of_time = false;
     if (!has_backlog)
         return;
     DL_FOREACH_SAFE (tracees->list, tracee, next)

@@ -47,7 +47,9 @@ struct tracees {
     GROWING(struct child_job, unreaped); /* loads that are over, but for their children */
     uint64_t swept_ns;
     uint64_t joining_since_ns; /* in this turn */
-    bool has_backlog;          /* some are left for the next turn */
+    unsigned starting;         /* sessions, as of this turn */
+    bool is_out_of_time;
+    bool has_backlog; /* some are left for the next turn */
 };
 
 static inline struct sampler *tracee_sampler(struct tracee *tracee)

@@ -219,7 +219,7 @@ static int take_turn(struct usdt_source *usdt)
     if (!usdt->searched && !usdt->finishing && usdt->options.follow == FOLLOW_SELECTED)
         proc_each_runtime(add_found, usdt);
     usdt->searched = true;
-    has_more = drain_rings(usdt) || usdt->tracees.has_backlog;
+    has_more = drain_rings(usdt) || usdt->tracees.is_out_of_time;
     samplers->started = 0;
     samplers->is_hurried = false;
     now_ns = monotonic_ns();
