@@ -10,14 +10,15 @@ import tempfile
 from pathlib import Path
 
 from cgroups import Cgroup
-from harness import RUNTIMES, Child, Line, of_type
+from harness import RUNTIMES, USUAL, Child, Line, of_type
 from incidents import HEALTHY, INCIDENTS, Incident, finding_names
 
 GOAL_PERCENT = 95
 
 
 def runtime_of(run: int) -> int:
-    return RUNTIMES[-1 - run % len(RUNTIMES)]
+    """The usual one first, then the older ones, then the newer."""
+    return RUNTIMES[(RUNTIMES.index(USUAL) - run) % len(RUNTIMES)]
 
 
 def complain(name: str, run: int, lines: list[Line]) -> None:

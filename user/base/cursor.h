@@ -110,6 +110,12 @@ static inline struct utf16 cursor_utf16(struct cursor *cursor)
     struct utf16 text = {.bytes = cursor->at};
     size_t most = cursor->left / 2;
 
+    /* Four units at a step, since every allocation sample has a type's name. */
+    for (uint64_t four; text.units + 4 <= most; text.units += 4) {
+        memcpy(&four, text.bytes + 2 * text.units, sizeof(four));
+        if ((four - 0x0001000100010001) & ~four & 0x8000800080008000)
+            break;
+    }
     while (text.units < most && (text.bytes[2 * text.units] || text.bytes[2 * text.units + 1]))
         text.units++;
     cursor_take(cursor, 2 * text.units + 2);
