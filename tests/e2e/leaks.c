@@ -167,6 +167,9 @@ uint64_t time_malloc_and_free(size_t size, uint64_t pairs)
            (pairs ?: 1);
 }
 
+/* musl lacks it, and would refuse to bind this library at once. */
+#pragma weak mallinfo2
+
 uint64_t malloc_used_bytes(void)
 {
     struct mallinfo2 info = mallinfo2();

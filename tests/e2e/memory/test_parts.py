@@ -72,6 +72,7 @@ def files(public):
         for kind in KINDS
     ],
 )
+@pytest.mark.glibc
 def test_each_part_rises_by_what_is_put_into_it(machine, image, files, runtime, kind):
     # The GC takes ever longer to find room for a handle.
     handles = 30 if (runtime, kind) in IN_CI else 300

@@ -38,7 +38,9 @@ def namesakes(runtime=USUAL, mode="workstation"):
 def their_snapshot(target, file, keywords):
     """Returns when the file has its walk, and leaves the session running."""
     Child(dotnet_trace("collect", "-p", target.pid, "--providers", f"{RUNTIME}:{keywords}:5", "-o", file))
-    eventually(lambda: file.exists() and gctrace("heap", file).returncode == 0, 0.1)
+    eventually(lambda: file.exists() and file.stat().st_size > 100_000)
+    # The end of the walk can wait in that tool's buffer until more events come.
+    eventually(lambda: gctrace("heap", file).returncode == 0 or not target.do("collect 0 1"), 0.1)
 
 
 @pytest.mark.parametrize("runtime, mode", [(8, "server"), (9, "workstation"), (USUAL, "server")])

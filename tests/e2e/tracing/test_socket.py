@@ -203,4 +203,4 @@ def test_refusals():
     for pid, words in ((closed.pid, "DOTNET_EnableDiagnostics=0"), (Child(["cat"]).pid, "not a .NET process")):
         result = gctrace("run", "--no-bpf", "-p", pid)
         assert result.returncode == 1 and words in result.stderr
-    assert gctrace("heap", "--no-bpf", "-p", closed.pid).returncode == 2
+    assert gctrace("collect", "--no-bpf", "-p", closed.pid).returncode == 2
