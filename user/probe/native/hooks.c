@@ -80,9 +80,10 @@ ALWAYS_INLINE void note_free(struct live_blocks *blocks, const void *block)
 }
 
 /* The linker's names for the two ends of this library's code. */
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern const char __ehdr_start[] __attribute__((visibility("hidden"))),
-    _etext[] __attribute__((visibility("hidden")));
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char _etext[] __attribute__((visibility("hidden")));
+// NOLINTEND(bugprone-reserved-identifier)
 
 /* In musl these functions call or jump to each other through its own imports, so one call can pass two hooks.
  */
