@@ -11,7 +11,6 @@
 #include "unit.h"
 
 #define START_NS (1700000000 * NS_PER_S)
-#define MIB (1024ULL * 1024)
 #define PATIENCE_MS 60000
 #define FILLER_BYTES 1000
 #define OLD_CAPTURE "gctrace-20200101T000000.000Z-pause-1-old.nettrace"

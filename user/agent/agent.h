@@ -3,11 +3,11 @@
 
 #include "agent/recorder.h"
 #include "agent/server.h"
+#include "base/util.h"
 #include "format/prometheus/metrics.h"
 #include "run/live.h"
 
 #define DEFAULT_FOLDER "/var/lib/gctrace"
-#define MIB (1024ULL * 1024)
 
 struct agent {
     /* From the command line, like the recorder's limits and folder. */

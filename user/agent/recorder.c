@@ -34,6 +34,7 @@ struct recorded_process {
     bool had_snapshot;
 };
 
+/* The first call for a process, at its start, makes the recording and can fail. */
 static struct recorded_process *recording_of(struct recorder *recorder, const struct process_result *process)
 {
     return map_get(&recorder->recordings, process->pid, sizeof(struct recorded_process));
@@ -209,8 +210,7 @@ static int keep_within_budget(struct recorder *recorder, struct recorded_process
 
 static int take_start(void *context, const struct process_result *process)
 {
-    struct recorded_process *recording =
-        map_get(&((struct recorder *)context)->recordings, process->pid, sizeof(*recording));
+    struct recorded_process *recording = recording_of(context, process);
 
     if (recording)
         recording->process = process;

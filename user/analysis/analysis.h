@@ -44,8 +44,8 @@ struct analysis {
     bool logs_gcs;
     bool logs_words; /* of their causes */
     uint64_t least_logged_pause_ns;
-    bool keeps_little; /* of the course of memory, and no percentiles, as for many processes over a long time
-                        */
+    /* Keeps few points of memory's course and no histogram of pauses, so a summary cannot be written. */
+    bool keeps_little;
     struct result_sink results; /* without one, a result is freed after the observers have seen it */
 
     struct observer *observers;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/stream.h"
+#include "base/util.h"
 
 #define USUAL_LINE_BYTES 4096
 #define MAX_DIGITS 20
@@ -60,11 +61,10 @@ void json_add_count(struct json_writer *writer, const char *key, uint64_t value)
 
     if (!at)
         return;
-    for (uint64_t rest = value; rest >= 10; rest /= 10)
-        at++;
-    end_member(writer, at + 1);
+    at += decimal_digits(value);
+    end_member(writer, at);
     do
-        *at-- = (char)('0' + value % 10);
+        *--at = (char)('0' + value % 10);
     while (value /= 10);
 }
 

@@ -6,6 +6,9 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+#define KIB 1024
+#define MIB (1024ULL * KIB)
+
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
@@ -35,6 +38,15 @@ static inline uint64_t divide_rounding(uint64_t value, uint64_t divisor)
 static inline uint64_t round_u64(double number)
 {
     return number >= 0x1p64 ? UINT64_MAX : number > 0 ? (uint64_t)(number + 0.5) : 0;
+}
+
+static inline unsigned decimal_digits(uint64_t value)
+{
+    unsigned count = 1;
+
+    for (; value >= 10; value /= 10)
+        count++;
+    return count;
 }
 
 static inline uint64_t percent_of(uint64_t part, uint64_t whole)

@@ -269,8 +269,8 @@ static bool step_by_guess(struct unwinder *unwinder, struct walk *walk, const st
     return true;
 }
 
-/* Failing that, the first word that can be the return address is taken
- * for it. If the frame has used the frame pointer for something else, it saved the caller's below that. */
+/* Failing that, the first word that can be the return address is taken for it. If the frame has used the
+ * frame pointer for something else, it saved the caller's below that. */
 static void step_by_search(struct unwinder *unwinder, struct walk *walk, const struct code_map *code)
 {
     uint64_t first = walk->sp;

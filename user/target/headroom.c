@@ -6,8 +6,6 @@
 #include "base/util.h"
 #include "target/memory_cgroup.h"
 
-#define KIB 1024
-
 struct headroom headroom_of(const struct proc *proc)
 {
     uint64_t available_bytes =

@@ -7,7 +7,6 @@
 #include "base/util.h"
 #include "target/cgroup_levels.h"
 
-#define KIB 1024
 /* Version 1 writes "no limit" as the largest multiple of a page that a signed number holds. */
 #define LEAST_UNLIMITED (1ULL << 62)
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from accounts import MB
-from accounts import OTHER_ALLOCATORS
+from accounts import MB, OTHER_ALLOCATORS
 from harness import (
     GCTRACE,
     LEAKS,

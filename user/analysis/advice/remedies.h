@@ -2,13 +2,12 @@
 #pragma once
 
 #include "analysis/advice/findings.h"
+#include "base/util.h"
 
 #define JEMALLOC_LIBRARY "libjemalloc.so.2"
 #define JEMALLOC_OPTIONS "background_thread:true,dirty_decay_ms:1000"
 
 #define EACH_HEAPS_LIMIT "GCHeapHardLimitSOH, GCHeapHardLimitLOH and GCHeapHardLimitPOH"
-
-#define MIB (1024ULL * 1024)
 
 /* The commands that dig further. */
 #define SEE_HEAP "sudo gctrace heap -p PID"

@@ -34,11 +34,8 @@ static char *add_cell(char *line, const struct column *column, const char *text)
 static char *add_number(char *line, const struct column *column, uint64_t value)
 {
     int decimals = column->scale->decimals;
-    size_t length = 1;
+    size_t length = max_u64(decimal_digits(value), (uint64_t)decimals + 1) + (decimals != 0);
 
-    for (uint64_t rest = value; rest >= 10; rest /= 10)
-        length++;
-    length = max_u64(length, (uint64_t)decimals + 1) + (decimals != 0);
     length = 1 + max_u64(length, min_u64((uint64_t)column->field->report.width, CELL_BYTES));
     memset(line, ' ', CELL_BYTES + 1);
     column_format(decimals, value, line + length);

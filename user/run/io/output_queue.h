@@ -12,8 +12,8 @@ struct output_queue {
     struct output_file *file;
     int failure;      /* of a write, after which all is dropped */
     bool has_written; /* anything at all */
-    size_t
-        chunk_bytes; /* that it takes without blocking, and without mixing in a launched command's output */
+    /* What the file takes without blocking, and without mixing in a launched command's output. */
+    size_t chunk_bytes;
     struct buffer backlog;
     size_t written; /* of the backlog */
 };

@@ -1,4 +1,5 @@
 #include "source/eventpipe/relay.h"
+#include "base/util.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -9,7 +10,6 @@
 #include "target/inspect.h"
 #include "target/ipc.h"
 
-#define MIB ((size_t)1024 * 1024)
 #define ANSWER_WAIT_NS (5 * NS_PER_S)
 #define RETRY_MS 5
 /* For a runtime to end a session that nobody reads any more. */

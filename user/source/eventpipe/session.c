@@ -41,6 +41,17 @@ static int note_forcing_end(struct session *session, const struct event *event)
                        EVENT_ForcingEnded, session->lost ? JOB_INCOMPLETE : JOB_COMPLETE);
 }
 
+/* With the events that the library would have added around it. */
+static int pass_on(struct session *session, const struct event *event)
+{
+    int result =
+        session->verdict.is_native_aot ? aot_types_describe(&session->types, session->sink, event) : 0;
+
+    result = result ?: note_forcing(session, event);
+    result = result ?: session->sink->take(session->sink->context, event);
+    return result ?: note_forcing_end(session, event);
+}
+
 /* The stream has the id that the process has in its own namespace, and stacks that nothing would name. */
 static int take_event(void *context, const struct event *event)
 {
@@ -60,9 +71,7 @@ static int take_event(void *context, const struct event *event)
     own.pid = (uint32_t)session->pid;
     own.stack = (struct cursor){0};
     own.time_ns = session->last_ns = max_u64(session->last_ns, event->time_ns);
-    session->failure =
-        session->verdict.is_native_aot ? aot_types_describe(&session->types, session->sink, &own) : 0;
-    return session->failure = session->failure ?: note_forcing(session, &own) ?: session->sink->take(session->sink->context, &own) ?: note_forcing_end(session, &own);
+    return session->failure = pass_on(session, &own);
 }
 
 /* A relay that has given no verdict may be stuck in the target's file system, and is not waited for. */

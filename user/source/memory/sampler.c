@@ -1,11 +1,11 @@
 #include "source/memory/sampler.h"
+#include "base/util.h"
 
 #include <fcntl.h>
 
 #include "base/scope.h"
 #include "base/text.h"
 
-#define MIB ((uint64_t)1024 * 1024)
 /* Between two looks at any processes of the trace, but for those that are growing. */
 #define LOOK_SPACING_NS (5 * NS_PER_MS)
 #define ROUTINE_STARTS_PER_TURN 2

@@ -11,7 +11,7 @@
 
 struct tracee {
     struct tracee *prev, *next;
-    /* Until these times it is left alone, which only a trace of very many processes does. News ends that. */
+    /* Until these times it is left alone, in a trace of very many processes. News ends the first. */
     uint64_t advance_ns;
     uint64_t check_ns;
     pid_t pid;

@@ -8,7 +8,6 @@
 #include "target/memory/malloc_heaps.h"
 #include "target/memory/stacks.h"
 
-#define KIB 1024
 #define MAX_SCAN_NS (60 * NS_PER_S)
 /* A mapping without any access is a reservation. A small one may be a guard over pages that were used. */
 #define LEAST_RESERVATION_BYTES ((uint64_t)1024 * 1024)
