@@ -174,7 +174,8 @@ def test_a_process_can_opt_out(machine):
     agent.until("agent_processes", 1, state="untraceable")
     metrics = agent.until("agent_processes", 2, state="opted_out")
 
-    assert not metrics.find("process_info") and f"process {deaf.inner_pid} has diagnostics disabled" in agent.log
+    assert not metrics.find("process_info")
+    assert eventually(lambda: f"process {deaf.inner_pid} has diagnostics disabled" in agent.log)
     for target in (earlier, later):
         assert "libgctrace" not in open(f"/proc/{target.real_pid}/maps").read()
         assert target.wait() == 0

@@ -183,7 +183,8 @@ def test_symlinks_in_a_targets_temp_folder_lead_nowhere(machine, image, tmp_path
     machine.must(GCTRACE, "rundown", "--perf-map", "-p", planted.inner_pid)
     assert_unharmed(agent, bystander)
 
-    assert f"process {moved.inner_pid}," in agent.log and f"process {false_socket.inner_pid} has no" in agent.log
+    assert eventually(lambda: f"process {moved.inner_pid}," in agent.log)
+    assert eventually(lambda: f"process {false_socket.inner_pid} has no" in agent.log)
     assert (sorted(os.listdir(host)), os.stat(host).st_mtime_ns) == before
     assert (host / "precious").read_text() == "precious" and "Main" in (shared / "tmp/perf-1.map").read_text()
     assert all(re.fullmatch(r"gctrace-[\w.-]+", name) for name in os.listdir(agent.folder))
