@@ -82,6 +82,8 @@ def test_heap_takes_a_native_aot_service_but_not_under_server_gc_which_would_cra
     counts = {line["type_name"]: line["count"] for line in of_type(lines, "heap_type")}
 
     assert only(lines, "heap")["complete"] and counts["String"] > 1000
+    assert counts["[static fields]"] > 100 and not [name for name in counts if "[unknown" in name]
+    assert sum(count for name, count in counts.items() if "built at run time" in name) < 0.02 * sum(counts.values())
     assert [count for name, count in counts.items() if name.endswith("_Builder_WebApplication")] == [1]
     for words in (["heap"], ["run", "--providers", "runtime:0x1980001:5"]):
         refused = gctrace(*words, "-p", server.pid)

@@ -1,6 +1,7 @@
 #include "symbols/live/aot_types.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/scope.h"
@@ -8,8 +9,16 @@
 #include "clr/samples.h"
 
 #define TABLE_PREFIX "_ZTV"
+/* Of an object that holds a class's static references. Classes with the same layout share one such type. */
+#define STATICS_PREFIX "__GCStaticEEType_"
+#define STATICS_NAME "[static fields]"
 #define CORE_LIBRARY "S_P_CoreLib_"
 #define MAX_DESCRIBED 1000000
+
+static bool names_a_type(const char *symbol)
+{
+    return text_after(symbol, TABLE_PREFIX) || text_after(symbol, STATICS_PREFIX);
+}
 
 static void read_symbols(struct aot_types *types, pid_t pid)
 {
@@ -24,7 +33,7 @@ static void read_symbols(struct aot_types *types, pid_t pid)
 
         if (!range->other_file || range->file_id.inode != program.st_ino)
             continue;
-        types->symbols.data_prefix = TABLE_PREFIX;
+        types->symbols.is_wanted = names_a_type;
         elf_symbols_read(&types->symbols, &map, range->other_file);
         types->base = range->start - elf_symbols_address(&types->symbols, range->offset);
     }
@@ -38,11 +47,19 @@ static char *name_from(const char *symbol)
     const char *rest = text_after(symbol, TABLE_PREFIX);
     char *name;
 
+    if (!rest)
+        return text_from_bytes(STATICS_NAME, strlen(STATICS_NAME));
     rest += strspn(rest, "0123456789");
     name = text_from_bytes(rest, strlen(rest));
     for (char *at = name; at && (at = strstr(at, CORE_LIBRARY));)
         memmove(at, at + strlen(CORE_LIBRARY), strlen(at + strlen(CORE_LIBRARY)) + 1);
     return name;
+}
+
+/* The runtime builds some instances of generic types itself, in memory from malloc. */
+static bool is_built_at_run_time(const struct aot_types *types, uint64_t address)
+{
+    return types->symbols.end_address && address - types->base >= types->symbols.end_address;
 }
 
 static int describe(struct aot_types *types, const struct event_sink *sink, const struct event *cause,
@@ -54,6 +71,7 @@ static int describe(struct aot_types *types, const struct event_sink *sink, cons
     __attribute__((cleanup(buffer_free))) struct buffer payload = {0};
     SCOPED_MEMORY char *name = NULL;
     const char *symbol;
+    char built[48];
 
     if (map_find(&types->described, address) || map_count(&types->described) == MAX_DESCRIBED)
         return 0;
@@ -62,9 +80,10 @@ static int describe(struct aot_types *types, const struct event_sink *sink, cons
     if (!types->tried)
         read_symbols(types, (pid_t)cause->pid);
     symbol = elf_symbols_name(&types->symbols, address - types->base);
-    if (!symbol)
+    if (!symbol && !is_built_at_run_time(types, address))
         return 0;
-    name = name_from(symbol);
+    snprintf(built, sizeof(built), "[type built at run time %" PRIx64 "]", address);
+    name = symbol ? name_from(symbol) : text_from_bytes(built, strlen(built));
     buffer_u32(&payload, 1); /* count */
     buffer_u16(&payload, 0); /* instance */
     buffer_u64(&payload, address);

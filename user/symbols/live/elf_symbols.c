@@ -57,8 +57,8 @@ static void add_function(struct elf_symbols *symbols, const GElf_Sym *symbol, co
                                     (uint32_t)symbols->names.size, 0};
 
     if (symbol->st_shndx == SHN_UNDEF || !length || symbols->names.size > MAX_NAMES_BYTES ||
-        !(symbols->data_prefix ? text_after(name, symbols->data_prefix) != NULL
-                               : GELF_ST_TYPE(symbol->st_info) == STT_FUNC && function.size))
+        !(symbols->is_wanted ? symbols->is_wanted(name)
+                             : GELF_ST_TYPE(symbol->st_info) == STT_FUNC && function.size))
         return;
     function.size = function.size ?: 1;
     function.rank = (uint32_t)strspn(name, "_") * 2 + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
@@ -138,10 +138,14 @@ void elf_symbols_read(struct elf_symbols *symbols, const struct code_map *code, 
     if (!library.elf)
         return;
     read_build_id(library.elf, symbols->build_id);
-    for (int i = 0; symbols->segment_count < MAX_CODE_SEGMENTS && gelf_getphdr(library.elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
+    for (int i = 0; gelf_getphdr(library.elf, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD)
+            continue;
+        symbols->end_address = max_u64(symbols->end_address, segment.p_vaddr + segment.p_memsz);
+        if ((segment.p_flags & PF_X) && symbols->segment_count < MAX_CODE_SEGMENTS)
             symbols->segments[symbols->segment_count++] =
                 (typeof(*symbols->segments)){segment.p_offset, segment.p_filesz, segment.p_vaddr};
+    }
     if (!read_table(symbols, library.elf, SHT_SYMTAB) &&
         !find_debug_file(symbols, code, file, dwelf_elf_gnu_debuglink(library.elf, &(GElf_Word){0})))
         read_table(symbols, library.elf, SHT_DYNSYM);

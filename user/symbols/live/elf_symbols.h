@@ -9,8 +9,9 @@
 
 /* A zeroed one is empty. */
 struct elf_symbols {
-    const char *data_prefix; /* if set, the variables whose names start so are read, and no functions */
+    bool (*is_wanted)(const char *name); /* if set, it chooses the symbols, which need not be functions */
     char build_id[2 * MAX_BUILD_ID_BYTES + 1]; /* in hexadecimal; empty if it has none */
+    uint64_t end_address;                      /* of all that is loaded */
     size_t segment_count;
     struct {
         uint64_t offset;
