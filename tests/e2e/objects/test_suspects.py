@@ -89,7 +89,7 @@ def test_each_known_leak_is_the_first_suspect_and_no_leak_is_none(runtime, tmp_p
     later, earlier = tmp_path / "growing-collection", tmp_path / "pollers"
     text = succeed("heap", later, "--diff", earlier)
     assert re.search(
-        rf"\nSuspects\n  1. {STORE}_orders grew by [\d.]+ MB to [\d.]+ MB: a collection that only grows\n", text
+        rf"\nSuspects\n  1. {STORE}_orders grew by 4\.\d+ MB to [\d.]+ MB: a collection that only grows\n", text
     )
     assert re.search(r"Path .* \(?Shop.Store\)? → _orders → _tables → _buckets → \S+ → _value \(Shop.Order\)\n", text)
     assert re.search(r"\n +\+[\d.]+ MB +0 B +0 +.*Shop.Store\n", text)

@@ -6,12 +6,15 @@
 #include "base/util.h"
 #include "heap/owners.h"
 
+/* Enough to tell apart the places that hold objects of one type. */
+#define TAIL_STEPS 3
+
 enum {
     OLDER,
     NEWER,
 };
 
-/* Of the steps that have one key; or for one type, of those that the other snapshot lacks. */
+/* Of the steps that have one key; or for one tail or type, of those that the other snapshot lacks. */
 struct both {
     struct step_growth sums[2];
 };
@@ -72,16 +75,36 @@ static uint64_t *add_steps(struct map *by_key, const struct snapshot *snapshot, 
     return keys;
 }
 
-static bool add_unmatched(struct map *by_type, const struct map *by_key, const struct snapshot *snapshot,
-                          const uint64_t *keys, int side)
+static uint64_t tail_of(const struct path_step *step)
+{
+    uint64_t key = mix(0, step->name);
+
+    for (int steps = 1; steps < TAIL_STEPS && step->before; steps++, step = step->before)
+        key = mix(mix(key, step->field), step->before->name);
+    return key;
+}
+
+/* NULL unless the new paths that end like this one account for all that was on such paths before. */
+static const struct both *moved_whole(const struct map *by_tail, const struct path_step *step)
+{
+    const struct both *both = map_find(by_tail, tail_of(step));
+
+    return both && both->sums[OLDER].existed && both->sums[NEWER].count >= both->sums[OLDER].count ? both
+                                                                                                   : NULL;
+}
+
+/* Sums them by tail; or given those sums, by type the steps that they leave open. */
+static bool add_unmatched(struct map *sums, const struct map *by_key, const struct map *by_tail,
+                          const struct snapshot *snapshot, const uint64_t *keys, int side)
 {
     for (size_t i = 0; i < snapshot->holders.paths.steps.count; i++) {
         const struct path_step *step = snapshot->holders.paths.steps.items[i];
         struct both *both;
 
-        if (((const struct both *)map_find(by_key, keys[step->number]))->sums[!side].existed)
+        if (((const struct both *)map_find(by_key, keys[step->number]))->sums[!side].existed ||
+            (by_tail && moved_whole(by_tail, step)))
             continue;
-        both = map_get(by_type, mix(0, step->name), sizeof(*both));
+        both = map_get(sums, by_tail ? mix(0, step->name) : tail_of(step), sizeof(*both));
         if (!both)
             return false;
         add(&both->sums[side], amounts_of(step));
@@ -108,27 +131,32 @@ static struct step_growth gain(struct step_growth own, const struct both *both)
                                 false};
 }
 
-/* Objects on a path that is new may only have moved there, from one that is gone. */
+/* Objects on a path that is new may only have moved there, from one that is gone. That is likeliest to be one
+ * that ends in the same way. */
 static bool compare(struct step_growth *growth, const struct snapshot *newer, const struct snapshot *older)
 {
     struct map by_key = {0};
+    struct map by_tail = {0};
     struct map by_type = {0};
     SCOPED_MEMORY uint64_t *old_keys = add_steps(&by_key, older, newer, OLDER);
     SCOPED_MEMORY uint64_t *keys = add_steps(&by_key, newer, older, NEWER);
-    bool compared = old_keys && keys && add_unmatched(&by_type, &by_key, older, old_keys, OLDER) &&
-                    add_unmatched(&by_type, &by_key, newer, keys, NEWER);
+    bool compared = old_keys && keys && add_unmatched(&by_tail, &by_key, NULL, older, old_keys, OLDER) &&
+                    add_unmatched(&by_tail, &by_key, NULL, newer, keys, NEWER) &&
+                    add_unmatched(&by_type, &by_key, &by_tail, older, old_keys, OLDER) &&
+                    add_unmatched(&by_type, &by_key, &by_tail, newer, keys, NEWER);
 
     for (size_t i = 0; compared && i < newer->holders.paths.steps.count; i++) {
         const struct path_step *step = newer->holders.paths.steps.items[i];
         const struct both *same = map_find(&by_key, keys[step->number]);
         struct step_growth *own = &growth[step->number];
 
-        *own = gain(*own, same->sums[OLDER].existed ? same : map_find(&by_type, mix(0, step->name)));
+        *own = gain(*own, same->sums[OLDER].existed ? same : moved_whole(&by_tail, step) ?: map_find(&by_type, mix(0, step->name)));
         if (!same->sums[OLDER].existed && own->bytes < 0)
             *own = (struct step_growth){0};
         own->existed = same->sums[OLDER].existed;
     }
     map_clear(&by_key, NULL);
+    map_clear(&by_tail, NULL);
     map_clear(&by_type, NULL);
     return compared;
 }
