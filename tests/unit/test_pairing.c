@@ -59,7 +59,7 @@ static struct outcome play(const struct step *steps, size_t count, uint64_t lost
 
         if (lost >> i & 1)
             continue;
-        pairing_feed(&pairing, steps[i].key, steps[i].tid, steps[i].time_ns, payload, &news);
+        pairing_feed(&pairing, steps[i].key, steps[i].tid, steps[i].time_ns, &payload, &news);
         if (news.has_finished)
             outcome.gcs[outcome.count++] = news.finished;
         if (news.has_pause)

@@ -100,8 +100,7 @@ static int take_pause(void *context, const struct paired_pause *pause, const str
 
 static int take_ongoing(struct tracked_process *tracked, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_PauseEvidence record = clr_read_PauseEvidence(&payload);
+    struct clr_PauseEvidence record = FIELDS_OF(PauseEvidence, event);
     struct open_pause *open = &tracked->process->open_pause;
     struct ongoing_pause pause = {
         record.BeganUnixNs, record.SuspendNs + record.CollectNs + record.RestartNs, record.Phase, {0}};
@@ -207,32 +206,56 @@ static int end_process(struct tracked_process *tracked)
     return result;
 }
 
-static int take_event(void *context, const struct event *event)
+static int take_sample(struct tracked_process *tracked, const struct event *event)
 {
-    struct tracked_process *tracked = track(context, event->pid);
-    struct payload payload = event->payload;
-    struct collections *runtime;
-    uint16_t instance;
-    int result = 0;
+    struct allocation_sample sample = allocation_sample_read(event->type->key, &event->payload);
 
-    if (!tracked)
-        return -ENOMEM;
-    process_events_take(&tracked->events, tracked->process, event);
+    coverage_note_sample(&tracked->process->coverage, event->type->key, &sample);
+    return tracked->analysis->profiles_allocations
+               ? allocations_take_sample(&tracked->allocations, event, &sample)
+               : 0;
+}
+
+static int take_own_event(struct tracked_process *tracked, const struct event *event)
+{
+    struct process_result *process = tracked->process;
+    int result = event->type->key == EVENT_ClockStep ? wall_clock_take(&process->wall_clock, event) : 0;
+
     if (event->type->key == EVENT_Lost)
-        tracked->analysis->events_lost += clr_read_Lost(&payload).Count;
-    if (event->type->key == EVENT_ClockStep)
-        result = wall_clock_take(&tracked->process->wall_clock, event);
-    if (!result && event_provider(event->type) == PROVIDER_GCTRACE)
-        result = memory_log_take(&tracked->process->memory, event,
-                                 tracked->analysis->keeps_little ? FEW_MEMORY_POINTS : MEMORY_POINTS);
+        tracked->analysis->events_lost += FIELDS_OF(Lost, event).Count;
+    result = result
+                 ?: memory_log_take(&process->memory, event,
+                                    tracked->analysis->keeps_little ? FEW_MEMORY_POINTS : MEMORY_POINTS);
     /* Where the runtime's events come late, a sample stands among them at the time of the last. */
     if (event->type->key == EVENT_Memory)
-        tracked->process->last_ns =
-            max_u64(tracked->process->last_ns, tracked->process->memory.sample.taken_ns);
+        process->last_ns = max_u64(process->last_ns, process->memory.sample.taken_ns);
+    return result;
+}
+
+static int take_other_event(struct tracked_process *tracked, const struct event *event)
+{
+    int result = event_provider(event->type) == PROVIDER_GCTRACE ? take_own_event(tracked, event) : 0;
+
+    coverage_note(&tracked->process->coverage, event);
     if (!result && tracked->analysis->counts_objects)
         result = object_counts_take(&tracked->process->object_counts, event);
     if (!result && tracked->analysis->profiles_allocations)
         result = allocations_take(&tracked->allocations, event);
+    return result;
+}
+
+static int take_event(void *context, const struct event *event)
+{
+    struct tracked_process *tracked = track(context, event->pid);
+    struct collections *runtime;
+    uint16_t instance;
+    int result;
+
+    if (!tracked)
+        return -ENOMEM;
+    process_events_take(&tracked->events, tracked->process, event);
+    result = is_allocation_sample(event->type->key) ? take_sample(tracked, event)
+                                                    : take_other_event(tracked, event);
     if (!result && !tracked->started)
         result = NOTIFY(tracked, started);
     tracked->started = true;

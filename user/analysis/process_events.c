@@ -97,23 +97,20 @@ static void note_wait(struct map *waiting, struct statistic *wait_ns, const stru
 void process_events_take(struct process_events *state, struct process_result *process,
                          const struct event *event)
 {
-    struct payload payload = event->payload;
-
     if (!process->first_ns)
         process->first_ns = event->time_ns;
     process->last_ns = max_u64(process->last_ns, event->time_ns);
     process->events += event_provider(event->type) != PROVIDER_GCTRACE;
     process->runtime_events += event_provider(event->type) == PROVIDER_RUNTIME;
     process->has_rundown |= event_provider(event->type) == PROVIDER_RUNDOWN;
-    coverage_note(&process->coverage, event);
     switch (event->type->key) {
     case EVENT_Process:
-        note_description(&process->description, clr_read_Process(&payload));
+        note_description(&process->description, FIELDS_OF(Process, event));
         process->described = process->description.runtime_version != NULL;
         break;
     case EVENT_RuntimeInformationStart:
     case EVENT_RuntimeInformationDCStart:
-        note_runtime(&process->description, clr_read_RuntimeInformation(&payload));
+        note_runtime(&process->description, FIELDS_OF(RuntimeInformation, event));
         break;
     case EVENT_KEY(PROVIDER_FOREIGN, 0): /* the id of ExistingProcess */
     case EVENT_KEY(PROVIDER_FOREIGN, 1): /* of ProcessCreate, and of EventPipe's ProcessInfo */
@@ -124,14 +121,14 @@ void process_events_take(struct process_events *state, struct process_result *pr
         break;
     case EVENT_GCStart:
         note_gc_start(&process->description, state->trigger_tid, event->tid);
-        process->first_gc_number = process->first_gc_number ?: clr_read_GCStart(&payload).Count;
+        process->first_gc_number = process->first_gc_number ?: FIELDS_OF(GCStart, event).Count;
         break;
     case EVENT_GCSettingsRundown:
-        process->rundown_settings = clr_read_GCSettingsRundown(&payload);
+        process->rundown_settings = FIELDS_OF(GCSettingsRundown, event);
         gc_settings_add_rundown(&process->settings, &process->rundown_settings);
         break;
     case EVENT_Settings:
-        process->settings = gc_settings_of(payload);
+        process->settings = gc_settings_of(event->payload);
         break;
     case EVENT_BGCAllocWaitBegin:
     case EVENT_BGCAllocWaitEnd:
@@ -139,30 +136,30 @@ void process_events_take(struct process_events *state, struct process_result *pr
         break;
     case EVENT_Rundown:
         process->rundowns++;
-        process->rundown_outcome = clr_read_Outcome(&payload).Outcome;
+        process->rundown_outcome = FIELDS_OF(Outcome, event).Outcome;
         break;
     case EVENT_Forcing:
-        state->forced_number = process->forced_number = clr_read_Forcing(&payload).Number;
+        state->forced_number = process->forced_number = FIELDS_OF(Forcing, event).Number;
         process->forcing_outcome = JOB_INCOMPLETE; /* until its end says otherwise */
         break;
     case EVENT_ForcedGC:
-        state->forced_number = clr_read_Forcing(&payload).Number;
+        state->forced_number = FIELDS_OF(Forcing, event).Number;
         break;
     case EVENT_ForcingEnded:
-        process->forcing_outcome = clr_read_Outcome(&payload).Outcome;
+        process->forcing_outcome = FIELDS_OF(Outcome, event).Outcome;
         break;
     case EVENT_Lost:
-        process->lost += clr_read_Lost(&payload).Count;
+        process->lost += FIELDS_OF(Lost, event).Count;
         break;
     case EVENT_Gaps: {
-        struct clr_Gaps gaps = clr_read_Gaps(&payload);
+        struct clr_Gaps gaps = FIELDS_OF(Gaps, event);
 
         process->gaps += gaps.Count;
         process->gaps_ns += gaps.DurationNs;
         break;
     }
     case EVENT_End: {
-        struct clr_End end = clr_read_End(&payload);
+        struct clr_End end = FIELDS_OF(End, event);
 
         process->filtered = end.Filtered;
         process->tail = end.Tail;

@@ -5,10 +5,7 @@
 
 int wall_clock_take(struct wall_clock *clock, const struct event *event)
 {
-    struct payload payload = event->payload;
-
-    return growing_add(clock->steps,
-                       (struct clock_step){event->time_ns, clr_read_ClockStep(&payload).LeadNs});
+    return growing_add(clock->steps, (struct clock_step){event->time_ns, FIELDS_OF(ClockStep, event).LeadNs});
 }
 
 uint64_t wall_clock_at(const struct wall_clock *clock, uint64_t time_ns)

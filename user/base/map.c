@@ -1,7 +1,10 @@
 #include "base/map.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define SHORT_KEY_BYTES 32
 
 /* Eight bytes at a step: most keys are one number, and the rest are long. */
 static unsigned hash_bytes(const void *key, size_t size)
@@ -19,6 +22,17 @@ static unsigned hash_bytes(const void *key, size_t size)
     return (unsigned)(hash * 0xbf58476d1ce4e5b9 >> 32);
 }
 
+/* Not memcmp for a short key, which has mostly just been stored: a load that is wider than the stores stalls.
+ */
+static inline bool are_equal(const unsigned char *a, const unsigned char *b, size_t size)
+{
+    for (size_t words = size <= SHORT_KEY_BYTES ? size / 8 : 0; words; words--, size -= 8, a += 8, b += 8)
+        if (memcmp(a, b, 8) != 0)
+            return false;
+    return !size || !memcmp(a, b, size);
+}
+
+#define HASH_KEYCMP(a, b, size) !are_equal(a, b, size)
 #define HASH_FUNCTION(key, size, hash) ((hash) = hash_bytes(key, size))
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
@@ -78,7 +92,7 @@ static inline void *get(struct map *map, const void *key, size_t key_size, size_
 {
     void *value;
 
-    if (map->recent && map->recent->hh.keylen == key_size && !memcmp(map->recent->hh.key, key, key_size))
+    if (map->recent && map->recent->hh.keylen == key_size && are_equal(map->recent->hh.key, key, key_size))
         return map->recent->value;
     value = find(map, key, key_size);
     if (!value)

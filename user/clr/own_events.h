@@ -52,8 +52,7 @@ int emit_end(struct event_origin origin, uint64_t filtered, enum tail tail, bool
 /* What an EVENT_RuntimeState says. */
 static inline struct provider_state runtime_state_of(const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_RuntimeState state = clr_read_RuntimeState(&payload);
+    struct clr_RuntimeState state = FIELDS_OF(RuntimeState, event);
 
     return (struct provider_state){state.Keywords, state.Level, state.Level != 0};
 }

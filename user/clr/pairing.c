@@ -163,8 +163,9 @@ static void end_pause(struct pairing *pairing, struct paired_pause *pause, uint6
 }
 
 void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t time_ns,
-                  struct payload payload, struct pairing_news *news)
+                  const struct payload *given, struct pairing_news *news)
 {
+    struct payload payload = payload_copy(given);
     struct paired_pause *pause = pairing_pause_of(pairing, tid);
 
     news->started = news->measured = NULL;

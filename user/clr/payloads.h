@@ -20,6 +20,12 @@ struct payload {
     unsigned pointer_size;
 };
 
+/* Member by member, since a wider load of what has just been stored stalls the CPU. */
+static inline struct payload payload_copy(const struct payload *payload)
+{
+    return (struct payload){cursor_over(payload->bytes.at, payload->bytes.left), payload->pointer_size};
+}
+
 #define EVENT(provider, id, name, layout)
 #define LAYOUT(name, fields) \
     struct clr_##name {      \

@@ -51,8 +51,10 @@ static inline uint64_t random_sample_weight(uint64_t size)
     return (uint64_t)((double)size / (1 - missed));
 }
 
-static inline struct allocation_sample allocation_sample_read(uint32_t key, struct payload payload)
+static inline struct allocation_sample allocation_sample_read(uint32_t key, const struct payload *given)
 {
+    struct payload payload = payload_copy(given);
+
     if (key == EVENT_GCAllocationTick) {
         struct clr_GCAllocationTick tick = clr_read_GCAllocationTick(&payload);
         uint64_t bytes = tick.AllocationAmount64 ? tick.AllocationAmount64 : tick.AllocationAmount;

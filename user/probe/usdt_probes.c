@@ -95,7 +95,7 @@ void usdt_probes_fire_gc(struct usdt_probes *state, uint32_t key, uint32_t tid, 
     struct paired_gc gc;
 
     pthread_mutex_lock(&state->lock);
-    pairing_feed(&state->pairing, key, tid, time_ns, payload, &news);
+    pairing_feed(&state->pairing, key, tid, time_ns, &payload, &news);
     if (news.started || news.measured)
         gc = news.started ? *news.started : *news.measured;
     pthread_mutex_unlock(&state->lock);
@@ -125,7 +125,7 @@ static void append(struct narrow *out, struct utf16 text)
 
 PROBE_SITE static void fire_alloc(uint32_t key, struct payload payload)
 {
-    struct allocation_sample sample = allocation_sample_read(key, payload);
+    struct allocation_sample sample = allocation_sample_read(key, &payload);
     const char *heap = resident(name_of(&heap_names, sample.heap));
     struct narrow name;
 

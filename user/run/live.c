@@ -61,11 +61,10 @@ static void complain(void *context, pid_t pid, int code, const struct error *err
 static int note_event(void *context, const struct process_result *process, const struct event *event)
 {
     struct run *run = context;
-    struct payload payload = event->payload;
 
     if (event->type->key != run->live->last_event)
         return 0;
-    run->job_failed |= event->type->key != EVENT_Memory && clr_read_Outcome(&payload).Outcome != JOB_COMPLETE;
+    run->job_failed |= event->type->key != EVENT_Memory && FIELDS_OF(Outcome, event).Outcome != JOB_COMPLETE;
     return map_get(&run->done, process->pid, 1) ? 0 : -ENOMEM;
 }
 

@@ -281,36 +281,34 @@ static void take_type_arguments(struct identities *identities, struct clr_TypeAr
 
 int identities_take(struct identities *identities, const struct event *event)
 {
-    struct payload payload = event->payload;
-
     switch (event->type->key) {
     case EVENT_MethodLoadVerbose:
     case EVENT_MethodUnloadVerbose:
     case EVENT_MethodDCStartVerbose:
     case EVENT_MethodDCEndVerbose:
-        take_method(identities, event, clr_read_MethodVerbose(&payload));
+        take_method(identities, event, FIELDS_OF(MethodVerbose, event));
         break;
     case EVENT_MethodDetails:
-        take_details(identities, clr_read_MethodDetails(&payload));
+        take_details(identities, FIELDS_OF(MethodDetails, event));
         break;
     case EVENT_TypeArguments:
-        take_type_arguments(identities, clr_read_TypeArguments(&payload));
+        take_type_arguments(identities, FIELDS_OF(TypeArguments, event));
         break;
     case EVENT_BulkType:
-        for (payload = clr_read_BulkType(&payload).Values; payload.bytes.left;) {
-            struct clr_Type type = clr_read_Type(&payload);
+        for (struct payload values = FIELDS_OF(BulkType, event).Values; values.bytes.left;) {
+            struct clr_Type type = clr_read_Type(&values);
 
-            if (!payload.bytes.failed)
+            if (!values.bytes.failed)
                 take_type(identities, type);
         }
         break;
     case EVENT_ModuleLoad:
     case EVENT_ModuleDCStart:
     case EVENT_ModuleDCEnd:
-        take_module(identities, clr_read_Module(&payload));
+        take_module(identities, FIELDS_OF(Module, event));
         break;
     case EVENT_ModuleUnload:
-        forget(&identities->modules, clr_read_Module(&payload).ModuleID);
+        forget(&identities->modules, FIELDS_OF(Module, event).ModuleID);
         break;
     case EVENT_Lost:
     case EVENT_Gaps:

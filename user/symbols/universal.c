@@ -47,7 +47,7 @@ static bool is_native_file(const char *path)
                                        !text_after(path, "/memfd:") && !text_after(path, "//anon"));
 }
 
-int universal_take(struct universal *universal, const struct event *event)
+static int take_range(struct universal *universal, const struct event *event)
 {
     bool is_symbol = event->type->id == PROCESS_SYMBOL;
     struct universal_ranges *ranges = is_symbol ? &universal->symbols : &universal->mappings;
@@ -56,10 +56,7 @@ int universal_take(struct universal *universal, const struct event *event)
     SCOPED_MEMORY char *text = NULL;
     struct cursor name;
 
-    if ((!is_symbol && event->type->id != PROCESS_MAPPING) ||
-        event_provider(event->type) < PROVIDER_FOREIGN ||
-        strcmp(event->type->provider_name, "Universal.System") != 0 ||
-        universal->names.bytes + ranges->count * sizeof(range) > MAX_IDENTITY_BYTES)
+    if (universal->names.bytes + ranges->count * sizeof(range) > MAX_IDENTITY_BYTES)
         return 0;
     cursor_varint(&bytes); /* id */
     if (is_symbol)
@@ -82,6 +79,16 @@ int universal_take(struct universal *universal, const struct event *event)
     }
     ranges->items[ranges->count++] = range;
     return universal->names.failed ? -ENOMEM : 0;
+}
+
+int universal_take(struct universal *universal, const struct event *event)
+{
+    const struct event_type *type = event->type;
+
+    if (event_provider(type) < PROVIDER_FOREIGN ||
+        (type->id != PROCESS_SYMBOL && type->id != PROCESS_MAPPING))
+        return 0;
+    return strcmp(type->provider_name, "Universal.System") ? 0 : take_range(universal, event);
 }
 
 static int compare_ranges(const void *a, const void *b)

@@ -11,8 +11,7 @@ static void turn_to(struct attribution *attribution, const struct paired_pause *
 
 int attribution_take(struct attribution *attribution, struct pairing *pairing, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_PauseEvidence record = clr_read_PauseEvidence(&payload);
+    struct clr_PauseEvidence record = FIELDS_OF(PauseEvidence, event);
     const struct paired_pause *pause = pairing_pause_of(pairing, event->tid);
     struct evidence_times earlier;
     int result = 0;

@@ -114,7 +114,7 @@ static int take_boundary(struct collections *collections, const struct event *ev
     struct explanation explanation;
     int result = 0;
 
-    pairing_feed(&collections->pairing, event->type->key, event->tid, event->time_ns, event->payload, &news);
+    pairing_feed(&collections->pairing, event->type->key, event->tid, event->time_ns, &event->payload, &news);
     if (news.has_finished && news.finished.kind == GC_BACKGROUND) {
         collections->background.gc = news.finished;
         collections->background.end = moment_at(collections, news.finished.end_ns);
@@ -138,8 +138,7 @@ static int take_boundary(struct collections *collections, const struct event *ev
 
 static void take_global_history(struct collections *collections, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_GCGlobalHeapHistory history = clr_read_GCGlobalHeapHistory(&payload);
+    struct clr_GCGlobalHeapHistory history = FIELDS_OF(GCGlobalHeapHistory, event);
     bool background = history.GlobalMechanisms & MECHANISM_CONCURRENT;
     struct collection *collection = background ? &collections->background : &collections->blocking;
 
@@ -168,7 +167,7 @@ static struct collection *owner_of_heap_history(struct collections *collections,
 
 static void take_heap_history(struct collections *collections, const struct event *event)
 {
-    struct payload payload = event->payload;
+    struct payload payload = payload_copy(&event->payload);
     struct clr_GCPerHeapHistory history = clr_read_GCPerHeapHistory(&payload);
     struct collection *collection = owner_of_heap_history(collections, event->tid);
 
@@ -199,8 +198,7 @@ static void take_heap_history(struct collections *collections, const struct even
  * heap goes to that kind, so that one heap's wait for another is not taken for work on its next kind. */
 static void take_marking(struct collections *collections, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_GCMarkWithType mark = clr_read_GCMarkWithType(&payload);
+    struct clr_GCMarkWithType mark = FIELDS_OF(GCMarkWithType, event);
     const struct pairing *pairing = &collections->pairing;
     /* A background GC that is still in its first pause may yet turn out to be a blocking one. */
     bool blocking = pairing->blocking.stage == GC_RUNNING || !collections->background.marking_ns;
@@ -226,8 +224,7 @@ static void take_marking(struct collections *collections, const struct event *ev
 /* One comes before each GC and one after, so the last to come is the one that stays. */
 static void take_dynamic(struct collections *collections, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_GCDynamicEvent dynamic = clr_read_GCDynamicEvent(&payload);
+    struct clr_GCDynamicEvent dynamic = FIELDS_OF(GCDynamicEvent, event);
     struct clr_CommittedUsage usage = clr_read_CommittedUsage(&dynamic.Data);
 
     if (utf16_is(dynamic.Name, "CommittedUsage"))
@@ -238,11 +235,9 @@ static void take_dynamic(struct collections *collections, const struct event *ev
 
 bool collections_want(const struct event *event, uint16_t *instance)
 {
-    struct payload payload = event->payload;
-
-#define FROM(name, layout)                                     \
-    case EVENT_##name:                                         \
-        *instance = clr_read_##layout(&payload).ClrInstanceID; \
+#define FROM(name, layout)                                  \
+    case EVENT_##name:                                      \
+        *instance = FIELDS_OF(layout, event).ClrInstanceID; \
         return true
     switch (event->type->key) {
         FROM(GCStart, GCStart);

@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "clr/own_events.h"
-#include "clr/samples.h"
 
 #define SEGMENT_PINNED 3
 
@@ -26,27 +25,18 @@ static void note_state(struct coverage *coverage, struct provider_state state, u
 
 void coverage_note(struct coverage *coverage, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct allocation_sample sample;
     struct clr_CountedBytes counted;
 
     switch (event->type->key) {
-    case EVENT_GCAllocationTick:
-    case EVENT_AllocationSampled:
-        sample = allocation_sample_read(event->type->key, payload);
-        *(sample.heap == HEAP_SMALL ? &coverage->samples.small_bytes : &coverage->samples.large_bytes) +=
-            sample.bytes;
-        coverage->samples.at_random |= event->type->key == EVENT_AllocationSampled;
-        break;
     case EVENT_CountedBytes:
-        counted = clr_read_CountedBytes(&payload);
+        counted = FIELDS_OF(CountedBytes, event);
         coverage->counted = (struct counted){counted.Number, counted.Bytes};
         break;
     case EVENT_RuntimeState:
         note_state(coverage, runtime_state_of(event), event->time_ns);
         break;
     case EVENT_Gaps:
-        coverage->sampling.total_ns += coverage->samples.off ? 0 : clr_read_Gaps(&payload).DurationNs;
+        coverage->sampling.total_ns += coverage->samples.off ? 0 : FIELDS_OF(Gaps, event).DurationNs;
         coverage->samples.interruptions++;
         break;
     case EVENT_Lost:
@@ -59,12 +49,22 @@ void coverage_note(struct coverage *coverage, const struct event *event)
     case EVENT_GCCreateSegment:
         /* A profiler's session gets no such event, but a new GC reserves the pinned heap before any other. */
         coverage->saw_start |= !coverage->saw_segment && !coverage->last_pause_ns &&
-                               clr_read_GCCreateSegment(&payload).Type == SEGMENT_PINNED;
+                               FIELDS_OF(GCCreateSegment, event).Type == SEGMENT_PINNED;
         coverage->saw_segment = true;
         break;
     default:
         break;
     }
+}
+
+void coverage_note_sample(struct coverage *coverage, uint32_t key, const struct allocation_sample *sample)
+{
+    struct sample_totals *totals = &coverage->samples;
+
+    if (sample_is_by_type(key))
+        return;
+    *(sample->heap == HEAP_SMALL ? &totals->small_bytes : &totals->large_bytes) += sample->bytes;
+    totals->at_random |= key == EVENT_AllocationSampled;
 }
 
 void coverage_note_pause(struct coverage *coverage, const struct paired_pause *pause)

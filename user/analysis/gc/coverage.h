@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/gc/collections.h"
+#include "clr/samples.h"
 
 /* The time for which some kind of event was not to be had. */
 struct blind_time {
@@ -25,6 +26,7 @@ struct coverage {
 };
 
 void coverage_note(struct coverage *coverage, const struct event *event);
+void coverage_note_sample(struct coverage *coverage, uint32_t key, const struct allocation_sample *sample);
 void coverage_note_pause(struct coverage *coverage, const struct paired_pause *pause);
 
 /* Takes the start of a GC whose number skips some. If no change of state accounts for that, the time since

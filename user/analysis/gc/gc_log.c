@@ -45,36 +45,44 @@ static char *words_for(const struct gc_log *log, const struct collection *collec
                : NULL;
 }
 
-/* Over half of a collection's words are zero, so only the others are kept, after a bit for each. */
+/* Over half of a collection's words are zero, so only the others are kept, after a bit for each. Within
+ * a group of 64 the last comes first. */
 static bool write_collection(FILE *file, const struct collection *collection)
 {
-    uint64_t words[WORDS];
-    struct packed packed = {0};
+    struct packed packed;
     size_t count = 0;
 
-    memcpy(words, collection, sizeof(words));
-    for (size_t i = 0; i < WORDS; i++) {
-        packed.present[i / 64] |= (uint64_t)(words[i] != 0) << i % 64;
-        packed.words[count] = words[i];
-        count += words[i] != 0;
+    for (size_t group = 0; group < ARRAY_SIZE(packed.present); group++) {
+        uint64_t present = 0;
+
+        for (size_t i = min_u64(WORDS, 64 * (group + 1)); i-- > 64 * group;) {
+            uint64_t word;
+
+            memcpy(&word, (const char *)collection + i * sizeof(word), sizeof(word));
+            packed.words[count] = word;
+            count += word != 0;
+            present = 2 * present + (word != 0);
+        }
+        packed.present[group] = present;
     }
     packed.count = count;
-    return fwrite_unlocked(&packed, offsetof(struct packed, words) + count * sizeof(*words), 1, file);
+    return fwrite_unlocked(&packed, offsetof(struct packed, words) + count * sizeof(*packed.words), 1, file);
 }
 
 static bool read_collection(FILE *file, struct collection *collection)
 {
-    uint64_t words[WORDS] = {0};
     struct packed packed;
-    size_t count = 0;
+    size_t count;
 
     if (!fread_unlocked(&packed, offsetof(struct packed, words), 1, file) || packed.count > WORDS ||
-        fread_unlocked(packed.words, sizeof(*words), packed.count, file) != packed.count)
+        fread_unlocked(packed.words, sizeof(*packed.words), packed.count, file) != packed.count)
         return false;
-    for (size_t i = 0; i < ARRAY_SIZE(packed.present); i++)
-        for (uint64_t bits = packed.present[i]; bits && count < packed.count; bits &= bits - 1)
-            words[64 * i + (size_t)__builtin_ctzll(bits)] = packed.words[count++];
-    memcpy(collection, words, sizeof(words));
+    count = packed.count;
+    memset(collection, 0, sizeof(*collection));
+    for (size_t group = ARRAY_SIZE(packed.present); group--;)
+        for (uint64_t bits = packed.present[group]; bits && count; bits &= bits - 1)
+            memcpy((char *)collection + (64 * group + (size_t)__builtin_ctzll(bits)) * sizeof(*packed.words),
+                   &packed.words[--count], sizeof(*packed.words));
     return true;
 }
 
@@ -90,7 +98,7 @@ int gc_log_add(struct gc_log *log, const struct collection *collection)
         return -errno;
     words = words_for(log, collection);
     return write_collection(log->file, collection) &&
-                   fwrite(words ?: "", strlen(words ?: "") + 1, 1, log->file)
+                   fwrite_unlocked(words ?: "", strlen(words ?: "") + 1, 1, log->file)
                ? 0
                : -errno;
 }

@@ -113,22 +113,20 @@ static void take_destroyed_handle(struct object_counts *objects, uint64_t id)
 
 int object_counts_take(struct object_counts *objects, const struct event *event)
 {
-    struct payload payload = event->payload;
-
     switch (event->type->key) {
     case EVENT_GCStart:
         objects->gcs++;
         return 0;
     case EVENT_PinObjectAtGCTime:
-        return take_pinned(objects, clr_read_PinObjectAtGCTime(&payload));
+        return take_pinned(objects, FIELDS_OF(PinObjectAtGCTime, event));
     case EVENT_FinalizeObject:
-        return take_finalized(objects, clr_read_FinalizeObject(&payload).TypeID);
+        return take_finalized(objects, FIELDS_OF(FinalizeObject, event).TypeID);
     case EVENT_BulkType:
-        return take_types(objects, clr_read_BulkType(&payload).Values);
+        return take_types(objects, FIELDS_OF(BulkType, event).Values);
     case EVENT_SetGCHandle:
-        return take_set_handle(objects, clr_read_SetGCHandle(&payload));
+        return take_set_handle(objects, FIELDS_OF(SetGCHandle, event));
     case EVENT_DestroyGCHandle:
-        take_destroyed_handle(objects, clr_read_DestroyGCHandle(&payload).HandleID);
+        take_destroyed_handle(objects, FIELDS_OF(DestroyGCHandle, event).HandleID);
         return 0;
     default:
         return 0;

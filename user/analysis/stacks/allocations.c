@@ -6,7 +6,6 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "clr/samples.h"
 
 struct raw_site_key {
     const struct call_stack *stack;
@@ -92,10 +91,10 @@ static bool follows_objects(const struct allocations *allocations)
     return allocations->result->options.live || allocations->result->options.follows_objects;
 }
 
-static int take_sample(struct allocations *allocations, const struct event *event)
+int allocations_take_sample(struct allocations *allocations, const struct event *event,
+                            const struct allocation_sample *sample)
 {
     uint32_t key = event->type->key;
-    struct allocation_sample sample = allocation_sample_read(key, event->payload);
     struct profile_type *type;
     struct raw_site *site;
 
@@ -105,20 +104,19 @@ static int take_sample(struct allocations *allocations, const struct event *even
     if (sample_is_by_type(key) && !sample_is_by_type(allocations->result->sample_key))
         forget_samples(allocations);
     allocations->result->sample_key = key;
-    type = type_of(allocations, &sample);
-    site = type ? count(allocations, event, type, min_u64(sample.heap, HEAP_PINNED), sample.bytes) : NULL;
+    type = type_of(allocations, sample);
+    site = type ? count(allocations, event, type, min_u64(sample->heap, HEAP_PINNED), sample->bytes) : NULL;
     if (!site)
         return -ENOMEM;
-    return follows_objects(allocations) && sample.address
-               ? lifetimes_track(&allocations->lifetimes, sample.address, sample.heap != HEAP_SMALL,
-                                 sample.bytes, &site->fates)
+    return follows_objects(allocations) && sample->address
+               ? lifetimes_track(&allocations->lifetimes, sample->address, sample->heap != HEAP_SMALL,
+                                 sample->bytes, &site->fates)
                : 0;
 }
 
 static int take_native_sample(struct allocations *allocations, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_NativeAllocation sample = clr_read_NativeAllocation(&payload);
+    struct clr_NativeAllocation sample = FIELDS_OF(NativeAllocation, event);
     struct profile_type *type =
         profile_type_named(&allocations->result->stacks, name_of(&native_function_names, sample.Function));
     struct raw_site *site = type ? count(allocations, event, type, HEAP_NATIVE, sample.Bytes) : NULL;
@@ -129,10 +127,6 @@ static int take_native_sample(struct allocations *allocations, const struct even
 
 int allocations_take(struct allocations *allocations, const struct event *event)
 {
-    struct payload payload = event->payload;
-
-    if (is_allocation_sample(event->type->key))
-        return take_sample(allocations, event);
     if (event->type->key == EVENT_NativeAllocation)
         return take_native_sample(allocations, event);
     if (follows_objects(allocations) && lifetimes_take(&allocations->lifetimes, event))
@@ -140,7 +134,7 @@ int allocations_take(struct allocations *allocations, const struct event *event)
     if (event->type->key != EVENT_GCTriggered)
         return native_lifetimes_take(&allocations->native, event)
                    ?: call_stacks_take(&allocations->stacks, event);
-    if (!event->stack.left || !reason_is_induced(clr_read_GCTriggered(&payload).Reason))
+    if (!event->stack.left || !reason_is_induced(FIELDS_OF(GCTriggered, event).Reason))
         return 0;
     return count(allocations, event, NULL, HEAP_SMALL, 0) ? 0 : -ENOMEM;
 }

@@ -5,6 +5,7 @@
 #include "analysis/stacks/lifetimes.h"
 #include "analysis/stacks/native_lifetimes.h"
 #include "analysis/stacks/profile_filter.h"
+#include "clr/samples.h"
 
 /* See struct lifetimes. */
 struct survival {
@@ -48,7 +49,10 @@ struct allocations {
 void allocations_begin(struct allocations *allocations, struct allocation_profile *result,
                        const struct profile_options *options);
 
-/* Both return 0 or -ENOMEM. `scale` multiplies the weight of each managed sample. */
+/* These return 0 or -ENOMEM. The first is for the runtime's samples, and the second for all other events.
+ * `scale` multiplies the weight of each managed sample. */
+int allocations_take_sample(struct allocations *allocations, const struct event *event,
+                            const struct allocation_sample *sample);
 int allocations_take(struct allocations *allocations, const struct event *event);
 int allocations_finish(struct allocations *allocations, double scale, uint64_t end_ns);
 

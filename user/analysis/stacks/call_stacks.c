@@ -87,13 +87,12 @@ static int take_line(struct call_stacks *stacks, struct clr_SourceLine given)
 
 int call_stacks_take(struct call_stacks *stacks, const struct event *event)
 {
-    struct payload payload = event->payload;
     bool has_room = !identities_are_full(&stacks->identities);
 
     if (event->type->key == EVENT_NativeFrame && has_room)
-        return take_native_frame(stacks, clr_read_NativeFrame(&payload));
+        return take_native_frame(stacks, FIELDS_OF(NativeFrame, event));
     if (event->type->key == EVENT_SourceLine && has_room)
-        return take_line(stacks, clr_read_SourceLine(&payload));
+        return take_line(stacks, FIELDS_OF(SourceLine, event));
     return identities_take(&stacks->identities, event) ?: universal_take(&stacks->universal, event);
 }
 

@@ -98,8 +98,7 @@ static void mark(struct lifetimes *lifetimes, uint64_t from, uint64_t to, uint64
 
 static int take_survivors(struct lifetimes *lifetimes, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct payload values = clr_read_GCBulkMoved(&payload).Values;
+    struct payload values = FIELDS_OF(GCBulkMoved, event).Values;
     /* A background GC tells of its survivors in a pause of their own, at its end; unless it runs as a
      * blocking one. */
     int result = lifetimes->in_gc ? 0 : condemn(lifetimes, lifetimes->in_its_first_pause ? GEN0 : GEN2, GEN2);
@@ -241,30 +240,29 @@ static int take_gap(struct lifetimes *lifetimes, uint64_t begin_ns)
 
 int lifetimes_take(struct lifetimes *lifetimes, const struct event *event)
 {
-    struct payload payload = event->payload;
     struct clr_GCGenerationRange range;
 
     switch (event->type->key) {
     case EVENT_GCStart:
         lifetimes->last_gc_ns = event->time_ns;
-        return take_start(lifetimes, clr_read_GCStart(&payload));
+        return take_start(lifetimes, FIELDS_OF(GCStart, event));
     case EVENT_GCBulkMovedObjectRanges:
     case EVENT_GCBulkSurvivingObjectRanges:
         return take_survivors(lifetimes, event);
     case EVENT_GCGenerationRange:
-        range = clr_read_GCGenerationRange(&payload);
+        range = FIELDS_OF(GCGenerationRange, event);
         lifetimes->gc_has_ranges = true;
         return lifetimes->in_gc && range.RangeUsedLength ? growing_add(lifetimes->ranges, range) : 0;
     case EVENT_GCEnd:
         lifetimes->last_gc_ns = event->time_ns;
-        return take_end(lifetimes, clr_read_GCEnd(&payload).Count);
+        return take_end(lifetimes, FIELDS_OF(GCEnd, event).Count);
     case EVENT_GCSuspendEEBegin:
-        lifetimes->in_background_pause = clr_read_GCSuspend(&payload).Reason == SUSPEND_FOR_GC_PREP;
+        lifetimes->in_background_pause = FIELDS_OF(GCSuspend, event).Reason == SUSPEND_FOR_GC_PREP;
         return 0;
     case EVENT_GCRestartEEBegin:
         return take_restart(lifetimes);
     case EVENT_Gaps:
-        return take_gap(lifetimes, saturating_sub(event->time_ns, clr_read_Gaps(&payload).DurationNs));
+        return take_gap(lifetimes, saturating_sub(event->time_ns, FIELDS_OF(Gaps, event).DurationNs));
     case EVENT_Lost:
         return forget_all(lifetimes);
     default:

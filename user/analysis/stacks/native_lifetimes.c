@@ -136,12 +136,11 @@ int native_lifetimes_track(struct native_lifetimes *lifetimes, const struct clr_
 int native_lifetimes_take(struct native_lifetimes *lifetimes, const struct event *event)
 {
     struct native_totals *totals = lifetimes->totals;
-    struct payload payload = event->payload;
     struct clr_NativeSampling status;
 
     switch (event->type->key) {
     case EVENT_NativeSampling:
-        status = clr_read_NativeSampling(&payload);
+        status = FIELDS_OF(NativeSampling, event);
         totals->began_ns = totals->was_sampled ? totals->began_ns : event->time_ns;
         totals->was_sampled = true;
         totals->has_mappings = status.SamplesMappings;
@@ -149,10 +148,10 @@ int native_lifetimes_take(struct native_lifetimes *lifetimes, const struct event
         totals->unhooked_libraries = (uint32_t)max_u64(totals->unhooked_libraries, status.UnhookedLibraries);
         return 0;
     case EVENT_NativeFree:
-        end_block(lifetimes, clr_read_NativeFree(&payload).Id);
+        end_block(lifetimes, FIELDS_OF(NativeFree, event).Id);
         return 0;
     case EVENT_NativeUnmap:
-        return take_unmap(lifetimes, clr_read_NativeUnmap(&payload));
+        return take_unmap(lifetimes, FIELDS_OF(NativeUnmap, event));
     case EVENT_Memory:
         totals->first_live_bytes = totals->has_account ? totals->first_live_bytes : totals->live_bytes;
         totals->last_live_bytes = totals->live_bytes;

@@ -9,7 +9,6 @@
 
 int pins_take(struct pins *pins, const struct event *event)
 {
-    struct payload payload = event->payload;
     uint32_t key = event->type->key;
     const struct call_stack **stack;
     struct clr_SetGCHandle handle;
@@ -17,7 +16,7 @@ int pins_take(struct pins *pins, const struct event *event)
     if (key != EVENT_SetGCHandle && key != EVENT_DestroyGCHandle)
         return key == EVENT_BulkType ? 0 : call_stacks_take(&pins->stacks, event);
     /* Both start with the handle. */
-    handle = clr_read_SetGCHandle(&payload);
+    handle = FIELDS_OF(SetGCHandle, event);
     stack = pins->is_frozen ? NULL : map_find(&pins->by_handle, handle.HandleID);
     if (stack)
         map_remove(&pins->by_handle, stack);

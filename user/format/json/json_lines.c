@@ -48,11 +48,10 @@ static int write_early_process(void *context, const struct process_result *proce
 static int write_loss(const struct lines *lines, const struct process_result *process,
                       const struct event *event)
 {
-    struct payload payload = event->payload;
     struct json_object *line = json_process_line("lost", process->pid);
 
     json_put_text(line, "time", show_timestamp(wall_clock_at(&process->wall_clock, event->time_ns)).text);
-    json_put_count(line, "count", clr_read_Lost(&payload).Count);
+    json_put_count(line, "count", FIELDS_OF(Lost, event).Count);
     return json_write(lines->out, line);
 }
 

@@ -48,13 +48,12 @@ static void write_event_name(FILE *out, const struct event_type *type)
 static int write_event(void *context, const struct process_result *process, const struct event *event)
 {
     const struct lines *lines = context;
-    struct payload payload = event->payload;
     struct json_object *fields;
 
     if (event->type->key == EVENT_Lost)
         fprintf(lines->out, "%s %7u lost %" PRIu64 " events\n",
                 show_time_of_day(wall_clock_at(&process->wall_clock, event->time_ns)).text, process->pid,
-                clr_read_Lost(&payload).Count);
+                FIELDS_OF(Lost, event).Count);
     if (event->type->key == EVENT_OutOfMemory)
         fprintf(lines->out, "%s %7u OutOfMemoryException, with %s of objects under the GC's limit of %s\n",
                 show_time_of_day(wall_clock_at(&process->wall_clock, event->time_ns)).text, process->pid,

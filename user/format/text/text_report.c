@@ -47,7 +47,7 @@ static void write_line(FILE *out, char *line, char *end)
     while (end > line && end[-1] == ' ')
         end--;
     *end++ = '\n';
-    fwrite(line, 1, (size_t)(end - line), out);
+    fwrite_unlocked(line, 1, (size_t)(end - line), out);
 }
 
 static void write_heading(const struct table *table, bool units)

@@ -19,9 +19,8 @@
 /* Says which GC is the forced one before it starts, as the library would. */
 static int note_forcing(struct session *session, const struct event *event)
 {
-    struct payload payload = event->payload;
     struct clr_GCStart start =
-        event->type->key == EVENT_GCStart ? clr_read_GCStart(&payload) : (struct clr_GCStart){0};
+        event->type->key == EVENT_GCStart ? FIELDS_OF(GCStart, event) : (struct clr_GCStart){0};
 
     if (!session->awaits_walk || start.Depth != GEN2 || start.Type == GC_BACKGROUND ||
         !reason_is_induced(start.Reason))
@@ -57,7 +56,6 @@ static int take_event(void *context, const struct event *event)
 {
     struct session *session = context;
     struct event own = *event;
-    struct payload payload = event->payload;
 
     if (event_provider(event->type) >= PROVIDER_COUNT && event->type->key != EVENT_Lost)
         return 0;
@@ -65,7 +63,7 @@ static int take_event(void *context, const struct event *event)
     if (event->type->key == EVENT_BulkType && session->verdict.is_native_aot)
         return 0;
     if (event->type->key == EVENT_Lost)
-        session->lost += clr_read_Lost(&payload).Count;
+        session->lost += FIELDS_OF(Lost, event).Count;
     else
         session->passed++;
     own.pid = (uint32_t)session->pid;

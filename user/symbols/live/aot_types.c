@@ -100,7 +100,7 @@ int aot_types_describe(struct aot_types *types, const struct event_sink *sink, c
     int result = 0;
 
     if (is_allocation_sample(event->type->key))
-        return describe(types, sink, event, allocation_sample_read(event->type->key, payload).type_id);
+        return describe(types, sink, event, allocation_sample_read(event->type->key, &payload).type_id);
     if (event->type->key == EVENT_GCBulkNode)
         for (payload = clr_read_GCBulkNode(&payload).Values; payload.bytes.left && !result;)
             result = describe(types, sink, event, clr_read_Node(&payload).TypeID);

@@ -8,20 +8,19 @@
 
 int process_code_take(struct process_code *code, const struct event *event)
 {
-    struct payload payload = event->payload;
     uint32_t key = event->type->key;
 
     if (key == EVENT_ClockStep)
-        code->wall_lead_ns = clr_read_ClockStep(&payload).LeadNs;
+        code->wall_lead_ns = FIELDS_OF(ClockStep, event).LeadNs;
     if (key == EVENT_Process) {
-        SCOPED_MEMORY char *version = text_from_utf16(clr_read_Process(&payload).RuntimeVersion);
+        SCOPED_MEMORY char *version = text_from_utf16(FIELDS_OF(Process, event).RuntimeVersion);
 
         code->runtime_major = version ? (unsigned)strtoul(version, NULL, 10) : 0;
     }
     /* The images say all that is needed of precompiled code. */
     if (!code->map.keeps_all || key == EVENT_BulkType ||
         (key == EVENT_MethodDCEndVerbose &&
-         !(clr_read_Method(&payload).MethodFlags & (METHOD_JITTED | METHOD_DYNAMIC))))
+         !(FIELDS_OF(Method, event).MethodFlags & (METHOD_JITTED | METHOD_DYNAMIC))))
         return 0;
     return identities_take(&code->jitted, event);
 }

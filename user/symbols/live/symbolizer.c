@@ -151,7 +151,7 @@ static int describe_frame(struct symbolizer *symbolizer, struct symbolized_proce
         (is_site && !is_sample && event->type->key != EVENT_NativeAllocation))
         return managed;
     if (is_site && is_sample)
-        allocated = allocation_sample_read(event->type->key, event->payload).type_name;
+        allocated = allocation_sample_read(event->type->key, &event->payload).type_name;
     return source_lines_note(&process->lines, &process->code, origin_of(symbolizer, event), address,
                              allocated)
                ?: true;
@@ -200,8 +200,7 @@ static int send_native_sample(struct symbolizer *symbolizer, struct symbolized_p
 
 static int note_module(struct symbolized_process *process, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_Module module = clr_read_Module(&payload);
+    struct clr_Module module = FIELDS_OF(Module, event);
     SCOPED_MEMORY char *path = text_from_utf16(module.ModuleILPath);
     const char *name = path ? basename(path) : NULL;
     uint64_t *id = name ? map_get_key(&process->modules, name, strlen(name), sizeof(*id)) : NULL;
@@ -217,8 +216,7 @@ static int note_module(struct symbolized_process *process, const struct event *e
 
 static int note_jitted(struct symbolized_process *process, const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_MethodVerbose method = clr_read_MethodVerbose(&payload);
+    struct clr_MethodVerbose method = FIELDS_OF(MethodVerbose, event);
     uint64_t first = method.MethodStartAddress >> PAGE_BITS;
 
     if (map_count(&process->jitted) > MAX_JITTED_PAGES)
@@ -233,8 +231,7 @@ static int note_jitted(struct symbolized_process *process, const struct event *e
 static int send_rundown_method(struct symbolizer *symbolizer, struct symbolized_process *process,
                                const struct event *event)
 {
-    struct payload payload = event->payload;
-    struct clr_MethodVerbose method = clr_read_MethodVerbose(&payload);
+    struct clr_MethodVerbose method = FIELDS_OF(MethodVerbose, event);
     const struct event_type *given = event->type;
     struct event_type type = event_type_of(PROVIDER_RUNDOWN, (uint16_t)EVENT_MethodDCStartVerbose,
                                            given->version, given->level, given->keywords);
@@ -260,7 +257,6 @@ static int take_event(void *context, const struct event *event)
 {
     struct symbolizer *symbolizer = context;
     struct symbolized_process *process = map_get(&symbolizer->processes, event->pid, sizeof(*process));
-    struct payload payload = event->payload;
     uint32_t key = event->type->key;
     int result;
 
@@ -282,7 +278,7 @@ static int take_event(void *context, const struct event *event)
         result = note_module(process, event);
     process->native.has_rundown |= key == EVENT_Rundown;
     if (key == EVENT_NativeSampling)
-        process->native.probe_library = clr_read_NativeSampling(&payload).ProbeAddress;
+        process->native.probe_library = FIELDS_OF(NativeSampling, event).ProbeAddress;
     if (key == EVENT_MethodLoadVerbose)
         result = note_jitted(process, event);
     if (key == EVENT_End) {
