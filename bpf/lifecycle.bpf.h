@@ -10,7 +10,6 @@
 #include <bpf/usdt.bpf.h>
 
 #define REMEMBERED_NOTICES 1024
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 __u64 lost_notices;
 /* Notices have no budget, so each run of a program gets one of each kind, however often it asks. */

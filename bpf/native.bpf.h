@@ -90,7 +90,7 @@ static __noinline int native_send(const struct event_origin *origin, struct nati
 
 static __always_inline bool find_origin(struct event_origin *origin)
 {
-    __u32 pid = process_id_in(bpf_get_current_task_btf(), self.pid_namespace);
+    __u32 pid = current_process_id_in(self.pid_namespace);
     const __u32 *index = bpf_map_lookup_elem(&targets, &pid);
 
     *origin =

@@ -9,6 +9,8 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+/* The number of its inode, which has been fixed since 98f842e675f9 (Linux 3.8). */
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define MAX_PID_NAMESPACE_DEPTH 32
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_OR_TRACED 0xc
@@ -28,9 +30,13 @@ static __always_inline struct upid *id_at_level(struct pid *pid, __u64 level)
 /* The task's process id as seen from a pid namespace, or 0 if it cannot be seen from there. */
 static __always_inline __u32 process_id_in(struct task_struct *task, __u32 namespace_inode)
 {
-    struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
-    __u32 depth = BPF_CORE_READ(pid, level);
+    struct pid *pid;
+    __u32 depth;
 
+    if (namespace_inode == INITIAL_PID_NAMESPACE)
+        return BPF_CORE_READ(task, tgid);
+    pid = BPF_CORE_READ(task, group_leader, thread_pid);
+    depth = BPF_CORE_READ(pid, level);
     for (__u64 level = 0; level <= MAX_PID_NAMESPACE_DEPTH && level <= depth; level++) {
         struct upid *number = id_at_level(pid, level);
 
@@ -38,6 +44,13 @@ static __always_inline __u32 process_id_in(struct task_struct *task, __u32 names
             return BPF_CORE_READ(number, nr);
     }
     return 0;
+}
+
+static __always_inline __u32 current_process_id_in(__u32 namespace_inode)
+{
+    return namespace_inode == INITIAL_PID_NAMESPACE
+               ? bpf_get_current_pid_tgid() >> 32
+               : process_id_in(bpf_get_current_task_btf(), namespace_inode);
 }
 
 /* The thread's id as it sees it itself. */
@@ -130,7 +143,7 @@ static __always_inline __u64 task_queued_ns(struct task_struct *task)
  * count. */
 static __always_inline __u64 cpu_stolen_ns(struct task_struct *task)
 {
-    struct rq *queue = BPF_CORE_READ(task, se.cfs_rq, rq);
+    struct rq *queue = task->se.cfs_rq->rq;
 
-    return BPF_CORE_READ(queue, clock) - BPF_CORE_READ(queue, clock_task);
+    return queue->clock - queue->clock_task;
 }

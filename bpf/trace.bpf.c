@@ -30,11 +30,6 @@ struct {
     __type(value, struct trace_owner);
 } owner SEC(".maps");
 
-static __always_inline __u32 current_pid(void)
-{
-    return process_id_in(bpf_get_current_task_btf(), self.pid_namespace);
-}
-
 static __always_inline bool passes(__u32 pid, const struct batch *batch)
 {
     struct state_key key = {.pid = pid, .provider = batch->provider};
@@ -139,7 +134,7 @@ static __noinline void take_native(const struct event_origin *origin, const void
 SEC("usdt")
 int BPF_USDT(on_batch, const void *address)
 {
-    __u32 pid = current_pid();
+    __u32 pid = current_process_id_in(self.pid_namespace);
     const __u32 *index = bpf_map_lookup_elem(&targets, &pid);
     struct target_slot *slot = index ? bpf_map_lookup_elem(&slots, index) : NULL;
     union {

@@ -53,7 +53,8 @@ static void *value_of(struct map_entry *entry)
     return entry ? entry->value : NULL;
 }
 
-static inline void *find(const struct map *map, const void *key, size_t key_size)
+__attribute__((always_inline)) static inline void *find(const struct map *map, const void *key,
+                                                        size_t key_size)
 {
     struct map_entry *entry;
 
@@ -88,7 +89,8 @@ static void *add(struct map *map, const void *key, size_t key_size, size_t value
 }
 
 /* Keys come in runs, and comparing one is much quicker than hashing it. */
-static inline void *get(struct map *map, const void *key, size_t key_size, size_t value_size)
+__attribute__((always_inline)) static inline void *get(struct map *map, const void *key, size_t key_size,
+                                                       size_t value_size)
 {
     void *value;
 

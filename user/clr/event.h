@@ -29,8 +29,7 @@ struct event {
     struct cursor stack; /* return addresses of the payload's pointer size, innermost first */
 };
 
-/* The event's fields, as a `struct clr_LAYOUT`. */
-#define FIELDS_OF(layout, event) clr_read_##layout((struct payload[]){payload_copy(&(event)->payload)})
+#define FIELDS_OF(layout, event) FIELDS_IN(layout, &(event)->payload)
 
 /* A source calls this for each event, in order of time within each process. A process's events end with
  * EVENT_End. A negative errno stops the source. */

@@ -163,16 +163,15 @@ static void end_pause(struct pairing *pairing, struct paired_pause *pause, uint6
 }
 
 void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t time_ns,
-                  const struct payload *given, struct pairing_news *news)
+                  const struct payload *payload, struct pairing_news *news)
 {
-    struct payload payload = payload_copy(given);
     struct paired_pause *pause = pairing_pause_of(pairing, tid);
 
     news->started = news->measured = NULL;
     news->has_finished = news->has_pause = false;
     switch (key) {
     case EVENT_GCSuspendEEBegin:
-        begin_pause(pairing, tid, time_ns, clr_read_GCSuspend(&payload).Reason);
+        begin_pause(pairing, tid, time_ns, FIELDS_IN(GCSuspend, payload).Reason);
         break;
     case EVENT_GCSuspendEEEnd:
         pairing->current = pause;
@@ -180,13 +179,13 @@ void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t 
             pause->suspended_ns = time_ns;
         break;
     case EVENT_GCStart:
-        start_gc(pairing, time_ns, clr_read_GCStart(&payload), news);
+        start_gc(pairing, time_ns, FIELDS_IN(GCStart, payload), news);
         break;
     case EVENT_GCEnd:
-        end_gc(pairing, time_ns, clr_read_GCEnd(&payload).Count);
+        end_gc(pairing, time_ns, FIELDS_IN(GCEnd, payload).Count);
         break;
     case EVENT_GCHeapStats:
-        measure_gc(pairing, clr_read_GCHeapStats(&payload), news);
+        measure_gc(pairing, FIELDS_IN(GCHeapStats, payload), news);
         break;
     case EVENT_GCRestartEEBegin:
         if (pause)

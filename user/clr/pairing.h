@@ -90,7 +90,7 @@ static inline bool pairing_wants(uint32_t key)
 /* Takes the events of one runtime in order of time. A zeroed `struct pairing` is ready. It may start anywhere
  * and survive any loss: a collection whose boundaries were not all seen is left out. */
 void pairing_feed(struct pairing *pairing, uint32_t key, uint64_t tid, uint64_t time_ns,
-                  const struct payload *given, struct pairing_news *news);
+                  const struct payload *payload, struct pairing_news *news);
 
 /* The open pause that this thread is making, or NULL. */
 struct paired_pause *pairing_pause_of(struct pairing *pairing, uint64_t tid);

@@ -26,6 +26,9 @@ static inline struct payload payload_copy(const struct payload *payload)
     return (struct payload){cursor_over(payload->bytes.at, payload->bytes.left), payload->pointer_size};
 }
 
+/* The fields of a payload that is left as it is, as a `struct clr_LAYOUT`. */
+#define FIELDS_IN(layout, given) clr_read_##layout((struct payload[]){payload_copy(given)})
+
 #define EVENT(provider, id, name, layout)
 #define LAYOUT(name, fields) \
     struct clr_##name {      \

@@ -9,7 +9,7 @@ bool boundaries_init(struct boundaries *boundaries, struct staging *staging)
     return !pthread_key_create(&boundaries->pausing, NULL);
 }
 
-static bool is_boundary(struct boundaries *boundaries, uint32_t key, struct payload payload,
+static bool is_boundary(struct boundaries *boundaries, uint32_t key, const struct payload *payload,
                         enum boundary *boundary)
 {
     bool watched;
@@ -18,7 +18,7 @@ static bool is_boundary(struct boundaries *boundaries, uint32_t key, struct payl
     case EVENT_GCSuspendEEBegin:
         *boundary = BOUNDARY_SUSPENDING;
         watched =
-            atomic_load(&boundaries->wanted) && suspension_is_for_gc(clr_read_GCSuspend(&payload).Reason);
+            atomic_load(&boundaries->wanted) && suspension_is_for_gc(FIELDS_IN(GCSuspend, payload).Reason);
         pthread_setspecific(boundaries->pausing, watched ? boundaries : NULL);
         return watched;
     case EVENT_GCStart:
@@ -45,7 +45,7 @@ static bool is_reported(enum boundary boundary)
     return boundary == BOUNDARY_NEXT_GC || boundary == BOUNDARY_RESTARTED;
 }
 
-bool boundaries_at(struct boundaries *boundaries, uint32_t key, struct payload payload,
+bool boundaries_at(struct boundaries *boundaries, uint32_t key, const struct payload *payload,
                    enum boundary *boundary)
 {
     bool found = is_boundary(boundaries, key, payload, boundary);

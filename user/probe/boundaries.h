@@ -19,6 +19,6 @@ bool boundaries_init(struct boundaries *boundaries, struct staging *staging);
 /* Call this before each event is staged. If it returns true, call boundaries_send once the event has its
  * time: until then the watermark is held, so that the kernel's report reaches the loader before the event
  * goes on. */
-bool boundaries_at(struct boundaries *boundaries, uint32_t key, struct payload payload,
+bool boundaries_at(struct boundaries *boundaries, uint32_t key, const struct payload *payload,
                    enum boundary *boundary);
 void boundaries_send(struct boundaries *boundaries, enum boundary boundary, const struct record *record);

@@ -77,17 +77,17 @@ static void stage_for_every_trace(struct probe *probe, uint32_t key, uint32_t ti
 }
 
 /* Says that a GC is not the program's own. */
-static void stage_forced_gc(struct probe *probe, uint32_t tid, struct payload start)
+static void stage_forced_gc(struct probe *probe, uint32_t tid, const struct payload *start)
 {
-    uint32_t number = clr_read_GCStart(&start).Count;
+    uint32_t number = FIELDS_IN(GCStart, start).Count;
 
     if (number == probe->forcing.number)
         stage_for_every_trace(probe, EVENT_ForcedGC, tid, &number, sizeof(number));
 }
 
-static void seek_cycle(struct probe *probe, struct payload payload)
+static void seek_cycle(struct probe *probe, const struct payload *payload)
 {
-    struct clr_GCAllocationTick tick = clr_read_GCAllocationTick(&payload);
+    struct clr_GCAllocationTick tick = FIELDS_IN(GCAllocationTick, payload);
 
     if (tick_cycle_note(&probe->tick_cycle, &tick))
         steering_request(probe);
@@ -110,9 +110,9 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
 {
     struct staging_key key = {.provider = provider_of(probe, event->provider_handle)};
     uint32_t event_key = EVENT_KEY(key.provider, event->id);
-    struct cursor metadata = event->metadata;
+    struct cursor metadata = cursor_over(event->metadata, event->metadata_size);
     bool staged = flag(&probe->has_loaders);
-    struct payload payload = {event->payload, sizeof(void *)};
+    const struct payload *payload = &event->payload;
     struct record record;
     enum forcing_verdict verdict = STAGE_AS_USUAL;
     struct clr_CountedBytes counted;
@@ -133,7 +133,7 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
 
     record = (struct record){
         .tid = threads_current_id(&probe->threads),
-        .payload_size = (uint32_t)event->payload.left,
+        .payload_size = (uint32_t)payload->bytes.left,
         .id = (uint16_t)event->id,
         .version = (uint8_t)event->version,
     };
@@ -152,9 +152,9 @@ void deliver(struct probe *probe, enum instance instance, const struct runtime_e
         key.consumer = probe->forcing.pacing.token;
     at_boundary = boundaries_at(&probe->boundaries, event_key, payload, &boundary);
     if (staged && flag(&probe->wants_stacks) && has_caller(event_key))
-        stage_with_stack(probe, key, &record, event->payload.at);
+        stage_with_stack(probe, key, &record, payload->bytes.at);
     else if (staged)
-        staging_add(&probe->staging, key, &record, NULL, event->payload.at);
+        staging_add(&probe->staging, key, &record, NULL, payload->bytes.at);
     if (staged && event_key == EVENT_GCStart && forcing_is_on(&probe->forcing))
         stage_forced_gc(probe, record.tid, payload);
     if (verdict == STAGE_FOR_THE_LOADER)

@@ -7,8 +7,9 @@ struct runtime_event {
     uintptr_t provider_handle;
     uint32_t id;
     uint32_t version;
-    struct cursor metadata;
-    struct cursor payload;
+    const void *metadata;
+    uint32_t metadata_size;
+    struct payload payload;
 };
 
 void deliver(struct probe *probe, enum instance instance, const struct runtime_event *event);

@@ -73,7 +73,7 @@ static bool is_of_a_walk(uint32_t key, uint64_t keywords)
 }
 
 enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64_t keywords, uint32_t tid,
-                                   struct payload payload)
+                                   const struct payload *payload)
 {
     struct pacing *pacing = &forcing->pacing;
     int stage = atomic_load(&forcing->stage);
@@ -81,12 +81,13 @@ enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64
     if (key == EVENT_GCTriggered && stage == FORCING_CALLED && tid == forcing->tid)
         atomic_store(&forcing->stage, FORCING_TRIGGERED);
     if (key == EVENT_GCStart && stage == FORCING_TRIGGERED) {
-        forcing->number = clr_read_GCStart(&payload).Count;
+        forcing->number = FIELDS_IN(GCStart, payload).Count;
         consumers_tell(pacing->consumers, pacing->consumer, pacing->token,
                        (struct control_message){.type = CONTROL_FORCING, .forcing = {forcing->number}});
         atomic_store(&forcing->stage, FORCING_RUNNING);
     }
-    if (key == EVENT_GCEnd && stage == FORCING_RUNNING && clr_read_GCEnd(&payload).Count == forcing->number) {
+    if (key == EVENT_GCEnd && stage == FORCING_RUNNING &&
+        FIELDS_IN(GCEnd, payload).Count == forcing->number) {
         if (forcing->walks)
             walk_names_send(&forcing->names);
         atomic_store(&forcing->stage, FORCING_ENDED);
@@ -95,7 +96,7 @@ enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64
         return STAGE_AS_USUAL;
     if (stage != FORCING_RUNNING || pacing->given_up)
         return STAGE_NOT;
-    walk_names_note(&forcing->names, key, payload);
+    walk_names_note(&forcing->names, key, *payload);
     return pacing->given_up ? STAGE_NOT : STAGE_FOR_THE_LOADER;
 }
 

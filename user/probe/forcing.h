@@ -38,7 +38,7 @@ enum forcing_verdict {
 
 /* Takes note of an event, on the thread that fires it. */
 enum forcing_verdict forcing_judge(struct forcing *forcing, uint32_t key, uint64_t keywords, uint32_t tid,
-                                   struct payload payload);
+                                   const struct payload *payload);
 
 /* Whether an event that would be staged as usual is of another tool's walk, and only a loader that waits for
  * its own would take it. */

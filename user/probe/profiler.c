@@ -108,8 +108,8 @@ static hresult event_delivered(struct instance_object *self, uintptr_t provider,
                                uint32_t version, uint32_t metadata_size, const void *metadata,
                                uint32_t payload_size, const void *payload)
 {
-    struct runtime_event event = {provider, id, version, cursor_over(metadata, metadata_size),
-                                  cursor_over(payload, payload_size)};
+    struct runtime_event event = {
+        provider, id, version, metadata, metadata_size, {cursor_over(payload, payload_size), sizeof(void *)}};
     int callers_errno = errno;
 
     deliver(&probe, self->instance, &event);

@@ -19,7 +19,7 @@ static void fire_named(void *context, const struct rundown_event *event)
     (void)context;
     usdt_probes_fire_event(
         EVENT_KEY(PROVIDER_RUNDOWN, event->id),
-        (struct payload){cursor_over(event->row->payload, event->row->payload_size), sizeof(void *)});
+        &(struct payload){cursor_over(event->row->payload, event->row->payload_size), sizeof(void *)});
 }
 
 static void stage(void *context, const struct rundown_event *event)

@@ -89,13 +89,13 @@ PROBE_SITE static void fire_pause_end(const struct paired_pause *pause)
 }
 
 void usdt_probes_fire_gc(struct usdt_probes *state, uint32_t key, uint32_t tid, uint64_t time_ns,
-                         struct payload payload)
+                         const struct payload *payload)
 {
     struct pairing_news news;
     struct paired_gc gc;
 
     pthread_mutex_lock(&state->lock);
-    pairing_feed(&state->pairing, key, tid, time_ns, &payload, &news);
+    pairing_feed(&state->pairing, key, tid, time_ns, payload, &news);
     if (news.started || news.measured)
         gc = news.started ? *news.started : *news.measured;
     pthread_mutex_unlock(&state->lock);
@@ -123,9 +123,9 @@ static void append(struct narrow *out, struct utf16 text)
     out->text[out->length] = '\0';
 }
 
-PROBE_SITE static void fire_alloc(uint32_t key, struct payload payload)
+PROBE_SITE static void fire_alloc(uint32_t key, const struct payload *payload)
 {
-    struct allocation_sample sample = allocation_sample_read(key, &payload);
+    struct allocation_sample sample = allocation_sample_read(key, payload);
     const char *heap = resident(name_of(&heap_names, sample.heap));
     struct narrow name;
 
@@ -134,9 +134,9 @@ PROBE_SITE static void fire_alloc(uint32_t key, struct payload payload)
     STAP_PROBE4(dotnet, alloc, &name.text[0], sample.bytes, sample.object_size, heap);
 }
 
-PROBE_SITE static void fire_method(bool rundown, struct payload payload)
+PROBE_SITE static void fire_method(bool rundown, const struct payload *payload)
 {
-    struct clr_MethodVerbose method = clr_read_MethodVerbose(&payload);
+    struct clr_MethodVerbose method = FIELDS_IN(MethodVerbose, payload);
     struct narrow name;
 
     name.length = 0;
@@ -151,9 +151,9 @@ PROBE_SITE static void fire_method(bool rundown, struct payload payload)
                     (uint64_t)method.MethodSize, (uint64_t)method.MethodToken, method.ModuleID);
 }
 
-PROBE_SITE static void fire_module_load(struct payload payload)
+PROBE_SITE static void fire_module_load(const struct payload *payload)
 {
-    struct clr_Module module = clr_read_Module(&payload);
+    struct clr_Module module = FIELDS_IN(Module, payload);
     struct narrow path;
 
     path.length = 0;
@@ -161,7 +161,7 @@ PROBE_SITE static void fire_module_load(struct payload payload)
     STAP_PROBE2(dotnet, module_load, &path.text[0], module.ModuleID);
 }
 
-void usdt_probes_fire_event(uint32_t key, struct payload payload)
+void usdt_probes_fire_event(uint32_t key, const struct payload *payload)
 {
     if ((key == EVENT_GCAllocationTick || key == EVENT_AllocationSampled) && SEMAPHORE(dotnet, alloc))
         fire_alloc(key, payload);

@@ -24,12 +24,12 @@ bool usdt_probes_need_rundown(uint32_t attached);
 bool usdt_probes_need_native(uint32_t attached);
 
 /* Fires the probe that stands for this one event, if there is one and something is attached to it. */
-void usdt_probes_fire_event(uint32_t key, struct payload payload);
+void usdt_probes_fire_event(uint32_t key, const struct payload *payload);
 void usdt_probes_fire_native(const struct native_record *record);
 
 /* For an event that usdt_probes_follow: fires the probes of the GCs and pauses that it begins or ends. */
 void usdt_probes_fire_gc(struct usdt_probes *state, uint32_t key, uint32_t tid, uint64_t time_ns,
-                         struct payload payload);
+                         const struct payload *payload);
 
 static inline bool usdt_probes_follow(struct usdt_probes *state, uint32_t key)
 {

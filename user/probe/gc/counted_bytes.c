@@ -9,7 +9,7 @@ void counted_bytes_start(struct counted_bytes *counted, allocation_counter *coun
     atomic_store(&counted->counter, counter);
 }
 
-bool counted_bytes_note(struct counted_bytes *counted, uint32_t key, struct payload payload,
+bool counted_bytes_note(struct counted_bytes *counted, uint32_t key, const struct payload *payload,
                         struct clr_CountedBytes *news)
 {
     allocation_counter *counter = atomic_load_explicit(&counted->counter, memory_order_relaxed);
@@ -17,14 +17,14 @@ bool counted_bytes_note(struct counted_bytes *counted, uint32_t key, struct payl
     uint64_t total;
 
     if (key == EVENT_GCStart) {
-        struct clr_GCStart start = clr_read_GCStart(&payload);
+        struct clr_GCStart start = FIELDS_IN(GCStart, payload);
 
         counted->background_number = start.Type == GC_BACKGROUND ? start.Count : counted->background_number;
     }
     if (key != EVENT_GCEnd || !counter)
         return false;
     total = counter(false);
-    *news = (struct clr_CountedBytes){clr_read_GCEnd(&payload).Count, saturating_sub(total, counted->total)};
+    *news = (struct clr_CountedBytes){FIELDS_IN(GCEnd, payload).Count, saturating_sub(total, counted->total)};
     /* When DATAS retires a heap its bytes leave the sum, and the counter stands still until they are made up.
      */
     is_wanted =

@@ -21,5 +21,5 @@ struct counted_bytes {
 void counted_bytes_start(struct counted_bytes *counted, allocation_counter *counter);
 
 /* For each event. Returns true, and stores what to say, at the end of a GC that a background GC concerns. */
-bool counted_bytes_note(struct counted_bytes *counted, uint32_t key, struct payload payload,
+bool counted_bytes_note(struct counted_bytes *counted, uint32_t key, const struct payload *payload,
                         struct clr_CountedBytes *news);

@@ -12,15 +12,15 @@
 /* A background GC's thread sleeps for a moment around each pause. */
 #define CALM_LOOKS 2
 
-void gc_activity_note(struct gc_activity *activity, uint32_t key, struct payload payload)
+void gc_activity_note(struct gc_activity *activity, uint32_t key, const struct payload *payload)
 {
     if (key == EVENT_GCSuspendEEBegin || key == EVENT_GCRestartEEEnd)
         atomic_store(&activity->paused, key == EVENT_GCSuspendEEBegin);
     if (key == EVENT_GCRestartEEEnd && atomic_load(&activity->awaited))
         futex_wake(&activity->paused);
-    if (key == EVENT_GCStart && clr_read_GCStart(&payload).Type != GC_BLOCKING)
+    if (key == EVENT_GCStart && FIELDS_IN(GCStart, payload).Type != GC_BLOCKING)
         atomic_store(&activity->in_background, true);
-    if (key == EVENT_GCEnd && clr_read_GCEnd(&payload).Depth == GEN2)
+    if (key == EVENT_GCEnd && FIELDS_IN(GCEnd, payload).Depth == GEN2)
         atomic_store(&activity->in_background, false);
 }
 

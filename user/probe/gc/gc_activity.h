@@ -15,7 +15,7 @@ struct gc_activity {
 };
 
 /* For each event, on the thread that fires it. */
-void gc_activity_note(struct gc_activity *activity, uint32_t key, struct payload payload);
+void gc_activity_note(struct gc_activity *activity, uint32_t key, const struct payload *payload);
 
 /* These return when no background GC is under way, and no pause, or when that takes too long. */
 void gc_activity_await_background(struct gc_activity *activity);

@@ -13,9 +13,9 @@ static void set_watch(struct out_of_memory *watch, struct com_object *info, uint
 }
 
 void out_of_memory_note(struct out_of_memory *watch, struct com_object *info, uint32_t key,
-                        struct payload payload)
+                        const struct payload *payload)
 {
-    if (key != EVENT_GCTriggered || !reason_is_out_of_space(clr_read_GCTriggered(&payload).Reason))
+    if (key != EVENT_GCTriggered || !reason_is_out_of_space(FIELDS_IN(GCTriggered, payload).Reason))
         return;
     pthread_mutex_lock(&watch->lock);
     set_watch(watch, info, monotonic_ns());

@@ -19,7 +19,7 @@ struct out_of_memory {
 
 /* For each event, on the thread that fires it. */
 void out_of_memory_note(struct out_of_memory *watch, struct com_object *info, uint32_t key,
-                        struct payload payload);
+                        const struct payload *payload);
 
 /* Stops watching once the moment has passed. It does not count while the process is paused. */
 void out_of_memory_tick(struct out_of_memory *watch, struct com_object *info, bool paused);

@@ -172,14 +172,16 @@ static unsigned walk(struct threads *threads, const uintptr_t *thread, struct ad
         struct frame_shape shape;
         bool managed;
 
-        if (frame_shapes_is_linked(&threads->shapes, at.ip)) {
-            frames[count++] = at.ip;
-            at = step_by_link(at, stack.end);
-            continue;
-        }
         if (is_native(threads, at.ip)) {
             at = step_native(threads, at, stack.end);
             skipped++;
+            continue;
+        }
+        if (frame_shapes_is_linked(&threads->shapes, at.ip)) {
+            do {
+                frames[count++] = at.ip;
+                at = step_by_link(at, stack.end);
+            } while (count < max_frames && frame_shapes_is_linked(&threads->shapes, at.ip));
             continue;
         }
         managed = frame_shapes_find(&threads->shapes, at.ip, at.origin, &shape);
