@@ -9,12 +9,11 @@ import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Callable, Iterator
 
 from empty_program import empty_program
 from figures import Figure
-from harness import BUILD, GC_MODES, Child, Words, only, run, start_target, start_trace
+from harness import BUILD, GC_MODES, Child, Words, only, proc_entries, run, start_target, start_trace
 
 SWITCH_ROUNDS = 61
 PAUSES = 2000
@@ -110,7 +109,7 @@ def run_time_statistics() -> Iterator[None]:
 
 
 def bpf_time_ns(trace: Child) -> int:
-    described = "".join(path.read_text() for path in Path(f"/proc/{trace.pid}/fdinfo").iterdir())
+    described = "".join(proc_entries(trace.pid, "fdinfo/*").values())
     return sum(map(int, re.findall(r"run_time_ns:\s+(\d+)", described)))
 
 

@@ -8,13 +8,12 @@ import re
 import signal
 import statistics
 import tempfile
-from pathlib import Path
 from typing import Iterator, NamedTuple
 
 from agents import Metrics, fetch
 from evidence import start_collector, switch_costs
 from figures import Figure, cpu_seconds
-from harness import GCTRACE, Child, eventually, start_web
+from harness import GCTRACE, Child, eventually, proc_entries, start_web
 
 PAIRS = 40
 ROUND_S = 2
@@ -27,7 +26,7 @@ class Service(NamedTuple):
 
 
 def switches(pid: int) -> int:
-    statuses = "".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status"))
+    statuses = "".join(proc_entries(pid, "task/*/status").values())
     return sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)", statuses)))
 
 

@@ -9,6 +9,7 @@ import subprocess
 import threading
 import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Callable, Sequence, TypeVar
 
@@ -140,6 +141,17 @@ def collection_counts(gcs: Sequence[Line]) -> list[int]:
 
 def counted_between(before: Line, after: Line) -> list[int]:
     return [later - earlier for earlier, later in zip(before["counts"], after["counts"])]
+
+
+def proc_entries(pid: int, pattern: str, read: Callable[[Path], str] = Path.read_text) -> dict[Path, str]:
+    """A thread or a descriptor can go between the listing and the read, and is then left out."""
+    entries = {}
+    folder, _, name = pattern.partition("/*")
+    for entry in os.listdir(f"/proc/{pid}/{folder}"):
+        path = Path(f"/proc/{pid}/{folder}/{entry}{name}")
+        with suppress(FileNotFoundError, ProcessLookupError):
+            entries[path] = read(path)
+    return entries
 
 
 def eventually(condition: Callable[[], T | None], interval: float = 0.02) -> T:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from harness import DOTNET, GCTRACE, LIBRARY, ON_MUSL, ROOT, USUAL, WORKER, Child, Env, Line, Words, eventually, parse
-from harness import run, workload
+from harness import proc_entries, run, workload
 
 CGROUP_PREFIX = f"gctrace-test-{os.getpid()}-machine"
 APP = ["/opt/dotnet/dotnet", "/opt/Workload/Workload.dll", "stdin"]
@@ -42,7 +42,7 @@ def make_image(public: Path) -> Path:
 
 
 def only_child(pid: int) -> int:
-    return int("".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")))
+    return int("".join(proc_entries(pid, "task/*/children").values()))
 
 
 def pid_on_machine(pid: int) -> int:

@@ -24,6 +24,7 @@ from harness import (
     of_type,
     only,
     parse,
+    proc_entries,
     run,
     start_target,
     start_trace,
@@ -119,11 +120,8 @@ def test_a_known_heap_is_exact_three_times_over(runtime, mode, tmp_path):
             (1, f"stack {SHAPES}Doomed.Finalize", ["Doomed"], []),
         ]
         for method, thread in (("Known.HoldOnStack", "Holder"), ("Doomed.Finalize", ".NET Finalizer")):
-            (tid,) = [
-                path.parent.name
-                for path in Path(f"/proc/{target.pid}/task").glob("*/comm")
-                if path.read_text() == thread + "\n"
-            ]
+            names = proc_entries(target.pid, "task/*/comm")
+            (tid,) = [path.parent.name for path, name in names.items() if name == thread + "\n"]
             roots = [root for root in of_type(lines, "heap_root", root_name=SHAPES + method) if root["count"]]
             assert {root["root_thread"] for root in roots} == {f"{tid} {thread}"}
 

@@ -9,7 +9,7 @@ import pytest
 
 from agents import Agent
 from harness import DOTNET, GCTRACE, MAIN_RUNTIMES, RUNTIMES, Child, counted_between, eventually, gctrace, load_until
-from harness import of_type, only, parse, run, start_target, start_trace, succeed, web_counters, workload
+from harness import of_type, only, parse, proc_entries, run, start_target, start_trace, succeed, web_counters, workload
 from oracle import assert_agrees_with_traceevent
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -27,7 +27,7 @@ def address_of(service):
 
 def sessions_in(pid):
     """Each has a socket, beside the one at which the runtime listens."""
-    links = [os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
+    links = proc_entries(pid, "fd/*", os.readlink).values()
     return sum("socket:" in link for link in links) - 1
 
 
