@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "base/futex.h"
 #include "base/scope.h"
 #include "probe/pacing.h"
 #include "source/usdt/order.h"
@@ -172,6 +173,36 @@ TEST(a_paced_sender_does_not_run_away_from_a_thread_that_is_held_up_in_a_flush)
     assert_int_equal(scene.faults, 0);
 }
 
+static void *give_credit_late(void *argument)
+{
+    sleep_ms(20);
+    scene.consumers.list[0].credits++;
+    futex_wake(&scene.consumers.list[0].credits);
+    return argument;
+}
+
+TEST(a_paced_sender_waits_longer_for_a_loader_that_has_taken_much)
+{
+    const struct record large = {.payload_size = 60000};
+    struct consumer *consumer = scene.consumers.list;
+    struct pacing after_little;
+    struct pacing after_much;
+    pthread_t thread;
+
+    *consumer = (struct consumer){.channel.fd = -1, .connected = true};
+    after_little = pacing_for(&scene.consumers, &scene.staging, consumer, 60 * NS_PER_S);
+    after_little.has_asked = true;
+    after_little.waited_ns = 15 * NS_PER_S;
+    after_much = after_little;
+    after_much.earlier_bytes = 20000 * MIB;
+    pacing_count(&after_little, &large);
+    assert_true(after_little.given_up);
+    assert_int_equal(pthread_create(&thread, NULL, give_credit_late, NULL), 0);
+    pacing_count(&after_much, &large);
+    pthread_join(thread, NULL);
+    assert_false(after_much.given_up);
+}
+
 TEST(what_finds_no_room_is_counted)
 {
     add(0, 0, 0, BATCH_MAX_BYTES - sizeof(uint32_t));
@@ -224,5 +255,6 @@ TEST(a_watermark_that_never_moves_does_not_grow_the_loader)
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, set_scene, clear_scene)
 RUN_TESTS(SCENE(nothing_is_torn_doubled_lost_or_behind_a_watermark), SCENE(what_finds_no_room_is_counted),
           SCENE(a_paced_sender_does_not_run_away_from_a_thread_that_is_held_up_in_a_flush),
+          SCENE(a_paced_sender_waits_longer_for_a_loader_that_has_taken_much),
           SCENE(a_batch_of_any_bytes_is_delivered_or_counted),
           SCENE(a_watermark_that_never_moves_does_not_grow_the_loader))

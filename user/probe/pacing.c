@@ -3,6 +3,9 @@
 #include "base/futex.h"
 
 #define ALL_WAITS_NS (10 * NS_PER_S)
+/* A second for each 250 MB that the loader has taken, or one that is a little slower than the sender could
+ * never finish a large job. */
+#define MORE_WAIT_NS_PER_BYTE 4
 
 struct pacing pacing_for(struct consumers *consumers, struct staging *staging, struct consumer *consumer,
                          uint64_t patience_ns)
@@ -19,7 +22,9 @@ struct pacing pacing_for(struct consumers *consumers, struct staging *staging, s
 
 static uint64_t patience_left_ns(const struct pacing *pacing)
 {
-    return min_u64(pacing->patience_ns, saturating_sub(ALL_WAITS_NS, pacing->waited_ns));
+    uint64_t allowed_ns = ALL_WAITS_NS + pacing->earlier_bytes * MORE_WAIT_NS_PER_BYTE;
+
+    return min_u64(pacing->patience_ns, saturating_sub(allowed_ns, pacing->waited_ns));
 }
 
 /* Another thread may have been preempted with one of the window's buffers in hand. The loader holds only so
@@ -58,6 +63,7 @@ void pacing_count(struct pacing *pacing, const struct record *record)
     pacing->sent_bytes += record_size(record->frames, record->payload_size);
     if (pacing->sent_bytes < pacing->window_bytes)
         return;
+    pacing->earlier_bytes += pacing->sent_bytes;
     pacing->sent_bytes = 0;
     pacing->given_up = !send_window(pacing) || (pacing->has_asked && !await_credit(pacing));
     pacing->has_asked = true;

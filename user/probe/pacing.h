@@ -12,7 +12,8 @@ struct pacing {
     uint64_t token;
     uint64_t patience_ns; /* for one wait */
     uint64_t window_bytes;
-    uint64_t sent_bytes;
+    uint64_t sent_bytes;    /* in this window */
+    uint64_t earlier_bytes; /* in those before */
     uint64_t waited_ns;
     uint32_t credits; /* the consumer's, when it was last asked for one */
     bool has_asked;
