@@ -14,7 +14,7 @@
 #define STEERING_STACK_BYTES ((size_t)1024 * 1024)
 #define WATCHER_STACK_BYTES ((size_t)256 * 1024)
 #define EXIT_PATIENCE_MS 50
-#define NATIVE_EXIT_PATIENCE_NS (500 * NS_PER_MS)
+#define MAPPINGS_PATIENCE_NS (500 * NS_PER_MS)
 
 DEFINE_SEMAPHORE(gctrace, batch);
 DEFINE_SEMAPHORE(gctrace, announce);
@@ -92,6 +92,7 @@ static bool start(struct probe *probe)
 
     get_runtime_version(info, probe->consumers.runtime_version);
     frame_shapes_init(&probe->threads.shapes, info, &probe->unloads);
+    probe->pid = getpid();
     pinvoke_frames_init(&probe->threads.pinvokes, info, probe->consumers.runtime_version[0]);
     native_sampling_init(info->methods[0], send_native);
     return threads_init(&probe->threads, info->methods[0]) && staging_init(&probe->staging, fire_batch) &&
@@ -132,19 +133,19 @@ hresult lifecycle_initialize(struct probe *probe, enum instance instance, struct
     return S_OK;
 }
 
-/* A native frame can be unwound and named only if the loader has seen its library mapped. */
+/* A frame gets its line, and a native one its name and its caller, only if the loader has seen it mapped. */
 static void let_loaders_read_mappings(struct probe *probe)
 {
     for (struct consumer *consumer = probe->consumers.list; consumer < probe->consumers.list + MAX_CONSUMERS;
          consumer++) {
         struct pacing pacing;
-        bool is_native;
+        bool takes_stacks;
 
         pthread_mutex_lock(&probe->consumers.lock);
-        is_native = consumer->flags & STATE_NATIVE;
-        pacing = pacing_for(&probe->consumers, &probe->staging, consumer, NATIVE_EXIT_PATIENCE_NS);
+        takes_stacks = consumer->flags & (STATE_STACKS | STATE_NATIVE);
+        pacing = pacing_for(&probe->consumers, &probe->staging, consumer, MAPPINGS_PATIENCE_NS);
         pthread_mutex_unlock(&probe->consumers.lock);
-        if (is_native)
+        if (takes_stacks)
             pacing_catch_up(&pacing);
     }
 }
@@ -155,7 +156,7 @@ void lifecycle_exit(struct probe *probe)
 
     if (atomic_load(&probe->has_loaders) && staging_flush_all(&probe->staging, EXIT_PATIENCE_MS))
         staging_flush(&probe->staging, MARK_EXITING);
-    /* A child of a fork does not sample, and may have inherited the lock as taken. */
-    if (!was_exiting && native_sampling_is_on())
+    /* A child of a fork is not traced, and may have inherited the lock as taken. */
+    if (!was_exiting && atomic_load(&probe->has_loaders) && getpid() == probe->pid)
         let_loaders_read_mappings(probe);
 }

@@ -28,6 +28,7 @@ struct probe {
     struct threads threads;
     struct tick_cycle tick_cycle;
     struct unloads unloads;
+    pid_t pid;
 
     /* The runtime names a provider by a pointer. Each entry is one, with an `enum provider` in its low bits.
      */
@@ -41,7 +42,8 @@ struct probe {
     atomic_bool exiting;
     atomic_bool runtime_started;
 
-    atomic_bool is_deferred;  /* steering is to be tried again */
+    atomic_bool is_deferred; /* steering is to be tried again */
+    bool bypasses_managed_provider;
     uint32_t attached_probes; /* as the steering thread last saw them */
 
     /* Futexes: requests to bring the runtime in line with the consumers, and the last one carried out. */

@@ -70,12 +70,17 @@ static hresult apply_extra(struct sessions *sessions, const struct plan *plan, u
 }
 
 /* The runtime calls back every provider of a name, and at once for the sessions that are there already. */
-static void count_others(struct sessions *sessions)
+void sessions_prepare(struct sessions *sessions, const struct plan *plan)
 {
+    if (sessions->has_started || (!plan->base && !needs_extra_session(plan->extra)))
+        return;
+    sessions->has_started = true;
+    create_provider(sessions->info[INSTANCE_BASE], provider_names[PROVIDER_RUNTIME],
+                    sessions->runtime_callback, &sessions->own_provider);
     for (int provider = 0; provider < PROVIDER_COUNT; provider++)
-        if (provider != PROVIDER_RUNDOWN)
-            create_provider(sessions->info[INSTANCE_BASE], provider_names[provider],
-                            provider == PROVIDER_RUNTIME ? sessions->runtime_callback : sessions->callback);
+        if (provider != PROVIDER_RUNTIME && provider != PROVIDER_RUNDOWN)
+            create_provider(sessions->info[INSTANCE_BASE], provider_names[provider], sessions->callback,
+                            &(uintptr_t){0});
 }
 
 bool sessions_note_change(struct sessions *sessions, bool started)
@@ -121,13 +126,8 @@ uint64_t sessions_apply(struct sessions *sessions, const struct plan *plan, hres
 {
     enum random_sampling random_plan = plan_random_sampling(plan);
     uint64_t gap_ns = 0;
-    bool others_changed;
+    bool others_changed = atomic_exchange(&sessions->others_changed, false);
 
-    if (!sessions->has_started && (plan->base || needs_extra_session(plan->extra))) {
-        count_others(sessions);
-        sessions->has_started = true;
-    }
-    others_changed = atomic_exchange(&sessions->others_changed, false);
     sessions->is_changing = true;
     stop_random(sessions, random_plan, others_changed);
     results[INSTANCE_BASE] = S_OK;

@@ -20,12 +20,16 @@ struct sessions {
     /* Other tools' sessions, counted once for each of the runtime's providers that they name. */
     provider_callback *callback;
     provider_callback *runtime_callback; /* for the runtime provider; it stores `keywords` too */
+    uintptr_t own_provider;              /* which that is the callback of */
     _Atomic uint64_t keywords;           /* of all sessions together, ours included */
     pthread_t thread;                    /* that starts and stops ours */
     bool is_changing;                    /* ours; only that thread looks at this */
     atomic_int others;
     atomic_bool others_changed;
 };
+
+/* Comes before each sessions_apply. Before the first session it begins to count other tools'. */
+void sessions_prepare(struct sessions *sessions, const struct plan *plan);
 
 /* Blocks in the runtime, and stores its verdict on each session. Returns how long a restart left the extra
  * session off, or 0. */

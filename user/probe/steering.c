@@ -5,6 +5,7 @@
 #include "probe/method_lookup.h"
 #include "probe/native/native_sampling.h"
 #include "probe/rundown.h"
+#include "probe/runtime/managed_provider.h"
 #include "probe/runtime/runtime_calls.h"
 
 #define FIRST_STATE_WAIT_NS NS_PER_S
@@ -77,6 +78,22 @@ static void confirm(struct consumers *consumers, const hresult results[INSTANCE_
     pthread_mutex_unlock(&consumers->lock);
 }
 
+/* Without a hard limit its allocations do not fail, and the runtime is left as it is. */
+static void bypass_managed_provider(struct probe *probe)
+{
+    const struct sessions *sessions = &probe->sessions;
+    struct gc_setting_values settings;
+
+    if (probe->bypasses_managed_provider || !sessions->own_provider || !atomic_load(&probe->runtime_started))
+        return;
+    settings =
+        gc_heap_settings(&probe->gc_heap, sessions->info[INSTANCE_BASE], probe->consumers.runtime_version[0]);
+    if (settings.values[SETTING_HardLimit] || settings.values[SETTING_SmallHardLimit])
+        probe->bypasses_managed_provider = managed_provider_bypass(
+            (struct own_provider){sessions->own_provider, sessions->runtime_callback},
+            sessions->id[INSTANCE_BASE] || sessions->id[INSTANCE_EXTRA] || sessions->random_id);
+}
+
 static void steer(struct probe *probe)
 {
     struct plan plan = {0};
@@ -88,6 +105,8 @@ static void steer(struct probe *probe)
         counted_bytes_start(&probe->counted_bytes,
                             find_allocation_counter(probe->sessions.info[INSTANCE_BASE],
                                                     probe->consumers.runtime_version[0]));
+    sessions_prepare(&probe->sessions, &plan);
+    bypass_managed_provider(probe);
     gap_ns = sessions_apply(&probe->sessions, &plan, results);
     confirm(&probe->consumers, results, gap_ns);
     if (!atomic_load(&probe->has_loaders)) {

@@ -137,19 +137,38 @@ public static unsafe partial class Incidents
     }
 
     /// <summary>It needs 90 MB of objects, and drops some whenever there is no room for them.</summary>
-    public static Action FullHeap() => () =>
+    public static Action FullHeap()
     {
-        try
+        int beginner = Environment.CurrentManagedThreadId;
+        var roomForCommands = new byte[1000][];
+        return () =>
         {
-            Repeat(s_kept.Count < 90_000 ? 5000 : 0, Remember);
-            Garbage(2000);
-        }
-        catch (OutOfMemoryException)
-        {
-            s_kept.RemoveRange(0, 10_000);
-            s_failures++;
-        }
-    };
+            bool inBackground = Environment.CurrentManagedThreadId != beginner;
+            if (inBackground)
+            {
+                Turn.Take();
+            }
+            try
+            {
+                for (int i = 0; i < roomForCommands.Length; i++)
+                {
+                    roomForCommands[i] = new byte[976];
+                }
+                Repeat(s_kept.Count < 90_000 ? 5000 : 0, Remember);
+                Garbage(2000);
+            }
+            catch (OutOfMemoryException)
+            {
+                s_kept.RemoveRange(0, 10_000);
+                s_failures++;
+            }
+            Array.Clear(roomForCommands);
+            if (inBackground)
+            {
+                Turn.End();
+            }
+        };
+    }
 
     public static string Failures() => $"{{\"type\":\"failures\",\"count\":{s_failures}}}";
 

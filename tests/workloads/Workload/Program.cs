@@ -106,8 +106,10 @@ internal static class Program
     {
         while (Console.ReadLine() is string line)
         {
+            Turn.Take();
             Run(line.Split(' '));
             Console.WriteLine(Counters.AsJson());
+            Turn.End();
         }
     }
 

@@ -133,13 +133,8 @@ uint64_t native_sampling_keep_up(void)
     return state.is_on || state.passes_due ? monotonic_ns() + KEEP_UP_NS : UINT64_MAX;
 }
 
-bool native_sampling_is_on(void)
-{
-    return atomic_load(&hooks.sampler.blocks);
-}
-
 void native_sampling_tick(void)
 {
-    if (native_sampling_is_on())
+    if (atomic_load(&hooks.sampler.blocks))
         sampler_tick(&hooks.sampler);
 }

@@ -14,7 +14,5 @@ void native_sampling_set(bool on);
 /* Hooks new libraries, or finishes unhooking. Returns when it is next due, or UINT64_MAX. */
 uint64_t native_sampling_keep_up(void);
 
-bool native_sampling_is_on(void);
-
 /* About every 100 ms, from a thread that does not block. */
 void native_sampling_tick(void);

@@ -79,14 +79,14 @@ typedef void provider_callback(const void *session, uint32_t is_enabled, uint8_t
 /* Makes a provider without events, which is called back as each session that names it starts and stops. It
  * takes ICorProfilerInfo14, which came with .NET 8. */
 static inline hresult create_provider(struct com_object *info, const char16_t *name,
-                                      provider_callback *callback)
+                                      provider_callback *callback, uintptr_t *handle)
 {
     static const struct guid info14 = {
         0xf460e352, 0xd76d, 0x4fe9, {0x83, 0x5f, 0xf6, 0xaf, 0x9d, 0x6e, 0x86, 0x2d}};
 
     return query_interface(info, &info14, &info)
-               ?: COM_METHOD(info, 113, const char16_t *, provider_callback *,
-                             uintptr_t *)(info, name, callback, &(uintptr_t){0});
+               ?: COM_METHOD(info, 113, const char16_t *, provider_callback *, uintptr_t *)(info, name,
+                                                                                            callback, handle);
 }
 
 static inline hresult get_provider_name(struct com_object *info, uintptr_t provider, char16_t *name,
