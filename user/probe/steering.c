@@ -21,7 +21,8 @@ void steering_request(struct probe *probe)
     futex_wake(&probe->steer_requested);
 }
 
-static void gather(struct probe *probe, struct plan *plan)
+/* Returns whether native allocations are to be sampled. */
+static bool gather(struct probe *probe, struct plan *plan)
 {
     struct provider_state for_probes[PROVIDER_COUNT] = {0};
     bool has_loaders = false;
@@ -49,7 +50,7 @@ static void gather(struct probe *probe, struct plan *plan)
     atomic_store(&probe->wants_movement, wants_movement);
     atomic_store(&probe->boundaries.wanted, (flags & STATE_BOUNDARIES) != 0);
     atomic_store(&probe->has_loaders, has_loaders);
-    native_sampling_set((flags & STATE_NATIVE) || usdt_probes_need_native(probe->attached_probes));
+    return (flags & STATE_NATIVE) || usdt_probes_need_native(probe->attached_probes);
 }
 
 static void confirm(struct consumers *consumers, const hresult results[INSTANCE_COUNT], uint64_t gap_ns)
@@ -99,8 +100,8 @@ static void steer(struct probe *probe)
     struct plan plan = {0};
     uint64_t gap_ns;
     hresult results[INSTANCE_COUNT];
+    bool samples_native = gather(probe, &plan);
 
-    gather(probe, &plan);
     if (plan.base && !probe->sessions.id[INSTANCE_BASE])
         counted_bytes_start(&probe->counted_bytes,
                             find_allocation_counter(probe->sessions.info[INSTANCE_BASE],
@@ -108,6 +109,8 @@ static void steer(struct probe *probe)
     sessions_prepare(&probe->sessions, &plan);
     bypass_managed_provider(probe);
     gap_ns = sessions_apply(&probe->sessions, &plan, results);
+    /* Only now, so that the JIT tells of each method that a sample can be in. */
+    native_sampling_set(samples_native);
     confirm(&probe->consumers, results, gap_ns);
     if (!atomic_load(&probe->has_loaders)) {
         staging_flush(&probe->staging, 0);

@@ -44,7 +44,7 @@ def test_the_page_stacks_the_parts_under_the_limit(tmp_path, browser):
     cgroup.set_memory_limit(400 << 20)
     target = start_target(prefix=cgroup.prefix())
     trace = watch(target, "--html", tmp_path / "page.html")
-    for step in ("collect 2 1", "Parts.Map 150"):
+    for step in ("allocate 30", "collect 2 1", "Parts.Map 150"):
         target.do(step)
     trace.wait_for("memory", len(of_type(trace.lines, "memory")) + 2)
     last = of_type(trace.interrupt(), "memory")[-1]

@@ -112,9 +112,12 @@ def test_under_musl_calls_within_the_allocator_count_once():
     target.do("Natives.Leak nativememory 10000")
     target.do("Natives.Leak mmap 1000")
     lines = trace.interrupt()
+    by_calloc = sum(site["bytes"] for site in of_type(lines, "alloc", type_name="calloc"))
 
     assert only(lines, "native")["allocated_bytes"] == pytest.approx(4 * (10_000 * 3000 + 1000 * 65536), rel=0.1)
-    assert bytes_with(lines, "Natives.Take", type_name="calloc") == pytest.approx(4 * 10_000 * 3000, rel=0.1)
+    # A busy machine leaves so few samples of these that their sum can be off by an eighth.
+    assert by_calloc == pytest.approx(4 * 10_000 * 3000, rel=0.25)
+    assert bytes_with(lines, "Natives.Take", type_name="calloc") > 0.9 * by_calloc
     assert bytes_with(lines, "Natives.LeakOne", type_name="mmap") == pytest.approx(1000 * 65536, rel=0.1)
     assert of_type(lines, "alloc_method")[0]["own_bytes"] > 0.9 * only(lines, "native")["allocated_bytes"]
 

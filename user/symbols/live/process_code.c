@@ -17,6 +17,10 @@ int process_code_take(struct process_code *code, const struct event *event)
 
         code->runtime_major = version ? (unsigned)strtoul(version, NULL, 10) : 0;
     }
+    /* The next look at the mappings will not be in vain. */
+    if (key == EVENT_MethodLoadVerbose &&
+        !code_map_find(&code->map, FIELDS_OF(Method, event).MethodStartAddress))
+        code->next_refresh_ns = 0;
     /* The images say all that is needed of precompiled code. */
     if (!code->map.keeps_all || key == EVENT_BulkType ||
         (key == EVENT_MethodDCEndVerbose &&
