@@ -32,8 +32,8 @@ static void describe(void *context, const struct rundown_event *event)
     struct payload payload = {cursor_over(event->row->payload, event->row->payload_size), sizeof(void *)};
 
     (void)context;
-    usdt_probes_fire_event(EVENT_KEY(PROVIDER_RUNDOWN, event->id), payload);
-    usdt_probes_fire_event(EVENT_KEY(PROVIDER_RUNTIME, event->id), payload);
+    usdt_probes_fire_event(EVENT_KEY(PROVIDER_RUNDOWN, event->id), &payload);
+    usdt_probes_fire_event(EVENT_KEY(PROVIDER_RUNTIME, event->id), &payload);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
